@@ -1,0 +1,68 @@
+"""Saves and restores the adapter, the optimizer and the scaler, without pickle."""
+
+import json
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from job_folder import whole_folder
+from loading import trainable
+
+KEPT = 2
+
+
+class Checkpoints:
+    def __init__(
+        self, folder: Path, model: Any, optimizer: torch.optim.Optimizer, scaler: Any
+    ) -> None:
+        self.folder = folder
+        self.parameters = trainable(model)
+        self.optimizer = optimizer
+        self.scaler = scaler
+
+    def _newest_first(self) -> list[Path]:
+        return sorted(self.folder.glob("step-*"), reverse=True)
+
+    def save(self, step: int) -> None:
+        moments = {
+            f"{index}.{name}": value
+            for index, state in self.optimizer.state_dict()["state"].items()
+            for name, value in state.items()
+        }
+        path = self.folder / f"step-{step:07d}"
+        with whole_folder(path) as draft:
+            weights = {name: value.data for name, value in self.parameters.items()}
+            save_file(weights, draft / "adapter.safetensors")
+            save_file(moments, draft / "optimizer.safetensors")
+            state = {"step": step, "scaler": self.scaler.state_dict()}
+            (draft / "state.json").write_text(json.dumps(state))
+        for old in [other for other in self._newest_first() if other <= path][KEPT:]:
+            shutil.rmtree(old)
+
+    def restore(self, notice: Callable[[str], None]) -> int:
+        """Loads the newest whole checkpoint and returns its step, or 0 if there is none."""
+        for path in self._newest_first():
+            try:
+                state = json.loads((path / "state.json").read_text())
+                weights = load_file(path / "adapter.safetensors")
+                moments = load_file(path / "optimizer.safetensors")
+            except (OSError, ValueError, SafetensorError):
+                notice(f"Checkpoint {path.name} is incomplete, so it was passed over.")
+                continue
+            for name, parameter in self.parameters.items():
+                parameter.data.copy_(weights[name])
+            by_parameter: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+            for key, value in moments.items():
+                index, name = key.split(".")
+                by_parameter[int(index)][name] = value.clone()
+            self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": by_parameter})
+            if state["scaler"]:
+                self.scaler.load_state_dict(state["scaler"])
+            return int(state["step"])
+        return 0

@@ -1,0 +1,27 @@
+"""Turns an exception into a message that says what to do next."""
+
+
+class Failure(Exception):
+    """Its message is already written for the user."""
+
+
+OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory")
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, Failure):
+        return str(error)
+    # By text, since torch and safetensors wrap these causes in classes of their own.
+    text = str(error).lower()
+    if "no space left" in text or "disk quota" in text:
+        return (
+            "The disk is full. Free some space (old folders in outputs/jobs can go), "
+            "then run the step again. Training resumes from its last checkpoint."
+        )
+    if isinstance(error, MemoryError) or any(sign in text for sign in OUT_OF_MEMORY):
+        return (
+            "Out of memory. For training, lower training.micro_batch_tokens or turn on "
+            "training.gradient_checkpointing or training.load_in_4bit. For evaluation, lower "
+            "evaluation.batch_size. `tt doctor` says which presets fit this machine."
+        )
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,87 @@
+"""The worker's side of a job folder. It imports no tensors, so the lock is taken at once."""
+
+import fcntl
+import json
+import os
+import shutil
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from failures import Failure
+from tree import Example
+
+FORMAT = 1
+
+
+class JobFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def read(self, name: str) -> Any:
+        return json.loads((self.path / name).read_text(encoding="utf-8"))
+
+    def spec(self) -> dict[str, Any]:
+        spec: dict[str, Any] = self.read("job.json")
+        if spec["format"] != FORMAT:
+            raise Failure(f"{self.path} has job format {spec['format']}. Update Tooltutor.")
+        return spec
+
+    def examples_by_trace(self) -> dict[str, list[Example]]:
+        examples = defaultdict(list)
+        with (self.path / "examples.jsonl").open(encoding="utf-8") as lines:
+            for row in map(json.loads, lines):
+                examples[row["trace"]].append(Example(row["ids"], row["weights"]))
+        return examples
+
+    def claim(self) -> bool:
+        """Holds the job until this process ends, however it ends. False if another has it."""
+        self._lock = (self.path / "worker.lock").open("a")
+        for _ in range(20):  # a watcher takes the lock for an instant to see if it is free
+            with suppress(BlockingIOError):
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                threading.Thread(target=self._beat, daemon=True).start()
+                return True
+            time.sleep(0.05)
+        return False
+
+    def _beat(self) -> None:
+        draft = self.path / "heartbeat.tmp"
+        while True:
+            with suppress(OSError):  # a full disk is the training loop's to report
+                draft.write_text(json.dumps({"pid": os.getpid(), "time": time.time()}))
+                draft.replace(self.path / "heartbeat.json")
+            time.sleep(2)
+
+    def emit(self, kind: str, **fields: Any) -> None:
+        line = json.dumps({"type": kind, "time": time.time(), **fields}, allow_nan=False)
+        with (self.path / "events.jsonl").open("a+b") as log:
+            if log.tell():
+                log.seek(-1, os.SEEK_END)
+                if log.read(1) != b"\n":  # the last worker was killed in mid-line
+                    log.write(b"\n")
+            log.write(line.encode() + b"\n")
+
+    def cancel_requested(self) -> bool:
+        return (self.path / "cancel").exists()
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """Yields a draft that becomes `path` only when every file in it has reached the disk."""
+    draft = path.with_name(f".{path.name}.draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for file in draft.iterdir():
+            with file.open("rb") as written:
+                os.fsync(written.fileno())
+        shutil.rmtree(path, ignore_errors=True)
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

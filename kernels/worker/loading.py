@@ -1,0 +1,71 @@
+"""Loads base weights, in full or in NF4, and puts LoRA adapters on them."""
+
+from pathlib import Path
+from typing import Any
+
+import bitsandbytes as bnb
+import torch
+from peft import LoraConfig, get_peft_model
+from peft.tuners.lora import LoraLayer
+from transformers import AutoModelForCausalLM, BitsAndBytesConfig
+from transformers.utils import logging
+
+from precision import Precision
+
+logging.disable_progress_bar()
+
+
+def load_model(folder: str | Path, precision: Precision, four_bit: bool = False) -> Any:
+    nf4 = BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_use_double_quant=True,
+        bnb_4bit_compute_dtype=precision.dtype,
+    )
+    model = AutoModelForCausalLM.from_pretrained(
+        folder,
+        dtype=precision.dtype,
+        device_map={"": precision.device},
+        use_safetensors=True,
+        trust_remote_code=False,
+        **({"quantization_config": nf4} if four_bit else {}),
+    )
+    for layer in four_bit_layers(model):
+        # Else the first validation pass repacks the weights for a CPU kernel with no backward.
+        layer.support_avx512bf16_for_cpu = False
+    return model
+
+
+def four_bit_layers(model: Any) -> list[Any]:
+    return [layer for layer in model.modules() if isinstance(layer, bnb.nn.Linear4bit)]
+
+
+def through_nf4(weight: torch.Tensor) -> torch.Tensor:
+    """The weight as a 4-bit layer sees it."""
+    packed, state = bnb.functional.quantize_4bit(
+        weight.contiguous(), quant_type="nf4", compress_statistics=True
+    )
+    return bnb.functional.dequantize_4bit(packed, state).reshape(weight.shape)
+
+
+def add_lora(model: Any, rank: int, alpha: float, dropout: float, checkpointing: bool) -> Any:
+    if checkpointing:
+        model.gradient_checkpointing_enable({"use_reentrant": False})
+    config = LoraConfig(
+        r=rank,
+        lora_alpha=alpha,
+        lora_dropout=dropout,
+        target_modules="all-linear",
+        task_type="CAUSAL_LM",
+    )
+    model = get_peft_model(model, config)
+    for parameter in trainable(model).values():
+        parameter.data = parameter.data.float()  # the fp16 scaler can unscale nothing else
+    for layer in model.modules():
+        if isinstance(layer, LoraLayer):
+            layer.cast_input_dtype_enabled = False  # autocast would only cast it back
+    return model
+
+
+def trainable(model: Any) -> dict[str, torch.nn.Parameter]:
+    return {name: value for name, value in model.named_parameters() if value.requires_grad}

@@ -1,0 +1,58 @@
+"""Chooses the device and the number format."""
+
+from dataclasses import dataclass
+
+import torch
+
+from failures import Failure
+
+
+@dataclass(frozen=True)
+class Precision:
+    device: torch.device
+    dtype: torch.dtype
+
+    @property
+    def name(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
+
+    @property
+    def device_name(self) -> str:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_name()
+        return {"mps": "Apple GPU", "cpu": "CPU"}[self.device.type]
+
+    @property
+    def needs_scaler(self) -> bool:
+        return self.dtype == torch.float16
+
+    def autocast(self) -> torch.autocast:
+        enabled = self.dtype != torch.float32
+        return torch.autocast(self.device.type, self.dtype if enabled else None, enabled)
+
+    def scaler(self) -> torch.amp.GradScaler:
+        return torch.amp.GradScaler(self.device.type, enabled=self.needs_scaler)
+
+
+def choose_precision(device: str = "auto", bf16: bool = True) -> Precision:
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    if device == "auto":
+        device = next(name for name, found in present.items() if found)
+    if not present[device]:
+        raise Failure(
+            f"training.device is {device}, but PyTorch finds no such device. "
+            "Set it to auto, or run `tt doctor` to see what this machine has."
+        )
+    if device == "cuda":
+        # Not is_bf16_supported(): it counts emulation, and so says yes on a T4.
+        native = torch.cuda.get_device_capability() >= (8, 0)
+        dtype = torch.bfloat16 if bf16 and native else torch.float16
+    elif device == "cpu" and bf16 and torch.cpu._is_avx512_bf16_supported():
+        dtype = torch.bfloat16
+    else:
+        dtype = torch.float32
+    return Precision(torch.device(device), dtype)
