@@ -1,0 +1,80 @@
+import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { z } from "zod";
+import { messageOf, TooltutorError } from "./errors.ts";
+
+/** A path inside Tooltutor itself. */
+export function packagePath(path: string): string {
+  return fileURLToPath(new URL(`../../${path}`, import.meta.url));
+}
+
+/** Reads a user's UTF-8 file. Other bytes are refused, not replaced. */
+export async function readText(path: string, maxBytes: number): Promise<string> {
+  const info = await Deno.stat(path).catch(() => undefined);
+  if (!info?.isFile) throw new TooltutorError(`There is no file at ${path}. Check the path.`);
+  if (info.size > maxBytes) {
+    throw new TooltutorError(`${path} is over the limit of ${maxBytes / 1e6} MB. Make it smaller.`);
+  }
+  const bytes = await Deno.readFile(path);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new TooltutorError(`${path} is not UTF-8 text. Save it again as UTF-8.`);
+  }
+}
+
+/** Reads a JSON file that a program wrote. One from a later release is refused by its version. */
+export async function readJson<T>(path: string, schema: z.ZodType<T>): Promise<T> {
+  try {
+    return schema.parse(JSON.parse(await Deno.readTextFile(path)));
+  } catch (error) {
+    const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
+    throw new TooltutorError(
+      `${path} can't be read. If a newer Tooltutor wrote it, update; if it is damaged, remove ` +
+        `its folder and run the step again.\n${cause}`,
+    );
+  }
+}
+
+export function jsonLines(rows: unknown[]): string {
+  return rows.map((row) => JSON.stringify(row) + "\n").join("");
+}
+
+/** Has `write` fill a draft beside `path`, then renames it: `path` is whole or as it was. */
+export async function writeWhole(
+  path: string,
+  write: (draft: string) => Promise<unknown>,
+): Promise<void> {
+  let scratch: string | undefined;
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    scratch = await mkdtemp(join(dirname(path), ".draft-"));
+    const draft = join(scratch, basename(path));
+    await write(draft);
+    // A rename replaces a file, but not a folder.
+    if ((await Deno.stat(draft)).isDirectory) await rm(path, { recursive: true, force: true });
+    await rename(draft, path);
+  } catch (error) {
+    if (error instanceof TooltutorError) throw error;
+    throw new TooltutorError(`Could not write ${path}: ${messageOf(error)}`, { cause: error });
+  } finally {
+    if (scratch) await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+export function writeText(path: string, text: string): Promise<void> {
+  return writeWhole(path, (draft) => Deno.writeTextFile(draft, text));
+}
+
+export function writeJson(path: string, value: unknown): Promise<void> {
+  return writeText(path, JSON.stringify(value, null, 2) + "\n");
+}
+
+/** Runs `work` while other processes wait. The system frees the lock if this one dies. */
+export async function withLock<T>(path: string, work: () => Promise<T>): Promise<T> {
+  await mkdir(dirname(path), { recursive: true });
+  using file = await Deno.open(path, { create: true, write: true });
+  await file.lock(true);
+  return await work();
+}

@@ -1,0 +1,101 @@
+import { closest } from "fastest-levenshtein";
+import { parseDocument } from "yaml";
+import type { z } from "zod";
+import { faultReport, messageOf } from "./errors.ts";
+import { PRESETS } from "./presets.ts";
+import {
+  type Config,
+  configSchema,
+  type Section,
+  SECTIONS,
+  type Settings,
+  TOP_LEVEL,
+  WITHOUT_EFFECT,
+} from "./schema.ts";
+
+/** Every setting by its dotted key. */
+export const SETTINGS = new Map<string, z.ZodType<unknown>>([
+  ...Object.entries(TOP_LEVEL),
+  ...Object.entries(SECTIONS).flatMap(([section, { shape }]) =>
+    Object.entries(shape).map(([key, schema]) => [`${section}.${key}`, schema] as [string, never])
+  ),
+]);
+
+export interface ParsedConfig {
+  config: Config;
+  warnings: string[];
+}
+
+function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value?.constructor === Object;
+}
+
+function byDottedKey(settings: object, faults: string[]): Map<string, unknown> {
+  const values = new Map<string, unknown>();
+  const set = (name: string, value: unknown) => {
+    const key = name.toLowerCase();
+    if (values.has(key)) faults.push(`${key} is set twice. Keep one.`);
+    if (value !== undefined) values.set(key, value);
+  };
+  for (const [name, value] of Object.entries(settings)) {
+    if (!Object.hasOwn(SECTIONS, name.toLowerCase())) set(name, value);
+    else if (isMapping(value)) Object.entries(value).forEach(([k, v]) => set(`${name}.${k}`, v));
+    else if (value != null) faults.push(`${name} is a section. Indent its keys under "${name}:".`);
+  }
+  return values;
+}
+
+function nearestKey(key: string): string {
+  const known = [...SETTINGS.keys()];
+  const leaf = (name: string) => name.split(".").at(-1);
+  const misplaced = known.find((name) => leaf(name) === leaf(key));
+  return misplaced ?? closest(key, [...known, ...Object.keys(SECTIONS)]);
+}
+
+function readYaml(yaml: string, source: string): object {
+  const document = parseDocument(yaml, { version: "1.1" });
+  const faults = document.errors.map((error) => error.message.split(":\n")[0] + ".");
+  try {
+    const settings = faults.length ? {} : document.toJS() ?? {};
+    if (!isMapping(settings)) faults.push('It must hold settings, such as "preset: quick".');
+    if (!faults.length) return settings;
+  } catch (error) {
+    faults.push(messageOf(error)); // a missing alias, or too many
+  }
+  throw faultReport(source, faults);
+}
+
+/** Checks a config. A key comes from `overrides`, else the YAML, else the preset. */
+export function parseConfig(
+  yaml: string,
+  { source = "The config", overrides = {} }: { source?: string; overrides?: Settings } = {},
+): ParsedConfig {
+  const faults: string[] = [];
+  const warnings: string[] = [];
+  const given = new Map([
+    ...byDottedKey(readYaml(yaml, source), faults),
+    ...byDottedKey(overrides, faults),
+  ]);
+  for (const [key, value] of given) {
+    const schema = SETTINGS.get(key);
+    const result = schema?.safeParse(value);
+    if (!schema || !result) {
+      warnings.push(`${source}: ${key} is unknown and ignored. Did you mean ${nearestKey(key)}?`);
+    } else if (!result.success) {
+      const { description } = (schema as z.ZodDefault<z.ZodType>).unwrap();
+      const shown = Deno.inspect(value, { depth: 1, strAbbreviateSize: 60 });
+      faults.push(`${key} is ${shown}, but it accepts ${description}.`);
+    } else if (WITHOUT_EFFECT.test(key) && result.data !== schema.parse(undefined)) {
+      warnings.push(`${source}: ${key} has no effect in this version of Tooltutor.`);
+    }
+  }
+  if (faults.length) throw faultReport(source, faults);
+
+  const preset = TOP_LEVEL.preset.parse(given.get("preset"));
+  const sections = (Object.keys(SECTIONS) as Section[]).map((section) => {
+    const own = [...given].filter(([key]) => key.startsWith(`${section}.`))
+      .map(([key, value]) => [key.slice(section.length + 1), value]);
+    return [section, { ...PRESETS[preset][section], ...Object.fromEntries(own) }];
+  });
+  return { config: configSchema.parse({ preset, ...Object.fromEntries(sections) }), warnings };
+}

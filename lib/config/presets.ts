@@ -1,0 +1,42 @@
+import type { PresetName, Settings } from "./schema.ts";
+
+const ON_A_CPU = {
+  per_device_batch_size: 8,
+  gradient_accumulation_steps: 1,
+  micro_batch_tokens: 1280,
+  lora_dropout: 0,
+  gradient_checkpointing: false,
+};
+
+/** Defaults for the keys that a config leaves out. docs/config.md gives the reasons. */
+export const PRESETS: Record<PresetName, Settings> = {
+  quick: {
+    training: {
+      ...ON_A_CPU,
+      base_model: "HuggingFaceTB/SmolLM2-135M-Instruct",
+      epochs: 1,
+      max_traces: 640,
+      learning_rate: 1e-3,
+      validation_traces: 24,
+    },
+    evaluation: { held_out_rows: 120 },
+  },
+  cpu: {
+    training: {
+      ...ON_A_CPU,
+      base_model: "HuggingFaceTB/SmolLM2-360M-Instruct",
+      epochs: 1,
+      learning_rate: 8e-4,
+    },
+  },
+  t4: {
+    training: { base_model: "Qwen/Qwen3-1.7B", load_in_4bit: true },
+  },
+  "7b": {
+    training: { base_model: "Qwen/Qwen2.5-7B-Instruct", load_in_4bit: true },
+    // In float32 the merged weights would take 30 GB.
+    merge: { dtype: "bfloat16" },
+    // In 16 bits they would fill a T4.
+    evaluation: { load_in_4bit: true },
+  },
+};

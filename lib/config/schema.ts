@@ -1,0 +1,128 @@
+import { z } from "zod";
+
+// Each kind of setting describes what it accepts, for the message when a value is wrong.
+const text = () => z.string().trim().min(1).describe("some text");
+const flag = () => z.union([z.boolean(), z.stringbool()]).describe("true or false");
+
+function number(min: number, max: number, whole = false) {
+  const range = (whole ? z.int() : z.number()).min(min).max(max);
+  const unquote = (value: unknown) => typeof value === "string" && value.trim() ? +value : value;
+  return z.preprocess(unquote, range)
+    .describe(`a ${whole ? "whole " : ""}number from ${min} to ${max}`);
+}
+
+const whole = (min: number, max: number) => number(min, max, true);
+
+function oneOf<const T extends [string, ...string[]]>(...choices: T) {
+  return z.string().trim().toLowerCase().pipe(z.enum(choices))
+    .describe(`one of: ${choices.join(", ")}`);
+}
+
+function orNull<T extends z.ZodType>(schema: T) {
+  return schema.nullable().describe(`${schema.description}, or null`).default(null);
+}
+
+// YAML 1.1 reads an unquoted date as a timestamp.
+const date = () =>
+  z.union([z.iso.date(), z.date().transform((day) => day.toISOString().slice(0, 10))])
+    .describe("a date such as 2026-03-31");
+
+export const SECTIONS = {
+  project: z.object({
+    name: text().default("tooltutor-project"),
+    output_dir: text().default("./outputs"),
+    paths_from: oneOf("cwd", "config").default("cwd"),
+    today: orNull(date()),
+  }),
+  data: z.object({
+    traces: text().default("./data/traces.jsonl"),
+    validation_share: number(0, 0.45).default(0.05),
+    test_share: number(0, 0.45).default(0.12),
+    split_seed: whole(0, 2 ** 32 - 1).default(1),
+  }),
+  tool: z.object({
+    provider: oneOf("local", "tavily").default("local"),
+    corpus: text().default("./data/corpus"),
+    max_results: whole(1, 20).default(2),
+    api_key_env: text().default("TAVILY_API_KEY"),
+    search_depth: oneOf("basic", "advanced").default("basic"),
+    include_raw_content: flag().default(false),
+    cache_path: text().default("./outputs/caches/search.sqlite"),
+  }),
+  teacher: z.object({
+    provider: text().default("openai"),
+    model: text().default("gpt-4o-mini"),
+    temperature: number(0, 2).default(0.2),
+  }),
+  generation: z.object({
+    mode: oneOf("sft", "preference", "router", "citations").default("sft"),
+    max_search_steps: whole(0, 100).default(2),
+    search_budget: whole(0, 100).default(2),
+    include_no_search_examples: flag().default(true),
+    include_query_rewrites: flag().default(false),
+    include_negatives: flag().default(false),
+  }),
+  training: z.object({
+    method: oneOf("sft").default("sft"),
+    base_model: text().default("HuggingFaceTB/SmolLM2-135M-Instruct"),
+    revision: text().default("main"),
+    device: oneOf("auto", "cuda", "mps", "cpu").default("auto"),
+    load_in_4bit: flag().default(false),
+    bf16: flag().default(true),
+    epochs: whole(1, 100).default(2),
+    max_traces: orNull(whole(1, 1e7)),
+    learning_rate: number(1e-8, 1).default(2e-4),
+    per_device_batch_size: whole(1, 1024).default(4),
+    gradient_accumulation_steps: whole(1, 1024).default(4),
+    micro_batch_tokens: whole(16, 65536).default(2048),
+    max_seq_length: whole(16, 131072).default(4096),
+    lora_r: whole(1, 512).default(16),
+    lora_alpha: number(0.01, 4096).default(32),
+    lora_dropout: number(0, 0.9).default(0.05),
+    decision_weight: number(0.01, 100).default(4),
+    gradient_checkpointing: flag().default(true),
+    validation_traces: whole(0, 1e5).default(48),
+    checkpoint_every: whole(1, 1e6).default(20),
+    seed: whole(0, 2 ** 32 - 1).default(42),
+    report_to: oneOf("none", "wandb").default("none"),
+  }),
+  merge: z.object({
+    dtype: oneOf("float32", "bfloat16").default("float32"),
+  }),
+  evaluation: z.object({
+    max_examples: orNull(whole(1, 1e7)),
+    held_out_rows: orNull(whole(1, 1e7)),
+    batch_size: whole(1, 256).default(32),
+    load_in_4bit: flag().default(false),
+    max_new_tokens: whole(1, 8192).default(64),
+    judge_provider: text().default("openai"),
+    judge_model: text().default("gpt-4o-mini"),
+    judge_temperature: number(0, 2).default(0),
+    save_failures_only: flag().default(false),
+  }),
+  chat: z.object({
+    threshold: number(0, 1).default(0.5),
+    max_tool_rounds: whole(0, 20).default(3),
+    max_new_tokens: whole(1, 8192).default(160),
+  }),
+};
+
+export const PRESET_NAMES = ["quick", "cpu", "t4", "7b"] as const;
+
+export const TOP_LEVEL = {
+  version: z.literal(1).describe("1; a higher one needs a newer Tooltutor").default(1),
+  preset: oneOf(...PRESET_NAMES).default("quick"),
+};
+
+export const configSchema = z.object({ ...TOP_LEVEL, ...SECTIONS });
+
+export type Config = z.output<typeof configSchema>;
+export type Section = keyof typeof SECTIONS;
+export type PresetName = Config["preset"];
+
+/** Any part of a config. */
+export type Settings = { preset?: PresetName } & { [S in Section]?: Partial<Config[S]> };
+
+/** Keys of tool-trainer's that are checked, so that its files open, but that nothing reads. */
+export const WITHOUT_EFFECT =
+  /^(teacher\.|generation\.|tool\.(api_key|search_depth|include_raw|cache)|evaluation\.(judge|save)|training\.report_to)/;

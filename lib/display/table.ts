@@ -1,0 +1,59 @@
+import TextTable from "cli-table3";
+import type { DataFrame } from "nodejs-polars";
+import { html, tag } from "./html.ts";
+import { printable, View } from "./view.ts";
+
+type Row = Record<string, unknown>;
+
+export interface TableOptions {
+  title?: string;
+  /** Rows to show; the table says how many it left out. 50 by default. */
+  limit?: number;
+  /** A CSS background for a cell. */
+  tint?: (row: number, column: string) => string | undefined;
+}
+
+function cellText(value: unknown): string {
+  if (typeof value !== "number") return String(value ?? "");
+  return value.toLocaleString("en-US", { maximumFractionDigits: 3 });
+}
+
+/** Shows records or a Polars frame. Polars' own HTML stops at 50 rows without saying so. */
+export function table(data: Row[] | DataFrame, options: TableOptions = {}): View {
+  const { title, limit = 50, tint } = options;
+  const all: Row[] = Array.isArray(data) ? data : data.toRecords();
+  const rows = all.slice(0, limit);
+  const columns = [...new Set(rows.flatMap(Object.keys))];
+  const note = all.length === 0
+    ? "No rows."
+    : all.length > limit && `The first ${limit} of ${cellText(all.length)} rows.`;
+  const aligns = columns.map((name) => typeof rows[0][name] === "number" ? "right" : "left");
+
+  const text = new TextTable({
+    head: columns.map(printable),
+    colAligns: aligns,
+    style: { head: [], border: [], compact: true },
+  });
+  text.push(...rows.map((row) => columns.map((name) => printable(cellText(row[name])))));
+
+  const head = columns.map((name, x) => tag("th", `text-align:${aligns[x]}`, name));
+  const body = rows.map((row, y) =>
+    tag(
+      "tr",
+      "",
+      columns.map((name, x) => {
+        const background = tint?.(y, name);
+        const style = `text-align:${aligns[x]}${background ? `;background:${background}` : ""}`;
+        return tag("td", style, cellText(row[name]));
+      }),
+    )
+  );
+  const grid = tag("table", "margin:4px 0;table-layout:auto", [
+    tag("thead", "", tag("tr", "", head)),
+    tag("tbody", "", body),
+  ]);
+  return new View(
+    [title, rows.length > 0 && text.toString(), note].filter(Boolean).join("\n"),
+    html`${title && tag("b", "", title)}${grid}${note}`,
+  );
+}

@@ -1,0 +1,61 @@
+import { type Html, tag } from "./html.ts";
+
+export const DISPLAY: unique symbol = Symbol.for("Jupyter.display");
+export const INSPECT: unique symbol = Symbol.for("Deno.customInspect");
+
+export type MimeBundle = Record<string, unknown>;
+
+/** Control characters from a model or a file could otherwise drive the terminal. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD");
+}
+
+/** One result in two forms: rich in a notebook, text in a terminal. */
+export class View {
+  constructor(readonly text: string, readonly html?: Html) {}
+
+  bundle(): MimeBundle | Promise<MimeBundle> {
+    if (!this.html) return { "text/plain": this.toString() };
+    // The class stops "$5 and $6" from being typeset as maths.
+    const markup = `<div class="mathjax_ignore">${this.html.markup}</div>`;
+    return { "text/plain": this.toString(), "text/html": markup };
+  }
+
+  toString(): string {
+    return printable(this.text);
+  }
+
+  [DISPLAY](): MimeBundle | Promise<MimeBundle> {
+    return this.bundle();
+  }
+
+  [INSPECT](): string {
+    return this.toString();
+  }
+}
+
+/** A value that shows its `view()` when it ends a cell or is logged. */
+export abstract class Viewable {
+  abstract view(): View;
+
+  [DISPLAY](): MimeBundle | Promise<MimeBundle> {
+    return this.view().bundle();
+  }
+
+  [INSPECT](): string {
+    return this.view().toString();
+  }
+}
+
+function arrange(views: View[], style: string): View {
+  const parts = views.map((view) => tag("div", "margin-bottom:6px", view.html ?? view.text));
+  return new View(views.map((view) => view.text).join("\n\n"), tag("div", style, parts));
+}
+
+export function stack(views: View[]): View {
+  return arrange(views, "");
+}
+
+export function sideBySide(views: View[]): View {
+  return arrange(views, "display:flex;flex-wrap:wrap;column-gap:32px");
+}

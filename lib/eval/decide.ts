@@ -1,0 +1,112 @@
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { Progress } from "../display/progress.ts";
+import { type LocalModel, MAX_PROSE_BEFORE_CALLS } from "../models/local.ts";
+import type { Reply } from "../models/model.ts";
+import { nameOfOpenCall, OPENER } from "../tokenize/call_format.ts";
+import { callFault } from "../traces/check.ts";
+import { ANSWER, type ToolSpec } from "../traces/trace.ts";
+import type { BenchmarkRow } from "./benchmark.ts";
+
+/** A call that can't be read, names no tool on offer, or has the wrong arguments. */
+export const MALFORMED = "malformed call";
+
+/** What one generated reply did. */
+export interface Outcome {
+  /** A tool's name, ANSWER or MALFORMED. */
+  decision: string;
+  reply: string;
+  /** Why the call is malformed. */
+  fault?: string;
+}
+
+export interface RowResult extends Outcome {
+  id: string;
+  question: string;
+  expected?: string;
+  call_probability?: number;
+  /** The same row under plain greedy decoding, which is what an exported model does. */
+  greedy: Outcome;
+}
+
+export interface DecideOptions {
+  threshold: number;
+  batchSize: number;
+  maxNewTokens: number;
+  decisionsOnly: boolean;
+  signal?: AbortSignal;
+}
+
+export function outcomeOf(reply: Reply, tools: ToolSpec[]): Outcome {
+  const { text, calls, finish } = reply;
+  const cutOff = finish === "length" ? " (cut off at evaluation.max_new_tokens)" : "";
+  const named = finish === "stop" ? nameOfOpenCall(text) : undefined;
+  // A row that was stopped at the tool's name has no arguments to check.
+  const fault = named === undefined
+    ? reply.malformed?.concat(cutOff) ?? calls.map((call) => callFault(call, tools)).find(Boolean)
+    : !tools.some((tool) => tool.function.name === named) && `there is no tool "${named}"`;
+  if (fault) return { decision: MALFORMED, reply: text, fault };
+  return { decision: named ?? calls[0]?.function.name ?? ANSWER, reply: text };
+}
+
+const opensWithCall = (text: string) => text.startsWith(OPENER);
+const toolIsNamed = (text: string) => nameOfOpenCall(text) !== undefined;
+const decisionIsKnown = (text: string) =>
+  toolIsNamed(text) || !(opensWithCall(text) || OPENER.startsWith(text));
+
+function proseShare(replies: Reply[]): number {
+  const calling = replies.filter((reply) => reply.text.includes(OPENER));
+  return calling.filter((reply) => !opensWithCall(reply.text)).length / (calling.length || 1);
+}
+
+/** Generates each row's first reply, greedily and under the threshold. */
+export async function decide(
+  model: LocalModel,
+  rows: BenchmarkRow[],
+  { threshold, batchSize, maxNewTokens, decisionsOnly, signal }: DecideOptions,
+): Promise<RowResult[]> {
+  const prompts = rows.map(({ id, context, tools }) => {
+    try {
+      return model.prompt(context, tools);
+    } catch (error) {
+      throw new TooltutorError(`Row ${id}: ${messageOf(error)}`);
+    }
+  });
+  await using bar = new Progress(`Evaluating ${model.name}`, rows.length);
+  const greedy: Reply[] = [];
+  const chosen: Reply[] = [];
+  // A tuned model's habit is known from its data; an untuned one's, from its replies so far.
+  const proseFirst = () =>
+    (model.record?.origin.prose_before_calls ?? proseShare(greedy)) > MAX_PROSE_BEFORE_CALLS;
+
+  for (let start = 0; start < rows.length; start += batchSize) {
+    bar.update(start);
+    const batch = prompts.slice(start, start + batchSize).map((prompt) => ({ prompt }));
+    const callsComeFirst = (model.record || start > 0) && !proseFirst();
+    const early = callsComeFirst ? decisionIsKnown : toolIsNamed;
+    const options = { maxNewTokens, signal, stopWhen: decisionsOnly ? early : undefined };
+    const replies = await model.generate(batch, options);
+    greedy.push(...replies);
+
+    const chances = await model.callProbabilities(batch.map(({ prompt }) => prompt));
+    const calls = chances.map((chance) => chance > threshold);
+    // Where greedy decoding already opened as the threshold would, its reply is the same one.
+    const differing = [...batch.keys()].filter((i) => calls[i] !== opensWithCall(replies[i].text));
+    const again = await model.generate(
+      differing.map((i) => ({ ...batch[i], opening: calls[i] ? "call" : "answer" })),
+      options,
+    );
+    differing.forEach((i, at) => replies[i] = again[at]);
+    chosen.push(...replies.map((reply, i) => ({ ...reply, callProbability: chances[i] })));
+  }
+  bar.update(rows.length);
+
+  const replies = proseFirst() ? greedy : chosen;
+  return rows.map(({ id, context, tools, expected }, at) => ({
+    id,
+    question: context.at(-1)!.content,
+    expected,
+    ...outcomeOf(replies[at], tools),
+    call_probability: replies[at].callProbability,
+    greedy: outcomeOf(greedy[at], tools),
+  }));
+}

@@ -1,0 +1,96 @@
+import { join } from "node:path";
+import { TooltutorError } from "../config/errors.ts";
+import { jsonLines, writeJson, writeText } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import { interruptible } from "../display/interrupt.ts";
+import { announce } from "../display/output.ts";
+import { type LocalModel, type ModelName, openModel } from "../models/local.ts";
+import { SEARCH_TOOL } from "../tools/web_search.ts";
+import { ANSWER } from "../traces/trace.ts";
+import { questionDigest } from "../trainer/job_folder.ts";
+import { merge } from "../trainer/merge.ts";
+import { type Benchmark, loadBenchmark } from "./benchmark.ts";
+import { decide, type RowResult } from "./decide.ts";
+import { type ModelSummary, Report, type Summary } from "./report.ts";
+import { scoreDecisions, validCallRate } from "./score.ts";
+
+export interface EvaluateOptions {
+  /** Both by default. The last is the one that the summary is about. */
+  models?: ModelName[];
+  /** `test` (the default), `validation` or `local:FILE`. */
+  benchmark?: string;
+  /** The folder for summary.json and rows.jsonl: `outputs/eval` by default. */
+  output?: string;
+  /** Stops each row once its decision is known, so arguments go unchecked. */
+  decisionsOnly?: boolean;
+  signal?: AbortSignal;
+}
+
+async function countSeen(model: LocalModel, { rows }: Benchmark): Promise<number> {
+  const trainedOn = new Set(model.record?.origin.questions);
+  const seen = rows.filter((row) => trainedOn.has(questionDigest(row.context)));
+  if (seen.length) {
+    await announce(
+      `The tuned model was trained on ${seen.length} of these questions (such as ${seen[0].id}), ` +
+        "so its score flatters it.",
+    );
+  }
+  return seen.length;
+}
+
+/** Scores each model's first reply to each row, and writes the report. */
+export async function evaluate(project: Project, options: EvaluateOptions = {}): Promise<Report> {
+  const { models = ["base", "tuned"], decisionsOnly = false } = options;
+  const { output = project.output("eval") } = options;
+  const { evaluation, chat: { threshold }, training } = project.config;
+  if (!models.length) throw new TooltutorError("Name a model to evaluate: base or tuned.");
+  const benchmark = await loadBenchmark(project, options.benchmark ?? "test");
+  const { rows } = benchmark;
+  if (models[0] !== "tuned" && models.includes("tuned")) await merge(project); // fail early
+  const tools = [...new Set(rows.flatMap((row) => row.tools.map((tool) => tool.function.name)))];
+
+  const results: Record<string, RowResult[]> = {};
+  const summaries: ModelSummary[] = [];
+  for (const name of models) {
+    await using model = await openModel(project, name);
+    const decided = results[name] = await interruptible((signal) =>
+      decide(model, rows, {
+        threshold,
+        batchSize: evaluation.batch_size,
+        maxNewTokens: evaluation.max_new_tokens,
+        decisionsOnly,
+        signal,
+      }), options.signal);
+    summaries.push({
+      model: name,
+      base_model: model.record?.model.id ?? training.base_model,
+      job: model.record?.job ?? null,
+      threshold: decided[0].call_probability === undefined ? null : threshold,
+      n_seen_in_training: await countSeen(model, benchmark),
+      decision: scoreDecisions(decided, tools),
+      greedy: scoreDecisions(decided.map((row) => ({ ...row, ...row.greedy })), tools),
+      valid_call_rate: decisionsOnly ? null : validCallRate(decided),
+    });
+  }
+
+  const always = (decision: string) =>
+    scoreDecisions(rows.map(({ expected }) => ({ expected, decision })), tools);
+  const summary: Summary = {
+    format: 1,
+    benchmark: benchmark.name,
+    n: rows.length,
+    n_labelled: rows.filter((row) => row.expected).length,
+    n_available: benchmark.available,
+    decisions_only: decisionsOnly,
+    ...summaries.at(-1)!,
+    compared_with: summaries.slice(0, -1),
+    baselines: {
+      never_call: always(ANSWER),
+      always_call: always(tools.includes(SEARCH_TOOL) ? SEARCH_TOOL : tools[0] ?? ANSWER),
+    },
+  };
+  const lines = Object.entries(results).flatMap(([model, of]) => of.map((r) => ({ model, ...r })));
+  await writeText(join(output, "rows.jsonl"), jsonLines(lines));
+  await writeJson(join(output, "summary.json"), summary);
+  return new Report(summary, results, output);
+}

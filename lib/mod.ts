@@ -1,0 +1,41 @@
+/** Tooltutor's public API. What is not exported here may change in any release. */
+
+export { chart } from "./display/chart.ts";
+export { table, type TableOptions } from "./display/table.ts";
+export type { View } from "./display/view.ts";
+
+export { TooltutorError } from "./config/errors.ts";
+export { initProject, type InitResult } from "./config/init.ts";
+export { parseConfig, type ParsedConfig } from "./config/parse.ts";
+export { openProject, type OpenProjectOptions, type Project } from "./config/project.ts";
+export type { Config, PresetName, Settings } from "./config/schema.ts";
+
+export type { Dataset } from "./traces/dataset.ts";
+export { readTraces } from "./traces/read.ts";
+export type { Message, ToolCall, ToolSpec, Trace } from "./traces/trace.ts";
+export { showTrace, type Source } from "./traces/view.ts";
+
+export { calculator } from "./tools/calculator.ts";
+export { calendar } from "./tools/calendar.ts";
+export { loadData, openTools } from "./tools/project.ts";
+export { defineTool, type Tool, type ToolDefinition } from "./tools/tool.ts";
+export { localSearch } from "./tools/web_search.ts";
+
+export { type Example, type ExampleOptions, examplesOf, promptOf, replyOf } from "./tokenize/examples.ts";
+export { type ChatTokenizer, openTokenizer } from "./tokenize/tokenizer.ts";
+export { showTokens } from "./tokenize/view.ts";
+
+export type { JobState, JobStatus } from "./trainer/events.ts";
+export type { Job } from "./trainer/job.ts";
+export { merge, type MergedModel, type MergeRecord } from "./trainer/merge.ts";
+export { openJob, train } from "./trainer/train.ts";
+export { showLora, showNf4 } from "./trainer/weights.ts";
+
+export { type LocalModel, type ModelName, openModel } from "./models/local.ts";
+export type { ChatOptions, Model, Reply } from "./models/model.ts";
+
+export { type Chat, openChat, type OpenChatOptions, type SayOptions, type Turn } from "./agents/chat.ts";
+
+export type { RowResult } from "./eval/decide.ts";
+export { evaluate, type EvaluateOptions } from "./eval/evaluate.ts";
+export type { Report, Summary } from "./eval/report.ts";

@@ -1,0 +1,127 @@
+// @ts-types="npm:@types/d3-array@3.2.2"
+import { sum } from "d3-array";
+import { z } from "zod";
+import { TooltutorError } from "../config/errors.ts";
+import type { Project } from "../config/project.ts";
+import { fetchBaseModel } from "../runtime/hub.ts";
+import { Worker } from "../runtime/worker.ts";
+import { parseReply } from "../tokenize/call_format.ts";
+import { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import type { Message, ToolSpec } from "../traces/trace.ts";
+import { merge, type MergeRecord } from "../trainer/merge.ts";
+import { decode, type DecodeOptions, type DecodeRequest } from "./decode.ts";
+import type { ChatOptions, Model, Reply } from "./model.ts";
+
+export const MODEL_NAMES = ["base", "tuned"] as const;
+export type ModelName = typeof MODEL_NAMES[number];
+
+/** Past this share of calls that follow prose, the first token is not the decision. */
+export const MAX_PROSE_BEFORE_CALLS = 0.05;
+
+const scoresSchema = z.array(z.array(z.number()));
+
+/** A checkpoint held by a worker on this machine. */
+export class LocalModel implements Model {
+  readonly #worker: Worker;
+  readonly #maxLength: number;
+  #decoding: Promise<unknown> = Promise.resolve();
+
+  private constructor(
+    readonly name: string,
+    readonly tokenizer: ChatTokenizer,
+    /** Where a tuned model came from. */
+    readonly record: MergeRecord | undefined,
+    worker: Worker,
+    maxLength: number,
+  ) {
+    this.#worker = worker;
+    this.#maxLength = maxLength;
+  }
+
+  static async open(project: Project, name: ModelName): Promise<LocalModel> {
+    if (!MODEL_NAMES.includes(name)) {
+      throw new TooltutorError(`There is no model "${name}". Use ${MODEL_NAMES.join(" or ")}.`);
+    }
+    const { device, bf16, max_seq_length } = project.config.training;
+    const merged = name === "tuned" ? await merge(project) : undefined;
+    const { folder } = merged ?? await fetchBaseModel(project);
+    const tokenizer = await ChatTokenizer.fromFolder(folder, project.config.project.today);
+    const worker = await Worker.start();
+    try {
+      const four_bit = project.config.evaluation.load_in_4bit;
+      await worker.call("load", { weights: folder, device, bf16, four_bit }, z.null());
+    } catch (error) {
+      await worker[Symbol.asyncDispose]();
+      throw error;
+    }
+    return new LocalModel(name, tokenizer, merged?.record, worker, max_seq_length);
+  }
+
+  /** The ids for a conversation, or an error if it is too long to reply to. */
+  prompt(messages: Message[], tools: ToolSpec[]): number[] {
+    const ids = this.tokenizer.prompt(messages, tools);
+    if (ids.length < this.#maxLength) return ids;
+    throw new TooltutorError(
+      `The conversation is ${ids.length} tokens long, over training.max_seq_length ` +
+        `(${this.#maxLength}). Shorten it, start a new one, or raise that setting.`,
+    );
+  }
+
+  /** The log-probability of each token of `reply` after `prompt`. */
+  async score(prompt: number[], reply: number[]): Promise<number[]> {
+    if (!prompt.length || !reply.length) {
+      throw new TooltutorError("Scoring needs at least one token of prompt and one of reply.");
+    }
+    const params = { prompts: [prompt], replies: [reply] };
+    return (await this.#worker.call("score", params, scoresSchema))[0];
+  }
+
+  /** For each prompt, the product of the opener's token probabilities. */
+  async callProbabilities(prompts: number[][]): Promise<number[]> {
+    const replies = prompts.map(() => this.tokenizer.opener);
+    const scores = await this.#worker.call("score", { prompts, replies }, scoresSchema);
+    return scores.map((logProbabilities) => Math.exp(sum(logProbabilities)));
+  }
+
+  /** Replies to a batch of prompts. Batches take turns, as the worker holds one at a time. */
+  generate(requests: DecodeRequest[], options: DecodeOptions): Promise<Reply[]> {
+    const replies = this.#decoding.then(async () => {
+      if (!requests.length) return [];
+      const decoded = await decode(this.#worker, this.tokenizer, requests, options);
+      return decoded.map(({ text, tokens, finish }, row): Reply => ({
+        ...parseReply(text),
+        text,
+        finish,
+        usage: { inputTokens: requests[row].prompt.length, outputTokens: tokens },
+      }));
+    });
+    this.#decoding = replies.catch(() => {});
+    return replies;
+  }
+
+  async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
+    const { tools = [], maxNewTokens = 160, threshold, onText, signal } = options;
+    const request: DecodeRequest = { prompt: this.prompt(messages, tools) };
+    const proseFirst = (this.record?.origin.prose_before_calls ?? 0) > MAX_PROSE_BEFORE_CALLS;
+    let callProbability: number | undefined;
+    if (threshold !== undefined && tools.length && !proseFirst) {
+      [callProbability] = await this.callProbabilities([request.prompt]);
+      request.opening = callProbability > threshold ? "call" : "answer";
+    }
+    const [reply] = await this.generate([request], { maxNewTokens, onText, signal });
+    return { ...reply, callProbability };
+  }
+
+  close(): Promise<void> {
+    return this.#worker[Symbol.asyncDispose]();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+/** Loads the project's untuned or tuned model. The tuned one is merged first if need be. */
+export function openModel(project: Project, name: ModelName = "tuned"): Promise<LocalModel> {
+  return LocalModel.open(project, name);
+}

@@ -1,0 +1,30 @@
+import type { ParsedReply } from "../tokenize/call_format.ts";
+import type { Message, ToolSpec } from "../traces/trace.ts";
+
+export interface ChatOptions {
+  tools?: ToolSpec[];
+  maxNewTokens?: number;
+  /** Call a tool when the chance of a call is above this, and never otherwise. Unset: greedy. */
+  threshold?: number;
+  /** Gets the reply so far, each time that it grows. */
+  onText?: (text: string) => void;
+  signal?: AbortSignal;
+}
+
+export interface Reply extends ParsedReply {
+  /** Exactly what the model wrote, less its end token. */
+  text: string;
+  /** "length" means that it was cut off. */
+  finish: "end" | "length" | "stop";
+  /** The chance that the reply opens with a call, where a threshold was applied. */
+  callProbability?: number;
+  usage: { inputTokens: number; outputTokens: number };
+}
+
+/** Anything that can reply to a conversation. */
+export interface Model extends AsyncDisposable {
+  readonly name: string;
+  chat(messages: Message[], options?: ChatOptions): Promise<Reply>;
+  /** Frees the model's memory. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,152 @@
+import { HubApiError, listFiles, modelInfo } from "@huggingface/hub";
+import { existsSync } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { digest } from "../config/digest.ts";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { readJson, writeJson, writeWhole } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import { Progress } from "../display/progress.ts";
+import { homePath, hubCache } from "./home.ts";
+
+export interface ModelFiles {
+  id: string;
+  /** A Hub commit, or a digest of a local folder's listing. */
+  revision: string;
+  folder: string;
+}
+
+export interface FetchOptions {
+  revision?: string;
+  /** False fetches only the config and the tokenizer. */
+  weights?: boolean;
+}
+
+const HUB_ID = /^\w[\w.-]*\/\w[\w.-]*$/;
+const SMALL_FILE =
+  /^((generation_|tokenizer_)?config\.json|tokenizer\.json|special_tokens_map\.json|chat_template\.jinja)$/;
+const WEIGHT_FILE = /^model[\w.-]*\.safetensors(\.index\.json)?$/;
+
+const listingSchema = z.object({
+  format: z.literal(1),
+  commit: z.string().regex(/^[0-9a-f]{40}$/),
+  files: z.array(z.object({ path: z.string(), size: z.number() })),
+});
+type Listing = z.output<typeof listingSchema>;
+
+const hubUrl = () => Deno.env.get("HF_ENDPOINT") || "https://huggingface.co";
+const accessToken = () => Deno.env.get("HF_TOKEN")?.trim() || undefined;
+
+function hubFailure(id: string, status: number | undefined, cause: string): TooltutorError {
+  if (status === 401 || status === 403) {
+    return new TooltutorError(
+      `The Hub refused ${id} (${status}): it is gated, private or misspelt. Accept its licence at ` +
+        `${hubUrl()}/${id} and set HF_TOKEN, or set training.base_model to an open model.`,
+    );
+  }
+  if (status === 404) {
+    return new TooltutorError(
+      `The Hub has no ${id} at that revision. Check training.base_model and training.revision.`,
+    );
+  }
+  const token = accessToken();
+  return new TooltutorError(
+    `Could not download ${id} (${token ? cause.replaceAll(token, "HF_TOKEN") : cause}). ` +
+      "Check the network and try again: finished files are kept. To work offline, set " +
+      "training.base_model to a folder that holds the model.",
+  );
+}
+
+/** A name is resolved once, so a job keeps its name when the Hub moves on or is out of reach. */
+async function pinnedListing(id: string, revision: string): Promise<Listing> {
+  const pathOf = (name: string) => homePath("models", id, `${digest(name)}.json`);
+  if (existsSync(pathOf(revision))) return readJson(pathOf(revision), listingSchema);
+  const access = { hubUrl: hubUrl(), accessToken: accessToken() };
+  let listing: Listing;
+  try {
+    const { sha } = await modelInfo({ ...access, name: id, revision, additionalFields: ["sha"] });
+    const files = await Array.fromAsync(listFiles({ ...access, repo: id, revision: sha }));
+    listing = listingSchema.parse({ format: 1, commit: sha, files });
+  } catch (error) {
+    const status = error instanceof HubApiError ? error.statusCode : undefined;
+    throw hubFailure(id, status, messageOf(error));
+  }
+  for (const name of [listing.commit, revision]) await writeJson(pathOf(name), listing);
+  return listing;
+}
+
+// Not the Hub client's downloadFile: it insists on ETag headers that mirrors leave out.
+async function download(id: string, url: string, target: string, size: number, bar: Progress) {
+  const token = accessToken();
+  const lost = (error: unknown) => Promise.reject(hubFailure(id, undefined, messageOf(error)));
+  const headers = token ? { Authorization: `Bearer ${token}` } : undefined;
+  const response = await fetch(url, { headers }).catch(lost);
+  if (!response.ok || !response.body) {
+    await response.body?.cancel();
+    throw hubFailure(id, response.status, `HTTP ${response.status}`);
+  }
+  const reader = response.body.getReader();
+  let received = 0;
+  const counted = new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      const { value } = await reader.read().catch(lost);
+      if (!value) return controller.close();
+      controller.enqueue(value);
+      bar.update(Math.ceil((received += value.length) / 1e6), "MB");
+    },
+    cancel: () => reader.cancel(),
+  });
+  await writeWhole(target, async (draft) => {
+    await Deno.writeFile(draft, counted);
+    if (received !== size) await lost(`got ${received} of ${size} bytes`);
+  });
+}
+
+function requireFiles(id: string, names: string[], weights: boolean): void {
+  const missing = ["config.json", "tokenizer.json", "tokenizer_config.json"]
+    .filter((name) => !names.includes(name));
+  if (weights && !names.some((name) => WEIGHT_FILE.test(name))) missing.push("model.safetensors");
+  if (missing.length) {
+    throw new TooltutorError(
+      `${id} has no ${missing.join(" and no ")}. Use a model saved by transformers, with ` +
+        "safetensors weights and a fast tokenizer.",
+    );
+  }
+}
+
+async function localModel(id: string, folder: string, weights: boolean): Promise<ModelFiles> {
+  const names = (await readdir(folder)).sort();
+  requireFiles(id, names, weights);
+  const listing = await Promise.all(names.map(async (name) => {
+    const { size, mtimeMs } = await stat(join(folder, name));
+    return [name, size, mtimeMs];
+  }));
+  return { id: folder, revision: digest(listing), folder };
+}
+
+/** The files of a local folder or a Hub model, downloaded if need be. */
+export async function fetchModel(id: string, options: FetchOptions = {}): Promise<ModelFiles> {
+  const { revision = "main", weights = true } = options;
+  if (existsSync(id) && (await stat(id)).isDirectory()) return localModel(id, resolve(id), weights);
+  if (!HUB_ID.test(id)) {
+    throw new TooltutorError(`${id} is neither a folder nor a Hub name such as Qwen/Qwen3-1.7B.`);
+  }
+  const { commit, files } = await pinnedListing(id, revision);
+  requireFiles(id, files.map((file) => file.path), weights);
+  const folder = join(hubCache(), `models--${id.replace("/", "--")}`, "snapshots", commit);
+  for (const { path, size } of files) {
+    const wanted = SMALL_FILE.test(path) || (weights && WEIGHT_FILE.test(path));
+    if (!wanted || existsSync(join(folder, path))) continue;
+    await using bar = new Progress(`Downloading ${path}`, Math.ceil(size / 1e6));
+    const url = `${hubUrl()}/${id}/resolve/${commit}/${path}`;
+    await download(id, url, join(folder, path), size, bar);
+  }
+  return { id, revision: commit, folder };
+}
+
+export function fetchBaseModel(project: Project, weights = true): Promise<ModelFiles> {
+  const { base_model, revision } = project.config.training;
+  const folder = project.path(base_model);
+  return fetchModel(existsSync(folder) ? folder : base_model, { revision, weights });
+}

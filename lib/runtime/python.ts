@@ -1,0 +1,103 @@
+import { existsSync } from "node:fs";
+import { digest } from "../config/digest.ts";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { packagePath, withLock, writeText } from "../config/files.ts";
+import { announce } from "../display/output.ts";
+import { printable } from "../display/view.ts";
+import { homePath } from "./home.ts";
+
+const REQUIREMENTS = {
+  worker: "kernels/worker/requirements.txt",
+  lab: "kernels/deno/requirements.txt",
+  dev: "tests/requirements.txt",
+};
+export type PackageGroup = keyof typeof REQUIREMENTS;
+
+const UV = "uv==0.13.15";
+const PYTHON_NAMES = ["python3", "python3.13", "python3.12", "python3.11"];
+
+/** A program in our own Python environment. */
+export function environmentProgram(name: string): string {
+  return homePath("python", "bin", name);
+}
+
+async function findPython(): Promise<string> {
+  const chosen = Deno.env.get("TOOLTUTOR_PYTHON");
+  const names = chosen ? [chosen] : PYTHON_NAMES;
+  for (const name of names) {
+    const args = ["-c", "import sys; sys.exit(sys.version_info < (3, 11))"];
+    try {
+      if ((await new Deno.Command(name, { args }).output()).success) return name;
+    } catch { /* not installed under this name */ }
+  }
+  throw new TooltutorError(
+    `Training needs Python 3.11 or later, and none was found (tried ${names.join(", ")}). ` +
+      "Install it from python.org or your package manager, or set TOOLTUTOR_PYTHON to its path.",
+  );
+}
+
+function installCure(output: string): string {
+  if (/ensurepip/.test(output)) return "Install Python's venv module: `apt install python3-venv`.";
+  if (/no space left|disk quota/i.test(output)) return messageOf("no space left");
+  return "Check the network and try again. Behind a mirror, set PIP_INDEX_URL and UV_DEFAULT_INDEX.";
+}
+
+/** Relays the installer's lines as its progress: a child's own output never reaches a cell. */
+async function install(program: string, args: string[]): Promise<void> {
+  const child = new Deno.Command(program, { args, stdout: "piped", stderr: "piped" }).spawn();
+  let output = "";
+  await Promise.all([child.stdout, child.stderr].map(async (stream) => {
+    for await (const text of stream.pipeThrough(new TextDecoderStream())) {
+      output += text;
+      for (const line of text.match(/^(Downloading|Prepared|Installed|Bytecode) .*/gm) ?? []) {
+        console.error(`  ${printable(line)}`);
+      }
+    }
+  }));
+  if ((await child.status).success) return;
+  const lastLines = output.trim().split("\n").slice(-6).join("\n");
+  throw new TooltutorError(`Setting up Python failed:\n${lastLines}\n${installCure(output)}`);
+}
+
+async function installGroup(group: PackageGroup): Promise<void> {
+  const [python, uv] = ["python", "uv"].map(environmentProgram);
+  if (!existsSync(python) || !existsSync(uv)) {
+    await install(await findPython(), ["-m", "venv", "--clear", homePath("python")]);
+    await install(python, ["-m", "pip", "install", "--quiet", "--retries", "2", UV]);
+  }
+  const args = ["pip", "install", "--python", python, "-r", packagePath(REQUIREMENTS[group])];
+  // Where Python may not cache bytecode, each start of the worker would compile torch again.
+  if (group === "worker") args.push("--compile-bytecode");
+  const build = Deno.env.get("TOOLTUTOR_TORCH");
+  if (group !== "worker" || build === "default") return install(uv, args);
+  try {
+    await install(uv, [...args, "--torch-backend", build || "auto"]);
+  } catch (error) {
+    if (build) throw error;
+    await announce(
+      "PyTorch's own index did not answer, so the default build is installed instead " +
+        "(6 GB on Linux, as it includes CUDA).",
+    );
+    await install(uv, args);
+  }
+}
+
+/** Installs whatever the groups lack, and returns the environment's Python. */
+export async function ensurePython(...groups: PackageGroup[]): Promise<string> {
+  if (Deno.build.os === "windows") {
+    throw new TooltutorError("On Windows, run Tooltutor inside WSL 2: `wsl --install` sets it up.");
+  }
+  const python = environmentProgram("python");
+  for (const group of groups) {
+    const wanted = digest(await Deno.readTextFile(packagePath(REQUIREMENTS[group])));
+    const stamp = homePath("python", `tooltutor-${group}`);
+    await withLock(homePath("python.lock"), async () => {
+      const installed = await Deno.readTextFile(stamp).catch(() => "");
+      if (installed === wanted && existsSync(python)) return;
+      await announce(`Installing the ${group} packages into ${homePath("python")}, once.`);
+      await installGroup(group);
+      await writeText(stamp, wanted);
+    });
+  }
+  return python;
+}

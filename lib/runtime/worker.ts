@@ -1,0 +1,90 @@
+import { z } from "zod";
+import { TooltutorError } from "../config/errors.ts";
+import { packagePath } from "../config/files.ts";
+import { homePath } from "./home.ts";
+import { ensurePython } from "./python.ts";
+
+const PROTOCOL_VERSION = 1;
+const replySchema = z.object({ result: z.unknown().optional(), error: z.string().optional() });
+
+/** Starts a script of the worker in its own process group, where a notebook's Stop can't reach. */
+export async function spawnWorker(
+  script: string,
+  args: string[],
+  io: "piped" | "null",
+): Promise<Deno.ChildProcess> {
+  return new Deno.Command(await ensurePython("worker"), {
+    args: [packagePath(`kernels/worker/${script}`), ...args],
+    // Its files are all here. Online, bitsandbytes would fetch and run code from the Hub.
+    env: { HF_HUB_OFFLINE: "1" },
+    stdin: io,
+    stdout: io,
+    stderr: io,
+    detached: true,
+  }).spawn();
+}
+
+/** The Python process that holds a model. It ends when closed, or when this process does. */
+export class Worker {
+  readonly #child: Deno.ChildProcess;
+  readonly #requests: WritableStreamDefaultWriter<Uint8Array>;
+  readonly #replies: ReadableStreamDefaultReader<Uint8Array>;
+  #queue: Promise<unknown> = Promise.resolve();
+  #ending?: Promise<string>;
+
+  private constructor(child: Deno.ChildProcess) {
+    this.#child = child;
+    this.#requests = child.stdin.getWriter();
+    this.#replies = child.stdout.getReader();
+    child.unref();
+  }
+
+  static async start(): Promise<Worker> {
+    return new Worker(await spawnWorker("serve.py", [homePath("worker.log")], "piped"));
+  }
+
+  call<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
+    const result = this.#queue.then(async () => {
+      const request = JSON.stringify({ version: PROTOCOL_VERSION, method, params }) + "\n";
+      const reply = replySchema.parse(JSON.parse(await this.#exchange(request)));
+      if (reply.error !== undefined) throw new TooltutorError(reply.error);
+      return schema.parse(reply.result);
+    });
+    this.#queue = result.catch(() => {});
+    return result;
+  }
+
+  async #exchange(request: string): Promise<string> {
+    if (this.#ending) throw new TooltutorError(await this.#ending);
+    // If the worker has died, the read below says so.
+    await this.#requests.write(new TextEncoder().encode(request)).catch(() => {});
+    let line = "";
+    while (!line.endsWith("\n")) {
+      const { value, done } = await this.#replies.read();
+      if (done) throw new TooltutorError(await (this.#ending ??= this.#end()));
+      line += new TextDecoder().decode(value); // replies are ASCII, so no character is split
+    }
+    return line;
+  }
+
+  /** Waits for the process to end, and says why it did. */
+  async #end(): Promise<string> {
+    this.#child.ref();
+    await this.#requests.close().catch(() => {});
+    const log = await new Response(this.#child.stderr).text();
+    const { success, signal } = await this.#child.status;
+    await this.#replies.cancel();
+    if (success) return "This model was closed. Open it again.";
+    if (signal === "SIGKILL") {
+      return "The worker was killed, most likely for want of memory. Close other notebooks' " +
+        "kernels or choose a smaller model; `tt doctor` says which presets fit.";
+    }
+    return `The worker crashed:\n${log.trim().split("\n").slice(-5).join("\n")}\n` +
+      `See ${homePath("worker.log")}. Removing ${homePath("python")} reinstalls its packages.`;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#queue;
+    await (this.#ending ??= this.#end());
+  }
+}

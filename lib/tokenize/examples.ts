@@ -1,0 +1,83 @@
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import type { Trace } from "../traces/trace.ts";
+import type { ChatTokenizer } from "./tokenizer.ts";
+
+/** One assistant turn: the prompt that chat would send at that moment, then the reply. */
+export interface Example {
+  trace: string;
+  ids: number[];
+  /** One for each token of the reply, which is the end of `ids`. The rest is not learned. */
+  weights: number[];
+}
+
+export interface ExampleOptions {
+  /** The weight of a reply's first token, where the model chooses between a call and an answer. */
+  decisionWeight?: number;
+}
+
+export function promptOf({ ids, weights }: Example): number[] {
+  return ids.slice(0, -weights.length);
+}
+
+export function replyOf({ ids, weights }: Example): number[] {
+  return ids.slice(-weights.length);
+}
+
+/** A trace's examples. Each is rendered afresh, as templates may rewrite earlier turns. */
+export function examplesOf(
+  tokenizer: ChatTokenizer,
+  { id, messages, tools }: Trace,
+  { decisionWeight = 1 }: ExampleOptions = {},
+): Example[] {
+  return messages.flatMap(({ role }, turn) => {
+    if (role !== "assistant") return [];
+    const prompt = tokenizer.render(messages.slice(0, turn), tools, { open: true });
+    const whole = tokenizer.render(messages.slice(0, turn + 1), tools);
+    if (!whole.startsWith(prompt)) {
+      throw new TooltutorError(`the template's reply at messages[${turn}] doesn't follow its prompt`);
+    }
+    const [text] = whole.slice(prompt.length).split(tokenizer.endToken.text);
+    const reply = [...tokenizer.encodeAfter(prompt, text), tokenizer.endToken.id];
+    return [{
+      trace: id,
+      ids: [...tokenizer.encode(prompt), ...reply],
+      weights: reply.map((_, at) => at === 0 ? decisionWeight : 1),
+    }];
+  });
+}
+
+export interface Tokenized {
+  examples: Example[];
+  /** The ids of the traces that fit. */
+  kept: string[];
+  /** A trace over the limit is dropped whole: cut, it could teach half a call, or nothing. */
+  dropped: { id: string; tokens: number }[];
+  /** Traces with text that spells a control token. */
+  escaped: string[];
+  /** Traces that the template refuses. */
+  faults: string[];
+}
+
+export function tokenizeTraces(
+  tokenizer: ChatTokenizer,
+  traces: Trace[],
+  { maxLength = Infinity, ...options }: ExampleOptions & { maxLength?: number } = {},
+): Tokenized {
+  const result: Tokenized = { examples: [], kept: [], dropped: [], escaped: [], faults: [] };
+  for (const trace of traces) {
+    try {
+      const examples = examplesOf(tokenizer, trace, options);
+      const tokens = Math.max(...examples.map((example) => example.ids.length));
+      if (tokens > maxLength) {
+        result.dropped.push({ id: trace.id, tokens });
+        continue;
+      }
+      result.examples.push(...examples);
+      result.kept.push(trace.id);
+      if (tokenizer.escape(trace) !== trace) result.escaped.push(trace.id);
+    } catch (error) {
+      result.faults.push(`trace ${trace.id}: ${messageOf(error)}; mend it or change the model`);
+    }
+  }
+  return result;
+}

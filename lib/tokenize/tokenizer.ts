@@ -1,0 +1,162 @@
+import type { PreTrainedTokenizer } from "@huggingface/transformers";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { TooltutorError } from "../config/errors.ts";
+import { readJson, writeJson, writeText } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import { fetchBaseModel } from "../runtime/hub.ts";
+import type { Message, ToolSpec } from "../traces/trace.ts";
+import { FORMAT_MARKERS, OPENER } from "./call_format.ts";
+import { type ChatTemplate, chooseTemplate, type Render } from "./template.ts";
+
+/** For templates that print the date. The clock would give every day's job a new name. */
+const DEFAULT_TEMPLATE_DATE = "2026-01-01";
+const ZERO_WIDTH_SPACE = "\u200b";
+
+const vocabularySchema = z.looseObject({
+  added_tokens: z.array(z.looseObject({ id: z.int(), content: z.string(), special: z.boolean() })),
+});
+const settingsSchema = z.looseObject({
+  chat_template: z.union([
+    z.string(),
+    z.array(z.object({ name: z.string(), template: z.string() })),
+  ]).nullish(),
+});
+type Vocabulary = z.output<typeof vocabularySchema>;
+type TokenizerSettings = z.output<typeof settingsSchema>;
+
+/** transformers.js does not read chat_template.jinja. Python prefers it, so we do too. */
+async function templateIn(folder: string, settings: TokenizerSettings): Promise<string> {
+  const file = join(folder, "chat_template.jinja");
+  if (existsSync(file)) return await Deno.readTextFile(file);
+  const listed = settings.chat_template;
+  if (typeof listed === "string") return listed;
+  const named = (name: string) => listed?.find((entry) => entry.name === name)?.template;
+  const template = named("tool_use") ?? named("default");
+  if (template) return template;
+  throw new TooltutorError(`${folder} has no chat template. Use the model's Instruct version.`);
+}
+
+/** A model's tokenizer with a chat template that is known to keep tools, calls and results. */
+export class ChatTokenizer {
+  readonly template: ChatTemplate;
+  /** The token that ends an assistant's turn. */
+  readonly endToken: { id: number; text: string };
+  /** The tokens that begin a call. */
+  readonly opener: number[];
+  readonly #tokenizer: PreTrainedTokenizer;
+  readonly #files: { vocabulary: Vocabulary; settings: TokenizerSettings };
+  readonly #markers: RegExp;
+
+  private constructor(
+    tokenizer: PreTrainedTokenizer,
+    files: { vocabulary: Vocabulary; settings: TokenizerSettings },
+    template: string,
+    today: string,
+  ) {
+    this.#tokenizer = tokenizer;
+    this.#files = files;
+    this.template = chooseTemplate(template, this.#render, today);
+    const added = files.vocabulary.added_tokens;
+    const control = added.filter(({ special, content }) => special || /^<.+>$/.test(content));
+    const markers = [...FORMAT_MARKERS, ...control.map((token) => token.content)];
+    this.#markers = new RegExp(markers.map((marker) => RegExp.escape(marker)).join("|"), "g");
+
+    const exchange: Message[] = [{ role: "user", content: "Q" }, {
+      role: "assistant",
+      content: "MarkAnswer",
+    }];
+    const closing = this.encode(this.render(exchange).split("MarkAnswer")[1]);
+    const id = closing.find((id) => added.some((token) => token.special && token.id === id)) ??
+      tokenizer.eos_token_id;
+    if (id === undefined) {
+      throw new TooltutorError("This model has no token that ends a turn. Choose a chat model.");
+    }
+    this.endToken = { id, text: this.decode([id]) };
+    this.opener = this.encodeAfter(this.render(exchange.slice(0, 1), [], { open: true }), OPENER);
+  }
+
+  static async fromFolder(folder: string, today?: string | null): Promise<ChatTokenizer> {
+    const { PreTrainedTokenizer } = await import("@huggingface/transformers");
+    const vocabulary = await readJson(join(folder, "tokenizer.json"), vocabularySchema);
+    const settings = await readJson(join(folder, "tokenizer_config.json"), settingsSchema);
+    return new ChatTokenizer(
+      new PreTrainedTokenizer(structuredClone(vocabulary), settings),
+      { vocabulary, settings },
+      await templateIn(folder, settings),
+      today ?? DEFAULT_TEMPLATE_DATE,
+    );
+  }
+
+  readonly #render: Render = (chat_template, messages, tools, add_generation_prompt) =>
+    this.#tokenizer.apply_chat_template(messages, {
+      chat_template,
+      tools: tools.length ? tools : undefined,
+      add_generation_prompt,
+      tokenize: false,
+    }) as string;
+
+  /** Adds no special token: the template has written those that belong. */
+  encode(text: string): number[] {
+    return this.#tokenizer.encode(text, { add_special_tokens: false });
+  }
+
+  /** The ids of `text` where it follows `prompt`. Alone, SentencePiece would give it others. */
+  encodeAfter(prompt: string, text: string): number[] {
+    const context = prompt.slice(-64);
+    const before = this.encode(context);
+    const both = this.encode(context + text);
+    return before.every((id, at) => both[at] === id) ? both.slice(before.length) : this.encode(text);
+  }
+
+  decode(ids: number[]): string {
+    if (!ids.length) return "";
+    return this.#tokenizer.decode(ids, { clean_up_tokenization_spaces: false });
+  }
+
+  /**
+   * The text that the model reads. `open` ends it by opening the assistant's turn, and `original`
+   * uses the model's own template even if that loses tools.
+   */
+  render(messages: Message[], tools: ToolSpec[] = [], { open = false, original = false } = {}): string {
+    const template = original ? this.template.original : this.template.source;
+    return this.#render(template, this.escape(messages), this.escape(tools), open);
+  }
+
+  /** The ids that chat sends to get the next reply. */
+  prompt(messages: Message[], tools: ToolSpec[] = []): number[] {
+    return this.encode(this.render(messages, tools, { open: true }));
+  }
+
+  /** Breaks up text that spells a control token, so that a web page can't forge a turn. */
+  escape<T>(value: T): T {
+    const json = JSON.stringify(value);
+    const escaped = json.replace(this.#markers, (m) => m[0] + ZERO_WIDTH_SPACE + m.slice(1));
+    return escaped === json ? value : JSON.parse(escaped);
+  }
+
+  /** The special and added tokens among `ids`, by their text. */
+  addedTokens(ids: number[]): Record<string, number> {
+    const used = this.#files.vocabulary.added_tokens.filter((token) => ids.includes(token.id));
+    return Object.fromEntries(used.map((token) => [token.content, token.id]));
+  }
+
+  /** Writes the files that Python's transformers loads, with the template in use. */
+  async save(folder: string): Promise<void> {
+    const { chat_template: _, ...settings } = this.#files.settings;
+    await writeText(join(folder, "tokenizer.json"), JSON.stringify(this.#files.vocabulary));
+    await writeText(join(folder, "chat_template.jinja"), this.template.source);
+    // A model's own class may rebuild the pre-tokenizer, and so give ids that we never trained on.
+    await writeJson(join(folder, "tokenizer_config.json"), {
+      ...settings,
+      tokenizer_class: "PreTrainedTokenizerFast",
+    });
+  }
+}
+
+/** The base model's tokenizer. This downloads no weights. */
+export async function openTokenizer(project: Project): Promise<ChatTokenizer> {
+  const { folder } = await fetchBaseModel(project, false);
+  return ChatTokenizer.fromFolder(folder, project.config.project.today);
+}

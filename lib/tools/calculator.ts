@@ -1,0 +1,67 @@
+import jsep from "jsep";
+import { z } from "zod";
+import { defineTool, type Tool } from "./tool.ts";
+
+const MAX_LENGTH = 500;
+const HINT = "Use numbers, + - * / ^, %, brackets and sqrt().";
+
+const OPERATORS: Record<string, (a: number, b: number) => number> = {
+  "+": (a, b) => a + b,
+  "-": (a, b) => a - b,
+  "*": (a, b) => a * b,
+  "/": (a, b) => {
+    if (b === 0) throw new RangeError("Division by zero.");
+    return a / b;
+  },
+  "**": (a, b) => a ** b,
+};
+
+const FUNCTIONS = new Map([["sqrt", Math.sqrt], ["abs", Math.abs], ["round", Math.round]]);
+
+type Node = ReturnType<typeof jsep>;
+
+function valueOf(node: Node): number {
+  const part = (key: string) => node[key] as Node;
+  if (node.type === "Literal" && typeof node.value === "number") return node.value;
+  if (node.type === "BinaryExpression" && String(node.operator) in OPERATORS) {
+    return OPERATORS[String(node.operator)](valueOf(part("left")), valueOf(part("right")));
+  }
+  if (node.type === "UnaryExpression" && (node.operator === "-" || node.operator === "+")) {
+    return (node.operator === "-" ? -1 : 1) * valueOf(part("argument"));
+  }
+  if (node.type === "CallExpression") {
+    const apply = FUNCTIONS.get(String(part("callee").name));
+    const inputs = node.arguments as Node[];
+    if (apply && inputs.length === 1) return apply(valueOf(inputs[0]));
+  }
+  throw new SyntaxError("This is not arithmetic.");
+}
+
+/** Rewrites what people type as what the parser reads. */
+function toJavaScriptNotation(expression: string): string {
+  return expression
+    .replace(/(?<![\d.,])\d{1,3}(,\d{3})+(?![\d,])/g, (number) => number.replaceAll(",", ""))
+    .replaceAll("×", "*").replaceAll("÷", "/").replaceAll("−", "-").replaceAll("^", "**")
+    .replace(/([\d.]+)\s*%/g, "($1/100)");
+}
+
+export function calculate(expression: string): number {
+  if (expression.length > MAX_LENGTH) throw new RangeError(`Use at most ${MAX_LENGTH} characters.`);
+  let value: number;
+  try {
+    value = valueOf(jsep(toJavaScriptNotation(expression)));
+  } catch (error) {
+    if (error instanceof RangeError) throw error;
+    throw new SyntaxError(`"${expression}" can't be worked out. ${HINT}`);
+  }
+  if (!Number.isFinite(value)) throw new RangeError("The result is too large or not a number.");
+  // Twelve digits hide binary rounding: 0.1 + 0.2 reads 0.3.
+  return Number.isSafeInteger(value) ? value : Number(value.toPrecision(12));
+}
+
+export const calculator: Tool = defineTool({
+  name: "calculator",
+  description: "Work out arithmetic.",
+  parameters: z.object({ expression: z.string() }),
+  run: ({ expression }) => calculate(expression),
+});

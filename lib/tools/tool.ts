@@ -1,0 +1,41 @@
+import { z } from "zod";
+import { messageOf } from "../config/errors.ts";
+import { callFault } from "../traces/check.ts";
+import { type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
+
+export interface ToolDefinition<Schema extends z.ZodObject> {
+  name: string;
+  description: string;
+  parameters: Schema;
+  /** May be async. What is not a string reaches the model as JSON. */
+  run(args: z.output<Schema>): unknown;
+}
+
+export interface Tool {
+  /** What the model is told. */
+  readonly spec: ToolSpec;
+  /** Checks the arguments, runs the tool, and returns what the model would read. */
+  run(args: Record<string, unknown>): Promise<string>;
+}
+
+/** One definition feeds the prompt, the checks on data, evaluation and chat. */
+export function defineTool<Schema extends z.ZodObject>(definition: ToolDefinition<Schema>): Tool {
+  const { name, description, parameters: schema } = definition;
+  // As input, or a field with a default would be listed as required.
+  const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: "input" });
+  return {
+    spec: toolSpecSchema.parse({ function: { name, description, parameters } }),
+    async run(args) {
+      const result = await definition.run(schema.parse(args));
+      return typeof result === "string" ? result : JSON.stringify(result ?? null);
+    },
+  };
+}
+
+/** A model's bad call is a result for it to read, not an exception. */
+export async function runCall(call: ToolCall, tools: Tool[]): Promise<string> {
+  const fault = callFault(call, tools.map((tool) => tool.spec));
+  if (fault) return `Error: ${fault}`;
+  const tool = tools.find(({ spec }) => spec.function.name === call.function.name)!;
+  return await tool.run(call.function.arguments).catch((error) => `Error: ${messageOf(error)}`);
+}

@@ -1,0 +1,63 @@
+import { z } from "zod";
+import { messageOf } from "../config/errors.ts";
+import { issuesOf } from "./jsonl.ts";
+import { callsOf, type Message, type ToolCall, type ToolSpec, type Trace } from "./trace.ts";
+
+// Most traces repeat one tool list, and compiling a schema costs far more than using it.
+const compiled = new Map<string, z.ZodType>();
+
+function argumentSchema({ function: { parameters } }: ToolSpec): z.ZodType {
+  const key = JSON.stringify(parameters);
+  if (!compiled.has(key)) compiled.set(key, z.fromJSONSchema(parameters));
+  return compiled.get(key)!;
+}
+
+/** Why the tools on offer would refuse a call, or undefined if it is valid. */
+export function callFault({ function: call }: ToolCall, tools: ToolSpec[]): string | undefined {
+  const tool = tools.find((spec) => spec.function.name === call.name);
+  if (!tool) {
+    const names = tools.map((spec) => spec.function.name).join(", ") || "none";
+    return `there is no tool "${call.name}" (the tools are: ${names})`;
+  }
+  try {
+    const { error } = argumentSchema(tool).safeParse(call.arguments);
+    return error && `wrong arguments for ${call.name} (${issuesOf(error).join("; ")})`;
+  } catch (error) {
+    return `the parameters of ${call.name} are not usable JSON Schema (${messageOf(error)})`;
+  }
+}
+
+function nextRole(previous: Message | undefined, unanswered: number): Message["role"] {
+  if (unanswered > 0) return "tool";
+  return previous?.role === "user" || previous?.role === "tool" ? "assistant" : "user";
+}
+
+/** What would make a well-formed trace teach the wrong thing. */
+export function traceFaults({ messages, tools }: Trace): string[] {
+  const faults: string[] = [];
+  let unanswered = 0;
+  for (const [index, message] of messages.entries()) {
+    const fault = (text: string) => faults.push(`messages[${index}]: ${text}`);
+    const { role, content } = message;
+    const expected = nextRole(messages[index - 1], unanswered);
+    if (role !== expected && !(role === "system" && index === 0)) {
+      fault(
+        `expected the role ${expected}, not ${role}; after a user turn comes the assistant's, ` +
+          "and after a call comes its result",
+      );
+    }
+    const calls = callsOf(message);
+    if ((role === "user" || role === "assistant") && !content.trim() && !calls.length) {
+      fault(`this ${role} turn is empty; write its content or remove it`);
+    }
+    for (const call of calls) {
+      const reason = callFault(call, tools);
+      if (reason) fault(`${reason}; mend the call or the trace's "tools"`);
+    }
+    unanswered = role === "tool" ? Math.max(0, unanswered - 1) : calls.length;
+  }
+  if (messages.at(-1)?.role !== "assistant") {
+    faults.push("the last message must be the assistant's; add its reply");
+  }
+  return faults;
+}

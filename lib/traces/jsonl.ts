@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { faultReport, messageOf, TooltutorError } from "../config/errors.ts";
+import { readText } from "../config/files.ts";
+
+export const MAX_FILE_BYTES = 500e6;
+export const MAX_ROW_LENGTH = 1e6;
+export const MAX_NESTING = 32;
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function nestsDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((part) => nestsDeeperThan(part, levels - 1));
+}
+
+/** Parses JSON from a file or a model, which later code may then walk without overflowing. */
+export function parseBounded(json: string): unknown {
+  const value = JSON.parse(json);
+  if (nestsDeeperThan(value, MAX_NESTING)) {
+    throw new RangeError(`it nests deeper than the limit of ${MAX_NESTING} levels`);
+  }
+  return value;
+}
+
+export function issuesOf(error: z.ZodError): string[] {
+  return error.issues.map(({ path, message }) =>
+    (path.length ? `${z.core.toDotPath(path)}: ` : "") + message.replace("Invalid input: ", "")
+  );
+}
+
+/** Makes a row from a line's object, or adds to `faults` why it can't. */
+export type RowReader<T> = (
+  raw: Record<string, unknown>,
+  faults: string[],
+  line: number,
+) => T | undefined;
+
+function parseLine(text: string, faults: string[]): Record<string, unknown> | undefined {
+  if (text.length > MAX_ROW_LENGTH) {
+    faults.push(`the row is over the limit of ${MAX_ROW_LENGTH} characters; shorten it`);
+    return;
+  }
+  try {
+    const raw = parseBounded(text);
+    if (isRecord(raw)) return raw;
+    faults.push("this is not an object; write one {…} on each line");
+  } catch (error) {
+    faults.push(`not usable JSON (${messageOf(error)}); write one whole {…} on each line`);
+  }
+}
+
+/** Reads every row of a JSON Lines file, or throws with every fault, by line. */
+export async function readRows<T extends { id: string }>(
+  path: string,
+  readRow: RowReader<T>,
+): Promise<T[]> {
+  const rows: T[] = [];
+  const report: string[] = [];
+  const lineOfId = new Map<string, number>();
+  for (const [index, text] of (await readText(path, MAX_FILE_BYTES)).split(/\r\n?|\n/).entries()) {
+    if (!text.trim()) continue;
+    const faults: string[] = [];
+    const raw = parseLine(text, faults);
+    const row = raw && readRow(raw, faults, index + 1);
+    if (row) {
+      const first = lineOfId.get(row.id);
+      if (first) faults.push(`the id "${row.id}" is also on line ${first}; give each row its own`);
+      else lineOfId.set(row.id, index + 1);
+      rows.push(row);
+    }
+    for (const fault of faults) report.push(`line ${index + 1}: ${fault}`);
+  }
+  if (report.length) throw faultReport(path, report);
+  if (!rows.length) throw new TooltutorError(`${path} has no rows. Write one {…} on each line.`);
+  return rows;
+}

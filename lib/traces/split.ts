@@ -1,0 +1,49 @@
+import { digest } from "../config/digest.ts";
+import type { Config } from "../config/schema.ts";
+import { questionKey, type Trace } from "./trace.ts";
+
+export interface Splits {
+  train: Trace[];
+  validation: Trace[];
+  test: Trace[];
+  /** Held-out traces that are in no split, since an earlier split asks the same question. */
+  repeated: Trace[];
+}
+
+/** A trace with no topic is grouped with those that open with the same question. */
+export function topicOf({ metadata, messages }: Trace): string {
+  return String(metadata.topic ?? questionKey(messages).split("\n")[0]).trim().toLowerCase();
+}
+
+/** Orders by hash: the result depends on neither the file's order nor a random generator. */
+export function shuffled<T>(items: T[], name: (item: T) => string, seed: unknown): T[] {
+  return items.map((item) => ({ item, rank: digest([seed, name(item)]) }))
+    .sort((a, b) => a.rank < b.rank ? -1 : 1).map(({ item }) => item);
+}
+
+/** Deals whole topics, so that a held-out row has no sibling in training. */
+export function splitTraces(traces: Trace[], settings: Config["data"]): Splits {
+  const dealt: Record<"train" | "validation" | "test", Trace[]> = {
+    train: [],
+    validation: [],
+    test: [],
+  };
+  const topics = shuffled([...Map.groupBy(traces, topicOf)], ([name]) => name, settings.split_seed);
+  for (const [index, [, members]] of topics.entries()) {
+    const short = (["test", "validation"] as const)
+      .find((name) => dealt[name].length < settings[`${name}_share`] * traces.length);
+    const split = short && index < topics.length - 1 ? short : "train";
+    for (const trace of members) dealt[split].push(trace);
+  }
+
+  const splits: Splits = { train: [], validation: [], test: [], repeated: [] };
+  const splitOfQuestion = new Map<string, string>();
+  for (const name of ["train", "validation", "test"] as const) {
+    for (const trace of dealt[name]) {
+      const key = questionKey(trace.messages);
+      if (!splitOfQuestion.has(key)) splitOfQuestion.set(key, name);
+      splits[splitOfQuestion.get(key) === name ? name : "repeated"].push(trace);
+    }
+  }
+  return splits;
+}

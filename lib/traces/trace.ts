@@ -1,0 +1,73 @@
+import { z } from "zod";
+
+const jsonObject = z.record(z.string(), z.unknown());
+
+export const toolSpecSchema = z.object({
+  type: z.literal("function").default("function"),
+  function: z.object({
+    name: z.string().regex(/^[\w.-]{1,64}$/, "use 1 to 64 letters, digits, dots, _ or -"),
+    description: z.string().default(""),
+    parameters: jsonObject.default({ type: "object", properties: {} }),
+  }),
+});
+
+const toolCallSchema = z.object({
+  id: z.string().optional(),
+  type: z.literal("function").default("function"),
+  function: z.object({ name: z.string(), arguments: jsonObject }),
+});
+
+const messageSchema = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("system"), content: z.string() }),
+  z.object({ role: z.literal("user"), content: z.string() }),
+  z.object({
+    role: z.literal("assistant"),
+    content: z.string().default(""),
+    tool_calls: z.array(toolCallSchema).optional(),
+  }),
+  z.object({
+    role: z.literal("tool"),
+    content: z.string(),
+    name: z.string().optional(),
+    tool_call_id: z.string().optional(),
+  }),
+]);
+
+export const idSchema = z.union([z.string().min(1), z.int().transform(String)], {
+  error: "expected text or a whole number",
+});
+
+export const traceSchema = z.object({
+  id: idSchema,
+  messages: z.array(messageSchema),
+  tools: z.array(toolSpecSchema),
+  metadata: jsonObject.default({}),
+  labels: jsonObject.optional(),
+});
+
+/** A tool as the model sees it. */
+export type ToolSpec = z.output<typeof toolSpecSchema>;
+export type ToolCall = z.output<typeof toolCallSchema>;
+export type Message = z.output<typeof messageSchema>;
+/** One conversation, in OpenAI's shape with object arguments. */
+export type Trace = z.output<typeof traceSchema>;
+
+/** The decision to call no tool. No tool can have this name, as it has a space. */
+export const ANSWER = "answer directly";
+
+export function callsOf(message: Message | undefined): ToolCall[] {
+  return message?.role === "assistant" ? message.tool_calls ?? [] : [];
+}
+
+/** The conversation up to the last user turn, and what the assistant did first after it. */
+export function lastDecision(trace: Trace): { context: Message[]; decision: string } {
+  const end = trace.messages.findLastIndex((message) => message.role === "user") + 1;
+  const decision = callsOf(trace.messages[end])[0]?.function.name ?? ANSWER;
+  return { context: trace.messages.slice(0, end), decision };
+}
+
+/** What the user said, less case, spacing and closing marks: two rows that share it are one. */
+export function questionKey(messages: Message[]): string {
+  return messages.filter((message) => message.role === "user")
+    .map(({ content }) => content.toLowerCase().replace(/[\s?!.,'’"]+/g, " ").trim()).join("\n");
+}

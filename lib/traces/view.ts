@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { html, tag, TINT } from "../display/html.ts";
+import { View } from "../display/view.ts";
+import { callsOf, type Message, type Trace } from "./trace.ts";
+
+const searchResultSchema = z.object({
+  results: z.array(z.object({ title: z.string(), url: z.string(), snippet: z.string() })),
+});
+
+export type Source = z.output<typeof searchResultSchema>["results"][number];
+
+/** The passages in a tool's result, if it is a search's. */
+export function sourcesIn(result: string): Source[] | undefined {
+  try {
+    return searchResultSchema.parse(JSON.parse(result)).results;
+  } catch {
+    return undefined;
+  }
+}
+
+/** One labelled line of a conversation. */
+export interface Line {
+  label: string;
+  text: string;
+  tint: string;
+}
+
+export function linesOf(message: Message): Line[] {
+  const { role, content } = message;
+  if (role === "tool") {
+    const found = sourcesIn(content)?.map((s) => `${s.title}: ${s.snippet}\n  source: ${s.url}`);
+    const text = found ? found.join("\n") || "(nothing found)" : content;
+    return [{ label: "result", text, tint: TINT.grey }];
+  }
+  const tint = { system: TINT.grey, user: TINT.blue, assistant: TINT.green }[role];
+  return [
+    ...content ? [{ label: role, text: content, tint }] : [],
+    ...callsOf(message).map(({ function: call }) => ({
+      label: "call",
+      text: `${call.name}(${JSON.stringify(call.arguments)})`,
+      tint: TINT.amber,
+    })),
+  ];
+}
+
+export function linesView(lines: Line[]): View {
+  const blocks = lines.map(({ label, text, tint }) =>
+    tag("div", `display:flex;margin:3px 0;padding:5px 8px;border-radius:5px;background:${tint}`, [
+      tag("b", "min-width:80px", label),
+      tag("span", "white-space:pre-wrap;overflow-wrap:anywhere", text),
+    ])
+  );
+  const indent = "\n" + " ".repeat(10);
+  const text = lines.map((line) => line.label.padEnd(10) + line.text.replaceAll("\n", indent));
+  return new View(text.join("\n"), html`${blocks}`);
+}
+
+/** A conversation, turn by turn, with its calls, results and sources. */
+export function showTrace({ messages }: Pick<Trace, "messages">): View {
+  return linesView(messages.flatMap(linesOf));
+}

@@ -1,0 +1,132 @@
+// @ts-types="npm:@types/d3-array@3.2.2"
+import { sum } from "d3-array";
+import { z } from "zod";
+
+const eventSchema = z.discriminatedUnion("type", [
+  z.object({ type: z.enum(["launched", "cancelled"]) }),
+  z.object({
+    type: z.literal("started"),
+    step: z.int(),
+    device: z.string(),
+    precision: z.string(),
+    trainable: z.int(),
+    four_bit_layers: z.int(),
+    shared: z.boolean(),
+  }),
+  z.object({
+    type: z.literal("step"),
+    step: z.int(),
+    loss: z.number(),
+    tokens: z.int(),
+    unshared_tokens: z.int(),
+    seconds: z.number(),
+  }),
+  z.object({ type: z.literal("validation"), step: z.int(), loss: z.number() }),
+  z.object({ type: z.literal("checkpoint"), step: z.int() }),
+  z.object({ type: z.enum(["notice", "failed"]), message: z.string() }),
+  z.object({ type: z.literal("done"), peak_memory: z.number() }),
+]);
+
+export type JobEvent = z.output<typeof eventSchema>;
+type EventOf<Type> = Extract<JobEvent, { type: Type }>;
+
+export type JobState = "running" | "done" | "failed" | "cancelled" | "interrupted";
+
+export interface JobStatus {
+  id: string;
+  /** "interrupted" means that the worker is gone and left no word: it was killed. */
+  state: JobState;
+  step: number;
+  steps: number;
+  /** Absent until the model has loaded. */
+  started?: EventOf<"started">;
+  training: EventOf<"step">[];
+  validation: EventOf<"validation">[];
+  notices: string[];
+  tokens_per_second?: number;
+  seconds_left?: number;
+  peak_memory?: number;
+  error?: string;
+}
+
+const RECENT_STEPS = 10;
+
+/** Follows a job's append-only log. */
+export class EventLog {
+  readonly #events: JobEvent[] = [];
+  #offset = 0;
+
+  constructor(readonly path: string) {}
+
+  /** Every event so far. A line that a kill or a full disk cut short is no event. */
+  read(): JobEvent[] {
+    const size = Deno.statSync(this.path).size;
+    const fresh = new Uint8Array(size - this.#offset);
+    using file = Deno.openSync(this.path);
+    file.seekSync(this.#offset, Deno.SeekMode.Start);
+    const read = fresh.subarray(0, file.readSync(fresh) ?? 0);
+    const lines = read.subarray(0, read.lastIndexOf(10) + 1);
+    this.#offset += lines.length;
+    for (const line of new TextDecoder().decode(lines).split("\n")) {
+      try {
+        this.#events.push(eventSchema.parse(JSON.parse(line)));
+      } catch { /* torn */ }
+    }
+    return this.#events;
+  }
+}
+
+/** Replays the log. Steps that a resumed worker does again replace the first ones. */
+export function statusFrom(
+  events: JobEvent[],
+  job: { id: string; steps: number; alive: boolean; hasAdapter: boolean },
+): JobStatus {
+  const status: JobStatus = {
+    id: job.id,
+    state: "interrupted",
+    step: 0,
+    steps: job.steps,
+    training: [],
+    validation: [],
+    notices: [],
+  };
+  for (const event of events) {
+    switch (event.type) {
+      case "launched":
+        Object.assign(status, { state: "interrupted", error: undefined, started: undefined });
+        break;
+      case "started":
+        status.started = event;
+        status.training = status.training.filter(({ step }) => step <= event.step);
+        status.validation = status.validation.filter((v) => event.step && v.step <= event.step);
+        break;
+      case "step":
+        status.training.push(event);
+        break;
+      case "validation":
+        status.validation.push(event);
+        break;
+      case "notice":
+        if (!status.notices.includes(event.message)) status.notices.push(event.message);
+        break;
+      case "failed":
+        Object.assign(status, { state: "failed", error: event.message });
+        break;
+      case "cancelled":
+        status.state = "cancelled";
+        break;
+      case "done":
+        status.peak_memory = event.peak_memory;
+    }
+  }
+  if (job.alive) status.state = "running";
+  else if (job.hasAdapter) status.state = "done";
+  status.step = status.training.at(-1)?.step ?? 0;
+  const recent = status.state === "done" ? status.training : status.training.slice(-RECENT_STEPS);
+  if (recent.length) {
+    const seconds = sum(recent, (step) => step.seconds);
+    status.tokens_per_second = sum(recent, (step) => step.tokens) / seconds;
+    status.seconds_left = (job.steps - status.step) * seconds / recent.length;
+  }
+  return status;
+}
