@@ -21,10 +21,17 @@ export { loadData, openTools } from "./tools/project.ts";
 export { defineTool, type Tool, type ToolDefinition } from "./tools/tool.ts";
 export { localSearch } from "./tools/web_search.ts";
 
-export { type Example, type ExampleOptions, examplesOf, promptOf, replyOf } from "./tokenize/examples.ts";
+export {
+  type Example,
+  type ExampleOptions,
+  examplesOf,
+  promptOf,
+  replyOf,
+} from "./tokenize/examples.ts";
 export { type ChatTokenizer, openTokenizer } from "./tokenize/tokenizer.ts";
 export { showTokens } from "./tokenize/view.ts";
 
+export { type Checkup, doctor } from "./trainer/doctor.ts";
 export type { JobState, JobStatus } from "./trainer/events.ts";
 export type { Job } from "./trainer/job.ts";
 export { merge, type MergedModel, type MergeRecord } from "./trainer/merge.ts";
@@ -34,7 +41,13 @@ export { showLora, showNf4 } from "./trainer/weights.ts";
 export { type LocalModel, type ModelName, openModel } from "./models/local.ts";
 export type { ChatOptions, Model, Reply } from "./models/model.ts";
 
-export { type Chat, openChat, type OpenChatOptions, type SayOptions, type Turn } from "./agents/chat.ts";
+export {
+  type Chat,
+  openChat,
+  type OpenChatOptions,
+  type SayOptions,
+  type Turn,
+} from "./agents/chat.ts";
 
 export type { RowResult } from "./eval/decide.ts";
 export { evaluate, type EvaluateOptions } from "./eval/evaluate.ts";

@@ -39,7 +39,5 @@ def describe_machine(precision: Precision) -> dict[str, Any]:
         "name": precision.device_name,
         "precision": precision.name,
         "memory": memory,
-        "threads": torch.get_num_threads(),
         "flops": matmul_rate(precision),
-        "torch": torch.__version__,
     }

@@ -9,7 +9,14 @@ import type { Model, Reply } from "../models/model.ts";
 import { openTools } from "../tools/project.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { Message } from "../traces/trace.ts";
-import { type Line, linesOf, linesView, showTrace, type Source, sourcesIn } from "../traces/view.ts";
+import {
+  type Line,
+  linesOf,
+  linesView,
+  showTrace,
+  type Source,
+  sourcesIn,
+} from "../traces/view.ts";
 import { type LoopOptions, runToolLoop } from "./tool_loop.ts";
 
 /** What came of one thing that the user said. */
@@ -51,25 +58,28 @@ export class Chat extends Viewable implements AsyncDisposable {
     const replies: Reply[] = [];
     await draw();
 
-    const { messages, problem } = await interruptible((signal) =>
-      runToolLoop(this.model, [...this.#messages, asked], {
-        ...this.#settings,
-        threshold: options.threshold ?? this.#settings.threshold,
-        signal,
-        onText(draft) {
-          draw({ label: "assistant", text: `${draft}▌`, tint: TINT.green });
-          options.onText?.(draft);
-        },
-        onMessage(message, reply) {
-          if (reply && replies.push(reply) === 1 && reply.callProbability !== undefined) {
-            const chance = `chance of a call: ${reply.callProbability.toFixed(2)}`;
-            lines.push({ label: "decision", text: chance, tint: "transparent" });
-          }
-          lines.push(...linesOf(message));
-          draw();
-          options.onMessage?.(message, reply);
-        },
-      }), options.signal);
+    const { messages, problem } = await interruptible(
+      (signal) =>
+        runToolLoop(this.model, [...this.#messages, asked], {
+          ...this.#settings,
+          threshold: options.threshold ?? this.#settings.threshold,
+          signal,
+          onText(draft) {
+            draw({ label: "assistant", text: `${draft}▌`, tint: TINT.green });
+            options.onText?.(draft);
+          },
+          onMessage(message, reply) {
+            if (reply && replies.push(reply) === 1 && reply.callProbability !== undefined) {
+              const chance = `chance of a call: ${reply.callProbability.toFixed(2)}`;
+              lines.push({ label: "decision", text: chance, tint: "transparent" });
+            }
+            lines.push(...linesOf(message));
+            draw();
+            options.onMessage?.(message, reply);
+          },
+        }),
+      options.signal,
+    );
 
     await draw(...problem ? [{ label: "problem", text: problem, tint: TINT.red }] : []);
     this.#messages.push(asked, ...messages);

@@ -2,8 +2,9 @@ import { existsSync } from "node:fs";
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
+import { TooltutorError } from "./errors.ts";
 import { packagePath, writeText, writeWhole } from "./files.ts";
-import { parseConfig } from "./parse.ts";
+import { parseConfig, readConfig } from "./parse.ts";
 import { type PresetName, type Section, SECTIONS, WITHOUT_EFFECT } from "./schema.ts";
 
 export interface InitResult {
@@ -14,7 +15,7 @@ export interface InitResult {
 }
 
 /** Only the preset is set, so that changing it changes the rest. */
-function configText(preset: PresetName): string {
+function configText(preset?: PresetName): string {
   const { config } = parseConfig("", { overrides: { preset } });
   const sections = (Object.keys(SECTIONS) as Section[]).flatMap((section) => {
     const lines = Object.entries(config[section])
@@ -33,9 +34,18 @@ function configText(preset: PresetName): string {
 
 /** Makes a project with the starter data. It never overwrites a file. */
 export async function initProject(
-  { path = ".", preset = "quick" }: { path?: string; preset?: PresetName } = {},
+  { path = ".", preset }: { path?: string; preset?: PresetName } = {},
 ): Promise<InitResult> {
   const result: InitResult = { config: join(path, "config.yaml"), created: [], kept: [] };
+  if (preset && existsSync(result.config)) {
+    const { config } = await readConfig(result.config);
+    if (config.preset !== preset) {
+      throw new TooltutorError(
+        `${result.config} exists and has the preset ${config.preset}. Change it to ${preset} ` +
+          "there, or choose another --path.",
+      );
+    }
+  }
   const add = async (target: string, write: () => Promise<void>) => {
     if (existsSync(target)) return void result.kept.push(target);
     await write();

@@ -2,6 +2,7 @@ import { closest } from "fastest-levenshtein";
 import { parseDocument } from "yaml";
 import type { z } from "zod";
 import { faultReport, messageOf } from "./errors.ts";
+import { readText } from "./files.ts";
 import { PRESETS } from "./presets.ts";
 import {
   type Config,
@@ -12,6 +13,8 @@ import {
   TOP_LEVEL,
   WITHOUT_EFFECT,
 } from "./schema.ts";
+
+const MAX_CONFIG_BYTES = 1e6;
 
 /** Every setting by its dotted key. */
 export const SETTINGS = new Map<string, z.ZodType<unknown>>([
@@ -98,4 +101,8 @@ export function parseConfig(
     return [section, { ...PRESETS[preset][section], ...Object.fromEntries(own) }];
   });
   return { config: configSchema.parse({ preset, ...Object.fromEntries(sections) }), warnings };
+}
+
+export async function readConfig(source: string, overrides?: Settings): Promise<ParsedConfig> {
+  return parseConfig(await readText(source, MAX_CONFIG_BYTES), { source, overrides });
 }

@@ -5,11 +5,8 @@ import { announce } from "../display/output.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { TooltutorError } from "./errors.ts";
-import { readText } from "./files.ts";
-import { parseConfig, SETTINGS } from "./parse.ts";
+import { readConfig, SETTINGS } from "./parse.ts";
 import { type Config, type Section, type Settings, WITHOUT_EFFECT } from "./schema.ts";
-
-const MAX_CONFIG_BYTES = 1e6;
 
 /** A path as the user would type it from here. */
 export function shortPath(path: string): string {
@@ -59,8 +56,7 @@ export async function openProject(options: OpenProjectOptions = {}): Promise<Pro
         "For the notebooks, start JupyterLab with `deno task lab`.",
     );
   }
-  const yaml = await readText(source, MAX_CONFIG_BYTES);
-  const { config, warnings } = parseConfig(yaml, { source, overrides });
+  const { config, warnings } = await readConfig(source, overrides);
   for (const warning of warnings) await announce(warning);
   return new Project(config, resolve(config.project.paths_from === "cwd" ? "." : dirname(source)));
 }

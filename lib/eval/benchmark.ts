@@ -84,7 +84,9 @@ export async function loadBenchmark(project: Project, spec: string): Promise<Ben
     return sampled("local", await readQuestions(spec.slice("local:".length)), max_examples);
   }
   if (spec !== "test" && spec !== "validation") {
-    throw new TooltutorError(`There is no benchmark "${spec}". Use test, validation or local:FILE.`);
+    throw new TooltutorError(
+      `There is no benchmark "${spec}". Use test, validation or local:FILE.`,
+    );
   }
   const rows = (await loadData(project))[spec].map((trace) => {
     const { context, decision } = lastDecision(trace);

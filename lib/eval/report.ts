@@ -50,7 +50,9 @@ export class Report extends Viewable {
   }
 
   /** The rows that a model got wrong. */
-  mistakes({ model = this.summary.model, limit = 20 }: { model?: string; limit?: number } = {}): View {
+  mistakes(
+    { model = this.summary.model, limit = 20 }: { model?: string; limit?: number } = {},
+  ): View {
     const rows = this.rows[model];
     if (!rows) {
       const names = Object.keys(this.rows).join(" and ");

@@ -40,7 +40,8 @@ export async function decode(
 
   const take = (row: number, [best, second]: [number, number]): Decoded["finish"] | undefined => {
     const ids = written[row];
-    const banned = !ids.length && requests[row].opening === "answer" && best === tokenizer.opener[0];
+    const banned = !ids.length && requests[row].opening === "answer" &&
+      best === tokenizer.opener[0];
     const token = banned ? second : best;
     if (token === tokenizer.endToken.id) return "end";
     ids.push(token);

@@ -34,7 +34,9 @@ export function examplesOf(
     const prompt = tokenizer.render(messages.slice(0, turn), tools, { open: true });
     const whole = tokenizer.render(messages.slice(0, turn + 1), tools);
     if (!whole.startsWith(prompt)) {
-      throw new TooltutorError(`the template's reply at messages[${turn}] doesn't follow its prompt`);
+      throw new TooltutorError(
+        `the template's reply at messages[${turn}] doesn't follow its prompt`,
+      );
     }
     const [text] = whole.slice(prompt.length).split(tokenizer.endToken.text);
     const reply = [...tokenizer.encodeAfter(prompt, text), tokenizer.endToken.id];

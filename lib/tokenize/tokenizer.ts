@@ -107,7 +107,9 @@ export class ChatTokenizer {
     const context = prompt.slice(-64);
     const before = this.encode(context);
     const both = this.encode(context + text);
-    return before.every((id, at) => both[at] === id) ? both.slice(before.length) : this.encode(text);
+    return before.every((id, at) => both[at] === id)
+      ? both.slice(before.length)
+      : this.encode(text);
   }
 
   decode(ids: number[]): string {
@@ -119,7 +121,11 @@ export class ChatTokenizer {
    * The text that the model reads. `open` ends it by opening the assistant's turn, and `original`
    * uses the model's own template even if that loses tools.
    */
-  render(messages: Message[], tools: ToolSpec[] = [], { open = false, original = false } = {}): string {
+  render(
+    messages: Message[],
+    tools: ToolSpec[] = [],
+    { open = false, original = false } = {},
+  ): string {
     const template = original ? this.template.original : this.template.source;
     return this.#render(template, this.escape(messages), this.escape(tools), open);
   }

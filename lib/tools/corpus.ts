@@ -18,7 +18,9 @@ export function passagesOf(text: string, url: string): Source[] {
     const paragraph = block.trim().replace(/\s+/g, " ");
     const heading = paragraph.match(/^#{1,6} (.*)/);
     if (heading) title = heading[1];
-    else for (const [snippet] of paragraph.matchAll(PASSAGE)) passages.push({ title, url, snippet });
+    else {for (const [snippet] of paragraph.matchAll(PASSAGE)) {
+        passages.push({ title, url, snippet });
+      }}
   }
   return passages;
 }

@@ -1,7 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import type { Source } from "../traces/view.ts";
 
-
 /** Bounds the work of one query, which a model writes and may never end. */
 export const MAX_QUERY_WORDS = 64;
 

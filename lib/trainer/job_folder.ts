@@ -2,7 +2,14 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { digest } from "../config/digest.ts";
-import { jsonLines, readText, withLock, writeJson, writeText, writeWhole } from "../config/files.ts";
+import {
+  jsonLines,
+  readText,
+  withLock,
+  writeJson,
+  writeText,
+  writeWhole,
+} from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import type { ModelFiles } from "../runtime/hub.ts";
 import { builtInSpecs } from "../tools/project.ts";

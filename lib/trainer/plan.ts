@@ -23,7 +23,11 @@ export function tracesPerStep(training: Config["training"]): number {
 }
 
 /** The whole order of training. The rate climbs for a moment, then falls in a line towards zero. */
-export function makePlan(train: string[], validation: string[], training: Config["training"]): Plan {
+export function makePlan(
+  train: string[],
+  validation: string[],
+  training: Config["training"],
+): Plan {
   const size = tracesPerStep(training);
   const batches: string[][] = [];
   for (let epoch = 0; epoch < training.epochs; epoch++) {

@@ -1,0 +1,165 @@
+"""Trains random weights in a preset's real shapes, within a T4's limits. Needs no network."""
+
+import argparse
+import gc
+import json
+import os
+import random
+import sys
+import tempfile
+import time
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+os.environ["HF_HUB_OFFLINE"] = "1"  # before the imports, which read it
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from failures import explain
+from loading import add_lora, four_bit_layers, load_model, trainable
+from loss import step_loss
+from machine import peak_memory
+from precision import Precision, choose_precision
+from trainer import Trainer
+from tree import Example
+
+SHAPES = json.loads(Path(__file__).with_name("shapes.json").read_text())
+SMALL = {
+    "hidden_size": 64,
+    "intermediate_size": 128,
+    "num_hidden_layers": 2,
+    "head_dim": 16,
+    "vocab_size": 512,
+}
+MEMORY_CAP = 15e9
+GRADIENT_TOLERANCE = {torch.float32: 1e-4, torch.float16: 2e-2}
+LINEAR_LAYERS_PER_BLOCK = 7
+# A step as the presets make one from the starter data.
+TRACES, SHARED_TOKENS, OWN_TOKENS, TARGETS, BUDGET = 16, 320, 90, 30, 2048
+
+
+def t4_attention(device: torch.device) -> AbstractContextManager[Any]:
+    """A T4 has no flash or cuDNN kernel, and a silent fall to the math one must fail the check."""
+    return sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION) if device.type == "cuda" else nullcontext()
+
+
+def random_qlora_model(shape: dict[str, Any], precision: Precision) -> Any:
+    """Saved and loaded again, so that the check covers the loader that jobs use."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = AutoConfig.for_model(**shape)
+        with torch.device("meta"):
+            model = AutoModelForCausalLM.from_config(config, dtype=torch.float16)
+        # In main memory: in 16 bits, a 7B model would not fit under the cap.
+        model.to_empty(device="cpu").tie_weights()
+        for weight in model.parameters():
+            if weight.dim() == 1:
+                weight.data.fill_(1.0)
+            else:
+                weight.data.copy_(torch.randn(weight.shape, device=precision.device).mul_(0.02))
+        model.save_pretrained(folder, max_shard_size="2GB")
+        del model
+        loaded = load_model(folder, precision, four_bit=True)
+    model = add_lora(loaded, rank=16, alpha=32, dropout=0.0, checkpointing=True)
+    for name, weight in trainable(model).items():
+        if "lora_B" in name:  # at zero, it would leave every A without a gradient
+            weight.data.normal_(std=0.01)
+    return model.train()
+
+
+def random_step(vocabulary: int, traces: int) -> list[Example]:
+    prefix = random.choices(range(vocabulary), k=SHARED_TOKENS)
+    return [
+        Example(prefix + random.choices(range(vocabulary), k=OWN_TOKENS), [1.0] * TARGETS)
+        for _ in range(traces)
+    ]
+
+
+def gradient_error(model: Any, precision: Precision, examples: list[Example]) -> float:
+    """The tree gradient's distance from the unshared one, as a share of that one's length."""
+    gradients = []
+    for shared in (True, False):
+        model.zero_grad()
+        scaler = torch.amp.GradScaler(precision.device.type, 256, enabled=precision.needs_scaler)
+        with t4_attention(precision.device) if shared else nullcontext():
+            step_loss(model, examples, precision, BUDGET, shared, scaler)
+        parts: list[Any] = [weight.grad for weight in trainable(model).values()]
+        gradients.append(torch.cat([part.flatten() for part in parts]))
+    return ((gradients[0] - gradients[1]).norm() / gradients[1].norm()).item()
+
+
+def check_preset(shape: dict[str, Any], precision: Precision, steps: int) -> dict[str, Any]:
+    model = random_qlora_model(shape, precision)
+    error = gradient_error(model, precision, random_step(shape["vocab_size"], 4))
+    trainer = Trainer(model, precision, BUDGET)
+    examples = random_step(shape["vocab_size"], TRACES)
+    with t4_attention(precision.device):
+        first_loss, _ = trainer.step(1, examples, 2e-4)  # untimed: it warms the kernels up
+        began = time.monotonic()
+        results = [trainer.step(2 + step, examples, 2e-4) for step in range(steps)]
+        seconds = time.monotonic() - began
+    layers = four_bit_layers(model)
+    memory = peak_memory(precision.device)
+    checks = {
+        "nf4": len(layers) == LINEAR_LAYERS_PER_BLOCK * shape["num_hidden_layers"]
+        and all(x.weight.quant_type == "nf4" and x.weight.quant_state.nested for x in layers),
+        "fp32_adapters": all(weight.dtype == torch.float32 for weight in trainer.parameters),
+        "tree_gradient": error <= GRADIENT_TOLERANCE[precision.dtype],
+        "loss_falls": results[-1][0] < first_loss,
+        "memory": memory <= MEMORY_CAP,
+    }
+    return {
+        "passed": all(checks.values()),
+        "checks": checks,
+        "gradient_error": error,
+        "tokens_per_second": sum(tokens for _, tokens in results) / seconds,
+        "traces_per_second": TRACES * steps / seconds,
+        "peak_memory": memory,
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--preset", choices=["t4", "7b"], action="append", help="default: both")
+    parser.add_argument("--steps", type=int, default=8, choices=range(1, 101), metavar="1..100")
+    parser.add_argument("--small", action="store_true", help="tiny shapes, which run on a CPU")
+    args = parser.parse_args()
+
+    on_gpu = torch.cuda.is_available()
+    if not on_gpu and not args.small:
+        parser.error("PyTorch finds no CUDA GPU. Add --small to try the check on the CPU.")
+    # Without bf16, every card gets the plan that a T4 gets.
+    precision = choose_precision("cuda" if on_gpu else "cpu", bf16=False)
+    if on_gpu:
+        total = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(1.0, MEMORY_CAP / total))
+    presets = {}
+    for name in args.preset or ["t4", "7b"]:
+        random.seed(0)
+        torch.manual_seed(0)
+        gc.collect()
+        if on_gpu:
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
+        shape = SHAPES[name]["config"] | (SMALL if args.small else {})
+        try:
+            presets[name] = check_preset(shape, precision, args.steps)
+        except Exception as error:
+            presets[name] = {"passed": False, "error": explain(error)}
+    report = {
+        "device": precision.device_name,
+        "is_t4": "T4" in precision.device_name.split(),
+        "precision": precision.name,
+        "scaler": precision.needs_scaler,
+        "real_shapes": not args.small,
+        "torch": torch.__version__,
+        "presets": presets,
+    }
+    print(json.dumps(report, indent=2))
+    return 0 if all(preset["passed"] for preset in presets.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

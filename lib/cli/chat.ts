@@ -1,0 +1,48 @@
+import process from "node:process";
+import { createInterface } from "node:readline";
+import type { Chat, Turn } from "../agents/chat.ts";
+import { messageOf } from "../config/errors.ts";
+import { printable } from "../display/view.ts";
+import { OPENER } from "../tokenize/call_format.ts";
+import { linesOf, linesView } from "../traces/view.ts";
+
+const write = (text: string) => process.stdout.write(printable(text));
+
+/** Streams the answer. A call is shown whole, once it has been read. */
+export async function sayInTerminal(chat: Chat, text: string): Promise<Turn> {
+  let shown = "";
+  const turn = await chat.say(text, {
+    onText(draft) {
+      const [prose] = draft.split(OPENER);
+      if (OPENER.startsWith(prose)) return;
+      write((shown ? "" : "assistant ") + prose.slice(shown.length));
+      shown = prose;
+    },
+    onMessage(message) {
+      const lines = linesOf(message).filter(({ label }) => !shown || label !== "assistant");
+      write((shown ? "\n" : "") + (lines.length ? `${linesView(lines)}\n` : ""));
+      shown = "";
+    },
+  });
+  if (turn.problem) write(`problem   ${turn.problem}\n`);
+  return turn;
+}
+
+/** One turn for each line of standard input. With `json`, one JSON line comes back for each. */
+export async function chatInTerminal(chat: Chat, json: boolean): Promise<void> {
+  const typing = Deno.stdin.isTerminal();
+  const ask = () => typing && process.stderr.write("user      ");
+  if (typing) console.error("/reset forgets the conversation. Ctrl-D leaves.");
+  ask();
+  for await (const line of createInterface({ input: process.stdin, terminal: false })) {
+    try {
+      if (line.trim() === "/reset") chat.reset();
+      else if (line.trim() && json) console.log(JSON.stringify(await chat.say(line)));
+      else if (line.trim()) await sayInTerminal(chat, line);
+    } catch (error) {
+      if (!typing) throw error;
+      console.error(`\n${printable(messageOf(error))}`);
+    }
+    ask();
+  }
+}

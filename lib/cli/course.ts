@@ -1,0 +1,57 @@
+import { existsSync } from "node:fs";
+import { copyFile, readdir } from "node:fs/promises";
+import { delimiter, dirname, join } from "node:path";
+import { z } from "zod";
+import { packagePath, readJson, writeJson } from "../config/files.ts";
+import { initProject } from "../config/init.ts";
+import type { PresetName } from "../config/schema.ts";
+import { ensurePython, environmentProgram } from "../runtime/python.ts";
+
+const denoConfigSchema = z.looseObject({ imports: z.record(z.string(), z.string()).default({}) });
+
+export async function notebookNames(): Promise<string[]> {
+  return (await readdir(packagePath("notebooks"))).filter((name) => name.endsWith(".ipynb")).sort();
+}
+
+/** A project with a working copy of each notebook. A student's edits are never overwritten. */
+export async function prepareCourse(path: string, preset?: PresetName): Promise<void> {
+  await initProject({ path, preset });
+  for (const name of [...(await notebookNames()).map((n) => `notebooks/${n}`), "deno.lock"]) {
+    const target = join(path, name.replace("notebooks/", ""));
+    if (!existsSync(target)) await copyFile(packagePath(name), target);
+  }
+  // The kernel takes its imports, and so the library's too, from the nearest deno.json.
+  const target = join(path, "deno.json");
+  const { imports } = await readJson(packagePath("deno.json"), denoConfigSchema);
+  const own = existsSync(target) ? await readJson(target, denoConfigSchema) : { imports: {} };
+  const tooltutor = import.meta.resolve("../mod.ts");
+  await writeJson(target, { ...own, imports: { ...own.imports, ...imports, tooltutor } });
+}
+
+/** A Jupyter command that finds our kernelspec and our Deno, and installs nothing in the home. */
+export async function jupyter(
+  subcommand: string,
+  options: Deno.CommandOptions,
+): Promise<Deno.Command> {
+  const python = await ensurePython("lab", "worker");
+  return new Deno.Command(environmentProgram(`jupyter-${subcommand}`), {
+    ...options,
+    env: {
+      ...options.env,
+      JUPYTER_PATH: packagePath(""),
+      PATH: [dirname(python), Deno.env.get("PATH")].join(delimiter),
+    },
+  });
+}
+
+/** JupyterLab on loopback, behind its own token. */
+export async function startLab(path: string, extra: string[]): Promise<Deno.ChildProcess> {
+  const [first] = await notebookNames();
+  const args = [
+    `--LabApp.default_url=/lab/tree/${first}`,
+    "--LabApp.news_url=None",
+    ...Deno.uid() === 0 ? ["--allow-root"] : [],
+    ...extra,
+  ];
+  return (await jupyter("lab", { args, cwd: path })).spawn();
+}

@@ -1,0 +1,24 @@
+import { CommanderError } from "commander";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { printable } from "../display/view.ts";
+import { program } from "./program.ts";
+
+/** 0 done, 1 failed, 2 bad usage, 130 stopped. */
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  const message = messageOf(error);
+  const stopped = error instanceof DOMException && error.name === "AbortError";
+  const isBug = !stopped && !(error instanceof TooltutorError) && !Object(error).code;
+  console.error(printable(isBug ? Object(error).stack ?? message : message));
+  if (Deno.args.includes("--json")) console.log(JSON.stringify({ error: message }));
+  return stopped ? 130 : 1;
+}
+
+try {
+  if (typeof Temporal === "undefined") {
+    throw new TooltutorError("Tooltutor needs Deno 2.7 or later. Run `deno upgrade`.");
+  }
+  await program().parseAsync(Deno.args, { from: "user" });
+} catch (error) {
+  Deno.exitCode = report(error);
+}

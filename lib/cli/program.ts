@@ -1,0 +1,119 @@
+import { Command, Option } from "commander";
+import { existsSync } from "node:fs";
+import denoConfig from "../../deno.json" with { type: "json" };
+import { openChat } from "../agents/chat.ts";
+import { initProject } from "../config/init.ts";
+import { openProject } from "../config/project.ts";
+import { PRESET_NAMES } from "../config/schema.ts";
+import { interruptible } from "../display/interrupt.ts";
+import { printable } from "../display/view.ts";
+import { evaluate } from "../eval/evaluate.ts";
+import { MODEL_NAMES } from "../models/local.ts";
+import { doctor } from "../trainer/doctor.ts";
+import { merge } from "../trainer/merge.ts";
+import { openJob, runningJobs } from "../trainer/train.ts";
+import { chatInTerminal } from "./chat.ts";
+import { prepareCourse, startLab } from "./course.ts";
+import { demo, trainToEnd, validate } from "./steps.ts";
+
+const DEFAULT_CONFIG = "config.yaml";
+
+function print(json: boolean | undefined, data: unknown, forPeople: unknown[]): void {
+  if (json) return console.log(JSON.stringify(data, null, 2));
+  for (const part of forPeople) console.log(typeof part === "string" ? printable(part) : part);
+}
+
+export function program(): Command {
+  const tt = new Command("tt")
+    .description("Teach a small language model when and how to call tools.")
+    .version(denoConfig.version, "--version")
+    .exitOverride()
+    .showHelpAfterError("(--help lists the options)");
+  const command = (name: string, description: string) =>
+    tt.command(name).description(description).option("--json", "print the result as JSON");
+  const step = (name: string, description: string) =>
+    command(name, description).option("--config <file>", "the project's config", DEFAULT_CONFIG);
+  const newProject = (parent: Command, path: string) =>
+    parent.option("--path <folder>", "the project's folder", path)
+      .addOption(new Option("--preset <name>", "quick by default").choices(PRESET_NAMES));
+  const model = (description: string) =>
+    new Option("--model <name>", description).choices(MODEL_NAMES);
+
+  newProject(command("init", "make a project with the starter data"), ".")
+    .action(async ({ json, path, preset }) => {
+      const result = await initProject({ path, preset });
+      print(json, result, [
+        ...result.created.map((file) => `Created ${file}`),
+        ...result.kept.map((file) => `Kept your ${file}`),
+      ]);
+    });
+
+  newProject(command("demo", "run the whole flow"), "work/demo")
+    .action(async ({ json, path, preset }) => print(json, await demo(path, preset, json), []));
+
+  newProject(tt.command("lab").description("open the course in JupyterLab"), "work/course")
+    .argument("[jupyter-options...]", "passed on to JupyterLab")
+    .allowUnknownOption()
+    .action(async (extra, { path, preset }) => {
+      await prepareCourse(path, preset);
+      const lab = await startLab(path, extra);
+      Deno.addSignalListener("SIGTERM", () => lab.kill());
+      // Ctrl-C is JupyterLab's to answer.
+      Deno.exitCode = (await interruptible(() => lab.status)).code;
+    });
+
+  step("doctor", "say what this machine can train").action(async ({ json, config }) => {
+    const hasProject = config !== DEFAULT_CONFIG || existsSync(config);
+    const checkup = await doctor(hasProject ? await openProject({ config }) : undefined);
+    print(json, checkup, [checkup]);
+  });
+
+  step("validate", "check the config, the traces and the corpus")
+    .option("--data <file>", "check these traces instead of the config's")
+    .action(async ({ json, config, data: traces }) => {
+      const { data, warnings } = await validate(config, traces);
+      print(json, { splits: data.counts(), warnings }, [data, "No faults found."]);
+    });
+
+  step("train", "start the job, resume it or attach to it").action(async ({ json, config }) => {
+    const status = await trainToEnd(await openProject({ config }));
+    print(json, status, [`The adapter is in ${status.adapter}`]);
+  });
+
+  step("cancel", "end a running job, with a checkpoint")
+    .argument("[job]", "its id; by default, every running job of the project")
+    .action(async (id, { json, config }) => {
+      const project = await openProject({ config });
+      if (id) await openJob(project, id); // refuses an unknown id
+      const jobs = (await runningJobs(project)).filter((job) => !id || job.id === id);
+      await Promise.all(jobs.map((job) => job.cancel()));
+      const cancelled = jobs.map((job) => job.id);
+      print(json, { cancelled }, [jobs.length ? `Cancelled ${cancelled}.` : "Nothing to cancel."]);
+    });
+
+  step("merge", "fold the adapter into the base model").action(async ({ json, config }) => {
+    const merged = await merge(await openProject({ config }));
+    const { origin: _, ...record } = merged.record;
+    print(json, { folder: merged.folder, ...record }, [merged]);
+  });
+
+  step("eval", "score the decision to call a tool")
+    .addOption(model("both by default"))
+    .option("--benchmark <name>", "test, validation or local:FILE", "test")
+    .option("--output <folder>", "for summary.json and rows.jsonl (default: outputs/eval)")
+    .option("--decisions-only", "stop each row once its decision is known")
+    .action(async ({ json, config, model, ...options }) => {
+      const project = await openProject({ config });
+      const report = await evaluate(project, { ...options, models: model && [model] });
+      print(json, report.summary, [report, `Every row is in ${report.folder}/rows.jsonl`]);
+    });
+
+  step("chat", "talk to the model, one line of standard input a turn")
+    .addOption(model("tuned by default"))
+    .action(async ({ json, config, model }) => {
+      await using chat = await openChat(await openProject({ config }), { model });
+      await chatInTerminal(chat, json);
+    });
+
+  return tt;
+}

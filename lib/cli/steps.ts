@@ -1,0 +1,79 @@
+import { resolve } from "node:path";
+import { openChat } from "../agents/chat.ts";
+import { TooltutorError } from "../config/errors.ts";
+import { initProject } from "../config/init.ts";
+import { openProject, type Project } from "../config/project.ts";
+import type { PresetName } from "../config/schema.ts";
+import { announce } from "../display/output.ts";
+import { evaluate } from "../eval/evaluate.ts";
+import { loadData, openTools } from "../tools/project.ts";
+import type { JobStatus } from "../trainer/events.ts";
+import { merge } from "../trainer/merge.ts";
+import { prepare } from "../trainer/prepare.ts";
+import { train } from "../trainer/train.ts";
+import { sayInTerminal } from "./chat.ts";
+
+const DEMO_QUESTIONS = ["What is the population of Osaka?", "what's 1284 * 37"];
+
+/** Everything that `train` and `chat` would check, over all traces, with no weights fetched. */
+export async function validate(config: string, traces?: string) {
+  const project = await openProject({
+    config,
+    overrides: {
+      data: { traces: traces && resolve(traces) },
+      training: { max_traces: null, validation_traces: 1e5 },
+    },
+  });
+  const { data, warnings } = await prepare(project);
+  await openTools(project);
+  return { data, warnings };
+}
+
+export async function trainToEnd(project: Project): Promise<JobStatus & { adapter: string }> {
+  const job = await train(project);
+  await job.watch();
+  const status = await job.status();
+  if (status.state === "running") {
+    throw new DOMException("`tt train` attaches again, and `tt cancel` ends it.", "AbortError");
+  }
+  if (status.state !== "done") {
+    throw new TooltutorError(`Job ${job.id} was cancelled. \`tt train\` resumes it.`);
+  }
+  return { ...status, adapter: job.adapter };
+}
+
+/** The whole flow. With `json` it prints nothing itself. */
+export async function demo(path: string, preset: PresetName | undefined, json: boolean) {
+  const show = (value: unknown) => json || console.log(value);
+  const step = (number: number, title: string) => announce(`\n[${number}/6] ${title}`);
+
+  await step(1, `Config, in ${path}`);
+  const { config } = await initProject({ path, preset });
+  const project = await openProject({ config });
+  show(`Preset ${project.config.preset}: ${project.config.training.base_model}`);
+
+  await step(2, "Data");
+  show(await loadData(project));
+
+  await step(3, "Tokenize and train");
+  const job = await trainToEnd(project);
+
+  await step(4, "Merge");
+  const merged = await merge(project);
+  show(merged);
+
+  await step(5, "Evaluate, on topics that training never saw");
+  const report = await evaluate(project);
+  show(report);
+
+  await step(6, "Chat (the pages that it searches are invented)");
+  await using chat = await openChat(project);
+  const turns = [];
+  for (const question of DEMO_QUESTIONS) {
+    show(`user      ${question}`);
+    turns.push({ question, ...await (json ? chat.say(question) : sayInTerminal(chat, question)) });
+    chat.reset();
+  }
+  show(`\nYour turn: deno task tt chat --config ${config}`);
+  return { config, job, merged: merged.folder, summary: report.summary, chat: turns };
+}

@@ -1,0 +1,87 @@
+import { z } from "zod";
+import type { Config } from "../config/schema.ts";
+import { tracesPerStep } from "./plan.ts";
+
+/** The part of a model's config.json that sets its size. */
+export const shapeSchema = z.object({
+  hidden_size: z.int(),
+  intermediate_size: z.int(),
+  num_hidden_layers: z.int(),
+  num_attention_heads: z.int(),
+  num_key_value_heads: z.int().optional(),
+  head_dim: z.int().nullish(),
+  vocab_size: z.int(),
+  tie_word_embeddings: z.boolean().default(true),
+});
+export type Shape = z.output<typeof shapeSchema>;
+
+export const machineSchema = z.object({
+  device: z.enum(["cuda", "mps", "cpu"]),
+  name: z.string(),
+  precision: z.enum(["float32", "bfloat16", "float16"]),
+  /** Bytes that the device has. */
+  memory: z.number(),
+  /** Measured on a square matrix product. */
+  flops: z.number(),
+});
+export type Machine = z.output<typeof machineSchema>;
+
+/** Assumed, not measured: 40% of the card's published fp16 peak. */
+export const T4: Machine = {
+  device: "cuda",
+  name: "T4",
+  precision: "float16",
+  memory: 15e9,
+  flops: 26e12,
+};
+
+// A trace of the starter data.
+const SHARED_TOKENS = 240;
+const OWN_TOKENS = 80;
+const TARGET_SHARE = 0.3;
+
+const RUNTIME_BYTES = 1e9;
+const NF4_BYTES = 0.52;
+/** An fp32 weight, its gradient and Adam's two moments. */
+const ADAPTER_BYTES = 16;
+/** The share of the matrix-product rate that a whole step reaches. Only bfloat16's is measured. */
+const EFFICIENCY = { float32: 0.4, bfloat16: 0.22, float16: 0.22 };
+
+export interface Needs {
+  parameters: number;
+  training_memory: number;
+  merge_memory: number;
+  seconds: number;
+}
+
+/** A rough guide, for traces as long as the starter data's. */
+export function estimate(config: Config, shape: Shape, machine: Machine, available: number): Needs {
+  const { training, merge } = config;
+  const { hidden_size: hidden, intermediate_size: inner, num_hidden_layers: layers } = shape;
+  const head = shape.head_dim ?? hidden / shape.num_attention_heads;
+  const queries = shape.num_attention_heads * head;
+  const keys = (shape.num_key_value_heads ?? shape.num_attention_heads) * head;
+  const linear = layers * hidden * (2 * queries + 2 * keys + 3 * inner);
+  const embedding = shape.vocab_size * hidden * (shape.tie_word_embeddings ? 1 : 2);
+  const adapter = layers * training.lora_r * (7 * hidden + 2 * queries + 2 * keys + 3 * inner);
+
+  const bytes = machine.precision === "float32" ? 4 : 2;
+  const stepTokens = SHARED_TOKENS + OWN_TOKENS * tracesPerStep(training);
+  const tokens = Math.min(training.micro_batch_tokens, 1.3 * stepTokens);
+  const perLayer = 16 * hidden + 5 * inner;
+  const kept = training.gradient_checkpointing ? layers * hidden + perLayer : layers * perLayer;
+  const logits = TARGET_SHARE * shape.vocab_size * 12;
+  const weights = linear * (training.load_in_4bit ? NF4_BYTES : bytes) + embedding * bytes;
+
+  const traces = Math.min(available, training.max_traces ?? Infinity);
+  const steps = training.epochs * Math.ceil(traces / tracesPerStep(training));
+  // Forward and backward cost two operations a weight each, and checkpointing repeats forward.
+  const operations = steps * stepTokens * linear * (training.gradient_checkpointing ? 6 : 4);
+  return {
+    parameters: linear + embedding,
+    training_memory: RUNTIME_BYTES + weights + adapter * ADAPTER_BYTES +
+      tokens * (kept * bytes + logits),
+    merge_memory: RUNTIME_BYTES + (linear + embedding) * (merge.dtype === "float32" ? 6 : 3),
+    seconds: operations / (machine.flops * EFFICIENCY[machine.precision]),
+  };
+}

@@ -1,0 +1,26 @@
+/** Runs the course at full size in a new project and saves its outputs: `deno task notebooks`. */
+import { join } from "node:path";
+import { jupyter, notebookNames, prepareCourse } from "../lib/cli/course.ts";
+import { packagePath, writeText } from "../lib/config/files.ts";
+
+/** Runs one notebook in a fresh kernel, and returns it with its outputs. */
+export async function executeNotebook(folder: string, name: string): Promise<string> {
+  const command = await jupyter("execute", { args: ["--inplace", name], cwd: folder });
+  const { success, stderr } = await command.output();
+  if (!success) {
+    throw new Error(`${name} failed:\n${new TextDecoder().decode(stderr).slice(-3000)}`);
+  }
+  const notebook = JSON.parse(await Deno.readTextFile(join(folder, name)));
+  for (const cell of notebook.cells) delete cell.metadata.execution; // timestamps
+  return JSON.stringify(notebook, null, 1) + "\n";
+}
+
+if (import.meta.main) {
+  const folder = await Deno.makeTempDir({ prefix: "tooltutor-course-" });
+  await prepareCourse(folder);
+  for (const name of await notebookNames()) {
+    console.error(`Running ${name}`);
+    await writeText(packagePath(`notebooks/${name}`), await executeNotebook(folder, name));
+  }
+  await Deno.remove(folder, { recursive: true });
+}
