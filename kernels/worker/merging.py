@@ -19,7 +19,13 @@ TOLERANCE = {"float32": 1e-4, "bfloat16": 5e-2}
 
 @torch.no_grad()
 def merge_adapter(
-    weights: str, adapter: str, output: str, four_bit: bool, dtype: str, end_token: int, ids: list[int]
+    weights: str,
+    adapter: str,
+    output: str,
+    four_bit: bool,
+    dtype: str,
+    end_token: int,
+    ids: list[int],
 ) -> dict[str, float]:
     precision = Precision(torch.device("cpu"), getattr(torch, dtype))
 

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 import torch
+from peft import PeftModel
 from peft.tuners.lora import LoraLayer
 
 from attention import takes_trees
@@ -29,9 +30,12 @@ class Methods:
     def merge(self, **params: Any) -> dict[str, float]:
         return merge_adapter(**params)
 
-    def load(self, weights: str, device: str, bf16: bool, four_bit: bool) -> None:
+    def load(
+        self, weights: str, device: str, bf16: bool, four_bit: bool, adapter: str = ""
+    ) -> None:
         self._precision = choose_precision(device, bf16)
-        self._model = load_model(weights, self._precision, four_bit).eval()
+        model = load_model(weights, self._precision, four_bit)
+        self._model = (PeftModel.from_pretrained(model, adapter) if adapter else model).eval()
 
     def score(self, prompts: list[list[int]], replies: list[list[int]]) -> list[list[float]]:
         """The log-probability of each token of each reply."""

@@ -28,20 +28,18 @@ export async function prepareCourse(path: string, preset?: PresetName): Promise<
   await writeJson(target, { ...own, imports: { ...own.imports, ...imports, tooltutor } });
 }
 
-/** A Jupyter command that finds our kernelspec and our Deno, and installs nothing in the home. */
-export async function jupyter(
-  subcommand: string,
-  options: Deno.CommandOptions,
-): Promise<Deno.Command> {
-  const python = await ensurePython("lab", "worker");
-  return new Deno.Command(environmentProgram(`jupyter-${subcommand}`), {
-    ...options,
-    env: {
-      ...options.env,
-      JUPYTER_PATH: packagePath(""),
-      PATH: [dirname(python), Deno.env.get("PATH")].join(delimiter),
-    },
-  });
+/** Lets Jupyter find our kernelspec and our Deno, with nothing installed in the user's home. */
+export function jupyterEnvironment(): Record<string, string> {
+  return {
+    JUPYTER_PATH: packagePath(""),
+    PATH: [dirname(environmentProgram("deno")), Deno.env.get("PATH")].join(delimiter),
+  };
+}
+
+export async function jupyter(name: string, args: string[], cwd: string): Promise<Deno.Command> {
+  await ensurePython("lab", "worker");
+  const env = jupyterEnvironment();
+  return new Deno.Command(environmentProgram(`jupyter-${name}`), { args, cwd, env });
 }
 
 /** JupyterLab on loopback, behind its own token. */
@@ -53,5 +51,5 @@ export async function startLab(path: string, extra: string[]): Promise<Deno.Chil
     ...Deno.uid() === 0 ? ["--allow-root"] : [],
     ...extra,
   ];
-  return (await jupyter("lab", { args, cwd: path })).spawn();
+  return (await jupyter("lab", args, path)).spawn();
 }

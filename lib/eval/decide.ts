@@ -76,12 +76,12 @@ export async function decide(
   const chosen: Reply[] = [];
   // A tuned model's habit is known from its data; an untuned one's, from its replies so far.
   const proseFirst = () =>
-    (model.record?.origin.prose_before_calls ?? proseShare(greedy)) > MAX_PROSE_BEFORE_CALLS;
+    (model.tuning?.origin.prose_before_calls ?? proseShare(greedy)) > MAX_PROSE_BEFORE_CALLS;
 
   for (let start = 0; start < rows.length; start += batchSize) {
     bar.update(start);
     const batch = prompts.slice(start, start + batchSize).map((prompt) => ({ prompt }));
-    const callsComeFirst = (model.record || start > 0) && !proseFirst();
+    const callsComeFirst = (model.tuning || start > 0) && !proseFirst();
     const early = callsComeFirst ? decisionIsKnown : toolIsNamed;
     const options = { maxNewTokens, signal, stopWhen: decisionsOnly ? early : undefined };
     const replies = await model.generate(batch, options);

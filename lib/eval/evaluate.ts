@@ -8,7 +8,6 @@ import { type LocalModel, type ModelName, openModel } from "../models/local.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { ANSWER } from "../traces/trace.ts";
 import { questionDigest } from "../trainer/job_folder.ts";
-import { merge } from "../trainer/merge.ts";
 import { type Benchmark, loadBenchmark } from "./benchmark.ts";
 import { decide, type RowResult } from "./decide.ts";
 import { type ModelSummary, Report, type Summary } from "./report.ts";
@@ -27,7 +26,7 @@ export interface EvaluateOptions {
 }
 
 async function countSeen(model: LocalModel, { rows }: Benchmark): Promise<number> {
-  const trainedOn = new Set(model.record?.origin.questions);
+  const trainedOn = new Set(model.tuning?.origin.questions);
   const seen = rows.filter((row) => trainedOn.has(questionDigest(row.context)));
   if (seen.length) {
     await announce(
@@ -46,12 +45,12 @@ export async function evaluate(project: Project, options: EvaluateOptions = {}):
   if (!models.length) throw new TooltutorError("Name a model to evaluate: base or tuned.");
   const benchmark = await loadBenchmark(project, options.benchmark ?? "test");
   const { rows } = benchmark;
-  if (models[0] !== "tuned" && models.includes("tuned")) await merge(project); // fail early
   const tools = [...new Set(rows.flatMap((row) => row.tools.map((tool) => tool.function.name)))];
 
   const results: Record<string, RowResult[]> = {};
   const summaries: ModelSummary[] = [];
-  for (const name of models) {
+  // Last first: that is the tuned one, which may turn out not to exist.
+  for (const name of models.toReversed()) {
     await using model = await openModel(project, name);
     const decided = results[name] = await interruptible((signal) =>
       decide(model, rows, {
@@ -61,10 +60,10 @@ export async function evaluate(project: Project, options: EvaluateOptions = {}):
         decisionsOnly,
         signal,
       }), options.signal);
-    summaries.push({
+    summaries.unshift({
       model: name,
-      base_model: model.record?.model.id ?? training.base_model,
-      job: model.record?.job ?? null,
+      base_model: model.tuning?.model.id ?? training.base_model,
+      job: model.tuning?.job ?? null,
       threshold: decided[0].call_probability === undefined ? null : threshold,
       n_seen_in_training: await countSeen(model, benchmark),
       decision: scoreDecisions(decided, tools),

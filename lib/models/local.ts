@@ -1,5 +1,6 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
+import { resolve } from "node:path";
 import { z } from "zod";
 import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
@@ -8,7 +9,14 @@ import { Worker } from "../runtime/worker.ts";
 import { parseReply } from "../tokenize/call_format.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
-import { merge, type MergeRecord } from "../trainer/merge.ts";
+import { merge } from "../trainer/merge.ts";
+import {
+  baseWeightsOf,
+  failForWantOfAdapter,
+  finishedJob,
+  type Tuning,
+  tuningOf,
+} from "../trainer/tuning.ts";
 import { decode, type DecodeOptions, type DecodeRequest } from "./decode.ts";
 import type { ChatOptions, Model, Reply } from "./model.ts";
 
@@ -20,6 +28,21 @@ export const MAX_PROSE_BEFORE_CALLS = 0.05;
 
 const scoresSchema = z.array(z.array(z.number()));
 
+async function filesOf(
+  project: Project,
+  name: ModelName,
+): Promise<{ weights: string; adapter?: string; tuning?: Tuning }> {
+  if (name === "base") return { weights: (await fetchBaseModel(project)).folder };
+  if (!project.config.evaluation.load_in_4bit) {
+    const { folder, record } = await merge(project);
+    return { weights: resolve(folder), tuning: record };
+  }
+  // Rounding merged weights to 4 bits would erase the tuning, so the adapter stays apart.
+  const job = await finishedJob(project) ?? await failForWantOfAdapter(project);
+  const weights = await baseWeightsOf(job);
+  return { weights, adapter: resolve(job.adapter), tuning: await tuningOf(job) };
+}
+
 /** A checkpoint held by a worker on this machine. */
 export class LocalModel implements Model {
   readonly #worker: Worker;
@@ -30,7 +53,7 @@ export class LocalModel implements Model {
     readonly name: string,
     readonly tokenizer: ChatTokenizer,
     /** Where a tuned model came from. */
-    readonly record: MergeRecord | undefined,
+    readonly tuning: Tuning | undefined,
     worker: Worker,
     maxLength: number,
   ) {
@@ -43,18 +66,18 @@ export class LocalModel implements Model {
       throw new TooltutorError(`There is no model "${name}". Use ${MODEL_NAMES.join(" or ")}.`);
     }
     const { device, bf16, max_seq_length } = project.config.training;
-    const merged = name === "tuned" ? await merge(project) : undefined;
-    const { folder } = merged ?? await fetchBaseModel(project);
-    const tokenizer = await ChatTokenizer.fromFolder(folder, project.config.project.today);
+    const { tuning, ...files } = await filesOf(project, name);
+    const { today } = project.config.project;
+    const tokenizer = await ChatTokenizer.fromFolder(files.adapter ?? files.weights, today);
     const worker = await Worker.start();
     try {
       const four_bit = project.config.evaluation.load_in_4bit;
-      await worker.call("load", { weights: folder, device, bf16, four_bit }, z.null());
+      await worker.call("load", { ...files, device, bf16, four_bit }, z.null());
     } catch (error) {
       await worker[Symbol.asyncDispose]();
       throw error;
     }
-    return new LocalModel(name, tokenizer, merged?.record, worker, max_seq_length);
+    return new LocalModel(name, tokenizer, tuning, worker, max_seq_length);
   }
 
   /** The ids for a conversation, or an error if it is too long to reply to. */
@@ -102,7 +125,7 @@ export class LocalModel implements Model {
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
     const { tools = [], maxNewTokens = 160, threshold, onText, signal } = options;
     const request: DecodeRequest = { prompt: this.prompt(messages, tools) };
-    const proseFirst = (this.record?.origin.prose_before_calls ?? 0) > MAX_PROSE_BEFORE_CALLS;
+    const proseFirst = (this.tuning?.origin.prose_before_calls ?? 0) > MAX_PROSE_BEFORE_CALLS;
     let callProbability: number | undefined;
     if (threshold !== undefined && tools.length && !proseFirst) {
       [callProbability] = await this.callProbabilities([request.prompt]);

@@ -77,7 +77,12 @@ async function pinnedListing(id: string, revision: string): Promise<Listing> {
 }
 
 // Not the Hub client's downloadFile: it insists on ETag headers that mirrors leave out.
-async function download(id: string, url: string, target: string, size: number, bar: Progress) {
+async function download(
+  { id, revision, folder }: ModelFiles,
+  { path, size }: Listing["files"][number],
+  onBytes: (bytes: number) => void,
+): Promise<void> {
+  const url = `${hubUrl()}/${id}/resolve/${revision}/${path}`;
   const token = accessToken();
   const lost = (error: unknown) => Promise.reject(hubFailure(id, undefined, messageOf(error)));
   const headers = token ? { Authorization: `Bearer ${token}` } : undefined;
@@ -93,11 +98,12 @@ async function download(id: string, url: string, target: string, size: number, b
       const { value } = await reader.read().catch(lost);
       if (!value) return controller.close();
       controller.enqueue(value);
-      bar.update(Math.ceil((received += value.length) / 1e6), "MB");
+      received += value.length;
+      onBytes(value.length);
     },
     cancel: () => reader.cancel(),
   });
-  await writeWhole(target, async (draft) => {
+  await writeWhole(join(folder, path), async (draft) => {
     await Deno.writeFile(draft, counted);
     if (received !== size) await lost(`got ${received} of ${size} bytes`);
   });
@@ -135,12 +141,16 @@ export async function fetchModel(id: string, options: FetchOptions = {}): Promis
   const { commit, files } = await pinnedListing(id, revision);
   requireFiles(id, files.map((file) => file.path), weights);
   const folder = join(hubCache(), `models--${id.replace("/", "--")}`, "snapshots", commit);
-  for (const { path, size } of files) {
-    const wanted = SMALL_FILE.test(path) || (weights && WEIGHT_FILE.test(path));
-    if (!wanted || existsSync(join(folder, path))) continue;
-    await using bar = new Progress(`Downloading ${path}`, Math.ceil(size / 1e6));
-    const url = `${hubUrl()}/${id}/resolve/${commit}/${path}`;
-    await download(id, url, join(folder, path), size, bar);
+  const missing = files
+    .filter(({ path }) => SMALL_FILE.test(path) || (weights && WEIGHT_FILE.test(path)))
+    .filter(({ path }) => !existsSync(join(folder, path)));
+  if (missing.length) {
+    const megabytes = (bytes: number) => Math.ceil(bytes / 1e6);
+    const total = missing.reduce((sum, { size }) => sum + size, 0);
+    await using bar = new Progress(`Downloading ${id}`, megabytes(total));
+    let done = 0;
+    const onBytes = (bytes: number) => bar.update(megabytes(done += bytes), "MB");
+    for (const file of missing) await download({ id, revision: commit, folder }, file, onBytes);
   }
   return { id, revision: commit, folder };
 }

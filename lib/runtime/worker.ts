@@ -46,7 +46,9 @@ export class Worker {
   call<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
     const result = this.#queue.then(async () => {
       const request = JSON.stringify({ version: PROTOCOL_VERSION, method, params }) + "\n";
-      const reply = replySchema.parse(JSON.parse(await this.#exchange(request)));
+      this.#child.ref(); // an idle worker must not keep a script alive, but a busy one must
+      const line = await this.#exchange(request).finally(() => this.#child.unref());
+      const reply = replySchema.parse(JSON.parse(line));
       if (reply.error !== undefined) throw new TooltutorError(reply.error);
       return schema.parse(reply.result);
     });

@@ -23,22 +23,23 @@ export function replyOf({ ids, weights }: Example): number[] {
   return ids.slice(-weights.length);
 }
 
-/** A trace's examples. Each is rendered afresh, as templates may rewrite earlier turns. */
+/** A trace's examples. Each prompt is rendered afresh, as templates may rewrite earlier turns. */
 export function examplesOf(
   tokenizer: ChatTokenizer,
   { id, messages, tools }: Trace,
   { decisionWeight = 1 }: ExampleOptions = {},
 ): Example[] {
-  return messages.flatMap(({ role }, turn) => {
-    if (role !== "assistant") return [];
-    const prompt = tokenizer.render(messages.slice(0, turn), tools, { open: true });
-    const whole = tokenizer.render(messages.slice(0, turn + 1), tools);
-    if (!whole.startsWith(prompt)) {
-      throw new TooltutorError(
-        `the template's reply at messages[${turn}] doesn't follow its prompt`,
-      );
+  // A reply is rendered right after the first question, where there is no earlier turn to rewrite.
+  const opening = messages.slice(0, messages.findIndex(({ role }) => role === "user") + 1);
+  const firstPrompt = tokenizer.render(opening, tools, { open: true });
+  return messages.flatMap((message, turn) => {
+    if (message.role !== "assistant") return [];
+    const whole = tokenizer.render([...opening, message], tools);
+    if (!whole.startsWith(firstPrompt)) {
+      throw new TooltutorError(`the template puts messages[${turn}] after another prompt`);
     }
-    const [text] = whole.slice(prompt.length).split(tokenizer.endToken.text);
+    const [text] = whole.slice(firstPrompt.length).split(tokenizer.endToken.text);
+    const prompt = tokenizer.render(messages.slice(0, turn), tools, { open: true });
     const reply = [...tokenizer.encodeAfter(prompt, text), tokenizer.endToken.id];
     return [{
       trace: id,

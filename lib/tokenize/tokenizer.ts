@@ -89,10 +89,11 @@ export class ChatTokenizer {
     );
   }
 
-  readonly #render: Render = (chat_template, messages, tools, add_generation_prompt) =>
+  readonly #render: Render = (template, messages, tools, add_generation_prompt) =>
     this.#tokenizer.apply_chat_template(messages, {
-      chat_template,
-      tools: tools.length ? tools : undefined,
+      // Python trims a missing value, such as a parameter's description, to "". JavaScript throws.
+      chat_template: template.replace(/\|\s*trim\b/g, "| default('') | trim"),
+      tools,
       add_generation_prompt,
       tokenize: false,
     }) as string;

@@ -16,13 +16,22 @@ const OPERATORS: Record<string, (a: number, b: number) => number> = {
   "**": (a, b) => a ** b,
 };
 
-const FUNCTIONS = new Map([["sqrt", Math.sqrt], ["abs", Math.abs], ["round", Math.round]]);
+const FUNCTIONS = new Map<string, (x: number) => number>([
+  ["sqrt", Math.sqrt],
+  ["abs", Math.abs],
+  ["round", Math.round],
+  ["brackets", (x) => x],
+]);
 
 type Node = ReturnType<typeof jsep>;
 
 function valueOf(node: Node): number {
   const part = (key: string) => node[key] as Node;
   if (node.type === "Literal" && typeof node.value === "number") return node.value;
+  if (node.operator === "**" && part("left").operator === "-" && part("left").prefix) {
+    // The parser binds a sign first, but in arithmetic -2^2 is -4.
+    return -valueOf({ ...node, left: part("left").argument });
+  }
   if (node.type === "BinaryExpression" && String(node.operator) in OPERATORS) {
     return OPERATORS[String(node.operator)](valueOf(part("left")), valueOf(part("right")));
   }
@@ -42,7 +51,8 @@ function toJavaScriptNotation(expression: string): string {
   return expression
     .replace(/(?<![\d.,])\d{1,3}(,\d{3})+(?![\d,])/g, (number) => number.replaceAll(",", ""))
     .replaceAll("×", "*").replaceAll("÷", "/").replaceAll("−", "-").replaceAll("^", "**")
-    .replace(/([\d.]+)\s*%/g, "($1/100)");
+    .replace(/([\d.]+)\s*%/g, "($1/100)")
+    .replace(/(?<!\w\s*)\(/g, "brackets("); // or the parser drops them, and (-2)^2 reads as -2^2
 }
 
 export function calculate(expression: string): number {

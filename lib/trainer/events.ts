@@ -2,7 +2,7 @@
 import { sum } from "d3-array";
 import { z } from "zod";
 
-const eventSchema = z.discriminatedUnion("type", [
+export const eventSchema = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["launched", "cancelled"]) }),
   z.object({
     type: z.literal("started"),
@@ -119,7 +119,7 @@ export function statusFrom(
         status.peak_memory = event.peak_memory;
     }
   }
-  if (job.alive) status.state = "running";
+  if (job.alive) Object.assign(status, { state: "running", error: undefined });
   else if (job.hasAdapter) status.state = "done";
   status.step = status.training.at(-1)?.step ?? 0;
   const recent = status.state === "done" ? status.training : status.training.slice(-RECENT_STEPS);

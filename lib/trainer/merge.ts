@@ -1,20 +1,24 @@
 import { existsSync } from "node:fs";
-import { cp, stat } from "node:fs/promises";
+import { cp } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { TooltutorError } from "../config/errors.ts";
 import { readJson, withLock, writeJson, writeWhole } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
-import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
-import { fetchModel } from "../runtime/hub.ts";
 import { Worker } from "../runtime/worker.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Job } from "./job.ts";
-import { inputsDigest, originSchema } from "./job_folder.ts";
-import { listJobs, runningJobs } from "./train.ts";
+import {
+  baseWeightsOf,
+  failForWantOfAdapter,
+  finishedJob,
+  tuningOf,
+  tuningSchema,
+  warnIfStale,
+} from "./tuning.ts";
 
 const RECORD_FILE = "tooltutor.json";
 
@@ -25,15 +29,12 @@ const checkSchema = z.object({
   difference_from_base: z.number(),
 });
 
-const recordSchema = z.object({
+export const recordSchema = tuningSchema.extend({
   format: z.literal(1),
-  job: z.string(),
-  model: z.object({ id: z.string(), revision: z.string() }),
   /** A QLoRA adapter is added to the rounded weights that it was fitted to. */
   base: z.enum(["original", "dequantized"]),
   dtype: z.string(),
   check: checkSchema,
-  origin: originSchema,
 });
 export type MergeRecord = z.output<typeof recordSchema>;
 
@@ -58,32 +59,9 @@ export class MergedModel extends Viewable {
   }
 }
 
-/** The finished job that matches today's settings and data, or else the newest, with a warning. */
-async function finishedJob(project: Project): Promise<Job | undefined> {
-  const finished = (await listJobs(project)).filter((job) => existsSync(job.adapter));
-  const dated = await Promise.all(finished.map(async (job) => ({
-    job,
-    inputs: (await readJson(join(job.folder, "origin.json"), originSchema)).inputs,
-    time: (await stat(job.adapter)).mtimeMs,
-  })));
-  dated.sort((a, b) => b.time - a.time);
-  const inputs = await inputsDigest(project);
-  const chosen = dated.find((candidate) => candidate.inputs === inputs) ?? dated.at(0);
-  if (chosen && chosen.inputs !== inputs) {
-    await announce(
-      `The settings or data have changed since job ${chosen.job.id}, which is used here. ` +
-        "Train again to bring the model up to date.",
-    );
-  }
-  return chosen?.job;
-}
-
 async function writeMerged(job: Job, dtype: string, folder: string): Promise<void> {
-  const { model, settings } = job.spec;
-  const base = await fetchModel(model.id, { revision: model.revision });
-  if (base.revision !== model.revision) {
-    throw new TooltutorError(`${model.id} has changed since job ${job.id}. Train again.`);
-  }
+  const { settings } = job.spec;
+  const weights = await baseWeightsOf(job);
   const tokenizerFolder = join(job.folder, "tokenizer");
   const tokenizer = await ChatTokenizer.fromFolder(tokenizerFolder);
   await using bar = new Progress("Merging", 1);
@@ -91,7 +69,7 @@ async function writeMerged(job: Job, dtype: string, folder: string): Promise<voi
   await using worker = await Worker.start();
   await writeWhole(folder, async (draft) => {
     const check = await worker.call("merge", {
-      weights: base.folder,
+      weights,
       adapter: resolve(job.adapter),
       output: resolve(draft),
       four_bit: settings.load_in_4bit,
@@ -102,12 +80,10 @@ async function writeMerged(job: Job, dtype: string, folder: string): Promise<voi
     await cp(tokenizerFolder, draft, { recursive: true });
     const record: MergeRecord = {
       format: 1,
-      job: job.id,
-      model,
       base: settings.load_in_4bit ? "dequantized" : "original",
       dtype,
       check,
-      origin: await readJson(join(job.folder, "origin.json"), originSchema),
+      ...await tuningOf(job),
     };
     await writeJson(join(draft, RECORD_FILE), record);
   });
@@ -123,19 +99,10 @@ export async function merge(project: Project): Promise<MergedModel> {
   return withLock(project.output(".merge.lock"), async () => {
     const old = existsSync(recordPath) ? await readJson(recordPath, recordSchema) : undefined;
     if (old && (!job || (old.job === job.id && old.dtype === dtype))) {
-      if (!job && old.origin.inputs !== await inputsDigest(project)) {
-        await announce(`The settings or data have changed since ${folder} was made.`);
-      }
+      if (!job) await warnIfStale(project, old);
       return new MergedModel(folder, old);
     }
-    if (!job) {
-      const [running] = await runningJobs(project);
-      throw new TooltutorError(
-        running
-          ? `Job ${running.id} is still training. Wait for it with \`tt train\` or job.watch().`
-          : "There is no trained adapter yet. Run `tt train`, or the notebook 13_train.",
-      );
-    }
+    if (!job) return failForWantOfAdapter(project);
     if (!old && existsSync(folder)) {
       throw new TooltutorError(`${folder} was not made by Tooltutor. Move it, then merge again.`);
     }

@@ -1,0 +1,64 @@
+import { existsSync } from "node:fs";
+import { stat } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { TooltutorError } from "../config/errors.ts";
+import { readJson } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import { announce } from "../display/output.ts";
+import { fetchModel } from "../runtime/hub.ts";
+import type { Job } from "./job.ts";
+import { inputsDigest, jobSpecSchema, originSchema } from "./job_folder.ts";
+import { listJobs, runningJobs } from "./train.ts";
+
+/** Where a tuned model came from. */
+export const tuningSchema = z.object({
+  job: z.string(),
+  model: jobSpecSchema.shape.model,
+  origin: originSchema,
+});
+export type Tuning = z.output<typeof tuningSchema>;
+
+export async function tuningOf(job: Job): Promise<Tuning> {
+  const origin = await readJson(join(job.folder, "origin.json"), originSchema);
+  return { job: job.id, model: job.spec.model, origin };
+}
+
+export async function warnIfStale(project: Project, { job, origin }: Tuning): Promise<void> {
+  if (origin.inputs === await inputsDigest(project)) return;
+  await announce(
+    `The settings or data have changed since job ${job}, which is used here. ` +
+      "Train again to bring the model up to date.",
+  );
+}
+
+/** The finished job that matches today's settings and data, or else the newest, with a warning. */
+export async function finishedJob(project: Project): Promise<Job | undefined> {
+  const finished = (await listJobs(project)).filter((job) => existsSync(job.adapter));
+  const dated = await Promise.all(finished.map(async (job) => ({
+    job,
+    tuning: await tuningOf(job),
+    time: (await stat(job.adapter)).mtimeMs,
+  })));
+  dated.sort((a, b) => b.time - a.time);
+  const inputs = await inputsDigest(project);
+  const chosen = dated.find(({ tuning }) => tuning.origin.inputs === inputs) ?? dated.at(0);
+  if (chosen) await warnIfStale(project, chosen.tuning);
+  return chosen?.job;
+}
+
+export async function failForWantOfAdapter(project: Project): Promise<never> {
+  const [running] = await runningJobs(project);
+  throw new TooltutorError(
+    running
+      ? `Job ${running.id} is still training. Wait for it with \`tt train\` or job.watch().`
+      : "There is no trained adapter yet. Run `tt train`, or the notebook 13_train.",
+  );
+}
+
+/** The folder of the very weights that a job was trained on. */
+export async function baseWeightsOf({ id, spec: { model } }: Job): Promise<string> {
+  const base = await fetchModel(model.id, { revision: model.revision });
+  if (base.revision === model.revision) return base.folder;
+  throw new TooltutorError(`${model.id} has changed since job ${id}. Train again.`);
+}
