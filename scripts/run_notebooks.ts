@@ -5,7 +5,7 @@ import { packagePath, writeText } from "../lib/config/files.ts";
 
 /** Runs one notebook in a fresh kernel, and returns it with its outputs. */
 export async function executeNotebook(folder: string, name: string): Promise<string> {
-  const command = await jupyter("execute", { args: ["--inplace", name], cwd: folder });
+  const command = await jupyter("execute", ["--inplace", name], folder);
   const { success, stderr } = await command.output();
   if (!success) {
     throw new Error(`${name} failed:\n${new TextDecoder().decode(stderr).slice(-3000)}`);

@@ -1,0 +1,29 @@
+import { join } from "node:path";
+import { parse } from "csv-parse/sync";
+
+// CLINC150 has only intents. This mapping of them is model-labelled.
+const LIVE_DATA = ["weather", "traffic", "exchange_rate", "flight_status", "travel_alert"];
+const SMALL_TALK = [
+  ...["greeting", "goodbye", "thank_you", "tell_joke"],
+  ...["are_you_a_bot", "spelling", "translate"],
+];
+
+/** Labelled questions from each set's "train" or "test" part, less those that stand in both. */
+export function publicQuestions(folder, part) {
+  const read = (path) => Deno.readTextFileSync(join(folder, path));
+  const evergreen = (name) => parse(read(`evergreenqa/${name}.csv`), { columns: true });
+  const other = new Set(evergreen(part === "test" ? "train" : "test").map((row) => row.English));
+  const numbered = (rows) =>
+    rows.map(([question, should_search], id) => ({ id, question, should_search }));
+  return {
+    evergreenqa: numbered(
+      evergreen(part).filter((row) => !other.has(row.English))
+        .map((row) => [row.English, Number(row.is_evergreen) === 0]),
+    ),
+    clinc150: numbered(
+      JSON.parse(read("clinc150/data_full.json"))[part]
+        .filter(([, intent]) => [...LIVE_DATA, ...SMALL_TALK].includes(intent))
+        .map(([question, intent]) => [question, LIVE_DATA.includes(intent)]),
+    ),
+  };
+}

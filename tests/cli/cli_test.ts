@@ -1,0 +1,102 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
+
+async function json(args, options) {
+  const { code, stdout, stderr } = await tt([...args, "--json"], options);
+  assert.equal(code, 0, stderr);
+  return { ...JSON.parse(stdout), stderr };
+}
+
+Deno.test("exit codes: 0 done, 2 bad usage, 1 any other failure", async () => {
+  assert.equal((await tt(["eval", "--help"])).code, 0);
+  for (const args of [["nope"], ["init", "--preset", "huge"], ["eval", "--model", "x"], []]) {
+    assert.equal((await tt(args)).code, 2, String(args));
+  }
+  const { code, stdout, stderr } = await tt(["train", "--json"], { cwd: tempDir() });
+  assert.equal(code, 1);
+  assert.match(JSON.parse(stdout).error, /no config\.yaml/);
+  assert.doesNotMatch(stderr, /\n\s+at /);
+});
+
+Deno.test("init, validate and doctor work in an empty folder", async () => {
+  const cwd = tempDir();
+  assert.equal((await json(["init"], { cwd })).config, "config.yaml");
+  const { splits, warnings } = await json(["validate"], { cwd });
+  assert.deepEqual([splits.map(({ split }) => split), warnings], [
+    ["train", "validation", "test"],
+    [],
+  ]);
+  const faulty = await tt(["validate", "--data", tempFile("{}\nx")], { cwd });
+  assert.equal(faulty.code, 1);
+  assert.match(faulty.stderr, /line 1: .*line 2: /s);
+
+  const { outlooks } = await json(["doctor"], { cwd });
+  assert.deepEqual(outlooks.map(({ name }) => name), ["quick", "cpu", "t4", "7b", "your config"]);
+  const billions = outlooks.map(({ parameters }) => (parameters / 1e9).toPrecision(2));
+  assert.deepEqual(billions, ["0.13", "0.36", "1.7", "7.6", "0.13"]);
+  assert.equal(outlooks[4].seconds, outlooks[0].seconds);
+});
+
+Deno.test("the flow, from the command line", async (t) => {
+  const { config, project } = await newProject({
+    training: { base_model: await tinyModel(), max_traces: 16, validation_traces: 2 },
+    evaluation: { held_out_rows: 4, max_new_tokens: 4 },
+    chat: { max_new_tokens: 4 },
+  });
+  const step = (...args) => json([...args, "--config", config]);
+  const { job, summary } = await json(["demo", "--path", project.root]);
+
+  await t.step("demo compares both models; train, merge and cancel find its work", async () => {
+    assert.deepEqual([summary.n, summary.model, summary.compared_with[0].model], [
+      4,
+      "tuned",
+      "base",
+    ]);
+    const again = await step("train");
+    assert.deepEqual([again.id, again.state], [job.id, "done"]);
+    assert.match(again.stderr, /already done/);
+    assert.equal((await step("merge")).job, job.id);
+    assert.deepEqual((await step("cancel")).cancelled, []);
+  });
+
+  await t.step("eval scores a file of questions, and spots one that was trained on", async () => {
+    const { steps } = JSON.parse(
+      Deno.readTextFileSync(project.output("jobs", job.id, "plan.json")),
+    );
+    const trained = Deno.readTextFileSync(project.path("data/traces.jsonl")).split("\n")
+      .find((line) => line.includes(`"${steps[0].traces[0]}"`));
+    const file = tempFile([
+      { id: "a", question: "Rain today?", should_search: true },
+      { id: "b", question: "Hello there", metadata: { requires_search: false } },
+      { id: "c", question: JSON.parse(trained).messages[0].content },
+    ]);
+    const output = tempDir();
+    const flags = ["--benchmark", `local:${file}`, "--output", output, "--decisions-only"];
+    const { stderr, ...printed } = await step("eval", "--model", "tuned", ...flags);
+    const saved = JSON.parse(Deno.readTextFileSync(join(output, "summary.json")));
+    assert.deepEqual(saved, printed);
+    // Random weights never open a call, so they are right on one class of the two.
+    assert.deepEqual([saved.n, saved.n_labelled, saved.decision.balanced_accuracy], [3, 2, 0.5]);
+    assert.equal(saved.n_seen_in_training, 1);
+    assert.match(stderr, /trained on 1 of these questions \(such as c\)/);
+  });
+
+  await t.step("chat answers each line of its input", async () => {
+    const input = "Hi\n\n/reset\nBye\n";
+    const { stdout, stderr } = await tt(["chat", "--json", "--config", config], { input });
+    const turns = stdout.trim().split("\n").map((line) => JSON.parse(line));
+    assert.deepEqual(
+      turns.map(({ messages }) => messages[0].role),
+      ["assistant", "assistant"],
+      stderr,
+    );
+  });
+
+  await t.step("a result says when its inputs have changed", async () => {
+    assert.doesNotMatch((await step("merge")).stderr, /changed/);
+    const traces = project.path("data/traces.jsonl");
+    Deno.writeTextFileSync(traces, Deno.readTextFileSync(traces).replace("yen", "pesos"));
+    assert.match((await step("merge")).stderr, /settings or data have changed since job/);
+  });
+});

@@ -1,0 +1,111 @@
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { packagePath, writeWhole } from "../../lib/config/files.ts";
+import { PRESET_NAMES } from "../../lib/config/schema.ts";
+import { initProject, openProject, parseConfig } from "../../lib/mod.ts";
+import { refusal, sharedPath, tempDir, tempFile, testWithSharedData } from "../helpers.ts";
+
+Deno.test("a key comes from the overrides, else the file, else the preset", () => {
+  const { config, warnings } = parseConfig("preset: t4\ntraining: {epochs: 3, seed: 1}", {
+    overrides: { training: { seed: 2 } },
+  });
+  const { epochs, seed, load_in_4bit } = config.training;
+  assert.deepEqual([epochs, seed, load_in_4bit, warnings], [3, 2, true, []]);
+});
+
+Deno.test("every wrong setting is reported with its key and what it accepts", async () => {
+  const yaml = "preset: huge\nchat: 3\ntraining: {epochs: 1.5, device: gpu, bf16: maybe, seed: }";
+  const message = await refusal(() => parseConfig(yaml, { source: "c.yaml" }));
+  assert.match(message, /c\.yaml has 6 faults/);
+  assert.match(message, /preset is "huge", but it accepts one of: quick, cpu, t4, 7b/);
+  assert.match(message, /training\.epochs is 1\.5, but it accepts a whole number from 1 to 100/);
+  assert.match(message, /training\.bf16 is "maybe", but it accepts true or false/);
+  assert.match(message, /chat is a section/);
+});
+
+Deno.test("an unknown key gets a warning with the nearest known one", () => {
+  const { warnings } = parseConfig("training: {lerning_rate: 1}\nepochs: 3\ntrainng: {seed: 1}");
+  assert.deepEqual(
+    warnings.map((warning) => warning.match(/: (\S+) is unknown.* mean (\S+)\?/).slice(1)),
+    [
+      ["training.lerning_rate", "training.learning_rate"],
+      ["epochs", "training.epochs"],
+      ["trainng", "training"],
+    ],
+  );
+});
+
+Deno.test("a setting that nothing reads says so", () => {
+  assert.match(parseConfig("teacher: {model: other}").warnings[0], /teacher\.model has no effect/);
+});
+
+Deno.test("a config reads the same as people save it", async () => {
+  const clean =
+    "preset: cpu\nproject: {today: 2026-03-31}\ntraining: {bf16: false, learning_rate: 0.0002}";
+  const saved = '\uFEFF# mine\r\nPreset: CPU\r\nproject:\r\n  today: "2026-03-31"\r\n\r\n' +
+    "Training:\r\n  BF16: no\r\n  learning_rate: 2e-4\r\nchat:\r\n";
+  const project = await openProject({ config: tempFile(saved, "config.yaml") });
+  assert.deepEqual(project.config, parseConfig(clean).config);
+  assert.equal(project.config.project.today, "2026-03-31");
+});
+
+Deno.test("a config that can't be read names the cause", async () => {
+  assert.match(await refusal(() => parseConfig("training:\n\tepochs: 1")), /[Tt]abs.*line 2/);
+  assert.match(await refusal(() => parseConfig("preset: cpu\npreset: t4")), /unique.*line 2/);
+  assert.match(await refusal(() => parseConfig("- a")), /must hold settings/);
+  assert.match(await refusal(() => parseConfig("version: 2")), /newer Tooltutor/);
+  const utf16 = tempFile(new Uint8Array([0xff, 0xfe, 97, 0]), "config.yaml");
+  assert.match(await refusal(() => openProject({ config: utf16 })), /not UTF-8/);
+  assert.match(
+    await refusal(() => openProject({ config: "absent.yaml" })),
+    /absent\.yaml.*tt init/,
+  );
+});
+
+Deno.test("each preset's file holds its values, and its shape is on record", async () => {
+  const shapes = JSON.parse(Deno.readTextFileSync(packagePath("kernels/worker/shapes.json")));
+  for (const preset of PRESET_NAMES) {
+    const yaml = Deno.readTextFileSync((await initProject({ path: tempDir(), preset })).config);
+    const uncommented = parseConfig(yaml.replaceAll("  # ", "  "));
+    assert.deepEqual(uncommented, { config: parseConfig(yaml).config, warnings: [] });
+    assert.equal(uncommented.config.training.base_model, shapes[preset].id);
+  }
+});
+
+Deno.test("init keeps what is there, and refuses to ignore another preset", async () => {
+  const path = tempDir();
+  await initProject({ path });
+  Deno.writeTextFileSync(join(path, "data/traces.jsonl"), "mine");
+  assert.deepEqual((await initProject({ path })).created, []);
+  assert.equal(Deno.readTextFileSync(join(path, "data/traces.jsonl")), "mine");
+  assert.match(await refusal(() => initProject({ path, preset: "cpu" })), /has the preset quick/);
+});
+
+Deno.test("paths start at the working directory, or at the config that init wrote", async () => {
+  const plain = await openProject({ config: tempFile("", "config.yaml") });
+  assert.equal(resolve(plain.output()), resolve("outputs"));
+  const path = tempDir();
+  const made = await openProject(await initProject({ path }));
+  assert.equal(resolve(made.output()), join(path, "outputs"));
+});
+
+Deno.test({
+  name: "a full disk says what to do, and leaves the old file whole",
+  ignore: Deno.build.os !== "linux",
+  async fn() {
+    const path = tempFile("old");
+    const write = () => writeWhole(path, () => Deno.writeTextFile("/dev/full", "new"));
+    assert.match(await refusal(write), /The disk is full.*Free some space/);
+    assert.equal(Deno.readTextFileSync(path), "old");
+    assert.deepEqual(readdirSync(dirname(path)), ["rows.jsonl"]);
+  },
+});
+
+testWithSharedData("tool-trainer's config opens with no unknown key", () => {
+  const { config, warnings } = parseConfig(
+    Deno.readTextFileSync(sharedPath("tool_trainer/config.yaml")),
+  );
+  assert.deepEqual(warnings.filter((warning) => warning.includes("unknown")), []);
+  assert.equal(config.tool.max_results, 5);
+});

@@ -1,0 +1,31 @@
+import assert from "node:assert/strict";
+import { chart, showTrace, table } from "../../lib/mod.ts";
+import { calls, result, says, user } from "../helpers.ts";
+
+const HOSTILE = '<img src=x onerror="alert(1)">\x1b]0;title\x07';
+
+Deno.test("text from users, models and pages stays text in every view", async () => {
+  const found = JSON.stringify({ results: [{ title: HOSTILE, url: HOSTILE, snippet: HOSTILE }] });
+  const messages = [user(HOSTILE), calls(HOSTILE, { q: HOSTILE }), result(found), says(HOSTILE)];
+  for (
+    const view of [showTrace({ messages }), table([{ [HOSTILE]: HOSTILE }], { title: HOSTILE })]
+  ) {
+    const bundle = await view.bundle();
+    assert.ok(!bundle["text/html"].includes("<img") && bundle["text/html"].includes("&lt;img"));
+    assert.match(bundle["text/html"], /^<div class="mathjax_ignore">/);
+    assert.ok(!Deno.inspect(view).includes("\x1b"));
+  }
+});
+
+Deno.test("a table says when it leaves rows out", async () => {
+  const bundle = await table(Array.from({ length: 60 }, (_, n) => ({ n }))).bundle();
+  for (const form of Object.values(bundle)) assert.match(form, /The first 50 of 60 rows/);
+  assert.equal(String(table([])), "No rows.");
+});
+
+Deno.test("a chart comes as Vega-Lite 5 and as SVG", async () => {
+  const spec = { mark: "bar", encoding: { x: { field: "name" } } };
+  const bundle = await chart("T", [{ name: "<b>" }], spec).bundle();
+  assert.deepEqual(bundle["application/vnd.vegalite.v5+json"].data.values, [{ name: "<b>" }]);
+  assert.match(bundle["image/svg+xml"], /^<svg.*&lt;b&gt;/s);
+});

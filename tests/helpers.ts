@@ -1,0 +1,128 @@
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { cp } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { stringify } from "yaml";
+import { jsonLines, packagePath } from "../lib/config/files.ts";
+import { initProject, openProject, TooltutorError } from "../lib/mod.ts";
+import { fetchModel } from "../lib/runtime/hub.ts";
+import { ensurePython } from "../lib/runtime/python.ts";
+
+export const SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct";
+export const IN_CI = Deno.env.get("CI") === "true";
+
+const scratch = Deno.makeTempDirSync({ prefix: "tooltutor-test-" });
+addEventListener("unload", () => Deno.removeSync(scratch, { recursive: true }));
+
+export const tempDir = () => Deno.makeTempDirSync({ dir: scratch });
+
+export function tempFile(content, name = "rows.jsonl") {
+  const path = join(tempDir(), name);
+  const data = Array.isArray(content) ? jsonLines(content) : content;
+  Deno.writeFileSync(path, typeof data === "string" ? new TextEncoder().encode(data) : data);
+  return path;
+}
+
+export const sharedPath = (path) => packagePath(`../shared/data/${path}`);
+
+/** A test on public files that are not ours to commit. In CI their absence is a failure. */
+export function testWithSharedData(name, fn) {
+  const ignore = !IN_CI && !existsSync(sharedPath(""));
+  Deno.test({ name: ignore ? `${name} (needs ../shared/data)` : name, ignore, fn });
+}
+
+/** The message of the TooltutorError that `work` must throw. */
+export async function refusal(work) {
+  try {
+    await work();
+  } catch (error) {
+    assert.ok(error instanceof TooltutorError, error);
+    return error.message;
+  }
+  assert.fail("It was not refused.");
+}
+
+export async function withEnv(values, work) {
+  const before = Deno.env.toObject();
+  for (const [name, value] of Object.entries(values)) Deno.env.set(name, value);
+  try {
+    return await work();
+  } finally {
+    for (const name of Object.keys(values)) {
+      name in before ? Deno.env.set(name, before[name]) : Deno.env.delete(name);
+    }
+  }
+}
+
+export async function until(condition, seconds = 180) {
+  for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(50)) {
+    const value = await condition();
+    if (value) return value;
+  }
+  assert.fail(`Timed out waiting for ${condition}`);
+}
+
+export async function run(program, args, { input = "", ...options } = {}) {
+  const io = { stdin: "piped", stdout: "piped", stderr: "piped" };
+  const child = new Deno.Command(program, { args, ...io, ...options }).spawn();
+  await new Blob([input]).stream().pipeTo(child.stdin);
+  const { code, stdout, stderr } = await child.output();
+  const text = (bytes) => new TextDecoder().decode(bytes);
+  return { code, stdout: text(stdout), stderr: text(stderr) };
+}
+
+export const tt = (args, options) =>
+  run(Deno.execPath(), ["run", "-A", packagePath("lib/cli/main.ts"), ...args], options);
+
+/** Runs Python on `data`, and returns the `result` that it sets. */
+export async function python(code, data) {
+  const program =
+    `import json, sys\ndata = json.load(sys.stdin)\n${code}\nprint(json.dumps(result))`;
+  const env = { HF_HUB_OFFLINE: "1" };
+  const input = JSON.stringify(data);
+  const ran = await run(await ensurePython("worker"), ["-c", program], { input, env });
+  assert.equal(ran.code, 0, ran.stderr);
+  return JSON.parse(ran.stdout);
+}
+
+let tiny;
+/** Two random layers under SmolLM2's real tokenizer, for tests of plumbing. */
+export function tinyModel() {
+  return tiny ??= (async () => {
+    const folder = tempDir();
+    const args = [packagePath("tests/worker/tiny.py"), folder, "49152"];
+    const env = { PYTHONPATH: packagePath("kernels/worker") };
+    const { code, stderr } = await run(await ensurePython("worker"), args, { env });
+    assert.equal(code, 0, stderr);
+    const smol = await fetchModel(SMOL, { weights: false });
+    for (const name of ["tokenizer.json", "tokenizer_config.json"]) {
+      await cp(join(smol.folder, name), join(folder, name), { dereference: true });
+    }
+    return folder;
+  })();
+}
+
+/** A new project on the starter data, with these settings in its config.yaml. */
+export async function newProject(settings = {}) {
+  const { config } = await initProject({ path: tempDir() });
+  Deno.writeTextFileSync(config, stringify({ project: { paths_from: "config" }, ...settings }));
+  return { config, project: await openProject({ config }) };
+}
+
+export const user = (content) => ({ role: "user", content });
+export const says = (content) => ({ role: "assistant", content });
+export const result = (content) => ({ role: "tool", content });
+export const calls = (name, args) => ({
+  role: "assistant",
+  content: "",
+  tool_calls: [{ type: "function", function: { name, arguments: args } }],
+});
+
+/** A question, a search, its empty result and an answer. */
+export const SEARCH_TURNS = [
+  user("U"),
+  calls("web_search", { query: "q" }),
+  result('{"results": []}'),
+  says("A"),
+];

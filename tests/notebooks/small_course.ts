@@ -1,0 +1,13 @@
+import { prepareCourse } from "../../lib/cli/course.ts";
+import { newProject } from "../helpers.ts";
+
+/** The course on the real small model, with just enough training to learn the form of a call. */
+export async function smallCourse(training = {}) {
+  const { project } = await newProject({
+    training: { max_traces: 96, per_device_batch_size: 4, validation_traces: 4, ...training },
+    evaluation: { held_out_rows: 8, max_new_tokens: 48 },
+    chat: { max_new_tokens: 48, max_tool_rounds: 1 },
+  });
+  await prepareCourse(project.root);
+  return project;
+}

@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { fetchModel } from "../../lib/runtime/hub.ts";
+import { ensurePython } from "../../lib/runtime/python.ts";
+import { Worker } from "../../lib/runtime/worker.ts";
+import { refusal, run, tempDir, until, withEnv } from "../helpers.ts";
+
+const COMMIT = "a".repeat(40);
+const FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];
+
+/** A loopback Hub with one model. `answer` may take a request over. */
+async function withHub(answer, work) {
+  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, (request) => {
+    const { pathname } = new URL(request.url);
+    const special = answer(pathname, request);
+    if (special) return special;
+    if (pathname.includes("/revision/")) return Response.json({ id: "o/m", sha: COMMIT });
+    if (!pathname.includes("/tree/")) return new Response("{}");
+    return Response.json([...FILES, "code.py"].map((path) => ({ type: "file", path, size: 2 })));
+  });
+  const env = {
+    HF_ENDPOINT: `http://127.0.0.1:${server.addr.port}`,
+    HF_HUB_CACHE: tempDir(),
+    HF_TOKEN: "hf_secret",
+    TOOLTUTOR_HOME: tempDir(),
+  };
+  try {
+    await withEnv(env, () => work(server));
+  } finally {
+    await server.shutdown();
+  }
+}
+
+Deno.test("a model is fetched once, with the token, and then works offline", () => {
+  const tokens = new Set();
+  const note = (_, request) => void tokens.add(request.headers.get("authorization"));
+  return withHub(note, async (server) => {
+    const files = await fetchModel("o/m");
+    assert.deepEqual(readdirSync(files.folder).sort(), FILES.toSorted());
+    assert.deepEqual([...tokens], ["Bearer hf_secret"]);
+    await server.shutdown();
+    assert.deepEqual(await fetchModel("o/m"), files);
+    assert.deepEqual(await fetchModel("o/m", { revision: COMMIT }), files);
+  });
+});
+
+Deno.test("no network says what to do", () =>
+  withHub(() => {}, async (server) => {
+    await server.shutdown();
+    assert.match(await refusal(() => fetchModel("o/m")), /Check the network.*work offline/s);
+  }));
+
+Deno.test("a gated model says what to do, and never shows the token", () =>
+  withHub((path) => path.includes("/resolve/") && new Response("", { status: 403 }), async () => {
+    const message = await refusal(() => fetchModel("o/m"));
+    assert.match(message, /gated.*Accept its licence.*HF_TOKEN/);
+    assert.ok(!message.includes("hf_secret"));
+  }));
+
+Deno.test("a download that is cut short is not kept", () => {
+  let cut = true;
+  return withHub((path) => cut && path.endsWith(".safetensors") && new Response("{"), async () => {
+    assert.match(await refusal(() => fetchModel("o/m")), /got 1 of 2 bytes/);
+    cut = false;
+    const { folder } = await fetchModel("o/m");
+    assert.equal(Deno.readTextFileSync(join(folder, "model.safetensors")), "{}");
+  });
+});
+
+Deno.test("a name that is no model is refused without a request", async () => {
+  assert.match(await refusal(() => fetchModel("../a b")), /neither a folder nor a Hub name/);
+  assert.match(await refusal(() => fetchModel(tempDir())), /has no config\.json/);
+});
+
+Deno.test("no Python says what to install", () =>
+  withEnv({ TOOLTUTOR_HOME: tempDir(), TOOLTUTOR_PYTHON: "no-such-python" }, async () => {
+    assert.match(await refusal(() => ensurePython("worker")), /Python 3\.11.*Install it/);
+  }));
+
+Deno.test("a worker outlives an error, and its death is explained", async () => {
+  await using worker = await Worker.start();
+  const machine = (device) => worker.call("machine", { device, bf16: false }, z.any());
+  assert.match(await refusal(() => machine("abacus")), /abacus/);
+  assert.equal((await machine("cpu")).precision, "float32");
+  await until(async () =>
+    (await run("pkill", ["-9", "-P", `${Deno.pid}`, "-f", "serve.py"])).code === 0
+  );
+  assert.match(await refusal(() => machine("cpu")), /killed.*memory.*tt doctor/);
+});

@@ -1,0 +1,1 @@
+import tiny  # noqa: F401  (first, as it takes the libraries offline)
