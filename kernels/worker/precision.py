@@ -1,10 +1,16 @@
 """Chooses the device and the number format."""
 
+import os
 from dataclasses import dataclass
 
 import torch
 
 from failures import Failure
+
+# On a CPU, bfloat16 keeps a compiled kernel for each of 1,024 shapes. Every micro-batch has new
+# shapes, so that is gigabytes which are never used again.
+for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(cache, "64")
 
 
 @dataclass(frozen=True)
