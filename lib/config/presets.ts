@@ -15,7 +15,7 @@ export const PRESETS: Record<PresetName, Settings> = {
       ...ON_A_CPU,
       base_model: "HuggingFaceTB/SmolLM2-135M-Instruct",
       epochs: 1,
-      max_traces: 640,
+      max_traces: 720,
       learning_rate: 1e-3,
       validation_traces: 24,
     },

@@ -23,7 +23,7 @@ import {
   T4,
 } from "./estimate.ts";
 
-const STARTER_TRAINING_TRACES = 2100;
+const STARTER_TRAINING_TRACES = 2800;
 
 export interface Outlook extends Needs {
   /** A preset's name, or "your config". */
