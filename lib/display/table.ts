@@ -9,6 +9,8 @@ export interface TableOptions {
   title?: string;
   /** Rows to show; the table says how many it left out. 50 by default. */
   limit?: number;
+  /** Smaller type, so that two tables fit across a laptop's notebook. */
+  compact?: boolean;
   /** A CSS background for a cell. */
   tint?: (row: number, column: string) => string | undefined;
 }
@@ -20,7 +22,7 @@ function cellText(value: unknown): string {
 
 /** Shows records or a Polars frame. Polars' own HTML stops at 50 rows without saying so. */
 export function table(data: Row[] | DataFrame, options: TableOptions = {}): View {
-  const { title, limit = 50, tint } = options;
+  const { title, limit = 50, compact, tint } = options;
   const all: Row[] = Array.isArray(data) ? data : data.toRecords();
   const rows = all.slice(0, limit);
   const columns = [...new Set(rows.flatMap(Object.keys))];
@@ -36,14 +38,16 @@ export function table(data: Row[] | DataFrame, options: TableOptions = {}): View
   });
   text.push(...rows.map((row) => columns.map((name) => printable(cellText(row[name])))));
 
-  const head = columns.map((name, x) => tag("th", `text-align:${aligns[x]}`, name));
+  const size = compact ? ";font-size:11px;font-weight:normal;padding:5px 3px" : "";
+  const styles = aligns.map((align) => `text-align:${compact ? "center" : align}${size}`);
+  const head = columns.map((name, x) => tag("th", styles[x], name));
   const body = rows.map((row, y) =>
     tag(
       "tr",
       "",
       columns.map((name, x) => {
         const background = tint?.(y, name);
-        const style = `text-align:${aligns[x]}${background ? `;background:${background}` : ""}`;
+        const style = styles[x] + (background ? `;background:${background}` : "");
         return tag("td", style, cellText(row[name]));
       }),
     )

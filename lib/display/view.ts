@@ -47,15 +47,20 @@ export abstract class Viewable {
   }
 }
 
-function arrange(views: View[], style: string): View {
-  const parts = views.map((view) => tag("div", "margin-bottom:6px", view.html ?? view.text));
+function arrange(views: View[], style: string, partStyle: string): View {
+  const parts = views.map((view) => tag("div", partStyle, view.html ?? view.text));
   return new View(views.map((view) => view.text).join("\n\n"), tag("div", style, parts));
 }
 
 export function stack(views: View[]): View {
-  return arrange(views, "");
+  return arrange(views, "", "margin-bottom:6px");
 }
 
+/** JupyterLab strips `flex` and `gap` from saved outputs, so the parts have widths and margins. */
 export function sideBySide(views: View[]): View {
-  return arrange(views, "display:flex;flex-wrap:wrap;column-gap:32px");
+  return arrange(
+    views,
+    "display:flex;flex-wrap:wrap",
+    "width:47%;min-width:380px;margin-right:24px",
+  );
 }

@@ -30,6 +30,7 @@ function matrix({ model, decision: scores }: ModelSummary): View {
   return table(rows, {
     title: `${titleOf(model)}: balanced accuracy ${balanced(scores)}`,
     limit: Infinity,
+    compact: true,
     tint(line, decision) {
       const [expected, counts] = lines[line];
       if (!counts[decision] || expected === UNLABELLED) return;

@@ -37,7 +37,7 @@ async function startLab(path) {
 
 /** Opens a notebook, clears the committed outputs so that only new ones can be seen, and runs it. */
 async function runAll(browser, { origin, token }, name) {
-  const page = await browser.newPage({ viewport: { width: 1300, height: 9000 } });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 9000 } });
   page.setDefaultTimeout(300_000);
   await page.goto(`${origin}/lab/workspaces/${name}/tree/${name}.ipynb?token=${token}`);
   await page.getByText("Deno | Idle").waitFor();
