@@ -44,6 +44,10 @@ const RUNTIME_BYTES = 1e9;
 const NF4_BYTES = 0.52;
 /** An fp32 weight, its gradient and Adam's two moments. */
 const ADAPTER_BYTES = 16;
+/** Measured on a CPU: the allocator holds on to freed activations. */
+const ALLOCATOR_SLACK = 1.35;
+/** Assumed: on a GPU, a small layer takes longer to launch than to compute. */
+const LEAST_SECONDS_A_LAYER = 0.01;
 /** The share of the matrix-product rate that a whole step reaches. Only bfloat16's is measured. */
 const EFFICIENCY = { float32: 0.4, bfloat16: 0.22, float16: 0.22 };
 
@@ -80,8 +84,11 @@ export function estimate(config: Config, shape: Shape, machine: Machine, availab
   return {
     parameters: linear + embedding,
     training_memory: RUNTIME_BYTES + weights + adapter * ADAPTER_BYTES +
-      tokens * (kept * bytes + logits),
+      ALLOCATOR_SLACK * tokens * (kept * bytes + logits),
     merge_memory: RUNTIME_BYTES + (linear + embedding) * (merge.dtype === "float32" ? 6 : 3),
-    seconds: operations / (machine.flops * EFFICIENCY[machine.precision]),
+    seconds: Math.max(
+      operations / (machine.flops * EFFICIENCY[machine.precision]),
+      steps * layers * LEAST_SECONDS_A_LAYER,
+    ),
   };
 }
