@@ -13,7 +13,7 @@ import { prepare } from "../trainer/prepare.ts";
 import { train } from "../trainer/train.ts";
 import { sayInTerminal } from "./chat.ts";
 
-const DEMO_QUESTIONS = ["Who is the headmaster of Eton?", "what's 1284 * 37"];
+const DEMO_QUESTIONS = ["Is the 17:30 from Euston to Manchester running?", "what's 1284 * 37"];
 
 /** Everything that `train` and `chat` would check, over all traces, with no weights fetched. */
 export async function validate(config: string, traces?: string) {

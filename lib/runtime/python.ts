@@ -1,4 +1,6 @@
 import { existsSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
 import { digest } from "../config/digest.ts";
 import { messageOf, TooltutorError } from "../config/errors.ts";
 import { packagePath, withLock, writeText } from "../config/files.ts";
@@ -47,9 +49,9 @@ async function install(program: string, args: string[]): Promise<void> {
   const child = new Deno.Command(program, { args, stdout: "piped", stderr: "piped" }).spawn();
   let output = "";
   await Promise.all([child.stdout, child.stderr].map(async (stream) => {
-    for await (const text of stream.pipeThrough(new TextDecoderStream())) {
-      output += text;
-      for (const line of text.match(/^(Downloading|Prepared|Installed|Bytecode) .*/gm) ?? []) {
+    for await (const line of createInterface(Readable.from(stream))) {
+      output += `${line}\n`;
+      if (/^(Downloading|Prepared|Installed|Bytecode) /.test(line)) {
         console.error(`  ${printable(line)}`);
       }
     }

@@ -37,11 +37,12 @@ export async function train(project: Project): Promise<Job> {
   const prepared = await prepare(project);
   const model = await fetchBaseModel(project);
   const job = await Job.open(await createJobFolder(project, prepared, model));
+  const verb = (await job.status()).step ? "Resumed" : "Started";
   if (existsSync(job.adapter)) {
     await announce(`Job ${job.id} is already done.`);
   } else if (await launch(job.folder, model.folder, project.config.training)) {
     const used = `${count(prepared.traces.length)} of ${count(prepared.data.train.length)}`;
-    await announce(`Started job ${job.id} on ${used} training traces.`);
+    await announce(`${verb} job ${job.id} on ${used} training traces.`);
   } else {
     await announce(`Attached to job ${job.id}, which is running.`);
   }
