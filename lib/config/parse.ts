@@ -56,7 +56,7 @@ function nearestKey(key: string): string {
 }
 
 function readYaml(yaml: string, source: string): object {
-  const document = parseDocument(yaml, { version: "1.1" });
+  const document = parseDocument(yaml.replace(/\r\n?/g, "\n"), { version: "1.1" });
   const faults = document.errors.map((error) => error.message.split(":\n")[0] + ".");
   try {
     const settings = faults.length ? {} : document.toJS() ?? {};

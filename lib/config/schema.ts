@@ -110,7 +110,7 @@ export const SECTIONS = {
 export const PRESET_NAMES = ["quick", "cpu", "t4", "7b"] as const;
 
 export const TOP_LEVEL = {
-  version: z.literal(1).describe("1; a higher one needs a newer Tooltutor").default(1),
+  version: whole(1, 1).describe("1; a higher one needs a newer Tooltutor").default(1),
   preset: oneOf(...PRESET_NAMES).default("quick"),
 };
 

@@ -59,7 +59,13 @@ export async function readRows<T extends { id: string }>(
   const rows: T[] = [];
   const report: string[] = [];
   const lineOfId = new Map<string, number>();
-  for (const [index, text] of (await readText(path, MAX_FILE_BYTES)).split(/\r\n?|\n/).entries()) {
+  const content = await readText(path, MAX_FILE_BYTES);
+  if (/^\s*\[\s*\{/.test(content)) {
+    throw new TooltutorError(
+      `${path} is one JSON array, from line 1. Write one {…} on each line: \`jq -c '.[]'\` does that.`,
+    );
+  }
+  for (const [index, text] of content.split(/\r\n?|\n/).entries()) {
     if (!text.trim()) continue;
     const faults: string[] = [];
     const raw = parseLine(text, faults);

@@ -109,3 +109,10 @@ testWithSharedData("tool-trainer's config opens with no unknown key", () => {
   assert.deepEqual(warnings.filter((warning) => warning.includes("unknown")), []);
   assert.equal(config.tool.max_results, 5);
 });
+
+Deno.test("bare carriage returns and a quoted version read as a clean file does", () => {
+  assert.deepEqual(
+    parseConfig('version: "1"\rtraining:\r  epochs: 2\r'),
+    parseConfig("training: { epochs: 2 }"),
+  );
+});

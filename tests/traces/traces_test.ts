@@ -48,6 +48,7 @@ Deno.test("a file reads the same as people save it", async () => {
   const row = (id) => line(id, { role: "User", content: "U" }, ...SEARCH_TURNS.slice(1));
   assert.deepEqual(await read(`\uFEFF\r\n${row(1)}\r\n  \r\n${row(2)}`), clean);
   assert.deepEqual(await read(`${row(1)}\r${row(2)}\r`), clean);
+  assert.match(await refusal(() => read(`[\n${row(1)},\n${row(2)}\n]`)), /one JSON array/);
 });
 
 Deno.test("pitfall 7: string arguments become an object, and broken ones are a bad call", async () => {
