@@ -2,12 +2,12 @@
 
 import argparse
 import os
-import sys
 import traceback
 from pathlib import Path
 
 from failures import explain
 from job_folder import JobFolder
+from process import exit_at_once, quick_imports
 
 
 def main() -> int:
@@ -29,7 +29,8 @@ def main() -> int:
         os.dup2(log.fileno(), 2)
     try:
         job.emit("launched")
-        from trainer import run_job  # takes seconds, so it comes after the claim
+        with quick_imports():  # they take seconds, so they come after the claim
+            from trainer import run_job
 
         run_job(job, args)
     except Exception as error:
@@ -40,4 +41,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_at_once(main())

@@ -48,7 +48,7 @@ const ADAPTER_BYTES = 16;
 const ALLOCATOR_SLACK = 1.35;
 /** Assumed: on a GPU, a small layer takes longer to launch than to compute. */
 const LEAST_SECONDS_A_LAYER = 0.01;
-/** The share of the matrix-product rate that a whole step reaches. Only bfloat16's is measured. */
+/** The share of the matrix-product rate that a whole step reaches. float16's is assumed. */
 const EFFICIENCY = { float32: 0.4, bfloat16: 0.22, float16: 0.22 };
 
 export interface Needs {
