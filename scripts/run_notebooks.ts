@@ -1,7 +1,17 @@
 /** Runs the course at full size in a new project and saves its outputs: `deno task notebooks`. */
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { jupyter, notebookNames, prepareCourse } from "../lib/cli/course.ts";
 import { packagePath, writeText } from "../lib/config/files.ts";
+
+/**
+ * `deno fmt --check` rejects every notebook with a code cell, even one that it wouldn't change.
+ * So deno.json leaves notebooks out, and a test compares each with this.
+ */
+export function formatNotebook(json: string): string {
+  const options = { input: json, encoding: "utf8", cwd: packagePath("") } as const;
+  return execFileSync(Deno.execPath(), ["fmt", "--ext=ipynb", "-"], options);
+}
 
 /** Runs one notebook in a fresh kernel, and returns it with its outputs. */
 export async function executeNotebook(folder: string, name: string): Promise<string> {
@@ -12,7 +22,7 @@ export async function executeNotebook(folder: string, name: string): Promise<str
   }
   const notebook = JSON.parse(await Deno.readTextFile(join(folder, name)));
   for (const cell of notebook.cells) delete cell.metadata.execution; // timestamps
-  return JSON.stringify(notebook, null, 1) + "\n";
+  return formatNotebook(JSON.stringify(notebook, null, 1) + "\n");
 }
 
 if (import.meta.main) {

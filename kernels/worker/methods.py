@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from peft import PeftModel
 from peft.tuners.lora import LoraLayer
 

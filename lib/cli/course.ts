@@ -31,6 +31,8 @@ export async function prepareCourse(path: string, preset?: PresetName): Promise<
 /** Lets Jupyter find our kernelspec and our Deno, with nothing installed in the user's home. */
 export function jupyterEnvironment(): Record<string, string> {
   return {
+    // The kernel's Deno would refuse a school's or firm's proxy that the system itself trusts.
+    DENO_TLS_CA_STORE: Deno.env.get("DENO_TLS_CA_STORE") ?? "mozilla,system",
     JUPYTER_PATH: packagePath(""),
     PATH: [dirname(environmentProgram("deno")), Deno.env.get("PATH")].join(delimiter),
   };

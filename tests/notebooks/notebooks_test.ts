@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { notebookNames } from "../../lib/cli/course.ts";
 import { packagePath } from "../../lib/config/files.ts";
-import { executeNotebook } from "../../scripts/run_notebooks.ts";
+import { executeNotebook, formatNotebook } from "../../scripts/run_notebooks.ts";
 import { smallCourse } from "./small_course.ts";
 
 // One pattern for each code cell, in order: a headless run passes even when a display throws.
@@ -85,6 +85,15 @@ Deno.test("the committed notebooks hold a run's outputs, and no path of its mach
     const json = Deno.readTextFileSync(packagePath(`notebooks/${name}`));
     assertOutputs(name, json);
     assert.doesNotMatch(json, /\/(tmp|root|home|Users|work)\//);
+  }
+});
+
+Deno.test("the notebooks' code is formatted", async () => {
+  for (const name of await notebookNames()) {
+    const json = Deno.readTextFileSync(packagePath(`notebooks/${name}`));
+    assert.equal(formatNotebook(json), json, name);
+    const untidy = json.replace('"import {', '"import   {');
+    assert.ok(untidy !== json && formatNotebook(untidy) === json, name);
   }
 });
 
