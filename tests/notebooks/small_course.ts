@@ -6,7 +6,8 @@ export async function smallCourse(training = {}) {
   const { project } = await newProject({
     training: { max_traces: 96, per_device_batch_size: 4, validation_traces: 4, ...training },
     evaluation: { held_out_rows: 8, max_new_tokens: 48 },
-    chat: { max_new_tokens: 48, max_tool_rounds: 1 },
+    // So short a run has not learned when to call. A low threshold makes chat show a call anyway.
+    chat: { threshold: 0.1, max_new_tokens: 48, max_tool_rounds: 1 },
   });
   await prepareCourse(project.root);
   return project;
