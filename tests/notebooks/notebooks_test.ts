@@ -91,7 +91,7 @@ Deno.test("the committed notebooks hold a run's outputs, and no path of its mach
 Deno.test("the notebooks' code is formatted", async () => {
   for (const name of await notebookNames()) {
     const json = Deno.readTextFileSync(packagePath(`notebooks/${name}`));
-    assert.equal(formatNotebook(json), json, name);
+    assert.ok(formatNotebook(json) === json, `Pass ${name} through deno fmt --ext=ipynb -`);
     const untidy = json.replace('"import {', '"import   {');
     assert.ok(untidy !== json && formatNotebook(untidy) === json, name);
   }
