@@ -1,4 +1,5 @@
 import errno
+import gc
 import sys
 
 import pytest
@@ -135,6 +136,7 @@ def test_a_full_disk_during_a_save_says_what_to_do_and_leaves_no_draft(tmp_path,
     argv = ["train.py", str(tmp_path), "--weights", options.weights, "--checkpoint-every", "1"]
     monkeypatch.setattr(sys, "argv", argv)
     assert train.main() == 1
+    gc.unfreeze()  # main() expects to be the whole process
     assert "The disk is full. Free some space" in events(job, "failed")[0]["message"]
     assert list((tmp_path / "checkpoints").iterdir()) == []
 
