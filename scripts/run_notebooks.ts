@@ -22,7 +22,7 @@ export async function executeNotebook(folder: string, name: string): Promise<str
   }
   const notebook = JSON.parse(await Deno.readTextFile(join(folder, name)));
   for (const cell of notebook.cells) delete cell.metadata.execution; // timestamps
-  return formatNotebook(JSON.stringify(notebook, null, 1) + "\n");
+  return JSON.stringify(notebook, null, 1) + "\n";
 }
 
 if (import.meta.main) {
@@ -30,7 +30,8 @@ if (import.meta.main) {
   await prepareCourse(folder);
   for (const name of await notebookNames()) {
     console.error(`Running ${name}`);
-    await writeText(packagePath(`notebooks/${name}`), await executeNotebook(folder, name));
+    const executed = await executeNotebook(folder, name);
+    await writeText(packagePath(`notebooks/${name}`), formatNotebook(executed));
   }
   await Deno.remove(folder, { recursive: true });
 }
