@@ -42,8 +42,9 @@ def four_bit_layers(model: Any) -> list[Any]:
 
 def through_nf4(weight: torch.Tensor) -> torch.Tensor:
     """The weight as a 4-bit layer sees it."""
+    # Flat, because the CPU kernel misreads rows that are not a multiple of 64 long.
     packed, state = bnb.functional.quantize_4bit(
-        weight.contiguous(), quant_type="nf4", compress_statistics=True
+        weight.flatten(), quant_type="nf4", compress_statistics=True
     )
     return bnb.functional.dequantize_4bit(packed, state).reshape(weight.shape)
 

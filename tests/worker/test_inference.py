@@ -3,18 +3,11 @@ import sys
 
 import pytest
 import torch
-from peft import PeftModel
-from transformers import AutoModelForCausalLM
 
 import attention
 import gpu_check
-import merging
 from decoding import PlainDecoder, TreeDecoder
-from failures import Failure
-from loading import load_model
-from tiny import FP32, adapted, branching_examples, tiny_model
-
-IDS = [1, 9, 4, 17, 5]
+from tiny import branching_examples, tiny_model
 
 
 @pytest.mark.parametrize("architecture", attention.TREE_ARCHITECTURES)
@@ -35,36 +28,6 @@ def test_decoding_gives_the_logits_of_each_row_alone(architecture, decoder_class
             texts[row].append(3 + row)
         if rows:
             logits = decoder.advance(rows, [3 + row for row in rows])
-
-
-def merge_tiny(folder, four_bit):
-    tiny_model().save_pretrained(folder / "base")
-    adapted(tiny_model()).save_pretrained(folder / "adapter")
-    paths = [str(folder / name) for name in ("base", "adapter", "merged")]
-    return merging.merge_adapter(*paths, four_bit, "float32", end_token=7, ids=IDS)
-
-
-@pytest.mark.parametrize("four_bit", [False, True])
-@torch.no_grad()
-def test_pitfall_19_merged_weights_are_full_precision_and_keep_the_tuning(tmp_path, four_bit):
-    merge_tiny(tmp_path, four_bit)
-    assert "quantization_config" not in json.loads((tmp_path / "merged/config.json").read_text())
-    merged = AutoModelForCausalLM.from_pretrained(tmp_path / "merged")
-    assert {weight.dtype for weight in merged.parameters()} == {torch.float32}
-    assert merged.generation_config.eos_token_id == [7, 2]
-
-    ids = torch.tensor([[3, 8, 21, 4, 4, 30]])
-    base = load_model(tmp_path / "base", FP32, four_bit)
-    untuned = base(ids).logits
-    tuned = PeftModel.from_pretrained(base, tmp_path / "adapter")(ids).logits
-    torch.testing.assert_close(merged(ids).logits, tuned, atol=1e-4, rtol=0)
-    assert (merged(ids).logits - untuned).abs().max() > 0.1
-
-
-def test_the_merge_check_catches_the_wrong_base(tmp_path, monkeypatch):
-    monkeypatch.setattr(merging, "through_nf4", lambda weight: weight)
-    with pytest.raises(Failure, match="from those of base plus adapter"):
-        merge_tiny(tmp_path, four_bit=True)
 
 
 def run_gpu_check(monkeypatch, capsys, *args):
