@@ -11,6 +11,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+import ranks
 from job_folder import whole_folder
 from loading import trainable
 
@@ -45,24 +46,29 @@ class Checkpoints:
         for old in [other for other in self._newest_first() if other <= path][KEPT:]:
             shutil.rmtree(old)
 
-    def restore(self, notice: Callable[[str], None]) -> int:
-        """Loads the newest whole checkpoint and returns its step, or 0 if there is none."""
+    def _read_newest(self, notice: Callable[[str], None]) -> tuple[Any, Any, Any] | None:
         for path in self._newest_first():
             try:
                 state = json.loads((path / "state.json").read_text())
                 weights = load_file(path / "adapter.safetensors")
-                moments = load_file(path / "optimizer.safetensors")
+                return state, weights, load_file(path / "optimizer.safetensors")
             except (OSError, ValueError, SafetensorError):
                 notice(f"Checkpoint {path.name} is incomplete, so it was passed over.")
-                continue
-            for name, parameter in self.parameters.items():
-                parameter.data.copy_(weights[name])
-            by_parameter: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-            for key, value in moments.items():
-                index, name = key.split(".")
-                by_parameter[int(index)][name] = value.clone()
-            self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": by_parameter})
-            if state["scaler"]:
-                self.scaler.load_state_dict(state["scaler"])
-            return int(state["step"])
-        return 0
+        return None
+
+    def restore(self, notice: Callable[[str], None]) -> int:
+        """Loads the newest whole checkpoint and returns its step, or 0 if there is none."""
+        newest = ranks.from_first(self._read_newest(notice) if ranks.own() == 0 else None)
+        if newest is None:
+            return 0
+        state, weights, moments = newest
+        for name, parameter in self.parameters.items():
+            parameter.data.copy_(weights[name])
+        by_parameter: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        for key, value in moments.items():
+            index, name = key.split(".")
+            by_parameter[int(index)][name] = value.clone()
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": by_parameter})
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+        return int(state["step"])

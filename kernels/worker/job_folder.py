@@ -21,6 +21,8 @@ FORMAT = 1
 class JobFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        # Under torchrun only the first rank writes here, but any may say why it failed.
+        self.leads = os.environ.get("RANK", "0") == "0"
 
     def read(self, name: str) -> Any:
         return json.loads((self.path / name).read_text(encoding="utf-8"))
@@ -58,6 +60,8 @@ class JobFolder:
             time.sleep(2)
 
     def emit(self, kind: str, **fields: Any) -> None:
+        if not self.leads and kind != "failed":
+            return
         line = json.dumps({"type": kind, "time": time.time(), **fields}, allow_nan=False)
         with (self.path / "events.jsonl").open("a+b") as log:
             if log.tell():
@@ -65,6 +69,11 @@ class JobFolder:
                 if log.read(1) != b"\n":  # the last worker was killed in mid-line
                     log.write(b"\n")
             log.write(line.encode() + b"\n")
+
+    def write(self, name: str, value: Any) -> None:
+        draft = self.path / f".{name}.draft"
+        draft.write_text(json.dumps(value, allow_nan=False))
+        draft.replace(self.path / name)
 
     def cancel_requested(self) -> bool:
         return (self.path / "cancel").exists()

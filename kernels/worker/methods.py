@@ -8,20 +8,29 @@ from peft.tuners.lora import LoraLayer
 from attention import takes_trees
 from decoding import PlainDecoder, TreeDecoder
 from loading import add_lora, load_model, through_nf4
-from loss import target_losses
+from loss import tree_losses
 from machine import describe_machine
 from merging import merge_adapter
-from precision import choose_precision
-from tree import Example
+from precision import Precision, choose_precision
+from tree import Example, pack
 
 SCORING_BUDGET = 2048
 
 
 class Methods:
+    _model: Any
+    _precision: Precision
+
+    @classmethod
+    def holding(cls, model: Any, precision: Precision) -> "Methods":
+        methods = cls()
+        methods._model, methods._precision = model.eval(), precision
+        return methods
+
     def machine(self, device: str, bf16: bool) -> dict[str, Any]:
         return describe_machine(choose_precision(device, bf16))
 
-    def merge(self, **params: Any) -> dict[str, float]:
+    def merge(self, **params: Any) -> dict[str, Any]:
         return merge_adapter(**params)
 
     def load(
@@ -36,8 +45,8 @@ class Methods:
         examples = [Example(p + r, [1.0] * len(r)) for p, r in zip(prompts, replies, strict=True)]
         scores: list[list[float]] = [[] for _ in examples]
         shared = takes_trees(self._model)
-        batches = target_losses(self._model, examples, self._precision, SCORING_BUDGET, shared)
-        for tree, losses in batches:
+        for tree in pack(examples, SCORING_BUDGET if shared else 0):
+            losses = tree_losses(self._model, tree, self._precision, shared)
             for target, loss in zip(tree.targets, losses.tolist(), strict=True):
                 scores[target.example].append(-loss)
         return scores

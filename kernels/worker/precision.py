@@ -61,4 +61,14 @@ def choose_precision(device: str = "auto", bf16: bool = True) -> Precision:
         dtype = torch.bfloat16
     else:
         dtype = torch.float32
+    if device == "cuda" and "LOCAL_RANK" in os.environ:
+        return Precision(_own_card(int(os.environ["LOCAL_RANK"])), dtype)
     return Precision(torch.device(device), dtype)
+
+
+def _own_card(rank: int) -> torch.device:
+    cards = torch.cuda.device_count()
+    if rank >= cards:
+        raise Failure(f"This machine has {cards} GPUs. Set launcher.processes to {cards} or fewer.")
+    torch.cuda.set_device(rank)
+    return torch.device("cuda", rank)

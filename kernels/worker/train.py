@@ -8,6 +8,7 @@ from pathlib import Path
 from failures import explain
 from job_folder import JobFolder
 from process import exit_at_once, quick_imports
+from torchrun import become_torchrun
 
 
 def main() -> int:
@@ -19,14 +20,21 @@ def main() -> int:
     parser.add_argument("--micro-batch-tokens", type=int, default=2048)
     parser.add_argument("--gradient-checkpointing", action="store_true")
     parser.add_argument("--checkpoint-every", type=int, default=20, metavar="STEPS")
+    parser.add_argument("--processes", type=int, default=1, help="on each machine")
+    parser.add_argument("--machines", type=int, default=1)
+    parser.add_argument("--machine", type=int, default=0, help="this one's number, from 0")
+    parser.add_argument("--rendezvous", metavar="HOST:PORT", help="where machine 0 listens")
     args = parser.parse_args()
 
     job = JobFolder(args.job)
-    if not job.claim() or (job.path / "adapter").exists():
+    starts_ranks = args.processes * args.machines > 1 and "RANK" not in os.environ
+    if (job.path / "adapter").exists() or (job.leads and not starts_ranks and not job.claim()):
         return 0
     with (job.path / "worker.log").open("a") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
+    if starts_ranks:
+        become_torchrun(args)
     try:
         job.emit("launched")
         with quick_imports():  # they take seconds, so they come after the claim

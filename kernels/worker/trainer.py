@@ -9,15 +9,17 @@ from typing import Any
 
 import torch
 
+import ranks
 from attention import takes_trees
 from checkpoints import Checkpoints
-from failures import Failure
+from failures import Failure, explain
 from job_folder import JobFolder, whole_folder
 from loading import add_lora, four_bit_layers, load_model, trainable
 from loss import step_loss
 from machine import peak_memory
 from precision import Precision, choose_precision
 from preflight import check_tokens_are_trained, tokenizer_mismatches
+from replies import write_replies
 from tree import Example
 
 MAX_GRADIENT_NORM = 1.0
@@ -28,6 +30,7 @@ MAX_SKIPS_IN_A_ROW = 20
 class Trainer:
     def __init__(self, model: Any, precision: Precision, budget: int) -> None:
         self.model = model
+        self.synchronised = ranks.synchronised(model)
         self.precision = precision
         self.budget = budget
         self.shared = takes_trees(model)
@@ -41,7 +44,7 @@ class Trainer:
         self.optimizer.zero_grad()
         self.optimizer.param_groups[0]["lr"] = rate
         loss, computed = step_loss(
-            self.model, examples, self.precision, self.budget, self.shared, self.scaler
+            self.synchronised, examples, self.precision, self.budget, self.shared, self.scaler
         )
         self.scaler.unscale_(self.optimizer)
         norm = torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
@@ -87,6 +90,7 @@ def run_job(job: JobFolder, options: Namespace) -> None:
             job.emit("validation", step=number, loss=loss)
 
     precision = choose_precision(options.device, settings["bf16"])
+    ranks.join(precision.device)
     model = load_model(options.weights, precision, settings["load_in_4bit"])
     check_tokens_are_trained(model, spec["control_tokens"])
     for message in tokenizer_mismatches(job.path / "tokenizer/tokenizer.json", spec["samples"]):
@@ -112,13 +116,14 @@ def run_job(job: JobFolder, options: Namespace) -> None:
         trainable=sum(parameter.numel() for parameter in trainer.parameters),
         four_bit_layers=len(four_bit_layers(model)),
         shared=trainer.shared,
+        ranks=ranks.count(),
     )
     if done == 0:
         validate(0)
 
     for number, step in enumerate(steps[done:], start=done + 1):
         began = time.monotonic()
-        torch.manual_seed(step["seed"])  # a resumed job draws the same dropout masks
+        torch.manual_seed(step["seed"] + ranks.own())  # a resumed job draws the same dropout masks
         examples = examples_of(step["traces"])
         loss, computed = trainer.step(number, examples, step["learning_rate"])
         job.emit(
@@ -131,18 +136,41 @@ def run_job(job: JobFolder, options: Namespace) -> None:
         )
         if step["validate"]:
             validate(number)
-        cancelled = job.cancel_requested()
-        if cancelled or number % options.checkpoint_every == 0:
+        cancelled = ranks.from_first(job.cancel_requested())
+        if job.leads and (cancelled or number % options.checkpoint_every == 0):
             checkpoints.save(number)
             job.emit("checkpoint", step=number)
         if cancelled:
             job.emit("cancelled")
             return
 
-    model.peft_config["default"].base_model_name_or_path = spec["model"]["id"]
+    ranks.leave()
+    if job.leads:
+        save_adapter(job, model)
+        answer_prompts(job, model, precision)
+        job.emit("done", peak_memory=peak_memory(precision.device))
+        shutil.rmtree(checkpoints.folder, ignore_errors=True)
+
+
+def save_adapter(job: JobFolder, model: Any) -> None:
+    model.peft_config["default"].base_model_name_or_path = job.spec()["model"]["id"]
     with whole_folder(job.path / "adapter") as draft:
         model.save_pretrained(draft, save_embedding_layers=False)
         (draft / "README.md").unlink(missing_ok=True)  # PEFT's blank model card
         shutil.copytree(job.path / "tokenizer", draft, dirs_exist_ok=True)
-    job.emit("done", peak_memory=peak_memory(precision.device))
-    shutil.rmtree(checkpoints.folder, ignore_errors=True)
+
+
+@torch.no_grad()
+def answer_prompts(job: JobFolder, model: Any, precision: Precision) -> None:
+    """The adapter is safe by now, so a failure here is only a notice."""
+    if not (job.path / "prompts.json").exists():
+        return
+    asked = job.read("prompts.json")
+    job.emit("notice", message=f"Answering {len(asked['prompts'])} evaluation prompts.")
+    try:
+        with precision.autocast():
+            replies = write_replies(model, precision, asked, job.cancel_requested)
+        if replies:
+            job.write("replies.json", replies)
+    except Exception as error:
+        job.emit("notice", message=f"The prompts went unanswered. {explain(error)}")

@@ -1,5 +1,8 @@
 import errno
 import gc
+import json
+import os
+import subprocess
 import sys
 
 import pytest
@@ -8,6 +11,7 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import checkpoints
+import kills
 import train
 import trainer
 from failures import Failure, explain
@@ -100,6 +104,17 @@ def test_pitfall_24_resume_passes_over_a_partial_checkpoint(tmp_path, monkeypatc
     torch.testing.assert_close(
         load_file(broken.path / name), load_file(unbroken.path / name), atol=0, rtol=0
     )
+
+
+def test_killed_at_ten_random_moments_a_job_ends_with_an_unbroken_ones_weights(tmp_path):
+    env = {**os.environ, "PYTHONPATH": os.path.dirname(train.__file__)}
+    command = [sys.executable, kills.__file__, tmp_path, "1"]
+    lives = json.loads(subprocess.check_output(command, env=env, timeout=600))
+    print(lives)
+    assert [life["code"] for life in lives] == [-9] * 10
+    assert any(life["drafts"] for life in lives), "one kill fell during a save"
+    name = "adapter/adapter_model.safetensors"
+    assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "unbroken" / name).read_bytes()
 
 
 def test_pitfall_4_an_untrained_end_token_is_named(tmp_path):

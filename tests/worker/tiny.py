@@ -69,12 +69,12 @@ def branching_examples(seed, count=8):
     return examples
 
 
-def tiny_job(folder, steps, checkpoint_every=10, model=None):
+def tiny_job(folder, steps, checkpoint_every=10, model=None, dropout=0.1):
     """A job folder as TypeScript writes it, and the options to run it with."""
     (model or tiny_model()).save_pretrained(folder / "base")
     (folder / "tokenizer").mkdir()
     Tokenizer(models.BPE()).save(str(folder / "tokenizer/tokenizer.json"))
-    lora = {"lora_r": 4, "lora_alpha": 8, "lora_dropout": 0.1}
+    lora = {"lora_r": 4, "lora_alpha": 8, "lora_dropout": dropout}
     spec = {
         "format": 1,
         "model": {"id": "tiny", "revision": "0"},
@@ -93,6 +93,7 @@ def tiny_job(folder, steps, checkpoint_every=10, model=None):
     (folder / "job.json").write_text(json.dumps(spec))
     (folder / "plan.json").write_text(json.dumps({"steps": planned, "validation": ["4"]}))
     (folder / "examples.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (folder / "events.jsonl").touch()
     options = Namespace(
         weights=str(folder / "base"),
         device="cpu",

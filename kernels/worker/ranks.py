@@ -1,0 +1,71 @@
+"""What the processes of one `torchrun` job say to each other. Alone, each call does nothing."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+
+from tree import Example
+
+
+def join(device: torch.device) -> None:
+    if "WORLD_SIZE" in os.environ:
+        dist.init_process_group(
+            "nccl" if device.type == "cuda" else "gloo",
+            init_method=os.environ.get("TOOLTUTOR_RENDEZVOUS", "env://"),
+            rank=int(os.environ["RANK"]),
+            world_size=int(os.environ["WORLD_SIZE"]),
+        )
+
+
+def count() -> int:
+    return dist.get_world_size() if dist.is_initialized() else 1
+
+
+def own() -> int:
+    return dist.get_rank() if dist.is_initialized() else 0
+
+
+def synchronised(model: Any) -> Any:
+    """The model whose backward pass averages gradients over the ranks."""
+    if count() == 1:
+        return model
+    # Every rank loads the same frozen weights, so only the adapter's are sent.
+    for parameter in model.parameters():
+        if parameter.requires_grad:
+            dist.broadcast(parameter.data, 0)
+    return DistributedDataParallel(model, init_sync=False)
+
+
+def share(examples: Sequence[Example]) -> Sequence[Example]:
+    """This rank's part. Neighbours in sorted order share the most, so they stay together."""
+    if count() == 1:
+        return examples
+    ordered = sorted(examples, key=lambda example: example.ids)
+    start, stop = (len(ordered) * rank // count() for rank in (own(), own() + 1))
+    # The others wait for this rank's backward pass, so it must make one, of no weight.
+    return ordered[start:stop] or [Example(ordered[0].ids[:2], [0.0])]
+
+
+def total(values: list[float], device: torch.device) -> list[float]:
+    if count() == 1:
+        return values
+    sums = torch.tensor(values, dtype=torch.float64, device=device)
+    dist.all_reduce(sums)
+    return sums.tolist()
+
+
+def from_first(value: Any) -> Any:
+    """Rank 0's value. Only its machine is sure to have the job's checkpoints and `cancel` file."""
+    box = [value]
+    if count() > 1:
+        dist.broadcast_object_list(box, 0)
+    return box[0]
+
+
+def leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()

@@ -1,0 +1,63 @@
+"""Answers the prompts that a job carries, so that they can be scored where no weights are."""
+
+from collections.abc import Callable
+from typing import Any
+
+from methods import Methods
+from precision import Precision
+
+
+def write_replies(
+    model: Any, precision: Precision, asked: dict[str, Any], stopped: Callable[[], bool]
+) -> dict[str, Any] | None:
+    """Each prompt's replies from the model without and with its adapter. None if stopped."""
+    methods = Methods.holding(model, precision)
+    size, prompts = asked["batch_size"], asked["prompts"]
+    base, tuned = [], []
+    for start in range(0, len(prompts), size):
+        if stopped():
+            return None
+        batch = prompts[start : start + size]
+        with model.disable_adapter():
+            base += _reply_to(methods, batch, asked)
+        tuned += _reply_to(methods, batch, asked)
+    return {"format": 1, "asked": asked["digest"], "base": base, "tuned": tuned}
+
+
+def _reply_to(methods: Methods, prompts: list[list[int]], asked: dict[str, Any]) -> list[Any]:
+    """Greedy as it comes, after `opener`, and barred from it. So any threshold can be applied."""
+    opener = asked["opener"]
+    scores = methods.score(prompts, [opener] * len(prompts))
+    free = _greedy(methods, [(prompt, [], False) for prompt in prompts], asked)
+    rows = [
+        {"opener_score": sum(score), "free": ids, "opened": ids, "barred": ids}
+        for score, ids in zip(scores, free, strict=True)
+    ]
+    again = [(row, "opened") for row, ids in enumerate(free) if ids[: len(opener)] != opener]
+    again += [(row, "barred") for row, ids in enumerate(free) if ids[0] == opener[0]]
+    starts = [(prompts[row], opener * (kind == "opened"), kind == "barred") for row, kind in again]
+    for (row, kind), ids in zip(again, _greedy(methods, starts, asked), strict=True):
+        rows[row][kind] = ids
+    return rows
+
+
+def _greedy(
+    methods: Methods, starts: list[tuple[list[int], list[int], bool]], asked: dict[str, Any]
+) -> list[list[int]]:
+    """Each start is a prompt, the reply's first tokens, and whether the opener is barred."""
+    written = [list(first) for _, first, _ in starts]
+    rows = list(range(len(starts)))
+    offers = methods.begin([prompt + first for prompt, first, _ in starts])
+    while rows:
+        for row, (best, second) in zip(rows, offers, strict=True):
+            barred = starts[row][2] and not written[row] and best == asked["opener"][0]
+            written[row].append(second if barred else best)
+        rows = [
+            row
+            for row in rows
+            if written[row][-1] != asked["end_token"]
+            and len(written[row]) < asked["max_new_tokens"]
+        ]
+        if rows:
+            offers = methods.advance(rows, [written[row][-1] for row in rows])
+    return written

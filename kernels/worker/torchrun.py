@@ -1,0 +1,27 @@
+"""Turns this process into `torchrun`, which starts the same command once for each rank."""
+
+import os
+import sys
+from argparse import Namespace
+from typing import NoReturn
+
+
+def become_torchrun(options: Namespace) -> NoReturn:
+    flags = [f"--nproc-per-node={options.processes}", f"--nnodes={options.machines}"]
+    if options.machines > 1:
+        address, port = options.rendezvous.rsplit(":", 1)
+        flags += [f"--master-addr={address.strip('[]')}", f"--master-port={port}"]
+        flags += [f"--node-rank={options.machine}"]
+    else:
+        # The ranks meet through files: torchrun's own store would listen on every address.
+        agents, ranks = (options.job / f"rendezvous-{name}" for name in ("agents", "ranks"))
+        for stale in (agents, ranks):
+            stale.unlink(missing_ok=True)
+        flags += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", f"--rdzv-endpoint={agents}"]
+        os.environ["TORCH_DISABLE_SHARE_RDZV_TCP_STORE"] = "1"
+        os.environ["TOOLTUTOR_RENDEZVOUS"] = f"file://{ranks.resolve()}"
+        for library in ("GLOO", "NCCL"):
+            loopback = "lo0" if sys.platform == "darwin" else "lo"
+            os.environ.setdefault(f"{library}_SOCKET_IFNAME", loopback)
+    command = [sys.executable, "-m", "torch.distributed.run", *flags, "--", *sys.argv]
+    os.execv(sys.executable, command)
