@@ -8,7 +8,7 @@ export { TooltutorError } from "./config/errors.ts";
 export { initProject, type InitResult } from "./config/init.ts";
 export { parseConfig, type ParsedConfig } from "./config/parse.ts";
 export { openProject, type OpenProjectOptions, type Project } from "./config/project.ts";
-export type { Config, PresetName, Settings } from "./config/schema.ts";
+export type { Config, LauncherName, PresetName, Settings } from "./config/schema.ts";
 
 export type { Dataset } from "./traces/dataset.ts";
 export { readTraces } from "./traces/read.ts";
@@ -31,14 +31,19 @@ export {
 export { type ChatTokenizer, openTokenizer } from "./tokenize/tokenizer.ts";
 export { showTokens } from "./tokenize/view.ts";
 
+export type { PackedJob } from "./launchers/manual.ts";
+
+export { importJob, packJob } from "./trainer/by_hand.ts";
 export { type Checkup, doctor } from "./trainer/doctor.ts";
 export type { JobState, JobStatus } from "./trainer/events.ts";
 export type { Job } from "./trainer/job.ts";
+export { listJobs, openJob } from "./trainer/jobs.ts";
 export { merge, type MergedModel, type MergeRecord } from "./trainer/merge.ts";
-export { openJob, train } from "./trainer/train.ts";
+export { resumeJob, train } from "./trainer/train.ts";
 export { showLora, showNf4 } from "./trainer/weights.ts";
 
-export { type LocalModel, type ModelName, openModel } from "./models/local.ts";
+export { type LocalModel, openModel } from "./models/local.ts";
+export type { ModelName } from "./models/model_files.ts";
 export type { ChatOptions, Model, Reply } from "./models/model.ts";
 
 export {

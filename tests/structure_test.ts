@@ -4,14 +4,18 @@ import { z } from "zod";
 import { program } from "../lib/cli/program.ts";
 import { packagePath } from "../lib/config/files.ts";
 import { SETTINGS } from "../lib/config/parse.ts";
+import { resultSchema } from "../lib/launchers/result.ts";
+import { runSchema } from "../lib/launchers/run.ts";
+import { repliesSchema } from "../lib/trainer/cargo.ts";
 import { eventSchema } from "../lib/trainer/events.ts";
 import { jobSpecSchema } from "../lib/trainer/job_folder.ts";
 import { recordSchema } from "../lib/trainer/merge.ts";
 
 const read = (path) => Deno.readTextFileSync(packagePath(path));
-const LAYERS = "display config runtime traces tools tokenize trainer models agents eval cli".split(
-  " ",
-);
+const LAYERS =
+  "display config runtime traces tools tokenize launchers trainer models agents eval cli".split(
+    " ",
+  );
 
 Deno.test("each folder of lib imports only from those above it", () => {
   const files = readdirSync(packagePath("lib"), { recursive: true }).filter((f) =>
@@ -35,6 +39,12 @@ function fields(schema, path) {
   return Object.entries(schema.properties).flatMap(([key, part]) => fields(part, `${path}.${key}`));
 }
 
+const commands = (parent, path) =>
+  parent.commands.flatMap((command) => [
+    `${path} ${command.name()} ${command.options.map((option) => option.flags).join(" ")}`.trim(),
+    ...commands(command, `${path} ${command.name()}`),
+  ]);
+
 Deno.test("the public surface is the one on record", () => {
   const exported = [...read("lib/mod.ts").matchAll(/\{([^}]*)\}/g)]
     .flatMap(([, names]) => names.replaceAll("type ", "").match(/\w+/g));
@@ -42,10 +52,13 @@ Deno.test("the public surface is the one on record", () => {
     "job.json": jobSpecSchema,
     "events.jsonl": eventSchema,
     "tooltutor.json": recordSchema,
+    "run.json": runSchema.omit({ launcher: true }),
+    "replies.json": repliesSchema,
+    "result.json": resultSchema,
   };
   const surface = [
     ...exported.sort().map((name) => `export ${name}`),
-    ...program().commands.map((c) => `tt ${c.name()} ${c.options.map((o) => o.flags).join(" ")}`),
+    ...commands(program(), "tt"),
     ...[...SETTINGS].map(([key, schema]) => `setting ${key}: ${schema.unwrap().description}`),
     ...Object.entries(stored).flatMap(([file, schema]) =>
       fields(z.toJSONSchema(schema), `${file} `)

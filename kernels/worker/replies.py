@@ -21,7 +21,7 @@ def write_replies(
         with model.disable_adapter():
             base += _reply_to(methods, batch, asked)
         tuned += _reply_to(methods, batch, asked)
-    return {"format": 1, "asked": asked["digest"], "base": base, "tuned": tuned}
+    return {"format": 1, "label": asked["label"], "base": base, "tuned": tuned}
 
 
 def _reply_to(methods: Methods, prompts: list[list[int]], asked: dict[str, Any]) -> list[Any]:

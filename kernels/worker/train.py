@@ -20,6 +20,7 @@ def main() -> int:
     parser.add_argument("--micro-batch-tokens", type=int, default=2048)
     parser.add_argument("--gradient-checkpointing", action="store_true")
     parser.add_argument("--checkpoint-every", type=int, default=20, metavar="STEPS")
+    parser.add_argument("--expect-gpu", action="store_true", help="warn if there is none")
     parser.add_argument("--processes", type=int, default=1, help="on each machine")
     parser.add_argument("--machines", type=int, default=1)
     parser.add_argument("--machine", type=int, default=0, help="this one's number, from 0")

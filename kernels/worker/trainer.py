@@ -90,6 +90,8 @@ def run_job(job: JobFolder, options: Namespace) -> None:
             job.emit("validation", step=number, loss=loss)
 
     precision = choose_precision(options.device, settings["bf16"])
+    if options.expect_gpu and precision.device.type == "cpu":
+        notice("PyTorch finds no GPU on this machine, so the job trains on its CPU, slowly.")
     ranks.join(precision.device)
     model = load_model(options.weights, precision, settings["load_in_4bit"])
     check_tokens_are_trained(model, spec["control_tokens"])

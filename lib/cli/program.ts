@@ -6,22 +6,16 @@ import { initProject } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
 import { PRESET_NAMES } from "../config/schema.ts";
 import { interruptible } from "../display/interrupt.ts";
-import { printable } from "../display/view.ts";
 import { evaluate } from "../eval/evaluate.ts";
-import { MODEL_NAMES } from "../models/local.ts";
+import { MODEL_NAMES } from "../models/model_files.ts";
 import { doctor } from "../trainer/doctor.ts";
 import { merge } from "../trainer/merge.ts";
-import { openJob, runningJobs } from "../trainer/train.ts";
+import { train } from "../trainer/train.ts";
 import { chatInTerminal } from "./chat.ts";
 import { prepareCourse, startLab } from "./course.ts";
-import { demo, trainToEnd, validate } from "./steps.ts";
-
-const DEFAULT_CONFIG = "config.yaml";
-
-function print(json: boolean | undefined, data: unknown, forPeople: unknown[]): void {
-  if (json) return console.log(JSON.stringify(data, null, 2));
-  for (const part of forPeople) console.log(typeof part === "string" ? printable(part) : part);
-}
+import { addCancel, addJobs, launcherOption, projectOn, showToEnd } from "./jobs.ts";
+import { DEFAULT_CONFIG, jsonCommand, print, projectCommand } from "./shared.ts";
+import { demo, validate } from "./steps.ts";
 
 export function program(): Command {
   const tt = new Command("tt")
@@ -29,10 +23,8 @@ export function program(): Command {
     .version(denoConfig.version, "--version")
     .exitOverride()
     .showHelpAfterError("(--help lists the options)");
-  const command = (name: string, description: string) =>
-    tt.command(name).description(description).option("--json", "print the result as JSON");
-  const step = (name: string, description: string) =>
-    command(name, description).option("--config <file>", "the project's config", DEFAULT_CONFIG);
+  const command = (name: string, description: string) => jsonCommand(tt, name, description);
+  const step = (name: string, description: string) => projectCommand(tt, name, description);
   const newProject = (parent: Command, path: string) =>
     parent.option("--path <folder>", "the project's folder", path)
       .addOption(new Option("--preset <name>", "quick by default").choices(PRESET_NAMES));
@@ -75,26 +67,19 @@ export function program(): Command {
       print(json, { splits: data.counts(), warnings }, [data, "No faults found."]);
     });
 
-  step("train", "start the job, resume it or attach to it").action(async ({ json, config }) => {
-    const status = await trainToEnd(await openProject({ config }));
-    print(json, status, [`The adapter is in ${status.adapter}`]);
-  });
-
-  step("cancel", "end a running job, with a checkpoint")
-    .argument("[job]", "its id; by default, every running job of the project")
-    .action(async (id, { json, config }) => {
-      const project = await openProject({ config });
-      if (id) await openJob(project, id); // refuses an unknown id
-      const jobs = (await runningJobs(project)).filter((job) => !id || job.id === id);
-      await Promise.all(jobs.map((job) => job.cancel()));
-      const cancelled = jobs.map((job) => job.id);
-      print(json, { cancelled }, [jobs.length ? `Cancelled ${cancelled}.` : "Nothing to cancel."]);
+  step("train", "start the job, resume it or attach to it")
+    .addOption(launcherOption())
+    .action(async ({ json, config, launcher }) => {
+      await showToEnd(await train(await projectOn(config, launcher)), json);
     });
+
+  addJobs(tt);
+  addCancel(tt);
 
   step("merge", "fold the adapter into the base model").action(async ({ json, config }) => {
     const merged = await merge(await openProject({ config }));
     const { origin: _, ...record } = merged.record;
-    print(json, { folder: merged.folder, ...record }, [merged]);
+    print(json, { folder: merged.folder, host: merged.host, ...record }, [merged]);
   });
 
   step("eval", "score the decision to call a tool")

@@ -2,12 +2,13 @@ import { resolve } from "node:path";
 import { openChat } from "../agents/chat.ts";
 import { TooltutorError } from "../config/errors.ts";
 import { initProject } from "../config/init.ts";
-import { openProject, type Project } from "../config/project.ts";
+import { openProject } from "../config/project.ts";
 import type { PresetName } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
 import { evaluate } from "../eval/evaluate.ts";
 import { loadData, openTools } from "../tools/project.ts";
 import type { JobStatus } from "../trainer/events.ts";
+import type { Job } from "../trainer/job.ts";
 import { merge } from "../trainer/merge.ts";
 import { prepare } from "../trainer/prepare.ts";
 import { train } from "../trainer/train.ts";
@@ -29,14 +30,13 @@ export async function validate(config: string, traces?: string) {
   return { data, warnings };
 }
 
-export async function trainToEnd(project: Project): Promise<JobStatus & { adapter: string }> {
-  const job = await train(project);
-  await job.watch();
+export async function watchToEnd(job: Job): Promise<JobStatus & { adapter: string }> {
+  if ((await job.status()).state !== "packed") await job.watch();
   const status = await job.status();
-  if (status.state === "running") {
+  if (status.state === "running" || status.state === "unreachable") {
     throw new DOMException("`tt train` attaches again, and `tt cancel` ends it.", "AbortError");
   }
-  if (status.state !== "done") {
+  if (status.state === "cancelled") {
     throw new TooltutorError(`Job ${job.id} was cancelled. \`tt train\` resumes it.`);
   }
   return { ...status, adapter: job.adapter };
@@ -56,7 +56,7 @@ export async function demo(path: string, preset: PresetName | undefined, json: b
   show(await loadData(project));
 
   await step(3, "Tokenize and train");
-  const job = await trainToEnd(project);
+  const job = await watchToEnd(await train(project));
 
   await step(4, "Merge");
   const merged = await merge(project);

@@ -1,5 +1,5 @@
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { messageOf, TooltutorError } from "./errors.ts";
@@ -35,6 +35,12 @@ export async function readJson<T>(path: string, schema: z.ZodType<T>): Promise<T
         `its folder and run the step again.\n${cause}`,
     );
   }
+}
+
+/** A folder for passing files, which is removed with all that it holds. */
+export async function scratchFolder(parent: string): Promise<{ path: string } & AsyncDisposable> {
+  const path = await mkdtemp(join(resolve(parent), ".draft-"));
+  return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true }) };
 }
 
 export function jsonLines(rows: unknown[]): string {

@@ -43,6 +43,7 @@ function byDottedKey(settings: object, faults: string[]): Map<string, unknown> {
   for (const [name, value] of Object.entries(settings)) {
     if (!Object.hasOwn(SECTIONS, name.toLowerCase())) set(name, value);
     else if (isMapping(value)) Object.entries(value).forEach(([k, v]) => set(`${name}.${k}`, v));
+    else if (value != null && name.toLowerCase() === "launcher") set("launcher.type", value);
     else if (value != null) faults.push(`${name} is a section. Indent its keys under "${name}:".`);
   }
   return values;
@@ -91,6 +92,11 @@ export function parseConfig(
     } else if (WITHOUT_EFFECT.test(key) && result.data !== schema.parse(undefined)) {
       warnings.push(`${source}: ${key} has no effect in this version of Tooltutor.`);
     }
+  }
+  const chosen = (key: string) => SETTINGS.get(key)!.safeParse(given.get(key)).data;
+  const usesSsh = chosen("launcher.type") === "ssh" || chosen("launcher.inference") === "remote";
+  if (usesSsh && chosen("launcher.host") === null) {
+    faults.push('launcher.host is not set. Write "launcher: {type: ssh, host: me@my-machine}".');
   }
   if (faults.length) throw faultReport(source, faults);
 

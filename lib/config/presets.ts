@@ -1,4 +1,4 @@
-import type { PresetName, Settings } from "./schema.ts";
+import type { Config, PresetName, Section } from "./schema.ts";
 
 const ON_A_CPU = {
   per_device_batch_size: 8,
@@ -9,7 +9,7 @@ const ON_A_CPU = {
 };
 
 /** Defaults for the keys that a config leaves out. docs/config.md gives the reasons. */
-export const PRESETS: Record<PresetName, Settings> = {
+export const PRESETS: Record<PresetName, { [S in Section]?: Partial<Config[S]> }> = {
   quick: {
     training: {
       ...ON_A_CPU,

@@ -27,6 +27,20 @@ const date = () =>
   z.union([z.iso.date(), z.date().transform((day) => day.toISOString().slice(0, 10))])
     .describe("a date such as 2026-03-31");
 
+export const LAUNCHER_NAMES = ["local", "manual", "ssh", "hf", "colab", "kaggle"] as const;
+export type LauncherName = typeof LAUNCHER_NAMES[number];
+
+// Nothing that ssh would read as an option, or that a ProxyCommand's shell would act on.
+const hostName = z.string().trim().regex(/^[\w[][\w.@:/[\]-]*$/);
+const hosts = () =>
+  z.union([
+    z.string().transform((names) => names.split(",")).pipe(z.array(hostName)),
+    z.array(hostName).min(1),
+  ]).describe("a name that ssh knows, such as me@gpu.example.org, or a list of them");
+
+const matching = (pattern: RegExp, description: string) =>
+  z.string().trim().regex(pattern).describe(description);
+
 export const SECTIONS = {
   project: z.object({
     name: text().default("tooltutor-project"),
@@ -86,6 +100,21 @@ export const SECTIONS = {
     seed: whole(0, 2 ** 32 - 1).default(42),
     report_to: oneOf("none", "wandb").default("none"),
   }),
+  launcher: z.object({
+    type: oneOf(...LAUNCHER_NAMES).default("local"),
+    processes: whole(1, 64).default(1),
+    evaluate: flag().default(true),
+    time_limit_minutes: orNull(number(0.01, 1e5)),
+    host: orNull(hosts()),
+    ssh_config: orNull(text()),
+    folder: text().default("~/.cache/tooltutor"),
+    python: text().default("python3"),
+    rendezvous: orNull(matching(/^[\w.:[\]-]+:\d{1,5}$/, "an address such as 10.0.0.1:29500")),
+    inference: oneOf("local", "remote").default("local"),
+    flavor: text().toLowerCase().describe("some text").default("t4-small"),
+    namespace: orNull(matching(/^\w[\w.-]*$/, "the name of a user or an organisation")),
+    colab_auth: oneOf("oauth2", "adc").default("oauth2"),
+  }),
   merge: z.object({
     dtype: oneOf("float32", "bfloat16").default("float32"),
   }),
@@ -121,7 +150,9 @@ export type Section = keyof typeof SECTIONS;
 export type PresetName = Config["preset"];
 
 /** Any part of a config. */
-export type Settings = { preset?: PresetName } & { [S in Section]?: Partial<Config[S]> };
+export type Settings =
+  & { preset?: PresetName; launcher?: LauncherName | Partial<Config["launcher"]> }
+  & { [S in Exclude<Section, "launcher">]?: Partial<Config[S]> };
 
 /** Keys of tool-trainer's that are checked, so that its files open, but that nothing reads. */
 export const WITHOUT_EFFECT =

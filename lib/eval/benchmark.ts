@@ -3,24 +3,16 @@ import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { builtInSpecs, loadData } from "../tools/project.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
+import { type DecisionRow, decisionRows, evenSample } from "../traces/decisions.ts";
 import { issuesOf, readRows } from "../traces/jsonl.ts";
-import { shuffled } from "../traces/split.ts";
-import { idSchema, lastDecision, type Message, type ToolSpec } from "../traces/trace.ts";
+import { idSchema } from "../traces/trace.ts";
 
 /** The label of a row that says only that it needs no search: any other decision is right. */
 export const NO_SEARCH = "no search";
 
-export interface BenchmarkRow {
-  id: string;
-  context: Message[];
-  tools: ToolSpec[];
-  /** A tool's name, ANSWER or NO_SEARCH. Absent on an unlabelled row. */
-  expected?: string;
-}
-
 export interface Benchmark {
   name: string;
-  rows: BenchmarkRow[];
+  rows: DecisionRow[];
   /** The rows that there were before `evaluation.max_examples`. */
   available: number;
 }
@@ -45,9 +37,9 @@ function lowerCaseKeys(raw: unknown): unknown {
   return Object.fromEntries(Object.entries(raw).map(([k, v]) => [k.trim().toLowerCase(), v]));
 }
 
-export function readQuestions(path: string): Promise<BenchmarkRow[]> {
+export function readQuestions(path: string): Promise<DecisionRow[]> {
   const tools = builtInSpecs();
-  return readRows(path, (raw, faults): BenchmarkRow | undefined => {
+  return readRows(path, (raw, faults): DecisionRow | undefined => {
     const { data, error } = questionSchema.safeParse(lowerCaseKeys(raw));
     if (!data) return void faults.push(...issuesOf(error));
     const labels = [data, data.metadata].flatMap((at) => [at?.should_search, at?.requires_search])
@@ -62,19 +54,9 @@ export function readQuestions(path: string): Promise<BenchmarkRow[]> {
   });
 }
 
-/** Takes from each class in turn, as the rarest class sets the width of the interval. */
-function evenSample(rows: BenchmarkRow[], limit: number): BenchmarkRow[] {
-  const classes = Map.groupBy(shuffled(rows, (row) => row.id, 0), (row) => row.expected);
-  const chosen = new Set(
-    [...classes.values()].flatMap((members) => members.map((row, turn) => ({ row, turn })))
-      .sort((a, b) => a.turn - b.turn).slice(0, limit).map(({ row }) => row),
-  );
-  return rows.filter((row) => chosen.has(row));
-}
-
 /** `test` or `validation` for a split of the project's traces, or `local:FILE` for questions. */
 export async function loadBenchmark(project: Project, spec: string): Promise<Benchmark> {
-  const sampled = (name: string, rows: BenchmarkRow[], limit: number | null): Benchmark => ({
+  const sampled = (name: string, rows: DecisionRow[], limit: number | null): Benchmark => ({
     name,
     rows: evenSample(rows, limit ?? Infinity),
     available: rows.length,
@@ -88,10 +70,7 @@ export async function loadBenchmark(project: Project, spec: string): Promise<Ben
       `There is no benchmark "${spec}". Use test, validation or local:FILE.`,
     );
   }
-  const rows = (await loadData(project))[spec].map((trace) => {
-    const { context, decision } = lastDecision(trace);
-    return { id: trace.id, context, tools: trace.tools, expected: decision };
-  });
+  const rows = decisionRows((await loadData(project))[spec]);
   if (rows.length) return sampled(spec, rows, max_examples ?? held_out_rows);
   throw new TooltutorError(`The ${spec} split is empty. Add topics, or raise data.${spec}_share.`);
 }

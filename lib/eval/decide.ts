@@ -4,8 +4,8 @@ import { type LocalModel, MAX_PROSE_BEFORE_CALLS } from "../models/local.ts";
 import type { Reply } from "../models/model.ts";
 import { nameOfOpenCall, OPENER } from "../tokenize/call_format.ts";
 import { callFault } from "../traces/check.ts";
+import type { DecisionRow } from "../traces/decisions.ts";
 import { ANSWER, type ToolSpec } from "../traces/trace.ts";
-import type { BenchmarkRow } from "./benchmark.ts";
 
 /** A call that can't be read, names no tool on offer, or has the wrong arguments. */
 export const MALFORMED = "malformed call";
@@ -27,6 +27,11 @@ export interface RowResult extends Outcome {
   /** The same row under plain greedy decoding, which is what an exported model does. */
   greedy: Outcome;
 }
+
+export type Decider = Pick<
+  LocalModel,
+  "name" | "tuning" | "prompt" | "generate" | "callProbabilities"
+>;
 
 export interface DecideOptions {
   threshold: number;
@@ -60,8 +65,8 @@ function proseShare(replies: Reply[]): number {
 
 /** Generates each row's first reply, greedily and under the threshold. */
 export async function decide(
-  model: LocalModel,
-  rows: BenchmarkRow[],
+  model: Decider,
+  rows: DecisionRow[],
   { threshold, batchSize, maxNewTokens, decisionsOnly, signal }: DecideOptions,
 ): Promise<RowResult[]> {
   const prompts = rows.map(({ id, context, tools }) => {

@@ -25,6 +25,8 @@ export interface Summary extends ModelSummary {
   n_labelled: number;
   n_available: number;
   decisions_only: boolean;
+  /** True if the replies are those that a job brought back. */
+  carried?: boolean;
   compared_with: ModelSummary[];
   baselines: { never_call: DecisionScores; always_call: DecisionScores };
 }

@@ -1,49 +1,36 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
-import { resolve } from "node:path";
 import { z } from "zod";
 import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
-import { fetchBaseModel } from "../runtime/hub.ts";
 import { Worker } from "../runtime/worker.ts";
-import { parseReply } from "../tokenize/call_format.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
-import { merge } from "../trainer/merge.ts";
-import {
-  baseWeightsOf,
-  failForWantOfAdapter,
-  finishedJob,
-  type Tuning,
-  tuningOf,
-} from "../trainer/tuning.ts";
+import type { Tuning } from "../trainer/tuning.ts";
 import { decode, type DecodeOptions, type DecodeRequest } from "./decode.ts";
 import type { ChatOptions, Model, Reply } from "./model.ts";
-
-export const MODEL_NAMES = ["base", "tuned"] as const;
-export type ModelName = typeof MODEL_NAMES[number];
+import { filesOf, MODEL_NAMES, type ModelName } from "./model_files.ts";
 
 /** Past this share of calls that follow prose, the first token is not the decision. */
 export const MAX_PROSE_BEFORE_CALLS = 0.05;
 
 const scoresSchema = z.array(z.array(z.number()));
 
-async function filesOf(
-  project: Project,
-  name: ModelName,
-): Promise<{ weights: string; adapter?: string; tuning?: Tuning }> {
-  if (name === "base") return { weights: (await fetchBaseModel(project)).folder };
-  if (!project.config.evaluation.load_in_4bit) {
-    const { folder, record } = await merge(project);
-    return { weights: resolve(folder), tuning: record };
-  }
-  // Rounding merged weights to 4 bits would erase the tuning, so the adapter stays apart.
-  const job = await finishedJob(project) ?? await failForWantOfAdapter(project);
-  const weights = await baseWeightsOf(job);
-  return { weights, adapter: resolve(job.adapter), tuning: await tuningOf(job) };
+export function boundedPrompt(
+  tokenizer: ChatTokenizer,
+  messages: Message[],
+  tools: ToolSpec[],
+  maxLength: number,
+): number[] {
+  const ids = tokenizer.prompt(messages, tools);
+  if (ids.length < maxLength) return ids;
+  throw new TooltutorError(
+    `The conversation is ${ids.length} tokens long, over training.max_seq_length ` +
+      `(${maxLength}). Shorten it, start a new one, or raise that setting.`,
+  );
 }
 
-/** A checkpoint held by a worker on this machine. */
+/** A checkpoint held by a worker, on this machine or an SSH host. */
 export class LocalModel implements Model {
   readonly #worker: Worker;
   readonly #maxLength: number;
@@ -66,10 +53,10 @@ export class LocalModel implements Model {
       throw new TooltutorError(`There is no model "${name}". Use ${MODEL_NAMES.join(" or ")}.`);
     }
     const { device, bf16, max_seq_length } = project.config.training;
-    const { tuning, ...files } = await filesOf(project, name);
+    const { tuning, host, tokenizerFolder, ...files } = await filesOf(project, name);
     const { today } = project.config.project;
-    const tokenizer = await ChatTokenizer.fromFolder(files.adapter ?? files.weights, today);
-    const worker = await Worker.start();
+    const tokenizer = await ChatTokenizer.fromFolder(tokenizerFolder, today);
+    const worker = await (host?.startWorker() ?? Worker.start());
     try {
       const four_bit = project.config.evaluation.load_in_4bit;
       await worker.call("load", { ...files, device, bf16, four_bit }, z.null());
@@ -82,12 +69,7 @@ export class LocalModel implements Model {
 
   /** The ids for a conversation, or an error if it is too long to reply to. */
   prompt(messages: Message[], tools: ToolSpec[]): number[] {
-    const ids = this.tokenizer.prompt(messages, tools);
-    if (ids.length < this.#maxLength) return ids;
-    throw new TooltutorError(
-      `The conversation is ${ids.length} tokens long, over training.max_seq_length ` +
-        `(${this.#maxLength}). Shorten it, start a new one, or raise that setting.`,
-    );
+    return boundedPrompt(this.tokenizer, messages, tools, this.#maxLength);
   }
 
   /** The log-probability of each token of `reply` after `prompt`. */
@@ -108,16 +90,9 @@ export class LocalModel implements Model {
 
   /** Replies to a batch of prompts. Batches take turns, as the worker holds one at a time. */
   generate(requests: DecodeRequest[], options: DecodeOptions): Promise<Reply[]> {
-    const replies = this.#decoding.then(async () => {
-      if (!requests.length) return [];
-      const decoded = await decode(this.#worker, this.tokenizer, requests, options);
-      return decoded.map(({ text, tokens, finish }, row): Reply => ({
-        ...parseReply(text),
-        text,
-        finish,
-        usage: { inputTokens: requests[row].prompt.length, outputTokens: tokens },
-      }));
-    });
+    const replies = this.#decoding.then(() =>
+      requests.length ? decode(this.#worker, this.tokenizer, requests, options) : []
+    );
     this.#decoding = replies.catch(() => {});
     return replies;
   }

@@ -35,8 +35,8 @@ const listingSchema = z.object({
 });
 type Listing = z.output<typeof listingSchema>;
 
-const hubUrl = () => Deno.env.get("HF_ENDPOINT") || "https://huggingface.co";
-const accessToken = () => Deno.env.get("HF_TOKEN")?.trim() || undefined;
+export const hubUrl = () => Deno.env.get("HF_ENDPOINT") || "https://huggingface.co";
+export const accessToken = () => Deno.env.get("HF_TOKEN")?.trim() || undefined;
 
 function hubFailure(id: string, status: number | undefined, cause: string): TooltutorError {
   if (status === 401 || status === 403) {
@@ -121,6 +121,11 @@ function requireFiles(id: string, names: string[], weights: boolean): void {
   }
 }
 
+/** The files in a model's folder that the worker reads. */
+export async function workerFilesIn(folder: string): Promise<string[]> {
+  return (await readdir(folder)).filter((name) => SMALL_FILE.test(name) || WEIGHT_FILE.test(name));
+}
+
 async function localModel(id: string, folder: string, weights: boolean): Promise<ModelFiles> {
   const names = (await readdir(folder)).sort();
   requireFiles(id, names, weights);
@@ -153,6 +158,15 @@ export async function fetchModel(id: string, options: FetchOptions = {}): Promis
     for (const file of missing) await download({ id, revision: commit, folder }, file, onBytes);
   }
   return { id, revision: commit, folder };
+}
+
+/** HF_TOKEN, if the Hub won't hand this model over without it. It goes nowhere it isn't needed. */
+export async function tokenFor(id: string, revision: string): Promise<string | undefined> {
+  if (!accessToken() || !HUB_ID.test(id)) return;
+  const response = await fetch(`${hubUrl()}/${id}/resolve/${revision}/config.json`)
+    .catch((error) => Promise.reject(hubFailure(id, undefined, messageOf(error))));
+  await response.body?.cancel();
+  return [401, 403, 404].includes(response.status) ? accessToken() : undefined;
 }
 
 export function fetchBaseModel(project: Project, weights = true): Promise<ModelFiles> {

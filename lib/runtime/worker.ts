@@ -24,6 +24,15 @@ export async function spawnWorker(
   }).spawn();
 }
 
+type WhyItDied = (lastLines: string, status: Deno.CommandStatus) => string;
+
+const whyItDiedHere: WhyItDied = (lastLines, { signal }) =>
+  signal === "SIGKILL"
+    ? "The worker was killed, most likely for want of memory. Close other notebooks' " +
+      "kernels or choose a smaller model; `tt doctor` says which presets fit."
+    : `The worker crashed:\n${lastLines}\n` +
+      `See ${homePath("worker.log")}. Removing ${homePath("python")} reinstalls its packages.`;
+
 /** The Python process that holds a model. It ends when closed, or when this process does. */
 export class Worker {
   readonly #child: Deno.ChildProcess;
@@ -31,16 +40,20 @@ export class Worker {
   readonly #replies: ReadableStreamDefaultReader<Uint8Array>;
   #queue: Promise<unknown> = Promise.resolve();
   #ending?: Promise<string>;
+  readonly #whyItDied: WhyItDied;
 
-  private constructor(child: Deno.ChildProcess) {
+  /** `child` is serve.py, or a connection to it. */
+  constructor(child: Deno.ChildProcess, whyItDied: WhyItDied) {
     this.#child = child;
+    this.#whyItDied = whyItDied;
     this.#requests = child.stdin.getWriter();
     this.#replies = child.stdout.getReader();
     child.unref();
   }
 
   static async start(): Promise<Worker> {
-    return new Worker(await spawnWorker("serve.py", [homePath("worker.log")], "piped"));
+    const child = await spawnWorker("serve.py", [homePath("worker.log")], "piped");
+    return new Worker(child, whyItDiedHere);
   }
 
   call<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
@@ -74,15 +87,10 @@ export class Worker {
     this.#child.ref();
     await this.#requests.close().catch(() => {});
     const log = await new Response(this.#child.stderr).text();
-    const { success, signal } = await this.#child.status;
+    const status = await this.#child.status;
     await this.#replies.cancel();
-    if (success) return "This model was closed. Open it again.";
-    if (signal === "SIGKILL") {
-      return "The worker was killed, most likely for want of memory. Close other notebooks' " +
-        "kernels or choose a smaller model; `tt doctor` says which presets fit.";
-    }
-    return `The worker crashed:\n${log.trim().split("\n").slice(-5).join("\n")}\n` +
-      `See ${homePath("worker.log")}. Removing ${homePath("python")} reinstalls its packages.`;
+    if (status.success) return "This model was closed. Open it again.";
+    return this.#whyItDied(log.trim().split("\n").slice(-5).join("\n"), status);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -44,6 +44,8 @@ const RUNTIME_BYTES = 1e9;
 const NF4_BYTES = 0.52;
 /** An fp32 weight, its gradient and Adam's two moments. */
 const ADAPTER_BYTES = 16;
+/** Merging holds the adapter, and a few blocks of rows. */
+const MERGE_BLOCK_BYTES = 0.2e9;
 /** Measured on a CPU: the allocator holds on to freed activations. */
 const ALLOCATOR_SLACK = 1.35;
 /** Assumed: on a GPU, a small layer takes longer to launch than to compute. */
@@ -58,14 +60,34 @@ export interface Needs {
   seconds: number;
 }
 
-/** A rough guide, for traces as long as the starter data's. */
-export function estimate(config: Config, shape: Shape, machine: Machine, available: number): Needs {
-  const { training, merge } = config;
+function sizesOf(shape: Shape) {
   const { hidden_size: hidden, intermediate_size: inner, num_hidden_layers: layers } = shape;
   const head = shape.head_dim ?? hidden / shape.num_attention_heads;
   const queries = shape.num_attention_heads * head;
   const keys = (shape.num_key_value_heads ?? shape.num_attention_heads) * head;
   const linear = layers * hidden * (2 * queries + 2 * keys + 3 * inner);
+  return { hidden, inner, layers, queries, keys, linear };
+}
+
+export function trainingSeconds(
+  training: Config["training"],
+  shape: Shape,
+  machine: Machine,
+  { steps, tokens }: { steps: number; tokens: number },
+): number {
+  const { linear, layers } = sizesOf(shape);
+  // Forward and backward cost two operations a weight each, and checkpointing repeats forward.
+  const operations = tokens * linear * (training.gradient_checkpointing ? 6 : 4);
+  return Math.max(
+    operations / (machine.flops * EFFICIENCY[machine.precision]),
+    steps * layers * LEAST_SECONDS_A_LAYER,
+  );
+}
+
+/** A rough guide, for traces as long as the starter data's. */
+export function estimate(config: Config, shape: Shape, machine: Machine, available: number): Needs {
+  const { training } = config;
+  const { hidden, inner, layers, queries, keys, linear } = sizesOf(shape);
   const embedding = shape.vocab_size * hidden * (shape.tie_word_embeddings ? 1 : 2);
   const adapter = layers * training.lora_r * (7 * hidden + 2 * queries + 2 * keys + 3 * inner);
 
@@ -79,16 +101,11 @@ export function estimate(config: Config, shape: Shape, machine: Machine, availab
 
   const traces = Math.min(available, training.max_traces ?? Infinity);
   const steps = training.epochs * Math.ceil(traces / tracesPerStep(training));
-  // Forward and backward cost two operations a weight each, and checkpointing repeats forward.
-  const operations = steps * stepTokens * linear * (training.gradient_checkpointing ? 6 : 4);
   return {
     parameters: linear + embedding,
     training_memory: RUNTIME_BYTES + weights + adapter * ADAPTER_BYTES +
       ALLOCATOR_SLACK * tokens * (kept * bytes + logits),
-    merge_memory: RUNTIME_BYTES + (linear + embedding) * (merge.dtype === "float32" ? 6 : 3),
-    seconds: Math.max(
-      operations / (machine.flops * EFFICIENCY[machine.precision]),
-      steps * layers * LEAST_SECONDS_A_LAYER,
-    ),
+    merge_memory: RUNTIME_BYTES + MERGE_BLOCK_BYTES + adapter * 8,
+    seconds: trainingSeconds(training, shape, machine, { steps, tokens: steps * stepTokens }),
   };
 }

@@ -1,6 +1,7 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
 import { z } from "zod";
+import type { LauncherName } from "../config/schema.ts";
 
 export const eventSchema = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["launched", "cancelled"]) }),
@@ -12,6 +13,7 @@ export const eventSchema = z.discriminatedUnion("type", [
     trainable: z.int(),
     four_bit_layers: z.int(),
     shared: z.boolean(),
+    ranks: z.int().optional(),
   }),
   z.object({
     type: z.literal("step"),
@@ -23,19 +25,31 @@ export const eventSchema = z.discriminatedUnion("type", [
   }),
   z.object({ type: z.literal("validation"), step: z.int(), loss: z.number() }),
   z.object({ type: z.literal("checkpoint"), step: z.int() }),
-  z.object({ type: z.enum(["notice", "failed"]), message: z.string() }),
+  z.object({ type: z.enum(["notice", "failed", "lost"]), message: z.string() }),
   z.object({ type: z.literal("done"), peak_memory: z.number() }),
 ]);
 
 export type JobEvent = z.output<typeof eventSchema>;
 type EventOf<Type> = Extract<JobEvent, { type: Type }>;
 
-export type JobState = "running" | "done" | "failed" | "cancelled" | "interrupted";
+export type JobState =
+  | "running"
+  | "done"
+  | "failed"
+  | "cancelled"
+  | "interrupted"
+  | "unreachable"
+  | "packed";
 
 export interface JobStatus {
   id: string;
-  /** "interrupted" means that the worker is gone and left no word: it was killed. */
+  /**
+   * "interrupted": the worker or its machine is gone, and left no word. "unreachable": it can't be
+   * asked, and may well be running. "packed": it waits to be run by hand.
+   */
   state: JobState;
+  /** Where it runs, or last ran. */
+  launcher?: LauncherName;
   step: number;
   steps: number;
   /** Absent until the model has loaded. */
@@ -47,22 +61,28 @@ export interface JobStatus {
   seconds_left?: number;
   peak_memory?: number;
   error?: string;
+  /** Set while a machine that can't be reached may be live. */
+  warning?: string;
 }
 
 const RECENT_STEPS = 10;
 
 /** Follows a job's append-only log. */
 export class EventLog {
-  readonly #events: JobEvent[] = [];
+  #events: JobEvent[] = [];
   #offset = 0;
+  #inode?: number | null;
 
   constructor(readonly path: string) {}
 
   /** Every event so far. A line that a kill or a full disk cut short is no event. */
   read(): JobEvent[] {
-    const size = Deno.statSync(this.path).size;
-    const fresh = new Uint8Array(size - this.#offset);
     using file = Deno.openSync(this.path);
+    const { size, ino } = file.statSync();
+    // A result from another machine brings the whole log with it.
+    if (ino !== this.#inode || size < this.#offset) [this.#events, this.#offset] = [[], 0];
+    this.#inode = ino;
+    const fresh = new Uint8Array(size - this.#offset);
     file.seekSync(this.#offset, Deno.SeekMode.Start);
     const read = fresh.subarray(0, file.readSync(fresh) ?? 0);
     const lines = read.subarray(0, read.lastIndexOf(10) + 1);
@@ -94,6 +114,7 @@ export function statusFrom(
     switch (event.type) {
       case "launched":
         Object.assign(status, { state: "interrupted", error: undefined, started: undefined });
+        status.notices = [];
         break;
       case "started":
         status.started = event;
@@ -110,7 +131,11 @@ export function statusFrom(
         if (!status.notices.includes(event.message)) status.notices.push(event.message);
         break;
       case "failed":
-        Object.assign(status, { state: "failed", error: event.message });
+        // Once one rank has failed, the others only say that they have lost it.
+        Object.assign(status, { state: "failed", error: status.error ?? event.message });
+        break;
+      case "lost":
+        status.error ??= event.message;
         break;
       case "cancelled":
         status.state = "cancelled";
@@ -120,7 +145,7 @@ export function statusFrom(
     }
   }
   if (job.alive) Object.assign(status, { state: "running", error: undefined });
-  else if (job.hasAdapter) status.state = "done";
+  else if (job.hasAdapter) Object.assign(status, { state: "done", error: undefined });
   status.step = status.training.at(-1)?.step ?? 0;
   const recent = status.state === "done" ? status.training : status.training.slice(-RECENT_STEPS);
   if (recent.length) {

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { TooltutorError } from "../config/errors.ts";
@@ -7,10 +8,12 @@ import { interruptible } from "../display/interrupt.ts";
 import { announce, LiveOutput } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
 import { View, Viewable } from "../display/view.ts";
+import { stopWorker, whyInterrupted, workerIsAlive } from "../launchers/local.ts";
+import { abandon, cancelRun, outOfReach, rejoin } from "../launchers/remote.ts";
+import { Run } from "../launchers/run.ts";
 import { EventLog, type JobStatus, statusFrom } from "./events.ts";
 import { type JobSpec, jobSpecSchema } from "./job_folder.ts";
-import { stopWorker, whyInterrupted, workerIsAlive } from "./launcher.ts";
-import { lossCurve, progressLine, setupLine } from "./view.ts";
+import { eventLine, lossCurve, progressLine, setupLine } from "./view.ts";
 
 const POLL_MS = 500;
 
@@ -35,15 +38,34 @@ export class Job extends Viewable {
   async status(): Promise<JobStatus> {
     // In this order, so that a worker found dead has already written its last event.
     const alive = await workerIsAlive(this.folder);
-    const status = statusFrom(this.#log.read(), {
-      id: this.id,
-      steps: this.spec.steps,
-      alive,
-      hasAdapter: existsSync(this.adapter),
-    });
-    if (status.state !== "interrupted") return status;
+    const run = await Run.read(this.folder);
+    const unseen = run?.isOpen && (!alive || run.record.problem);
+    const hasAdapter = existsSync(this.adapter);
+    const job = { id: this.id, steps: this.spec.steps, alive: alive && !unseen, hasAdapter };
+    const launcher = run?.record.launcher.type ?? "local";
+    const status = { ...statusFrom(this.#log.read(), job), launcher };
+    if (unseen) {
+      const state = hasAdapter ? "done" : "unreachable";
+      return { ...status, state, error: undefined, warning: outOfReach(run) };
+    }
+    if (run?.record.phase === "packed") return { ...status, state: "packed", error: undefined };
+    if (status.state !== "interrupted" || status.error) return status;
     if (existsSync(join(this.folder, "cancel"))) return { ...status, state: "cancelled" };
     return { ...status, error: await whyInterrupted(this.folder) };
+  }
+
+  /** The status, after getting in touch again with a run elsewhere that nothing is following. */
+  async refresh(): Promise<JobStatus> {
+    await rejoin(this.folder);
+    return this.status();
+  }
+
+  /** What happened, and then what the worker printed. */
+  async log(): Promise<string> {
+    const path = join(this.folder, "worker.log");
+    const printed = existsSync(path) ? await readFile(path, "utf8") : "";
+    const events = this.#log.read().map(eventLine).join("\n");
+    return printed.trim() ? `${events}\n\nThe worker printed:\n${printed.trimEnd()}` : events;
   }
 
   /**
@@ -56,16 +78,24 @@ export class Job extends Viewable {
       const log = join(this.folder, "worker.log");
       throw new TooltutorError(`Job ${this.id} did not finish. ${error} Its log is ${log}.`);
     }
-    if (state === "running") await announce(`Stopped watching. Job ${this.id} is still running.`);
+    const parting = {
+      running: `Stopped watching. Job ${this.id} is still running.`,
+      unreachable: `Stopped watching. Job ${this.id} may still be running.`,
+      packed: `Job ${this.id} waits to be run by hand. \`tt job import\` takes its result back.`,
+    }[state as string];
+    if (parting) await announce(parting);
   }
 
   async #follow(stop: AbortSignal): Promise<JobStatus> {
     const curve = new LiveOutput();
     await using bar = new Progress("Training", this.spec.steps);
     const told = new Set<string>();
-    let pointsDrawn = 0;
+    let [pointsDrawn, warned] = [0, false];
     for (;;) {
-      const status = await this.status();
+      const status = await this.refresh();
+      if (status.warning && !warned) await announce(status.warning);
+      if (!status.warning && warned) await announce("The job can be reached again.");
+      warned = Boolean(status.warning);
       for (const line of [...status.notices, setupLine(status)]) {
         if (line && !told.has(line)) await announce(line);
         if (line) told.add(line);
@@ -74,14 +104,20 @@ export class Job extends Viewable {
       const points = status.training.length + status.validation.length;
       if (points !== pointsDrawn) await curve.update(() => lossCurve(status));
       pointsDrawn = points;
-      if (status.state !== "running" || stop.aborted) return status;
+      if (!["running", "unreachable"].includes(status.state) || stop.aborted) return status;
       await sleep(POLL_MS);
     }
   }
 
-  /** Ends the job after its current step, with a checkpoint. Training again resumes it. */
-  cancel(): Promise<void> {
-    return stopWorker(this.folder);
+  /**
+   * Ends the job, with a checkpoint where its launcher allows, and releases its machine. Training
+   * again resumes it. A job that can't be reached throws, unless `abandon` gives up on it.
+   */
+  async cancel(options: { abandon?: boolean } = {}): Promise<void> {
+    if (!(await Run.read(this.folder))?.isOpen) return stopWorker(this.folder);
+    await cancelRun(this.folder).catch((error) =>
+      options.abandon ? abandon(this.folder) : Promise.reject(error)
+    );
   }
 
   view(): View {

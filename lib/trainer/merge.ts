@@ -1,18 +1,20 @@
 import { existsSync } from "node:fs";
-import { cp } from "node:fs/promises";
+import { cp, readdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { TooltutorError } from "../config/errors.ts";
 import { readJson, withLock, writeJson, writeWhole } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
+import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
+import { ModelHost } from "../launchers/model_host.ts";
 import { Worker } from "../runtime/worker.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Job } from "./job.ts";
 import {
-  baseWeightsOf,
+  baseModelOf,
   failForWantOfAdapter,
   finishedJob,
   tuningOf,
@@ -40,14 +42,15 @@ export type MergeRecord = z.output<typeof recordSchema>;
 
 /** A folder that plain transformers can load, and the record of where it came from. */
 export class MergedModel extends Viewable {
-  constructor(readonly folder: string, readonly record: MergeRecord) {
+  /** `host` is the SSH host that holds the folder, where that is not this machine. */
+  constructor(readonly folder: string, readonly record: MergeRecord, readonly host?: string) {
     super();
   }
 
   view(): View {
     const { job, model, base, dtype, check } = this.record;
     const rows = {
-      "folder": this.folder,
+      "folder": this.host ? `${this.folder} on ${this.host}` : this.folder,
       "job": job,
       "base": `${model.id} (${base} weights)`,
       "precision": dtype,
@@ -59,35 +62,61 @@ export class MergedModel extends Viewable {
   }
 }
 
-async function writeMerged(job: Job, dtype: string, folder: string): Promise<void> {
-  const { settings } = job.spec;
-  const weights = await baseWeightsOf(job);
-  const tokenizerFolder = join(job.folder, "tokenizer");
-  const tokenizer = await ChatTokenizer.fromFolder(tokenizerFolder);
+/** The paths are on the worker's machine. */
+async function fold(
+  worker: Worker,
+  job: Job,
+  dtype: string,
+  paths: { weights: string; adapter: string; output: string },
+): Promise<MergeRecord> {
+  const four_bit = job.spec.settings.load_in_4bit;
+  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, "tokenizer"));
   await using bar = new Progress("Merging", 1);
   bar.update(0);
+  const { held_whole, ...check } = await worker.call("merge", {
+    ...paths,
+    four_bit,
+    dtype,
+    end_token: tokenizer.endToken.id,
+    ids: tokenizer.prompt([{ role: "user", content: "Will it rain in Lisbon tomorrow?" }]),
+  }, checkSchema.extend({ held_whole: z.boolean() }));
+  bar.update(1);
+  if (held_whole) await announce("This architecture can't be read in parts, so it was held whole.");
+  const base = four_bit ? "dequantized" : "original";
+  return { format: 1, base, dtype, check, ...await tuningOf(job) };
+}
+
+async function writeMerged(job: Job, dtype: string, folder: string): Promise<void> {
+  const { folder: weights } = await baseModelOf(job);
   await using worker = await Worker.start();
   await writeWhole(folder, async (draft) => {
-    const check = await worker.call("merge", {
-      weights,
-      adapter: resolve(job.adapter),
-      output: resolve(draft),
-      four_bit: settings.load_in_4bit,
-      dtype,
-      end_token: tokenizer.endToken.id,
-      ids: tokenizer.prompt([{ role: "user", content: "Will it rain in Lisbon tomorrow?" }]),
-    }, checkSchema);
-    await cp(tokenizerFolder, draft, { recursive: true });
-    const record: MergeRecord = {
-      format: 1,
-      base: settings.load_in_4bit ? "dequantized" : "original",
-      dtype,
-      check,
-      ...await tuningOf(job),
-    };
+    const paths = { weights, adapter: resolve(job.adapter), output: resolve(draft) };
+    const record = await fold(worker, job, dtype, paths);
+    await cp(join(job.folder, "tokenizer"), draft, { recursive: true });
     await writeJson(join(draft, RECORD_FILE), record);
   });
-  bar.update(1);
+}
+
+/** Merges on the SSH host, unless that has been done. The weights never come to this machine. */
+export function mergeOnHost(project: Project, job: Job, host: ModelHost): Promise<MergedModel> {
+  const { dtype } = project.config.merge;
+  const folder = host.ssh.path("merged", `${job.id}-${dtype}`);
+  return withLock(project.output(".merge.lock"), async () => {
+    const path = `${folder}/${RECORD_FILE}`;
+    const old = await host.ssh.ask("read", { path }, z.string().nullable());
+    if (old) return new MergedModel(folder, recordSchema.parse(JSON.parse(old)), host.ssh.name);
+    const [adapter, draft] = [await host.adapter(job.id, job.adapter), `${folder}.draft`];
+    await using worker = await host.startWorker();
+    const record = await fold(worker, job, dtype, {
+      weights: host.weights,
+      adapter,
+      output: draft,
+    });
+    const copies = (await readdir(join(job.folder, "tokenizer"))).map((n) => `${adapter}/${n}`);
+    const texts = { [RECORD_FILE]: JSON.stringify(record, null, 2) };
+    await host.ssh.ask("publish", { draft, folder, copies, texts }, z.null());
+    return new MergedModel(folder, record, host.ssh.name);
+  });
 }
 
 /** Folds the project's adapter into its base model, unless that has been done. */
@@ -96,6 +125,10 @@ export async function merge(project: Project): Promise<MergedModel> {
   const recordPath = join(folder, RECORD_FILE);
   const { dtype } = project.config.merge;
   const job = await finishedJob(project);
+  if (project.config.launcher.inference === "remote") {
+    if (!job) return failForWantOfAdapter(project);
+    return mergeOnHost(project, job, await ModelHost.open(project, await baseModelOf(job, false)));
+  }
   return withLock(project.output(".merge.lock"), async () => {
     const old = existsSync(recordPath) ? await readJson(recordPath, recordSchema) : undefined;
     if (old && (!job || (old.job === job.id && old.dtype === dtype))) {

@@ -1,51 +1,61 @@
 import { existsSync } from "node:fs";
-import { readdir } from "node:fs/promises";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
 import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
+import { startWorker, withLaunchLock, workerIsAlive } from "../launchers/local.ts";
+import { abandon, outOfReach, rejoinLocked, submit } from "../launchers/remote.ts";
+import { launcherSettings } from "../launchers/run.ts";
+import { launcherOf } from "../launchers/services.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
+import { howToRunByHand, packFolder } from "./by_hand.ts";
+import { bundleOptions, secondsOnT4 } from "./cargo.ts";
 import { Job } from "./job.ts";
 import { createJobFolder } from "./job_folder.ts";
-import { launch, workerIsAlive } from "./launcher.ts";
+import { openJob, runningJobs } from "./jobs.ts";
 import { prepare } from "./prepare.ts";
+import { baseModelOf } from "./tuning.ts";
 
-export async function listJobs(project: Project): Promise<Job[]> {
-  const folder = project.output("jobs");
-  const names = existsSync(folder) ? await readdir(folder) : [];
-  const ids = names.filter((name) => /^[0-9a-f]{12}$/.test(name)).sort();
-  return Promise.all(ids.map((id) => Job.open(project.output("jobs", id))));
-}
-
-export async function runningJobs(project: Project): Promise<Job[]> {
-  const jobs = await listJobs(project);
-  const alive = await Promise.all(jobs.map((job) => workerIsAlive(job.folder)));
-  return jobs.filter((_, index) => alive[index]);
-}
-
-/** A job by its id. This starts nothing. */
-export async function openJob(project: Project, id: string): Promise<Job> {
-  const jobs = await listJobs(project);
-  const job = jobs.find((job) => job.id === id);
-  if (job) return job;
-  const ids = jobs.map((job) => job.id).join(", ") || "none";
-  throw new TooltutorError(`This project has no job ${id}. Its jobs are: ${ids}.`);
-}
-
-/** Starts the job that the config and data describe, resumes it, or attaches to it. */
-export async function train(project: Project): Promise<Job> {
-  const prepared = await prepare(project);
-  const model = await fetchBaseModel(project);
-  const job = await Job.open(await createJobFolder(project, prepared, model));
-  const verb = (await job.status()).step ? "Resumed" : "Started";
-  if (existsSync(job.adapter)) {
-    await announce(`Job ${job.id} is already done.`);
-  } else if (await launch(job.folder, model.folder, project.config.training)) {
-    const used = `${count(prepared.traces.length)} of ${count(prepared.data.train.length)}`;
-    await announce(`${verb} job ${job.id} on ${used} training traces.`);
-  } else {
-    await announce(`Attached to job ${job.id}, which is running.`);
+/** Starts a job where the config says, unless it is done or running. Says what it did. */
+async function launch(project: Project, job: Job, detail: string): Promise<string> {
+  const { config } = project;
+  const earlier = await rejoinLocked(job.folder);
+  if (earlier?.isOpen && earlier.record.problem && !existsSync(job.adapter)) {
+    return `Attached to job ${job.id}. ${outOfReach(earlier)}\n` +
+      `\`tt jobs resume ${job.id} --abandon\` goes on from the last checkpoint that came home.`;
   }
+  if (existsSync(job.adapter)) return `Job ${job.id} is already done.`;
+  if (earlier?.isOpen) {
+    const moving = earlier.record.launcher.type !== config.launcher.type;
+    return `Attached to job ${job.id}, which is running on ${launcherOf(earlier).place}.` +
+      (moving ? " To move it, cancel it and train again." : "");
+  }
+  if (await workerIsAlive(job.folder)) return `Attached to job ${job.id}, which is running.`;
+
+  const began = `${(await job.status()).step ? "Resumed" : "Started"} job ${job.id}${detail}`;
+  if (config.launcher.type === "manual") {
+    return howToRunByHand(await packFolder(project, job, project.output("packed")));
+  }
+  if (config.launcher.type === "local") {
+    const { folder: weights } = await baseModelOf(job);
+    await rm(join(job.folder, "run.json"), { force: true });
+    await startWorker(job.folder, weights, config);
+    return `${began}.`;
+  }
+  const options = await bundleOptions(project, job);
+  const run = await submit(
+    job.folder,
+    launcherSettings(project),
+    options,
+    () => secondsOnT4(project, job),
+  );
+  return `${began}, on ${launcherOf(run).place}.`;
+}
+
+async function start(project: Project, job: Job, detail = ""): Promise<Job> {
+  await announce(await withLaunchLock(job.folder, () => launch(project, job, detail)));
   for (const other of await runningJobs(project)) {
     if (other.id === job.id) continue;
     await announce(
@@ -53,4 +63,34 @@ export async function train(project: Project): Promise<Job> {
     );
   }
   return job;
+}
+
+/** Starts the job that the config and data describe, resumes it, or attaches to it. */
+export async function train(project: Project): Promise<Job> {
+  const prepared = await prepare(project);
+  const model = await fetchBaseModel(project, project.config.launcher.type === "local");
+  const job = await Job.open(await createJobFolder(project, prepared, model));
+  const used = `${count(prepared.traces.length)} of ${count(prepared.data.train.length)}`;
+  return start(project, job, ` on ${used} training traces`);
+}
+
+/**
+ * Goes on with a job from its last checkpoint, on the config's launcher. `abandon` first gives up a
+ * run that can't be reached, whose machine may still be live.
+ */
+export async function resumeJob(
+  project: Project,
+  id: string,
+  options: { abandon?: boolean } = {},
+): Promise<Job> {
+  const job = await openJob(project, id);
+  const { state } = await job.refresh();
+  if (state === "unreachable" && options.abandon) await abandon(job.folder);
+  else if (state === "unreachable") {
+    throw new TooltutorError(
+      `${(await job.status()).warning}\nResuming could pay for two machines. If you have ended ` +
+        "that one, or accept this, add --abandon.",
+    );
+  }
+  return start(project, job);
 }

@@ -6,10 +6,10 @@ import { TooltutorError } from "../config/errors.ts";
 import { readJson } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { fetchModel } from "../runtime/hub.ts";
+import { fetchModel, type ModelFiles } from "../runtime/hub.ts";
 import type { Job } from "./job.ts";
 import { inputsDigest, jobSpecSchema, originSchema } from "./job_folder.ts";
-import { listJobs, runningJobs } from "./train.ts";
+import { listJobs, runningJobs } from "./jobs.ts";
 
 /** Where a tuned model came from. */
 export const tuningSchema = z.object({
@@ -32,8 +32,10 @@ export async function warnIfStale(project: Project, { job, origin }: Tuning): Pr
   );
 }
 
-/** The finished job that matches today's settings and data, or else the newest, with a warning. */
-export async function finishedJob(project: Project): Promise<Job | undefined> {
+/** The finished job that matches today's settings and data, or else the newest. */
+export async function bestJob(project: Project): Promise<{ job: Job; stale: boolean } | undefined> {
+  // One that ended elsewhere while nothing followed it comes home now.
+  await Promise.all((await runningJobs(project)).map((job) => job.refresh()));
   const finished = (await listJobs(project)).filter((job) => existsSync(job.adapter));
   const dated = await Promise.all(finished.map(async (job) => ({
     job,
@@ -43,8 +45,14 @@ export async function finishedJob(project: Project): Promise<Job | undefined> {
   dated.sort((a, b) => b.time - a.time);
   const inputs = await inputsDigest(project);
   const chosen = dated.find(({ tuning }) => tuning.origin.inputs === inputs) ?? dated.at(0);
-  if (chosen) await warnIfStale(project, chosen.tuning);
-  return chosen?.job;
+  return chosen && { job: chosen.job, stale: chosen.tuning.origin.inputs !== inputs };
+}
+
+/** `bestJob`, with a warning if it is stale. */
+export async function finishedJob(project: Project): Promise<Job | undefined> {
+  const { job, stale } = await bestJob(project) ?? {};
+  if (stale) await warnIfStale(project, await tuningOf(job!));
+  return job;
 }
 
 export async function failForWantOfAdapter(project: Project): Promise<never> {
@@ -56,9 +64,12 @@ export async function failForWantOfAdapter(project: Project): Promise<never> {
   );
 }
 
-/** The folder of the very weights that a job was trained on. */
-export async function baseWeightsOf({ id, spec: { model } }: Job): Promise<string> {
-  const base = await fetchModel(model.id, { revision: model.revision });
-  if (base.revision === model.revision) return base.folder;
+/** The very model that a job trains. With `weights` false, only its small files are fetched. */
+export async function baseModelOf(
+  { id, spec: { model } }: Job,
+  weights = true,
+): Promise<ModelFiles> {
+  const base = await fetchModel(model.id, { revision: model.revision, weights });
+  if (base.revision === model.revision) return base;
   throw new TooltutorError(`${model.id} has changed since job ${id}. Train again.`);
 }

@@ -2,8 +2,9 @@
 import { sum } from "d3-array";
 import { chart } from "../display/chart.ts";
 import { count, duration } from "../display/format.ts";
+import { table } from "../display/table.ts";
 import type { View } from "../display/view.ts";
-import type { JobStatus } from "./events.ts";
+import type { JobEvent, JobStatus } from "./events.ts";
 
 export function lossCurve({ training, validation, steps }: JobStatus): View {
   const points = Object.entries({ training, validation })
@@ -27,8 +28,9 @@ export function lossCurve({ training, validation, steps }: JobStatus): View {
 /** Where and how the job runs, once the worker has said. */
 export function setupLine({ started }: JobStatus): string | undefined {
   if (!started) return;
-  const { device, precision, trainable, four_bit_layers, step } = started;
+  const { device, precision, trainable, four_bit_layers, step, ranks = 1 } = started;
   return `Training ${count(trainable)} adapter weights on ${device} in ${precision}` +
+    (ranks > 1 ? `, across ${ranks} ranks` : "") +
     (four_bit_layers ? `, over ${four_bit_layers} 4-bit layers` : "") +
     (step ? `, resumed from step ${step}.` : ".");
 }
@@ -46,4 +48,22 @@ export function progressLine(status: JobStatus): string {
     tokens_per_second && `${count(tokens_per_second)} tokens/s`,
     timing ?? state,
   ].filter(Boolean).join(" · ");
+}
+
+export function eventLine({ type, ...fields }: JobEvent): string {
+  const short = (value: unknown) => typeof value === "number" ? +value.toFixed(3) : value;
+  const parts = Object.entries(fields)
+    .map(([name, value]) => name === "message" ? value : `${name}=${short(value)}`);
+  return `${type.padEnd(10)} ${parts.join(" ")}`.trimEnd();
+}
+
+export function jobsView(
+  jobs: (Pick<JobStatus, "id" | "state" | "launcher" | "step" | "steps"> & { model: string })[],
+): View {
+  return table(
+    jobs.map(({ id, state, launcher, step, steps, model }) => (
+      { job: id, state, launcher, step: `${step}/${steps}`, model }
+    )),
+    { limit: Infinity },
+  );
 }

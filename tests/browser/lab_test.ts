@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 import { packagePath } from "../../lib/config/files.ts";
-import { listJobs } from "../../lib/trainer/train.ts";
+import { listJobs } from "../../lib/trainer/jobs.ts";
 import { IN_CI, tempDir, until } from "../helpers.ts";
 import { smallCourse } from "../notebooks/small_course.ts";
 

@@ -35,7 +35,7 @@ Deno.test("rows end apart, each with its reason", async () => {
   const stopWhen = (text) => text.endsWith("stop");
   const decoded = await decode(worker, tokenizer, requests, { ...options, stopWhen });
   assert.deepEqual(decoded.map(({ finish }) => finish), ["end", "length", "stop"]);
-  assert.deepEqual([decoded[1].tokens, decoded[2].text], [20, "one stop"]);
+  assert.deepEqual([decoded[1].usage.outputTokens, decoded[2].text], [20, "one stop"]);
 });
 
 Deno.test("streaming never shows half a character, and a signal ends it", async () => {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { jupyterEnvironment } from "../../lib/cli/course.ts";
 import { packagePath } from "../../lib/config/files.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
-import { listJobs } from "../../lib/trainer/train.ts";
+import { listJobs } from "../../lib/trainer/jobs.ts";
 import { run, tinyModel } from "../helpers.ts";
 import { smallCourse } from "./small_course.ts";
 

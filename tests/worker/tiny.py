@@ -97,6 +97,7 @@ def tiny_job(folder, steps, checkpoint_every=10, model=None, dropout=0.1):
     options = Namespace(
         weights=str(folder / "base"),
         device="cpu",
+        expect_gpu=False,
         micro_batch_tokens=64,
         gradient_checkpointing=False,
         checkpoint_every=checkpoint_every,

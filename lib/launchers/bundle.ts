@@ -1,0 +1,54 @@
+import { readdir } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { packagePath } from "../config/files.ts";
+import { workerFilesIn } from "../runtime/hub.ts";
+import { type Contents, filesIn, writeZip } from "./archive.ts";
+import { CHECKPOINT_FILES, checkpointsOf, countEvents } from "./home_copy.ts";
+
+export interface BundleOptions {
+  model: { id: string; revision: string };
+  /** The folder of a model that is not on the Hub, and so must travel too. */
+  weights?: string;
+  /** For the worker. */
+  flags?: string[];
+  /** After this long the job saves and stops. */
+  seconds?: number;
+  /** What the worker answers after training. */
+  prompts?: object;
+}
+
+/** The Python that runs on another machine, in one flat folder. */
+export async function workerCode(): Promise<Contents> {
+  const code: Contents = {};
+  for (const folder of ["kernels/worker", "kernels/host"].map(packagePath)) {
+    const names = (await readdir(folder)).filter((name) => /\.(py|txt)$/.test(name)).sort();
+    Object.assign(code, filesIn(folder, names));
+  }
+  return code;
+}
+
+/** One zip that Python can run: the worker, the job, and the checkpoint to go on from. */
+export async function writeBundle(
+  folder: string,
+  path: string,
+  { model, weights, flags = [], seconds, prompts }: BundleOptions,
+): Promise<void> {
+  await countEvents(folder);
+  const under = (parent: string, names: string[]) => names.map((name) => `${parent}/${name}`);
+  const job = [
+    ...["job.json", "plan.json", "examples.jsonl", "events.jsonl"],
+    ...under("tokenizer", await readdir(join(folder, "tokenizer"))),
+    ...checkpointsOf(folder).slice(-1).flatMap((c) => under(`checkpoints/${c}`, CHECKPOINT_FILES)),
+  ];
+  const { "run_bundle.py": main, ...code } = await workerCode();
+  await writeZip(path, {
+    "__main__.py": main,
+    "bundle.json": {
+      json: { format: 1, job: basename(folder), model, flags, seconds: seconds ?? null },
+    },
+    ...code,
+    ...filesIn(folder, job, "job/"),
+    ...prompts && { "job/prompts.json": { json: prompts } },
+    ...weights && filesIn(weights, await workerFilesIn(weights), "model/"),
+  });
+}

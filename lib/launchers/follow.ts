@@ -1,0 +1,20 @@
+/** The detached process that follows one job folder's run: `follow.ts FOLDER`. */
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { writeJson } from "../config/files.ts";
+import { Follower } from "./follower.ts";
+import { Run } from "./run.ts";
+import { launcherOf } from "./services.ts";
+
+const [folder] = Deno.args;
+using lock = await Deno.open(join(folder, "worker.lock"), { create: true, write: true });
+// First, so that whoever finds the lock held never reads an earlier process's id.
+await writeJson(join(folder, "heartbeat.json"), { pid: Deno.pid, time: Date.now() / 1000 });
+// A watcher takes the lock for an instant, to see if it is free.
+for (let tries = 0; !await lock.tryLock(true); tries++) {
+  if (tries === 100) Deno.exit();
+  await sleep(20);
+}
+const run = await Run.read(folder);
+if (run?.isOpen) await new Follower(run, launcherOf(run)).follow();
+Deno.exit();

@@ -1,0 +1,78 @@
+import { rm, statfs } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { readJson, withLock } from "../config/files.ts";
+import type { Config } from "../config/schema.ts";
+import { spawnWorker } from "../runtime/worker.ts";
+
+/** How long a cancelled worker has to finish its step and save, before it is killed. */
+const CANCEL_GRACE_MS = 60_000;
+const FULL_DISK_BYTES = 10e6;
+
+/**
+ * The worker holds a lock until it ends, and so does the follower of a job that runs elsewhere.
+ * Unlike a process id, that can't be a stranger's.
+ */
+export async function workerIsAlive(folder: string): Promise<boolean> {
+  using lock = await Deno.open(join(folder, "worker.lock"), { create: true, write: true });
+  return !(await lock.tryLock(false));
+}
+
+/** Held while a job is started or changed, so that two cells at once can't start it twice. */
+export function withLaunchLock<T>(folder: string, work: () => Promise<T>): Promise<T> {
+  return withLock(join(folder, "launch.lock"), work);
+}
+
+export async function workerPid(folder: string): Promise<number> {
+  return (await readJson(join(folder, "heartbeat.json"), z.object({ pid: z.int() }))).pid;
+}
+
+/** Lets a detached child go, once it holds the job or has ended. */
+export async function handOver(folder: string, child: Deno.ChildProcess): Promise<void> {
+  let exited = false;
+  child.status.then(() => exited = true);
+  child.unref();
+  while (!exited && !(await workerIsAlive(folder))) await sleep(25);
+}
+
+/** The settings that change how a job runs, but not what it computes. */
+export function workerFlags({ training, launcher }: Config): string[] {
+  return [
+    `--device=${training.device}`,
+    `--micro-batch-tokens=${training.micro_batch_tokens}`,
+    `--checkpoint-every=${training.checkpoint_every}`,
+    `--processes=${launcher.processes}`,
+    ...training.gradient_checkpointing ? ["--gradient-checkpointing"] : [],
+  ];
+}
+
+/** Starts a detached worker on this machine. */
+export async function startWorker(folder: string, weights: string, config: Config): Promise<void> {
+  await rm(join(folder, "cancel"), { force: true });
+  const args = [resolve(folder), `--weights=${weights}`, ...workerFlags(config)];
+  await handOver(folder, await spawnWorker("train.py", args, "null"));
+}
+
+export async function stopWorker(folder: string): Promise<void> {
+  if (!(await workerIsAlive(folder))) return;
+  await Deno.writeTextFile(join(folder, "cancel"), "");
+  const deadline = Date.now() + CANCEL_GRACE_MS;
+  while (await workerIsAlive(folder)) {
+    if (Date.now() > deadline) {
+      Deno.kill(await workerPid(folder), "SIGKILL");
+      await sleep(1000);
+    }
+    await sleep(100);
+  }
+}
+
+/** The likeliest reason why a worker vanished without a word. */
+export async function whyInterrupted(folder: string): Promise<string> {
+  const { bavail, bsize } = await statfs(folder);
+  const cause = bavail * bsize < FULL_DISK_BYTES
+    ? "The disk is full, so free some space first."
+    : "If you didn't stop it, it most likely ran out of memory: lower " +
+      "training.micro_batch_tokens or turn on training.gradient_checkpointing.";
+  return `The worker was killed. ${cause} Train again to resume from the last checkpoint.`;
+}

@@ -1,0 +1,126 @@
+/** Starts, rejoins and ends a job's run on another machine. */
+import { rm } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { packagePath, scratchFolder } from "../config/files.ts";
+import type { Config } from "../config/schema.ts";
+import { announce } from "../display/output.ts";
+import { tokenFor } from "../runtime/hub.ts";
+import { type BundleOptions, writeBundle } from "./bundle.ts";
+import { addEvents } from "./home_copy.ts";
+import { handOver, withLaunchLock, workerIsAlive, workerPid } from "./local.ts";
+import { Run } from "./run.ts";
+import { launcherOf } from "./services.ts";
+
+/** The run after its service has been asked at `since` or later, or its follower has ended. */
+async function nextAnswer(folder: string, since: number): Promise<Run> {
+  for (;; await sleep(100)) {
+    const alive = await workerIsAlive(folder);
+    const run = (await Run.read(folder))!;
+    if (!alive || (run.isOpen && run.record.asked_at >= since)) return run;
+  }
+}
+
+/** Starts a follower for an open run that has none, as after a restart, and awaits its news. */
+export async function rejoin(folder: string): Promise<void> {
+  if (!(await Run.read(folder))?.isOpen || await workerIsAlive(folder)) return;
+  await withLaunchLock(folder, () => rejoinLocked(folder));
+}
+
+export async function rejoinLocked(folder: string): Promise<Run | undefined> {
+  const run = await Run.read(folder);
+  if (!run?.isOpen) return run;
+  if (await workerIsAlive(folder)) return nextAnswer(folder, 1);
+  const since = Date.now();
+  const config = ["--config", packagePath("deno.json")];
+  const child = new Deno.Command(Deno.execPath(), {
+    args: ["run", "-A", ...config, packagePath("lib/launchers/follow.ts"), resolve(folder)],
+    stdin: "null",
+    stdout: "null",
+    stderr: "null",
+    detached: true,
+  }).spawn();
+  await handOver(folder, child);
+  return nextAnswer(folder, since);
+}
+
+/** What to tell the user of an open run that can't be seen. */
+export function outOfReach(run: Run): string {
+  const { place, howToRelease } = launcherOf(run);
+  const cause = run.record.problem
+    ? `The job on ${place} can't be reached: ${run.record.problem}`
+    : `Nothing is following the job on ${place}. \`tt jobs attach\` does so again.`;
+  return `${cause}\nIts machine may still be running, and any charge with it. ${howToRelease}`;
+}
+
+/** The caller holds the job's launch lock. */
+export async function submit(
+  folder: string,
+  settings: Config["launcher"],
+  bundle: BundleOptions,
+  secondsOnT4: () => Promise<number>,
+): Promise<Run> {
+  const run = Run.create(folder, settings);
+  const launcher = launcherOf(run);
+  await using scratch = await scratchFolder(folder);
+  const takeMachine = await launcher.prepare({
+    token: await tokenFor(bundle.model.id, bundle.model.revision),
+    secondsOnT4,
+    async pack({ flags = [], seconds = bundle.seconds } = {}) {
+      const path = join(scratch.path, "bundle.zip");
+      await writeBundle(folder, path, { ...bundle, seconds, flags: [...bundle.flags!, ...flags] });
+      return path;
+    },
+  }).catch(async (error) => {
+    await launcher.release().catch(() => {}); // what it uploaded costs nothing
+    throw error;
+  });
+
+  await rm(join(folder, "cancel"), { force: true });
+  await run.save();
+  await addEvents(folder, { type: "launched" }); // the run's own first event, so that none is doubled
+  const refusal = await takeMachine().then(() => run.save({ phase: "running" }), (error) => error);
+  // A lost reply looks like a refusal, so the follower asks the service what really happened.
+  const found = (await rejoinLocked(folder))!;
+  if (!refusal || (found.record.phase === "running" && !found.record.problem)) return found;
+  const doubt = found.isOpen ? `\nIt may have started all the same. ${outOfReach(found)}` : "";
+  throw new TooltutorError(messageOf(refusal) + doubt, { cause: refusal });
+}
+
+/** Returns once the run's work is home and its machine is released. */
+export async function cancelRun(folder: string): Promise<void> {
+  const since = Date.now();
+  await Deno.writeTextFile(join(folder, "cancel"), "");
+  await rejoin(folder);
+  for (;; await sleep(100)) {
+    const run = await nextAnswer(folder, since);
+    if (!run.isOpen) return;
+    if (run.record.problem || !await workerIsAlive(folder)) {
+      throw new TooltutorError(
+        `${outOfReach(run)}\nIt will be cancelled once it answers. --abandon gives up on it.`,
+      );
+    }
+  }
+}
+
+/** Gives up a run that can't be reached, so that the job can go on elsewhere. */
+export function abandon(folder: string): Promise<void> {
+  return withLaunchLock(folder, async () => {
+    const run = (await Run.read(folder))!;
+    if (!run.isOpen) return;
+    if (await workerIsAlive(folder)) Deno.kill(await workerPid(folder), "SIGKILL");
+    while (await workerIsAlive(folder)) await sleep(25);
+    const launcher = launcherOf(run);
+    await launcher.release().catch(() =>
+      announce(
+        `The run on ${launcher.place} is given up, but may be live. ${launcher.howToRelease}`,
+      )
+    );
+    await addEvents(folder, {
+      type: "lost",
+      message: `The run on ${launcher.place} was given up.`,
+    });
+    await run.save({ phase: "closed", problem: undefined });
+  });
+}

@@ -1,0 +1,180 @@
+import { createWriteStream, existsSync } from "node:fs";
+import { appendFile, cp, mkdir, readFile, rename, rm } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { crc32 } from "node:zlib";
+import { z } from "zod";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { readJson, scratchFolder, writeJson, writeWhole } from "../config/files.ts";
+import { type Entry, openArchive } from "./archive.ts";
+import { checkpointsOf, stepOf } from "./home_copy.ts";
+import { tensorShapes } from "./tensors.ts";
+
+/** Only numbers and logs. A config or a template from another machine could name code to run. */
+const ALLOWED = [
+  /^(result\.json|events\.jsonl|replies\.json|worker\.log)$/,
+  /^adapter\/adapter_model\.safetensors$/,
+  /^checkpoints\/step-\d{7}\/(adapter\.safetensors|optimizer\.safetensors|state\.json)$/,
+];
+const DESKTOP_LITTER = /(^|\/)(__MACOSX\/|\.DS_Store$|\._|Thumbs\.db$|desktop\.ini$)/;
+const ADAPTER = "adapter/adapter_model.safetensors";
+const LORA_WEIGHT = /^base_model\.model\.(?:\w+\.)*(\w+)\.lora_([AB])(?:\.default)?\.weight$/;
+const MAX_FILES = 100;
+const MAX_TEXT_BYTES = 100e6;
+/** Tensors hardly compress, so an archive that grows more than this is not ours. */
+const MAX_GROWTH = 10;
+const KEPT_CHECKPOINTS = 2;
+
+export const resultSchema = z.object({
+  format: z.literal(1),
+  job: z.string().regex(/^[0-9a-f]{12}$/),
+});
+const loraSchema = z.object({
+  model: z.object({ id: z.string() }),
+  settings: z.object({ lora_r: z.int(), lora_alpha: z.number(), lora_dropout: z.number() }),
+});
+
+/** An archive from another machine, checked and unpacked into a folder that is removed after use. */
+export interface Result extends AsyncDisposable {
+  source: string;
+  path: string;
+  job: string;
+}
+
+function refusal(source: string, error: unknown): TooltutorError {
+  return new TooltutorError(
+    `${source} was not imported: ${messageOf(error)}. Nothing was changed. Import the archive ` +
+      "that the job wrote, and download it again if it may be damaged.",
+  );
+}
+
+/** Unpacking and packing again, as some browsers make one do, adds a top folder and litter. */
+function checkedEntries(all: Entry[], archiveSize: number): Entry[] {
+  if (all.length > MAX_FILES) throw new Error(`it holds over ${MAX_FILES} files`);
+  const kept = all.filter(({ name }) => !DESKTOP_LITTER.test(name));
+  if (kept.some(({ name }) => basename(name) === "bundle.json")) {
+    throw new Error("it is the bundle that goes out, not the result that comes back");
+  }
+  const top = kept.find(({ name }) => basename(name) === "result.json")?.name.slice(0, -11);
+  if (top === undefined) throw new Error("it has no result.json");
+  const entries = kept.map((entry) => {
+    const name = entry.name.startsWith(top) ? entry.name.slice(top.length) : "";
+    if (!entry.isFile || !ALLOWED.some((pattern) => pattern.test(name))) {
+      throw new Error(`it holds ${JSON.stringify(entry.name)}, which no job writes`);
+    }
+    if (!name.endsWith(".safetensors") && entry.size > MAX_TEXT_BYTES) {
+      throw new Error(`${name} is over the limit of ${MAX_TEXT_BYTES / 1e6} MB`);
+    }
+    return { ...entry, name };
+  });
+  const unpacked = entries.reduce((sum, { size }) => sum + size, 0);
+  if (unpacked > MAX_TEXT_BYTES + MAX_GROWTH * archiveSize) {
+    throw new Error(`it would unpack to over ${MAX_GROWTH} times its size`);
+  }
+  return entries;
+}
+
+async function unpack(entry: Entry, folder: string): Promise<void> {
+  const target = join(folder, entry.name);
+  await mkdir(dirname(target), { recursive: true });
+  let checksum = 0;
+  await pipeline(await entry.open(), async function* (chunks) {
+    for await (const chunk of chunks) {
+      checksum = crc32(chunk, checksum);
+      yield chunk;
+    }
+  }, createWriteStream(target, { flags: "wx" }));
+  if (checksum !== (entry.checksum ?? checksum)) throw new Error(`${entry.name} is damaged`);
+}
+
+export async function openResult(source: string, scratchParent: string): Promise<Result> {
+  if (!existsSync(source)) throw new TooltutorError(`There is no ${source}. Check the path.`);
+  const scratch = await scratchFolder(scratchParent);
+  try {
+    using archive = await openArchive(source, MAX_FILES);
+    for (const entry of checkedEntries(archive.entries, archive.size)) {
+      await unpack(entry, scratch.path);
+    }
+    const text = await readFile(join(scratch.path, "result.json"), "utf8");
+    const { data } = resultSchema.safeParse(JSON.parse(text));
+    if (!data) throw new Error("its result.json is damaged, or from a newer Tooltutor");
+    if (!existsSync(join(scratch.path, "events.jsonl"))) throw new Error("it has no events.jsonl");
+    return { ...scratch, source, job: data.job };
+  } catch (error) {
+    await scratch[Symbol.asyncDispose]();
+    throw refusal(source, error);
+  }
+}
+
+/** The layers that an adapter changes, once it is known to be LoRA of the job's rank. */
+async function loraLayers(path: string, rank: number): Promise<string[]> {
+  const layers = [...await tensorShapes(path)].map(([name, shape]) => {
+    const [, layer, side] = name.match(LORA_WEIGHT) ?? [];
+    if (layer && shape[side === "A" ? 0 : 1] === rank) return layer;
+    throw new Error(`its tensor ${JSON.stringify(name)} is not LoRA of rank ${rank}`);
+  });
+  return [...new Set(layers)].sort();
+}
+
+async function takeAdapter(result: Result, folder: string): Promise<void> {
+  const { model, settings } = await readJson(join(folder, "job.json"), loraSchema);
+  const layers = await loraLayers(join(result.path, ADAPTER), settings.lora_r);
+  await writeWhole(join(folder, "adapter"), async (draft) => {
+    await cp(join(folder, "tokenizer"), draft, { recursive: true });
+    await rename(join(result.path, ADAPTER), join(draft, basename(ADAPTER)));
+    await writeJson(join(draft, "adapter_config.json"), {
+      peft_type: "LORA",
+      task_type: "CAUSAL_LM",
+      base_model_name_or_path: model.id,
+      r: settings.lora_r,
+      lora_alpha: settings.lora_alpha,
+      lora_dropout: settings.lora_dropout,
+      target_modules: layers,
+      inference_mode: true,
+    });
+  });
+  await rm(join(folder, "checkpoints"), { recursive: true, force: true });
+}
+
+async function takeCheckpoint(result: Result, name: string, folder: string): Promise<void> {
+  const { settings } = await readJson(join(folder, "job.json"), loraSchema);
+  const source = join(result.path, "checkpoints", name);
+  await loraLayers(join(source, "adapter.safetensors"), settings.lora_r);
+  await tensorShapes(join(source, "optimizer.safetensors"));
+  const { step } = JSON.parse(await readFile(join(source, "state.json"), "utf8"));
+  if (step !== stepOf(name)) throw new Error(`${name} holds another step`);
+  await writeWhole(join(folder, "checkpoints", name), (draft) => rename(source, draft));
+  for (const old of checkpointsOf(folder).slice(0, -KEPT_CHECKPOINTS)) {
+    await rm(join(folder, "checkpoints", old), { recursive: true });
+  }
+}
+
+/** Takes the adapter or the checkpoint, unless the job has got further. Says which it took. */
+export async function takeTensors(
+  result: Result,
+  folder: string,
+): Promise<"adapter" | "checkpoint" | undefined> {
+  try {
+    if (result.job !== basename(folder)) throw new Error(`it belongs to job ${result.job}`);
+    if (existsSync(join(folder, "adapter"))) return;
+    if (existsSync(join(result.path, ADAPTER))) {
+      await takeAdapter(result, folder);
+      return "adapter";
+    }
+    const name = checkpointsOf(result.path).at(-1);
+    if (!name || stepOf(name) <= stepOf(checkpointsOf(folder).at(-1))) return;
+    await takeCheckpoint(result, name, folder);
+    return "checkpoint";
+  } catch (error) {
+    throw error instanceof TooltutorError ? error : refusal(result.source, error);
+  }
+}
+
+/** Moves these of the result's files into the job's folder, where it has them. */
+export async function takeFiles(result: Result, folder: string, names: string[]): Promise<void> {
+  for (const name of names.filter((name) => existsSync(join(result.path, name)))) {
+    const [from, to] = [result.path, folder].map((parent) => join(parent, name));
+    // The event log holds all of the job's past, but a worker's log only its own.
+    await (name === "worker.log" ? appendFile(to, await readFile(from)) : rename(from, to));
+  }
+}

@@ -1,0 +1,62 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, join, resolve } from "node:path";
+import { z } from "zod";
+import { readJson, writeJson } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import { type Config, SECTIONS } from "../config/schema.ts";
+
+export const runSchema = z.object({
+  format: z.literal(1),
+  /** Names the run's session, label and files on the service, so that it can be found again. */
+  name: z.string().regex(/^tooltutor-[0-9a-f]{12}-[0-9a-f]{6}$/),
+  launcher: SECTIONS.launcher,
+  /** "submitting" is on disk before anything that costs, so a crash can't hide a paid machine. */
+  phase: z.enum(["packed", "submitting", "running", "collected", "closed"]),
+  /** What the service called things. */
+  handles: z.record(z.string(), z.string()),
+  log_lines: z.int(),
+  /** The steps of the last checkpoints that the log announced. */
+  offered: z.array(z.int()),
+  /** When the service was last asked, and what went wrong then. */
+  asked_at: z.number(),
+  problem: z.string().optional(),
+});
+export type RunRecord = z.output<typeof runSchema>;
+
+/** The launcher's settings, with no path that depends on the working folder. */
+export function launcherSettings(project: Project): Config["launcher"] {
+  const { launcher } = project.config;
+  const file = launcher.ssh_config?.replace(/^~(?=\/)/, homedir());
+  return { ...launcher, ssh_config: file ? resolve(project.root, file) : null };
+}
+
+/** A job's latest stay on another machine. */
+export class Run {
+  #saving = Promise.resolve();
+
+  private constructor(readonly folder: string, readonly record: RunRecord) {}
+
+  /** Not on disk until it is saved. */
+  static create(folder: string, launcher: Config["launcher"]): Run {
+    const name = `tooltutor-${basename(folder)}-${crypto.randomUUID().slice(0, 6)}`;
+    const unheard = { handles: {}, log_lines: 0, offered: [], asked_at: 0 };
+    return new Run(folder, { format: 1, name, launcher, phase: "submitting", ...unheard });
+  }
+
+  static async read(folder: string): Promise<Run | undefined> {
+    const path = join(folder, "run.json");
+    return existsSync(path) ? new Run(folder, await readJson(path, runSchema)) : undefined;
+  }
+
+  /** True while a machine may be held for it. */
+  get isOpen(): boolean {
+    return this.record.phase !== "packed" && this.record.phase !== "closed";
+  }
+
+  save(changes: Partial<RunRecord> = {}): Promise<void> {
+    Object.assign(this.record, changes);
+    const write = () => writeJson(join(this.folder, "run.json"), this.record);
+    return this.#saving = this.#saving.then(write, write);
+  }
+}

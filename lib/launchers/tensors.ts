@@ -1,0 +1,29 @@
+import { open } from "node:fs/promises";
+import { basename } from "node:path";
+import { z } from "zod";
+
+const MAX_HEADER_BYTES = 20e6;
+const tensorsSchema = z.record(
+  z.string(),
+  z.object({ shape: z.array(z.int()), data_offsets: z.tuple([z.int(), z.int()]) }),
+);
+
+/** The shape of each tensor in a safetensors file. Anything else, or a part of one, throws. */
+export async function tensorShapes(path: string): Promise<Map<string, number[]>> {
+  const file = await open(path);
+  try {
+    const read = async (length: number, position: number) =>
+      (await file.read(new Uint8Array(length), 0, length, position)).buffer;
+    const length = Number(new DataView((await read(8, 0)).buffer).getBigUint64(0, true));
+    if (length > MAX_HEADER_BYTES) throw new RangeError();
+    const { __metadata__, ...listed } = JSON.parse(new TextDecoder().decode(await read(length, 8)));
+    const tensors = Object.entries(tensorsSchema.parse(listed));
+    const end = tensors.reduce((most, [, { data_offsets }]) => Math.max(most, data_offsets[1]), 0);
+    if (!end || 8 + length + end !== (await file.stat()).size) throw new RangeError();
+    return new Map(tensors.map(([name, { shape }]) => [name, shape]));
+  } catch {
+    throw new Error(`${basename(path)} is not a whole safetensors file`);
+  } finally {
+    await file.close();
+  }
+}

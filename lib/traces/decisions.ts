@@ -1,0 +1,28 @@
+import { shuffled } from "./split.ts";
+import { lastDecision, type Message, type ToolSpec, type Trace } from "./trace.ts";
+
+/** A moment at which a model must decide. */
+export interface DecisionRow {
+  id: string;
+  context: Message[];
+  tools: ToolSpec[];
+  /** A tool's name, ANSWER or NO_SEARCH. Absent on an unlabelled row. */
+  expected?: string;
+}
+
+export function decisionRows(traces: Trace[]): DecisionRow[] {
+  return traces.map((trace) => {
+    const { context, decision } = lastDecision(trace);
+    return { id: trace.id, context, tools: trace.tools, expected: decision };
+  });
+}
+
+/** Takes from each class in turn, as the rarest class sets the width of the interval. */
+export function evenSample(rows: DecisionRow[], limit: number): DecisionRow[] {
+  const classes = Map.groupBy(shuffled(rows, (row) => row.id, 0), (row) => row.expected);
+  const chosen = new Set(
+    [...classes.values()].flatMap((members) => members.map((row, turn) => ({ row, turn })))
+      .sort((a, b) => a.turn - b.turn).slice(0, limit).map(({ row }) => row),
+  );
+  return rows.filter((row) => chosen.has(row));
+}

@@ -1,0 +1,94 @@
+/** What a job takes along to another machine, besides its folder. */
+import { createReadStream } from "node:fs";
+import { isAbsolute, join } from "node:path";
+import { createInterface } from "node:readline";
+import { z } from "zod";
+import { digest } from "../config/digest.ts";
+import { TooltutorError } from "../config/errors.ts";
+import { readJson } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import type { BundleOptions } from "../launchers/bundle.ts";
+import { workerFlags } from "../launchers/local.ts";
+import type { Example } from "../tokenize/examples.ts";
+import { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import { loadData } from "../tools/project.ts";
+import { decisionRows, evenSample } from "../traces/decisions.ts";
+import { shapeSchema, T4, trainingSeconds } from "./estimate.ts";
+import type { Job } from "./job.ts";
+import { baseModelOf } from "./tuning.ts";
+
+const tokens = z.array(z.int().nonnegative());
+const repliesOfModel = z.array(z.object({
+  /** The log-probability of a call's opener. */
+  opener_score: z.number(),
+  /** The greedy reply; the same after the opener; and the same with the opener barred. */
+  free: tokens,
+  opened: tokens,
+  barred: tokens,
+}));
+export const repliesSchema = z.object({
+  format: z.literal(1),
+  label: z.object({ prompts: z.array(z.string()), max_new_tokens: z.int() }),
+  base: repliesOfModel,
+  tuned: repliesOfModel,
+}).refine(({ label, base, tuned }) =>
+  [base, tuned].every((r) => r.length === label.prompts.length)
+);
+export type Replies = z.output<typeof repliesSchema>;
+
+/** The prompts that `evaluate` would send for the test split. */
+async function evaluationPrompts(project: Project, job: Job): Promise<object | undefined> {
+  const { max_examples, held_out_rows, batch_size, max_new_tokens } = project.config.evaluation;
+  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, "tokenizer"));
+  const rows = decisionRows((await loadData(project)).test);
+  const prompts = evenSample(rows, max_examples ?? held_out_rows ?? Infinity)
+    .map(({ context, tools }) => tokenizer.prompt(context, tools))
+    .filter((ids) => ids.length < project.config.training.max_seq_length); // evaluate names these
+  if (!prompts.length) return;
+  const label: Replies["label"] = { prompts: prompts.map(digest), max_new_tokens };
+  const { opener, endToken } = tokenizer;
+  return { format: 1, label, prompts, opener, end_token: endToken.id, batch_size, max_new_tokens };
+}
+
+export async function bundleOptions(project: Project, job: Job): Promise<BundleOptions> {
+  const { launcher, training } = project.config;
+  const { id, revision, folder } = await baseModelOf(job, false);
+  return {
+    model: { id, revision },
+    weights: isAbsolute(id) ? folder : undefined,
+    flags: [...workerFlags(project.config), ...training.device === "auto" ? ["--expect-gpu"] : []],
+    seconds: launcher.time_limit_minutes ? 60 * launcher.time_limit_minutes : undefined,
+    prompts: launcher.evaluate ? await evaluationPrompts(project, job) : undefined,
+  };
+}
+
+/** The tokens that a step computes: those that its examples don't share. */
+function treeSize(examples: number[][]): number {
+  const sorted = examples.map((ids) => ({ ids, key: `${ids},` }))
+    .sort((a, b) => a.key < b.key ? -1 : 1);
+  return sorted.reduce((size, { ids }, at) => {
+    const differs = ids.findIndex((id, depth) => id !== sorted[at - 1]?.ids[depth]);
+    return size + (differs < 0 ? 0 : ids.length - differs);
+  }, 0);
+}
+
+/** From the job's own tokens, since a user's traces may be far longer than the starter's. */
+export async function secondsOnT4(project: Project, job: Job): Promise<number> {
+  const { folder } = await baseModelOf(job, false);
+  const shape = await readJson(join(folder, "config.json"), shapeSchema).catch(() => {
+    const cure = "Set launcher.time_limit_minutes.";
+    throw new TooltutorError(`There is no estimate for a model like ${job.spec.model.id}. ${cure}`);
+  });
+  const byTrace = new Map<string, number[][]>();
+  for await (const line of createInterface(createReadStream(join(job.folder, "examples.jsonl")))) {
+    const { trace, ids }: Example = JSON.parse(line);
+    byTrace.set(trace, [...byTrace.get(trace) ?? [], ids]);
+  }
+  const planSchema = z.object({ steps: z.array(z.object({ traces: z.array(z.string()) })) });
+  const { steps } = await readJson(join(job.folder, "plan.json"), planSchema);
+  const tokens = steps.reduce(
+    (sum, { traces }) => sum + treeSize(traces.flatMap((trace) => byTrace.get(trace)!)),
+    0,
+  );
+  return trainingSeconds(project.config.training, shape, T4, { steps: steps.length, tokens });
+}
