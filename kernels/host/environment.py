@@ -21,7 +21,10 @@ MODEL_FILES = ["config.json", "generation_config.json", "model*.safetensors*"]
 DOWNLOAD = """
 import sys
 from huggingface_hub import snapshot_download
-print(snapshot_download(sys.argv[1], revision=sys.argv[2], allow_patterns=sys.argv[3:]))
+try:
+    print(snapshot_download(sys.argv[1], revision=sys.argv[2], allow_patterns=sys.argv[3:]))
+except Exception as error:
+    sys.exit(" ".join(str(error).split()))
 """
 
 

@@ -15,10 +15,11 @@ export function withoutSecrets(text: string): string {
   return text.replace(/(token=)[^&\s'"]+/gi, "$1…");
 }
 
-/** Where a program says why it failed, with the frame of any boxed traceback taken off. */
+/** Where a program says why it failed. Of a Python traceback, that is the last line alone. */
 export function lastWords(output: string): string {
-  const lines = output.split("\n").filter((line) => /\w/.test(line) && !/^[│╭╰]/.test(line));
-  return withoutSecrets(lines.slice(-3).join(" ")).trim().slice(-600);
+  const lines = output.split("\n").filter((line) => /\w/.test(line));
+  const kept = lines.slice(output.includes("Traceback (") ? -1 : -3);
+  return withoutSecrets(kept.join(" ")).trim().slice(0, 600);
 }
 
 export interface Ran {
@@ -37,8 +38,8 @@ export class Program {
     try {
       return new Deno.Command(this.name, {
         args: [...this.first, ...args],
-        // Wide, so that no message is folded in the middle of a token.
-        env: { NO_COLOR: "1", COLUMNS: "10000", PYTHONUNBUFFERED: "1" },
+        // Plain, since a boxed traceback could fold a token past recognition.
+        env: { NO_COLOR: "1", TYPER_STANDARD_TRACEBACK: "1", PYTHONUNBUFFERED: "1" },
         stdin,
         stdout: "piped",
         stderr: "piped",

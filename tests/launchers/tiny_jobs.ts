@@ -10,7 +10,7 @@ export const STEPS = 48;
 export const NO_SSHD = !IN_CI && !existsSync(SSHD);
 
 export async function tinyProject(launcher, training = {}) {
-  return newProject({
+  const made = await newProject({
     launcher,
     training: {
       base_model: await tinyModel(),
@@ -27,6 +27,11 @@ export async function tinyProject(launcher, training = {}) {
     evaluation: { held_out_rows: 4, max_new_tokens: 8 },
     chat: { max_new_tokens: 4 },
   });
+  // Each `train` checks every trace, and these tests call it often.
+  const traces = made.project.path("data/traces.jsonl");
+  const some = Deno.readTextFileSync(traces).split("\n").filter((_, at) => at % 25 === 0);
+  Deno.writeTextFileSync(traces, some.join("\n"));
+  return made;
 }
 
 export const weightsOf = (job) => Deno.readFileSync(join(job.adapter, "adapter_model.safetensors"));

@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { createHash } from "node:crypto";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import lz4 from "lz4js";
@@ -33,7 +34,7 @@ function bytesOfXorb(xorb) {
 function file(request, path) {
   if (!existsSync(path)) return refuse(404, "No such file", { "X-Error-Code": "EntryNotFound" });
   const bytes = Deno.readFileSync(path);
-  const etag = `"${path.split("/").at(-1)}-${bytes.length}"`;
+  const etag = `"${createHash("sha256").update(bytes).digest("hex")}"`;
   const headers = { "ETag": etag, "X-Repo-Commit": COMMIT };
   const [, from, to] = request.headers.get("Range")?.match(/(\d+)-(\d+)/) ?? [];
   if (!from) return new Response(bytes, { headers });
