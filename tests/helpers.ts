@@ -4,8 +4,10 @@ import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
-import { jsonLines, packagePath } from "../lib/config/files.ts";
+import { digest } from "../lib/config/digest.ts";
+import { jsonLines, packagePath, withLock, writeWhole } from "../lib/config/files.ts";
 import { initProject, openProject, TooltutorError } from "../lib/mod.ts";
+import { homePath } from "../lib/runtime/home.ts";
 import { fetchModel } from "../lib/runtime/hub.ts";
 import { ensurePython } from "../lib/runtime/python.ts";
 
@@ -86,21 +88,23 @@ export async function python(code, data) {
   return JSON.parse(ran.stdout);
 }
 
-let tiny;
-/** Two random layers under SmolLM2's real tokenizer, for tests of plumbing. */
+/** Two random layers under SmolLM2's real tokenizer, for tests of plumbing. Made once. */
 export function tinyModel() {
-  return tiny ??= (async () => {
-    const folder = tempDir();
-    const args = [packagePath("tests/worker/tiny.py"), folder, "49152"];
-    const env = { PYTHONPATH: packagePath("kernels/worker") };
-    const { code, stderr } = await run(await ensurePython("worker"), args, { env });
-    assert.equal(code, 0, stderr);
-    const smol = await fetchModel(SMOL, { weights: false });
-    for (const name of ["tokenizer.json", "tokenizer_config.json"]) {
-      await cp(join(smol.folder, name), join(folder, name), { dereference: true });
-    }
+  const script = packagePath("tests/worker/tiny.py");
+  const folder = homePath("tests", `tiny-${digest(Deno.readTextFileSync(script))}`);
+  return withLock(`${folder}.lock`, async () => {
+    if (existsSync(folder)) return folder;
+    await writeWhole(folder, async (draft) => {
+      const env = { PYTHONPATH: packagePath("kernels/worker") };
+      const made = await run(await ensurePython("worker"), [script, draft, "49152"], { env });
+      assert.equal(made.code, 0, made.stderr);
+      const smol = await fetchModel(SMOL, { weights: false });
+      for (const name of ["tokenizer.json", "tokenizer_config.json"]) {
+        await cp(join(smol.folder, name), join(draft, name), { dereference: true });
+      }
+    });
     return folder;
-  })();
+  });
 }
 
 /** A new project on the starter data, with these settings in its config.yaml. */

@@ -98,8 +98,12 @@ def state(folder: str) -> None:
     if _is_running(folder):
         return reply({"stage": "running"})
     lines = log.read_text(errors="replace").splitlines()
-    failed = any(line.startswith("[tooltutor]") and '"type": "failed"' in line for line in lines)
-    reply({"stage": "ended", "failed": failed, "last_lines": lines[-3:]})
+    events = [line.split(" ", 3)[3] for line in lines if line.startswith("[tooltutor] event ")]
+    failures = [event for event in events if '"type": "failed"' in event]
+    # The runner's own lines are marked, so an unmarked last one is a crash's.
+    printed = "".join(line for line in lines[-1:] if not line.startswith("[tooltutor]"))
+    last_line = json.loads(failures[0])["message"] if failures else printed
+    reply({"stage": "ended", "failed": bool(failures), "last_line": last_line})
 
 
 def follow(folder: str, skip: int, seconds: float) -> None:

@@ -31,7 +31,7 @@ export const LAUNCHER_NAMES = ["local", "manual", "ssh", "hf", "colab", "kaggle"
 export type LauncherName = typeof LAUNCHER_NAMES[number];
 
 // Nothing that ssh would read as an option, or that a ProxyCommand's shell would act on.
-const hostName = z.string().trim().regex(/^[\w[][\w.@:/[\]-]*$/);
+const hostName = z.string().trim().regex(/^(?!.*@-)[\w[][\w.@:/[\]-]*$/);
 const hosts = () =>
   z.union([
     z.string().transform((names) => names.split(",")).pipe(z.array(hostName)),

@@ -5,7 +5,14 @@ import { TooltutorError } from "../config/errors.ts";
 import { scratchFolder } from "../config/files.ts";
 import { announce } from "../display/output.ts";
 import { linesOf, Program, TRANSFER_MS } from "./command.ts";
-import { controlScript, locationSchema, logLinesIn, replyIn, stateSchema } from "./control.ts";
+import {
+  controlScript,
+  endedOn,
+  locationSchema,
+  logLinesIn,
+  replyIn,
+  stateSchema,
+} from "./control.ts";
 import type { Cargo, Launcher, RemoteState } from "./launcher.ts";
 import type { Run } from "./run.ts";
 
@@ -117,12 +124,14 @@ export class ColabLauncher implements Launcher {
 
   async state(): Promise<RemoteState> {
     try {
-      return await this.#ask("state", { folder: this.#name }, stateSchema);
+      const { stage, last_line } = await this.#ask("state", { folder: this.#name }, stateSchema);
+      return { stage, failure: endedOn("Colab", last_line) };
     } catch (error) {
       // The CLI reads a 401 or 404 as a dead VM, which may still be working. Only the list is sure.
       if (await this.#ownMachine()) throw error;
       this.run.record.handles.gone = "true";
-      return { stage: this.run.record.phase === "submitting" ? "absent" : "ended" };
+      if (this.run.record.phase === "submitting") return { stage: "absent" };
+      return { stage: "ended", failure: "Colab has taken its machine back." };
     }
   }
 

@@ -9,9 +9,15 @@ const replySchema = z.object({ value: z.unknown().optional(), error: z.string().
 export const stateSchema = z.object({
   stage: z.enum(["absent", "running", "ended"]),
   failed: z.boolean().optional(),
-  last_lines: z.array(z.string()).default([]),
+  last_line: z.string().default(""),
 });
 export const locationSchema = z.object({ path: z.string(), exists: z.boolean() });
+
+/** For a run that left no result to say why it ended. */
+export function endedOn(place: string, lastLine: string): string {
+  const said = lastLine && ` Its last words: ${withoutSecrets(lastLine)}`;
+  return `The run on ${place} ended early.${said || " It was killed, or the machine restarted."}`;
+}
 
 /** Python that does one action of kernels/host/control.py. Its arguments travel as JSON text. */
 export function controlScript(action: string, params: object): string {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { stateSchema } from "./control.ts";
+import { endedOn, stateSchema } from "./control.ts";
 import type { Cargo, Launcher, RemoteState } from "./launcher.ts";
 import type { Run } from "./run.ts";
 import { SshHost } from "./ssh_host.ts";
@@ -55,9 +55,9 @@ export class SshLauncher implements Launcher {
 
   async state(): Promise<RemoteState> {
     const states = await this.#askEach("state", stateSchema);
-    const said = (at: number) => `${this.#hosts[at].name} said: ${states[at].last_lines.join(" ")}`;
+    const said = (at: number) => endedOn(this.#hosts[at].name, states[at].last_line);
     const other = states.findIndex(({ failed }, at) => at > 0 && failed);
-    if (other < 0) return { stage: states[0].stage };
+    if (other < 0) return { stage: states[0].stage, failure: said(0) };
     return { stage: "ended", failure: said(other), notice: said(other) };
   }
 

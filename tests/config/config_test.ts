@@ -116,3 +116,15 @@ Deno.test("bare carriage returns and a quoted version read as a clean file does"
     parseConfig("training: { epochs: 2 }"),
   );
 });
+
+Deno.test("a launcher is one word or a section, and a host name can't be an option", async () => {
+  const launcherIn = (yaml) => parseConfig(yaml).config.launcher;
+  assert.deepEqual(launcherIn("Launcher: Colab"), launcherIn("launcher: {type: colab}"));
+  assert.deepEqual(launcherIn("launcher: {type: ssh, host: 'me@a, b'}").host, ["me@a", "b"]);
+  assert.match(await refusal(() => launcherIn("launcher: ssh")), /launcher\.host is not set/);
+  assert.match(await refusal(() => launcherIn("launcher: aws")), /local, manual, ssh/);
+  for (const host of ["-oProxyCommand=x", "a b", "a;b", "$(x)", "me@-x", "a\nb", "`x`", ""]) {
+    const yaml = JSON.stringify({ launcher: { type: "ssh", host } });
+    assert.match(await refusal(() => launcherIn(yaml)), /launcher\.host/);
+  }
+});

@@ -98,7 +98,11 @@ export async function colab() {
   const cli = commandOnPath(
     "colab",
     `sys.path.insert(0, ${JSON.stringify(await installCli())})
-import requests
+# For speed alone: a grammar that takes seconds to load, and a 10 s wait after each exec.
+sys.modules["rfc3987_syntax"] = None
+import requests, websocket
+usual = websocket.WebSocketApp.create_dispatcher
+websocket.WebSocketApp.create_dispatcher = lambda app, _, *rest: usual(app, 0.05, *rest)
 from colab_cli import auto_update, cli, client, common
 auto_update.run_background_check = lambda: None
 common.state._client = client.Client(client.Prod("${server.url}", "${server.url}"), requests.Session())

@@ -1,4 +1,4 @@
-import { globSync } from "node:fs";
+import { globSync, readdirSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { userInfo } from "node:os";
 import { join } from "node:path";
@@ -66,8 +66,18 @@ ForceCommand cd ${root}; echo "$SSH_ORIGINAL_COMMAND" >> commands; printf 'Welco
   const runs = () => globSync("*/runs/*", { cwd: root });
   const started = new Set();
   const outage = (on) => (down = on) && sockets.forEach((socket) => socket.destroy());
+  /** As a restart would. */
+  function killRuns() {
+    for (const pid of readdirSync("/proc")) {
+      try {
+        const cwd = Deno.readLinkSync(`/proc/${pid}/cwd`);
+        if (cwd.startsWith(root) && cwd.includes("/runs/")) Deno.kill(Number(pid), "SIGKILL");
+      } catch { /* not a process, or no longer one */ }
+    }
+  }
   return {
     root,
+    killRuns,
     settings: { type: "ssh", host: "gpu", ssh_config: at("config"), python: PYTHON, folder },
     env: {},
     held: () => runs().length,
@@ -76,6 +86,7 @@ ForceCommand cd ${root}; echo "$SSH_ORIGINAL_COMMAND" >> commands; printf 'Welco
     async [Symbol.asyncDispose]() {
       outage(true);
       await new Promise((closed) => relay.close(closed));
+      killRuns();
       await killAllIn(root);
       await sshd.status;
     },
