@@ -54,7 +54,12 @@ def streamed_model(folder: Path, dtype: torch.dtype, four_bit: bool = False) -> 
 
 
 def _multiply(layer: nn.Linear, files: WeightFiles, name: str, inputs: Tensor) -> Tensor:
-    outputs = torch.cat([inputs @ block.float().T for block in files.blocks(name)], -1)
+    # Filled in place: a list of small results would pin the heap between the blocks, by gigabytes.
+    outputs = inputs.new_empty(*inputs.shape[:-1], layer.out_features)
+    start = 0
+    for block in files.blocks(name):
+        outputs[..., start : start + len(block)] = inputs @ block.float().T
+        start += len(block)
     return outputs if layer.bias is None else outputs + layer.bias
 
 
