@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { TooltutorError } from "../config/errors.ts";
-import type { Project } from "../config/project.ts";
+import { type Project, shortPath } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { checkpointsOf, stepOf } from "../launchers/home_copy.ts";
 import { withLaunchLock } from "../launchers/local.ts";
@@ -17,8 +17,12 @@ import { isLive, openJob } from "./jobs.ts";
 import { prepare } from "./prepare.ts";
 
 export function howToRunByHand({ job, bundle, notebook, result }: PackedJob): string {
-  return `Packed job ${job}.\n1. Open ${notebook} in Colab (File, Upload notebook), and run it.\n` +
-    `2. Give it ${bundle} when it asks.\n3. Back here, run \`tt job import ${result}\`.`;
+  return [
+    `Packed job ${job}.`,
+    `1. Open ${shortPath(notebook)} in Colab (File, Upload notebook), and run it.`,
+    `2. Give it ${shortPath(bundle)} when it asks.`,
+    `3. Back here, run \`tt job import ${result}\`.`,
+  ].join("\n");
 }
 
 async function refuseIfLive(job: Job): Promise<void> {

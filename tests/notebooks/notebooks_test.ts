@@ -40,6 +40,8 @@ const EXPECTED = {
     /(cancelled|done) at step \d+/,
     /tokens\/s · done in.*Chart: Loss/s,
     /tokens computed/,
+    /Packed job (\w{12}).*outputs\/packed\/tooltutor-\1\.ipynb.*tt job import/s,
+    /^(?=.*done\W+local)(?=.*packed\W+manual)/s,
   ],
   "14_merge.ipynb": [
     /rounded again/,
