@@ -39,6 +39,7 @@ export type { JobState, JobStatus } from "./trainer/events.ts";
 export type { Job } from "./trainer/job.ts";
 export { listJobs, openJob } from "./trainer/jobs.ts";
 export { merge, type MergedModel, type MergeRecord } from "./trainer/merge.ts";
+export { showTree, timeSharing } from "./trainer/sharing.ts";
 export { resumeJob, train } from "./trainer/train.ts";
 export { showLora, showNf4 } from "./trainer/weights.ts";
 

@@ -1,90 +1,150 @@
-"""Attention over a prefix tree: each node sees its ancestors and nothing else."""
+"""Attention over a prefix tree: each node sees its ancestors and nothing else.
 
-from dataclasses import dataclass
-from typing import Any
+Queries are taken in blocks along the branches, and a block reads only the keys that it can see.
+No scores are kept for the backward pass, so memory grows with the nodes and not with their square.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tree import Tree
+# On a CPU, small blocks waste few masked products. On a GPU, each block costs several launches.
+CPU_BLOCK_SIZE = 128
+GPU_BLOCK_SIZE = 512
+# oneDNN compiles a kernel for each shape, so key counts are rounded up to keep the shapes few.
+KEY_MULTIPLE = 32
 
-# Tokens in these meet only in plain attention. The tests hold each to its unshared gradient.
-TREE_ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "smollm3", "gemma3_text")
-BLOCK_SIZE = 256
 
-
-@dataclass
-class Block:
+class Block(NamedTuple):
     """What a run of consecutive queries may see."""
 
     keys: Tensor
-    visible: Tensor  # queries x keys
-    distance: Tensor  # queries x keys: the difference in depth, for sliding windows
+    bias: Tensor  # queries x 1 x the last keys: 0 or -inf. Every query sees the keys before those.
 
 
-def tree_blocks(tree: Tree, device: torch.device) -> list[Block]:
-    """A run of nodes sees only itself and its first node's ancestors, so no mask is n x n."""
-    nodes = torch.arange(len(tree.tokens), device=device)
-    ends = torch.tensor(tree.ends, device=device)
-    depths = torch.tensor(tree.depths, device=device)
+def find_blocks(
+    ends: Tensor, depths: Tensor, queries: Tensor, window: int | None, like: Tensor
+) -> list[Block]:
+    """The nodes `queries`, in rising order, in blocks with the device and type of `like`."""
     blocks = []
-    for queries in nodes.split(BLOCK_SIZE):
-        keys = nodes[(nodes <= queries[-1]) & (ends > queries[0])]
-        visible = (keys <= queries[:, None]) & (queries[:, None] < ends[keys])
-        blocks.append(Block(keys, visible, depths[queries, None] - depths[keys]))
+    for run in queries.split(CPU_BLOCK_SIZE if like.is_cpu else GPU_BLOCK_SIZE):
+        keys = (ends[: run[-1] + 1] > run[0]).nonzero()[:, 0]
+        visible = (keys <= run[:, None]) & (run[:, None] < ends[keys])
+        if window:
+            visible &= depths[run, None] - depths[keys] < window
+        needed = visible.any(0)
+        padding = (0, -int(needed.sum()) % KEY_MULTIPLE)
+        keys = torch.nn.functional.pad(keys[needed], padding)
+        visible = torch.nn.functional.pad(visible[:, needed], padding)
+        seen_by_all = int(visible.all(0).cumprod(0).sum()) // KEY_MULTIPLE * KEY_MULTIPLE
+        bias = torch.where(visible[:, None, seen_by_all:], 0.0, -torch.inf)
+        blocks.append(Block(keys.to(like.device), bias.to(like)))
     return blocks
 
 
-def tree_attention(
-    module: torch.nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attention_mask: Tensor | None,
-    *,
-    blocks: list[Block],  # required, so a library that drops it fails instead of going causal
-    scaling: float,
-    dropout: float = 0.0,
-    sliding_window: int | None = None,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    wanted = torch.cat([block.keys for block in blocks])
-    sizes = [len(block.keys) for block in blocks]
-    keys = key.index_select(2, wanted).split(sizes, 2)
-    values = value.index_select(2, wanted).split(sizes, 2)
-    queries = query.split([len(block.visible) for block in blocks], 2)
-    groups = query.shape[1] // key.shape[1]
-    outputs = []
-    for block, q, k, v in zip(blocks, queries, keys, values, strict=True):
-        mask = block.visible
-        if sliding_window:
-            mask = mask & (block.distance < sliding_window)
-        # Heads that share a key become extra query rows: a T4's efficient kernel has no GQA.
-        folded = q.reshape(1, k.shape[1], -1, q.shape[-1])
-        output = torch.nn.functional.scaled_dot_product_attention(
-            folded, k, v, mask.repeat(groups, 1), dropout_p=dropout, scale=scaling
-        )
-        outputs.append(output.reshape(q.shape).transpose(1, 2))
-    return torch.cat(outputs, 1), None
+def efficient_kernel(device: torch.device) -> AbstractContextManager[Any]:
+    """The one fused kernel that a T4 has. Left to choose, PyTorch may fall to the math one."""
+    return sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION) if device.type == "cuda" else nullcontext()
 
 
-AttentionInterface.register("tree", tree_attention)
+class Fused:
+    """One block through PyTorch's fused kernel."""
+
+    @staticmethod
+    def forward(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, scale: float) -> Tensor:
+        mask = torch.nn.functional.pad(bias, (k.shape[1] - bias.shape[2], 0))
+        mask = mask.expand(-1, q.shape[1] // len(bias), -1).flatten(0, 1)
+        with efficient_kernel(q.device):
+            attention = torch.nn.functional.scaled_dot_product_attention
+            return attention(q[None], k[None], v[None], mask, scale=scale)[0]
+
+    @staticmethod
+    def backward(
+        q: Tensor, k: Tensor, v: Tensor, bias: Tensor, scale: float, gradient: Tensor
+    ) -> tuple[Tensor, ...]:
+        q, k, v = (part.detach().requires_grad_() for part in (q, k, v))
+        with torch.enable_grad():
+            return torch.autograd.grad(Fused.forward(q, k, v, bias, scale), (q, k, v), gradient)
 
 
-def takes_trees(model: Any) -> bool:
-    return model.config.model_type in TREE_ARCHITECTURES
+class Products:
+    """One block as plain matrix products, which on a CPU in bfloat16 takes half the time."""
+
+    @staticmethod
+    def weights(q: Tensor, k: Tensor, bias: Tensor, scale: float) -> Tensor:
+        scores = _scaled_product(q, k.mT, scale)
+        scores.view(len(q), len(bias), -1, k.shape[1])[..., k.shape[1] - bias.shape[2] :].add_(bias)
+        return scores.softmax(-1)
+
+    @staticmethod
+    def forward(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, scale: float) -> Tensor:
+        return Products.weights(q, k, bias, scale).bmm(v)
+
+    @staticmethod
+    def backward(
+        q: Tensor, k: Tensor, v: Tensor, bias: Tensor, scale: float, gradient: Tensor
+    ) -> tuple[Tensor, ...]:
+        weights = Products.weights(q, k, bias, scale)
+        of_weights = _scaled_product(gradient, v.mT, scale)
+        of_scores = torch._softmax_backward_data(of_weights, weights, -1, q.dtype)
+        return of_scores.bmm(k), q.mT.bmm(of_scores).mT, gradient.mT.bmm(weights).mT
 
 
-def use_trees(model: Any, enabled: bool) -> None:
-    if takes_trees(model):
-        model.config._attn_implementation = "tree" if enabled else "sdpa"
+def _scaled_product(left: Tensor, right: Tensor, scale: float) -> Tensor:
+    product = left.new_empty(*left.shape[:2], right.shape[2])
+    return product.baddbmm_(left, right, beta=0, alpha=scale)
 
 
-def tree_inputs(tree: Tree, device: torch.device) -> dict[str, Any]:
-    """The model's keyword arguments for one tree. A node's position is its depth."""
-    return {
-        "input_ids": torch.tensor([tree.tokens], device=device),
-        "position_ids": torch.tensor([tree.depths], device=device),
-        "blocks": tree_blocks(tree, device),
-    }
+def kernel_for(query: Tensor) -> Any:
+    return Products if query.is_cpu else Fused
+
+
+def _by_block(rows: Tensor, blocks: list[Block], key_heads: int) -> list[Tensor]:
+    """Heads that share a key become extra rows: a T4's efficient kernel has no grouped queries."""
+    parts = rows.unflatten(1, (key_heads, -1)).split([len(block.bias) for block in blocks])
+    return [part.transpose(0, 1).flatten(1, 2) for part in parts]
+
+
+def _joined(parts: list[Tensor], blocks: list[Block]) -> Tensor:
+    pairs = zip(parts, blocks, strict=True)
+    rows = [part.unflatten(1, (len(block.bias), -1)).transpose(0, 1) for part, block in pairs]
+    return torch.cat(rows).flatten(1, 2)
+
+
+def _seen(block: Block, *states: Tensor) -> list[Tensor]:
+    return [state.index_select(0, block.keys).transpose(0, 1).contiguous() for state in states]
+
+
+class TreeAttention(torch.autograd.Function):
+    """Queries, keys, values and the result are all nodes x heads x head size."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, query: Tensor, key: Tensor, value: Tensor, blocks: list[Block], scale: float
+    ) -> Tensor:
+        ctx.save_for_backward(query, key, value)
+        ctx.blocks, ctx.scale = blocks, scale
+        outputs = [
+            kernel_for(query).forward(q, *_seen(block, key, value), block.bias, scale)
+            for block, q in zip(blocks, _by_block(query, blocks, key.shape[1]), strict=True)
+        ]
+        return _joined(outputs, blocks)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        query, key, value = ctx.saved_tensors
+        # A trunk's key collects from every block, which 16 bits would round away.
+        totals = torch.zeros(len(key), 2, *key.shape[1:], device=key.device)
+        of_queries = []
+        queries, gradients = (_by_block(x, ctx.blocks, key.shape[1]) for x in (query, gradient))
+        for block, q, g in zip(ctx.blocks, queries, gradients, strict=True):
+            of_q, *of_seen = kernel_for(query).backward(
+                q, *_seen(block, key, value), block.bias, ctx.scale, g
+            )
+            of_queries.append(of_q)
+            by_node = torch.stack([part.transpose(0, 1) for part in of_seen], 1)
+            totals.index_add_(0, block.keys, by_node.float())
+        return _joined(of_queries, ctx.blocks), *totals.to(key).unbind(1), None, None

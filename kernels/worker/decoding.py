@@ -1,66 +1,128 @@
-"""Runs prompts forward a token at a time. The caller chooses each token and when to stop."""
+"""Says what follows some sequences, and keeps the work for the next request to reuse."""
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache
 
-from attention import Block, tree_inputs, use_trees
-from tree import Example, pack
+from layers import KeysAndValues, Pass, logits_of, run_layers
+from loss import LOGIT_ROWS, reply_scores
+from precision import Precision
+from tree import Example, Tree
+
+TOKENS_A_PASS = 2048
+# Room in the cache beyond what the request in hand needs.
+SPARE_NODES = 4096
+ROOT = -1
 
 
 class TreeDecoder:
-    """All rows grow on one tree, so what they share is computed once and cached once."""
+    """Keeps each prefix's keys, values and last hidden state, until their room is needed."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.cache = DynamicCache()
+        self._places: dict[tuple[int, int], int] = {}  # (parent's place, token) -> place
+        self._stores: dict[Any, Tensor] = {}
+        self._room = 0
 
-    def begin(self, prompts: list[list[int]]) -> Tensor:
-        device = self.model.device
-        [tree] = pack([Example(prompt, []) for prompt in prompts], math.inf)
-        leaves = torch.tensor([tree.leaves[row] for row in range(len(prompts))], device=device)
-        nodes = torch.arange(len(tree.tokens), device=device)
-        ends = torch.tensor(tree.ends, device=device)
-        self.visible = (nodes <= leaves[:, None]) & (leaves[:, None] < ends)  # rows x nodes
-        self.depths = torch.tensor(tree.depths, device=device)
-        return self._run(**tree_inputs(tree, device), logits_to_keep=leaves)
+    def next_logits(self, sequences: Sequence[list[int]]) -> Tensor:
+        tree = Tree.of([Example(ids, []) for ids in sequences])
+        return logits_of(self.model, self._hidden(tree, [path[-1] for path in tree.paths]))
 
-    def advance(self, rows: list[int], tokens: list[int]) -> Tensor:
-        device = self.model.device
-        live = torch.tensor(rows, device=device)
-        positions = self.visible[live].sum(1)
-        own = torch.arange(len(self.visible), device=device)[:, None] == live
-        self.visible = torch.cat([self.visible, own], 1)
-        self.depths = torch.cat([self.depths, positions])
-        keys = self.visible[live].any(0).nonzero()[:, 0]
-        block = Block(keys, self.visible[live][:, keys], positions[:, None] - self.depths[keys])
-        ids = torch.tensor([tokens], device=device)
-        return self._run(input_ids=ids, position_ids=positions[None], blocks=[block])
+    def scores(self, prompts: Sequence[list[int]], replies: Sequence[list[int]]) -> list[Tensor]:
+        pairs = list(zip(prompts, replies, strict=True))
+        tree = Tree.of([Example(prompt + reply[:-1], []) for prompt, reply in pairs])
+        nodes = [
+            n for path, ids in zip(tree.paths, replies, strict=True) for n in path[-len(ids) :]
+        ]
+        hidden = self._hidden(tree, nodes).split(LOGIT_ROWS)
+        tokens = torch.tensor([[token] for ids in replies for token in ids]).to(self.model.device)
+        scores = [
+            logits_of(self.model, rows).log_softmax(-1, torch.float32).gather(1, wanted)
+            for rows, wanted in zip(hidden, tokens.split(LOGIT_ROWS), strict=True)
+        ]
+        return list(torch.cat(scores)[:, 0].split([len(reply) for reply in replies]))
 
-    def _run(self, **inputs: Any) -> Tensor:
-        use_trees(self.model, True)
-        return self.model(**inputs, past_key_values=self.cache, use_cache=True).logits[0]
+    def _hidden(self, tree: Tree, nodes: list[int]) -> Tensor:
+        places, new = self._find(tree)
+        if len(self._places) + len(new) > self._room:
+            self._keep_only(places, room=len(places) + SPARE_NODES)
+            places, new = self._find(tree)
+        on_device = torch.tensor(places, device=self.model.device)
+        missing = (on_device >= len(self._places)).nonzero()[:, 0].cpu()
+        for start in range(0, len(missing), TOKENS_A_PASS):
+            self._compute(tree, missing[start : start + TOKENS_A_PASS], on_device)
+        self._places |= new  # only now, so that a failure leaves no place that was never filled
+        return self._stores["hidden"][on_device[nodes]]
+
+    def _find(self, tree: Tree) -> tuple[list[int], dict[tuple[int, int], int]]:
+        """Each node's place, and the places that are yet to be filled."""
+        places: list[int] = []
+        new: dict[tuple[int, int], int] = {}
+        path = [ROOT]
+        for token, depth in zip(tree.tokens, tree.depths, strict=True):
+            edge = (path[depth], token)
+            place = self._places.get(edge)
+            if place is None:
+                place = new[edge] = len(self._places) + len(new)
+            path[depth + 1 :] = [place]
+            places.append(place)
+        return places, new
+
+    def _keep_only(self, places: list[int], room: int) -> None:
+        kept = [place for place in places if place < len(self._places)]
+        moved = {ROOT: ROOT} | {old: new for new, old in enumerate(kept)}
+        old_places, old_stores = self._places, self._stores
+        self._places, self._stores, self._room = {}, {}, 0  # all that is left if memory runs out
+        stores = {}
+        while old_stores:
+            name, old = old_stores.popitem()
+            stores[name] = old.new_empty(room, *old.shape[1:])
+            stores[name][: len(kept)] = old[kept]
+        self._stores, self._room = stores, room
+        self._places = {
+            (moved[parent], token): moved[place]
+            for (parent, token), place in old_places.items()
+            if place in moved
+        }
+
+    def _compute(self, tree: Tree, nodes: Tensor, places: Tensor) -> None:
+        own = places[nodes]
+
+        def store(name: Any, rows: Tensor) -> Tensor:
+            if name not in self._stores:
+                self._stores[name] = rows.new_empty(self._room, *rows.shape[1:])
+            return self._stores[name].index_copy_(0, own, rows)
+
+        def recall(layer: int, key: Tensor, value: Tensor) -> KeysAndValues:
+            return store(("key", layer), key), store(("value", layer), value)
+
+        work = Pass(tree, nodes, torch.arange(len(nodes)), recall, places)
+        store("hidden", run_layers(self.model, work)[0])
 
 
 class PlainDecoder:
-    """One row after another, for architectures that can't take a tree."""
+    """One sequence after another, for architectures that can't take a tree."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, precision: Precision) -> None:
         self.model = model
-        self.caches: dict[int, Any] = {}
+        self.precision = precision
+        self._caches: dict[tuple[int, ...], Any] = {}
 
-    def begin(self, prompts: list[list[int]]) -> Tensor:
-        return torch.stack([self._run(row, prompt) for row, prompt in enumerate(prompts)])
+    def next_logits(self, sequences: Sequence[list[int]]) -> Tensor:
+        earlier, self._caches = self._caches, {}
+        logits = {}
+        for ids in dict.fromkeys(map(tuple, sequences)):
+            cache = earlier.pop(ids[:-1], None)
+            tokens = torch.tensor([ids if cache is None else ids[-1:]], device=self.model.device)
+            with self.precision.autocast():
+                output = self.model(input_ids=tokens, past_key_values=cache, use_cache=True)
+            self._caches[ids], logits[ids] = output.past_key_values, output.logits[0, -1].clone()
+        return torch.stack([logits[tuple(ids)] for ids in sequences])
 
-    def advance(self, rows: list[int], tokens: list[int]) -> Tensor:
-        return torch.stack([self._run(r, [t]) for r, t in zip(rows, tokens, strict=True)])
-
-    def _run(self, row: int, tokens: list[int]) -> Tensor:
-        use_trees(self.model, False)
-        ids = torch.tensor([tokens], device=self.model.device)
-        output = self.model(input_ids=ids, past_key_values=self.caches.get(row), use_cache=True)
-        self.caches[row] = output.past_key_values
-        return output.logits[0, -1]
+    def scores(self, prompts: Sequence[list[int]], replies: Sequence[list[int]]) -> list[Tensor]:
+        return [
+            reply_scores(self.model, prompt + reply, len(reply), self.precision)
+            for prompt, reply in zip(prompts, replies, strict=True)
+        ]

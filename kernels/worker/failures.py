@@ -8,6 +8,11 @@ class Failure(Exception):
 OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory")
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    text = str(error).lower()
+    return isinstance(error, MemoryError) or any(sign in text for sign in OUT_OF_MEMORY)
+
+
 def explain(error: BaseException) -> str:
     if isinstance(error, Failure):
         return str(error)
@@ -18,7 +23,7 @@ def explain(error: BaseException) -> str:
             "The disk is full. Free some space (old folders in outputs/jobs can go), "
             "then run the step again. Training resumes from its last checkpoint."
         )
-    if isinstance(error, MemoryError) or any(sign in text for sign in OUT_OF_MEMORY):
+    if is_out_of_memory(error):
         return (
             "Out of memory. For training, lower training.micro_batch_tokens or turn on "
             "training.gradient_checkpointing or training.load_in_4bit. For evaluation, lower "

@@ -8,22 +8,23 @@ import random
 import sys
 import tempfile
 import time
-from contextlib import AbstractContextManager, nullcontext
+import warnings
 from pathlib import Path
 from typing import Any
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # before the imports, which read it
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from attention import efficient_kernel
+from budget import Budget
+from exactness import gradient_gap
 from failures import explain
-from loading import add_lora, four_bit_layers, load_model, trainable
-from loss import step_loss
+from loading import add_lora, four_bit_layers, load_model
 from machine import peak_memory
 from precision import Precision, choose_precision
-from trainer import Trainer
+from stepper import Stepper
 from tree import Example
 
 SHAPES = json.loads(Path(__file__).with_name("shapes.json").read_text())
@@ -39,11 +40,6 @@ GRADIENT_TOLERANCE = {torch.float32: 1e-4, torch.float16: 2e-2}
 LINEAR_LAYERS_PER_BLOCK = 7
 # A step as the presets make one from the starter data.
 TRACES, SHARED_TOKENS, OWN_TOKENS, TARGETS, BUDGET = 16, 320, 90, 30, 2048
-
-
-def t4_attention(device: torch.device) -> AbstractContextManager[Any]:
-    """A T4 has no flash or cuDNN kernel, and a silent fall to the math one must fail the check."""
-    return sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION) if device.type == "cuda" else nullcontext()
 
 
 def random_qlora_model(shape: dict[str, Any], precision: Precision) -> Any:
@@ -62,11 +58,7 @@ def random_qlora_model(shape: dict[str, Any], precision: Precision) -> Any:
         model.save_pretrained(folder, max_shard_size="2GB")
         del model
         loaded = load_model(folder, precision, four_bit=True)
-    model = add_lora(loaded, rank=16, alpha=32, dropout=0.0, checkpointing=True)
-    for name, weight in trainable(model).items():
-        if "lora_B" in name:  # at zero, it would leave every A without a gradient
-            weight.data.normal_(std=0.01)
-    return model.train()
+    return add_lora(loaded, rank=16, alpha=32, dropout=0.0)
 
 
 def random_step(vocabulary: int, traces: int) -> list[Example]:
@@ -77,46 +69,47 @@ def random_step(vocabulary: int, traces: int) -> list[Example]:
     ]
 
 
-def gradient_error(model: Any, precision: Precision, examples: list[Example]) -> float:
-    """The tree gradient's distance from the unshared one, as a share of that one's length."""
-    gradients = []
-    for shared in (True, False):
-        model.zero_grad()
-        scaler = torch.amp.GradScaler(precision.device.type, 256, enabled=precision.needs_scaler)
-        with t4_attention(precision.device) if shared else nullcontext():
-            step_loss(model, examples, precision, BUDGET, shared, scaler)
-        parts: list[Any] = [weight.grad for weight in trainable(model).values()]
-        gradients.append(torch.cat([part.flatten() for part in parts]))
-    return ((gradients[0] - gradients[1]).norm() / gradients[1].norm()).item()
+def timed_steps(stepper: Stepper, examples: list[Example], steps: int) -> dict[str, Any]:
+    device = stepper.precision.device
+    first = stepper.step(1, examples, 2e-4)  # untimed: it warms the kernels up
+    began = time.monotonic()
+    results = [stepper.step(2 + step, examples, 2e-4) for step in range(steps)]
+    seconds = time.monotonic() - began
+    return {
+        "loss_falls": results[-1].total < first.total,
+        "tokens_per_second": sum(tokens for _, tokens in results) / seconds,
+        "traces_per_second": TRACES * steps / seconds,
+        "peak_memory": peak_memory(device),
+    }
 
 
 def check_preset(shape: dict[str, Any], precision: Precision, steps: int) -> dict[str, Any]:
     model = random_qlora_model(shape, precision)
-    error = gradient_error(model, precision, random_step(shape["vocab_size"], 4))
-    trainer = Trainer(model, precision, BUDGET)
     examples = random_step(shape["vocab_size"], TRACES)
-    with t4_attention(precision.device):
-        first_loss, _ = trainer.step(1, examples, 2e-4)  # untimed: it warms the kernels up
-        began = time.monotonic()
-        results = [trainer.step(2 + step, examples, 2e-4) for step in range(steps)]
-        seconds = time.monotonic() - began
+    # A budget this small makes the branches take turns behind one trunk.
+    error = gradient_gap(model, precision, examples[:3], Budget(SHARED_TOKENS + OWN_TOKENS))
+    stepper = Stepper(model, precision, BUDGET, may_recompute=True, notice=warnings.warn)
+    ours = timed_steps(stepper, examples, steps)
+    budget, trained = stepper.budget, stepper.parameters
+    del stepper
+    unshared = timed_steps(Stepper(model, precision, BUDGET, shared=False), examples, 1)
     layers = four_bit_layers(model)
-    memory = peak_memory(precision.device)
     checks = {
         "nf4": len(layers) == LINEAR_LAYERS_PER_BLOCK * shape["num_hidden_layers"]
         and all(x.weight.quant_type == "nf4" and x.weight.quant_state.nested for x in layers),
-        "fp32_adapters": all(weight.dtype == torch.float32 for weight in trainer.parameters),
+        "fp32_adapters": all(weight.dtype == torch.float32 for weight in trained),
         "tree_gradient": error <= GRADIENT_TOLERANCE[precision.dtype],
-        "loss_falls": results[-1][0] < first_loss,
-        "memory": memory <= MEMORY_CAP,
+        "loss_falls": ours.pop("loss_falls"),
+        "memory": ours["peak_memory"] <= MEMORY_CAP,
     }
     return {
         "passed": all(checks.values()),
         "checks": checks,
         "gradient_error": error,
-        "tokens_per_second": sum(tokens for _, tokens in results) / seconds,
-        "traces_per_second": TRACES * steps / seconds,
-        "peak_memory": memory,
+        "budget": str(budget),
+        **ours,
+        "unshared_traces_per_second": unshared["traces_per_second"],
+        "speedup": ours["traces_per_second"] / unshared["traces_per_second"],
     }
 
 
@@ -145,7 +138,8 @@ def main() -> int:
             torch.cuda.reset_peak_memory_stats()
         shape = SHAPES[name]["config"] | (SMALL if args.small else {})
         try:
-            presets[name] = check_preset(shape, precision, args.steps)
+            with efficient_kernel(precision.device):  # for the unshared steps too
+                presets[name] = check_preset(shape, precision, args.steps)
         except Exception as error:
             presets[name] = {"passed": False, "error": explain(error)}
     report = {

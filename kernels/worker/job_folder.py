@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +34,23 @@ class JobFolder:
             raise Failure(f"{self.path} has job format {spec['format']}. Update Tooltutor.")
         return spec
 
-    def examples_by_trace(self) -> dict[str, list[Example]]:
-        examples = defaultdict(list)
-        with (self.path / "examples.jsonl").open(encoding="utf-8") as lines:
-            for row in map(json.loads, lines):
-                examples[row["trace"]].append(Example(row["ids"], row["weights"]))
+    def examples_of(self, traces: list[str]) -> list[Example]:
+        """Read as they are needed: as Python lists, a large job's ids would take gigabytes."""
+        examples = []
+        with (self.path / "examples.jsonl").open("rb") as lines:
+            for offset in (offset for trace in traces for offset in self._offsets[trace]):
+                lines.seek(offset)
+                row = json.loads(lines.readline())
+                examples.append(Example(row["ids"], row["weights"]))
         return examples
+
+    @cached_property
+    def _offsets(self) -> dict[str, list[int]]:
+        offsets = defaultdict(list)
+        with (self.path / "examples.jsonl").open("rb") as lines:
+            for line in lines:
+                offsets[json.loads(line)["trace"]].append(lines.tell() - len(line))
+        return dict(offsets)
 
     def claim(self) -> bool:
         """Holds the job until this process ends, however it ends. False if another has it."""

@@ -8,11 +8,14 @@ import torch
 from peft import LoraConfig, get_peft_model
 from peft.tuners.lora import LoraLayer
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
+from transformers.integrations import sdpa_attention
 from transformers.utils import logging
 
 from precision import Precision
 
 logging.disable_progress_bar()
+# On a T4 only the slow math kernel takes grouped queries, so have transformers repeat the keys.
+sdpa_attention.use_gqa_in_sdpa = lambda *_, **__: False
 
 
 def load_model(folder: str | Path, precision: Precision, four_bit: bool = False) -> Any:
@@ -49,9 +52,7 @@ def through_nf4(weight: torch.Tensor) -> torch.Tensor:
     return bnb.functional.dequantize_4bit(packed, state).reshape(weight.shape)
 
 
-def add_lora(model: Any, rank: int, alpha: float, dropout: float, checkpointing: bool) -> Any:
-    if checkpointing:
-        model.gradient_checkpointing_enable({"use_reentrant": False})
+def add_lora(model: Any, rank: int, alpha: float, dropout: float) -> Any:
     config = LoraConfig(
         r=rank,
         lora_alpha=alpha,
@@ -70,3 +71,8 @@ def add_lora(model: Any, rank: int, alpha: float, dropout: float, checkpointing:
 
 def trainable(model: Any) -> dict[str, torch.nn.Parameter]:
     return {name: value for name, value in model.named_parameters() if value.requires_grad}
+
+
+def flat_gradient(model: Any) -> torch.Tensor:
+    parts: list[Any] = [weight.grad for weight in trainable(model).values()]
+    return torch.cat([part.flatten() for part in parts])

@@ -1,68 +1,101 @@
-"""The loss of a set of examples, one micro-batch at a time."""
+"""The weighted sum of the targets' losses. With gradients on, it also accumulates its gradient."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.parallel import DistributedDataParallel
 
-import ranks
-from attention import tree_inputs, use_trees
+from budget import Budget
+from layers import KeysAndValues, Pass, logits_of, run_layers
+from packing import Stand, pack
 from precision import Precision
-from tree import Example, Tree, pack
+from tree import Example, Tree
+
+# A node's logits take far more memory than the rest of its layer, so few exist at once.
+LOGIT_ROWS = 128
 
 
-def tree_losses(model: Any, tree: Tree, precision: Precision, shared: bool) -> Tensor:
-    """The negative log-probability of each of a micro-batch's targets.
-
-    Unshared, a micro-batch is one example under the model's own attention. Nothing is ever
-    padded, so an end token can't be mistaken for padding.
-    """
-    use_trees(model.module if isinstance(model, DistributedDataParallel) else model, shared)
-    device = precision.device
-    if shared:
-        inputs = tree_inputs(tree, device)
-    else:
-        inputs = {"input_ids": torch.tensor([tree.tokens], device=device)}
-    nodes = torch.tensor([target.node for target in tree.targets], device=device)
-    tokens = torch.tensor([target.token for target in tree.targets], device=device)
-    kept, rows = nodes.unique(return_inverse=True)
-    with precision.autocast():
-        logits = model(**inputs, logits_to_keep=kept, use_cache=False).logits[0]
-    if len(logits) != len(kept):  # some architectures ignore logits_to_keep
-        logits = logits[kept]
-    return -logits.float().log_softmax(-1)[rows, tokens]
+class Loss(NamedTuple):
+    total: float
+    tokens: int  # that were computed
 
 
-def step_loss(
-    model: Any,
-    examples: Sequence[Example],
-    precision: Precision,
-    budget: int,
-    shared: bool,
-    scaler: torch.amp.GradScaler | None = None,
-) -> tuple[float, int]:
-    """The weighted mean loss and the tokens computed. With gradients on, it accumulates them.
+def shared_loss(model: Any, examples: Sequence[Example], budget: Budget, scale: float) -> Loss:
+    """Over prefix trees. The gradient is that of `scale` times the loss."""
+    total, tokens = 0.0, 0
+    for stand in pack(examples, budget.tokens):
+        total += _stand_loss(model, stand, budget, scale)
+        tokens += stand.trunk + sum(len(tree.tokens) - stand.trunk for tree in stand.trees)
+    return Loss(total, tokens)
 
-    Every rank is given the whole step, and computes its own share.
-    """
-    # The whole step's weight: a mean of means would depend on how micro-batches and ranks are cut.
-    total_weight = sum(sum(example.weights) for example in examples)
-    trees = list(pack(ranks.share(examples), budget if shared else 0))
-    total, computed = 0.0, 0
-    for tree in trees:
-        # Ranks have different numbers of micro-batches, so they meet only at the last.
-        waits = isinstance(model, DistributedDataParallel) and tree is not trees[-1]
-        with model.no_sync() if waits else nullcontext():
-            losses = tree_losses(model, tree, precision, shared)
-            weights = torch.tensor([target.weight for target in tree.targets], device=losses.device)
-            loss = (losses * weights).sum() / total_weight
-            if loss.requires_grad:
-                summed = loss * ranks.count()  # DDP averages the ranks' gradients
-                (scaler.scale(summed) if scaler else summed).backward()
+
+def unshared_loss(
+    model: Any, examples: Sequence[Example], precision: Precision, scale: float
+) -> Loss:
+    """Each example alone, through transformers. Nothing is padded, so no end token is hidden."""
+    total = 0.0
+    for ids, weights in examples:
+        losses = -reply_scores(model, ids, len(weights), precision)
+        loss = losses @ torch.tensor(weights, dtype=losses.dtype, device=losses.device)
+        if loss.requires_grad:
+            (loss * scale).backward()
         total += loss.item()
-        computed += len(tree.tokens)
-    total, all_computed = ranks.total([total, computed], precision.device)
-    return total, int(all_computed)
+    return Loss(total, sum(len(ids) for ids, _ in examples))
+
+
+def reply_scores(model: Any, ids: list[int], length: int, precision: Precision) -> Tensor:
+    """The log-probabilities of the last `length` ids, through transformers."""
+    tokens = torch.tensor(ids, device=precision.device)
+    with precision.autocast():
+        logits = model(input_ids=tokens[None], logits_to_keep=length + 1, use_cache=False).logits
+    # Cut here too, since some architectures ignore logits_to_keep.
+    scores = logits[0, -length - 1 : -1].log_softmax(-1, torch.float32)
+    return scores.gather(1, tokens[-length:, None])[:, 0]
+
+
+def _stand_loss(model: Any, stand: Stand, budget: Budget, scale: float) -> float:
+    """The trunk's keys and values collect gradients from every tree, and then go backward once."""
+    recompute = [len(tree.tokens) > budget.kept_tokens for tree in stand.trees]
+    trunk: list[KeysAndValues] = []
+    if stand.trunk:
+        work = Pass(stand.trees[0], torch.arange(stand.trunk), wanted=torch.arange(0))
+        _, trunk = run_layers(model, work, any(recompute))
+    held = [
+        (key.detach().requires_grad_(), value.detach().requires_grad_()) for key, value in trunk
+    ]
+
+    def recall(layer: int, key: Tensor, value: Tensor) -> KeysAndValues:
+        if not held:
+            return key, value
+        return torch.cat([held[layer][0], key]), torch.cat([held[layer][1], value])
+
+    total = 0.0
+    for tree, again in zip(stand.trees, recompute, strict=True):
+        wanted, rows = torch.tensor([node for node, _, _ in tree.targets]).unique(
+            return_inverse=True
+        )
+        work = Pass(tree, torch.arange(stand.trunk, len(tree.tokens)), wanted - stand.trunk, recall)
+        total += _target_loss(model, run_layers(model, work, again)[0], tree, rows, scale)
+    if trunk and torch.is_grad_enabled():
+        gradients: list[Any] = [state.grad for pair in held for state in pair]
+        torch.autograd.backward([state for pair in trunk for state in pair], gradients)
+    return total
+
+
+def _target_loss(model: Any, hidden: Tensor, tree: Tree, rows: Tensor, scale: float) -> float:
+    """`rows` gives each target's row of `hidden`."""
+    _, tokens, weights = (torch.tensor(column) for column in zip(*tree.targets, strict=True))
+    chunks = [chunk.requires_grad_() for chunk in hidden.detach().split(LOGIT_ROWS)]
+    total = hidden.new_zeros((), dtype=torch.float32)
+    for number, chunk in enumerate(chunks):
+        inside = rows // LOGIT_ROWS == number
+        scores = logits_of(model, chunk).log_softmax(-1, torch.float32)
+        loss = -scores[rows[inside] % LOGIT_ROWS, tokens[inside]] @ weights[inside].to(scores)
+        if loss.requires_grad:
+            (loss * scale).backward()
+        total += loss.detach()
+    if hidden.requires_grad:
+        gradients: list[Any] = [chunk.grad for chunk in chunks]
+        hidden.backward(torch.cat(gradients))
+    return total.item()

@@ -1,31 +1,27 @@
 """What `serve.py` can be asked to do."""
 
+import time
 from typing import Any
 
+import torch
 from peft import PeftModel
 from peft.tuners.lora import LoraLayer
 
-from attention import takes_trees
 from decoding import PlainDecoder, TreeDecoder
-from loading import add_lora, load_model, through_nf4
-from loss import tree_losses
+from failures import Failure
+from layers import takes_trees
+from loading import add_lora, flat_gradient, load_model, through_nf4
 from machine import describe_machine
 from merging import merge_adapter
 from precision import Precision, choose_precision
-from tree import Example, pack
-
-SCORING_BUDGET = 2048
+from stepper import Stepper
+from tree import Example
 
 
 class Methods:
-    _model: Any
-    _precision: Precision
-
-    @classmethod
-    def holding(cls, model: Any, precision: Precision) -> "Methods":
-        methods = cls()
-        methods._model, methods._precision = model.eval(), precision
-        return methods
+    def hold(self, model: Any, precision: Precision, shared: bool) -> None:
+        self._model, self._precision = model.eval(), precision
+        self._decoder = TreeDecoder(model) if shared else PlainDecoder(model, precision)
 
     def machine(self, device: str, bf16: bool) -> dict[str, Any]:
         return describe_machine(choose_precision(device, bf16))
@@ -36,32 +32,22 @@ class Methods:
     def load(
         self, weights: str, device: str, bf16: bool, four_bit: bool, adapter: str = ""
     ) -> None:
-        self._precision = choose_precision(device, bf16)
-        model = load_model(weights, self._precision, four_bit)
-        self._model = (PeftModel.from_pretrained(model, adapter) if adapter else model).eval()
+        precision = choose_precision(device, bf16)
+        model = load_model(weights, precision, four_bit)
+        model = PeftModel.from_pretrained(model, adapter) if adapter else model
+        self.hold(model, precision, takes_trees(model))
 
     def score(self, prompts: list[list[int]], replies: list[list[int]]) -> list[list[float]]:
         """The log-probability of each token of each reply."""
-        examples = [Example(p + r, [1.0] * len(r)) for p, r in zip(prompts, replies, strict=True)]
-        scores: list[list[float]] = [[] for _ in examples]
-        shared = takes_trees(self._model)
-        for tree in pack(examples, SCORING_BUDGET if shared else 0):
-            losses = tree_losses(self._model, tree, self._precision, shared)
-            for target, loss in zip(tree.targets, losses.tolist(), strict=True):
-                scores[target.example].append(-loss)
-        return scores
+        return [scores.tolist() for scores in self._decoder.scores(prompts, replies)]
 
-    def begin(self, prompts: list[list[int]]) -> list[list[int]]:
-        """Each row's two likeliest next tokens: the second stands in when the first is banned."""
-        self._decoder = (TreeDecoder if takes_trees(self._model) else PlainDecoder)(self._model)
-        return self._decoder.begin(prompts).topk(2).indices.tolist()
-
-    def advance(self, rows: list[int], tokens: list[int]) -> list[list[int]]:
-        return self._decoder.advance(rows, tokens).topk(2).indices.tolist()
+    def offer(self, sequences: list[list[int]]) -> list[list[int]]:
+        """Each one's two likeliest next tokens: the second stands in when the first is banned."""
+        return self._decoder.next_logits(sequences).topk(2).indices.tolist()
 
     def lora_layers(self, rank: int) -> list[dict[str, Any]]:
         """Adapts the loaded model, and lists the shapes that PEFT made."""
-        adapted = add_lora(self._model, rank, rank, 0.0, checkpointing=False).get_base_model()
+        adapted = add_lora(self._model, rank, rank, 0.0).get_base_model()
         return [
             {
                 "name": name,
@@ -71,6 +57,27 @@ class Methods:
             for name, layer in adapted.named_modules()
             if isinstance(layer, LoraLayer)
         ]
+
+    def race(
+        self, examples: list[dict[str, Any]], rank: int, most_tokens: int
+    ) -> list[dict[str, float]]:
+        """Adapts the loaded model, and takes one step's gradient unshared and then over trees."""
+        if not takes_trees(self._model):
+            raise Failure("This model can't be trained over trees. Choose a Llama or a Qwen.")
+        model = add_lora(self._model, rank, rank, 0.0)
+        step = [Example(example["ids"], example["weights"]) for example in examples]
+        results, gradients = [], []
+        for shared in (False, True):
+            stepper = Stepper(model, self._precision, most_tokens, shared=shared)
+            with torch.enable_grad():
+                stepper.backward(step[:1])  # untimed: it warms the kernels up
+                began = time.monotonic()
+                loss, tokens = stepper.backward(step)
+            seconds = time.monotonic() - began
+            gradients.append(flat_gradient(model))
+            gap = ((gradients[-1] - gradients[0]).norm() / gradients[0].norm()).item()
+            results.append({"tokens": tokens, "seconds": seconds, "loss": loss, "gap": gap})
+        return results
 
     def nf4(self, layer: str, count: int) -> dict[str, Any]:
         """A layer's first weights before and after NF4, and the whole layer's relative error."""

@@ -7,7 +7,14 @@ from typing import Any
 import torch
 from tokenizers import Tokenizer
 
+from attention import efficient_kernel
+from budget import Budget
+from exactness import TOLERANCE, gradient_gap, probe_examples
 from failures import Failure
+from layers import takes_trees
+from loss import unshared_loss
+from precision import Precision
+from tree import Example
 
 
 def check_tokens_are_trained(model: Any, tokens: dict[str, int]) -> None:
@@ -23,6 +30,25 @@ def check_tokens_are_trained(model: Any, tokens: dict[str, int]) -> None:
                 f"{twins} others, and LoRA does not train those rows. Set training.base_model to "
                 "the Instruct version of the model, or to one where those rows were trained."
             )
+
+
+def why_unshared(model: Any, precision: Precision, example: Example) -> str | None:
+    """Why the model can't be trained over prefix trees, if it can't."""
+    probe = probe_examples(example.ids)
+    if not takes_trees(model):
+        reason = f"the trees have no code for a {model.config.model_type} model like this one."
+    elif (gap := gradient_gap(model, precision, probe, Budget(len(example.ids) * 2))) > (
+        limit := TOLERANCE[precision.dtype]
+    ):
+        reason = f"a tree's gradient is {gap:.2g} from the unshared one, over the limit of {limit}."
+    else:
+        return None
+    try:
+        with torch.no_grad(), efficient_kernel(precision.device):
+            unshared_loss(model, probe[:1], precision, 1.0)
+    except RuntimeError:
+        reason += " Its attention takes the slow math kernel, so long traces may not fit."
+    return reason
 
 
 def tokenizer_mismatches(tokenizer_file: Path, samples: list[dict[str, Any]]) -> list[str]:

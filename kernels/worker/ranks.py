@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch.nn.parallel import DistributedDataParallel
 
 from tree import Example
 
@@ -29,15 +28,21 @@ def own() -> int:
     return dist.get_rank() if dist.is_initialized() else 0
 
 
-def synchronised(model: Any) -> Any:
-    """The model whose backward pass averages gradients over the ranks."""
-    if count() == 1:
-        return model
-    # Every rank loads the same frozen weights, so only the adapter's are sent.
-    for parameter in model.parameters():
-        if parameter.requires_grad:
+def copy_first(parameters: Sequence[torch.nn.Parameter]) -> None:
+    if count() > 1:
+        for parameter in parameters:
             dist.broadcast(parameter.data, 0)
-    return DistributedDataParallel(model, init_sync=False)
+
+
+def sum_gradients(parameters: Sequence[torch.nn.Parameter]) -> None:
+    """DDP's exchange, once a step. Its wrapper can't follow a step that is retried in pieces."""
+    if count() == 1:
+        return
+    own = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+    sums = torch.cat([gradient.flatten() for gradient in own])
+    dist.all_reduce(sums)
+    for parameter, part in zip(parameters, sums.split([p.numel() for p in own]), strict=True):
+        parameter.grad = part.view_as(parameter)
 
 
 def share(examples: Sequence[Example]) -> Sequence[Example]:
@@ -46,8 +51,7 @@ def share(examples: Sequence[Example]) -> Sequence[Example]:
         return examples
     ordered = sorted(examples, key=lambda example: example.ids)
     start, stop = (len(ordered) * rank // count() for rank in (own(), own() + 1))
-    # The others wait for this rank's backward pass, so it must make one, of no weight.
-    return ordered[start:stop] or [Example(ordered[0].ids[:2], [0.0])]
+    return ordered[start:stop]
 
 
 def total(values: list[float], device: torch.device) -> list[float]:

@@ -1,6 +1,7 @@
 """Answers the prompts that a job carries, so that they can be scored where no weights are."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from methods import Methods
@@ -8,20 +9,24 @@ from precision import Precision
 
 
 def write_replies(
-    model: Any, precision: Precision, asked: dict[str, Any], stopped: Callable[[], bool]
+    model: Any,
+    precision: Precision,
+    shared: bool,
+    asked: dict[str, Any],
+    stopped: Callable[[], bool],
 ) -> dict[str, Any] | None:
     """Each prompt's replies from the model without and with its adapter. None if stopped."""
-    methods = Methods.holding(model, precision)
+    methods = Methods()
     size, prompts = asked["batch_size"], asked["prompts"]
-    base, tuned = [], []
-    for start in range(0, len(prompts), size):
-        if stopped():
-            return None
-        batch = prompts[start : start + size]
-        with model.disable_adapter():
-            base += _reply_to(methods, batch, asked)
-        tuned += _reply_to(methods, batch, asked)
-    return {"format": 1, "label": asked["label"], "base": base, "tuned": tuned}
+    replies: dict[str, list[Any]] = {"base": [], "tuned": []}
+    for name, rows in replies.items():
+        methods.hold(model, precision, shared)  # afresh, as the cached keys are the other model's
+        with model.disable_adapter() if name == "base" else nullcontext():
+            for start in range(0, len(prompts), size):
+                if stopped():
+                    return None
+                rows += _reply_to(methods, prompts[start : start + size], asked)
+    return {"format": 1, "label": asked["label"], **replies}
 
 
 def _reply_to(methods: Methods, prompts: list[list[int]], asked: dict[str, Any]) -> list[Any]:
@@ -47,8 +52,8 @@ def _greedy(
     """Each start is a prompt, the reply's first tokens, and whether the opener is barred."""
     written = [list(first) for _, first, _ in starts]
     rows = list(range(len(starts)))
-    offers = methods.begin([prompt + first for prompt, first, _ in starts])
     while rows:
+        offers = methods.offer([starts[row][0] + written[row] for row in rows])
         for row, (best, second) in zip(rows, offers, strict=True):
             barred = starts[row][2] and not written[row] and best == asked["opener"][0]
             written[row].append(second if barred else best)
@@ -58,6 +63,4 @@ def _greedy(
             if written[row][-1] != asked["end_token"]
             and len(written[row]) < asked["max_new_tokens"]
         ]
-        if rows:
-            offers = methods.advance(rows, [written[row][-1] for row in rows])
     return written

@@ -12,7 +12,7 @@ with quick_imports():
     from failures import Failure, explain
     from methods import Methods
 
-VERSION = 1
+VERSION = 2
 
 
 def main() -> None:

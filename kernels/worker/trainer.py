@@ -1,92 +1,34 @@
 """The training loop. The plan says which traces make each step, and at what learning rate."""
 
-import math
 import shutil
 import time
 from argparse import Namespace
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 import ranks
-from attention import takes_trees
 from checkpoints import Checkpoints
-from failures import Failure, explain
+from failures import explain
 from job_folder import JobFolder, whole_folder
-from loading import add_lora, four_bit_layers, load_model, trainable
-from loss import step_loss
+from loading import add_lora, four_bit_layers, load_model
 from machine import peak_memory
 from precision import Precision, choose_precision
-from preflight import check_tokens_are_trained, tokenizer_mismatches
+from preflight import check_tokens_are_trained, tokenizer_mismatches, why_unshared
 from replies import write_replies
-from tree import Example
-
-MAX_GRADIENT_NORM = 1.0
-# The scaler halves its scale at each skip, so after this many the scale is not the cause.
-MAX_SKIPS_IN_A_ROW = 20
-
-
-class Trainer:
-    def __init__(self, model: Any, precision: Precision, budget: int) -> None:
-        self.model = model
-        self.synchronised = ranks.synchronised(model)
-        self.precision = precision
-        self.budget = budget
-        self.shared = takes_trees(model)
-        self.parameters = list(trainable(model).values())
-        self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
-        self.scaler = precision.scaler()
-        self.skips = 0
-
-    def step(self, number: int, examples: Sequence[Example], rate: float) -> tuple[float, int]:
-        self.model.train()
-        self.optimizer.zero_grad()
-        self.optimizer.param_groups[0]["lr"] = rate
-        loss, computed = step_loss(
-            self.synchronised, examples, self.precision, self.budget, self.shared, self.scaler
-        )
-        self.scaler.unscale_(self.optimizer)
-        norm = torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
-        self.skips = 0 if norm.isfinite() else self.skips + 1
-        allowed_skips = MAX_SKIPS_IN_A_ROW if self.precision.needs_scaler else 0
-        if not math.isfinite(loss) or self.skips > allowed_skips:
-            raise self._not_finite(number)
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-        return loss, computed
-
-    @torch.no_grad()
-    def validation_loss(self, number: int, examples: Sequence[Example]) -> float:
-        self.model.eval()
-        loss, _ = step_loss(self.model, examples, self.precision, self.budget, self.shared)
-        if not math.isfinite(loss):
-            raise self._not_finite(number)
-        return loss
-
-    def _not_finite(self, number: int) -> Failure:
-        cure = "Lower training.learning_rate."
-        if self.precision.needs_scaler:
-            cure += " If it recurs, this model overflows fp16: use another, or a GPU with bf16."
-        return Failure(
-            f"The loss or its gradient is not finite at step {number}. Earlier checkpoints are "
-            f"kept, and no adapter was written. {cure}"
-        )
+from stepper import Stepper
 
 
 def run_job(job: JobFolder, options: Namespace) -> None:
-    spec, plan, by_trace = job.spec(), job.read("plan.json"), job.examples_by_trace()
+    spec, plan = job.spec(), job.read("plan.json")
     settings, steps = spec["settings"], plan["steps"]
 
     def notice(message: str) -> None:
         job.emit("notice", message=message)
 
-    def examples_of(traces: list[str]) -> list[Example]:
-        return [example for trace in traces for example in by_trace[trace]]
-
     def validate(number: int) -> None:
         if plan["validation"]:
-            loss = trainer.validation_loss(number, examples_of(plan["validation"]))
+            loss = stepper.validation_loss(number, job.examples_of(plan["validation"]))
             job.emit("validation", step=number, loss=loss)
 
     precision = choose_precision(options.device, settings["bf16"])
@@ -98,26 +40,26 @@ def run_job(job: JobFolder, options: Namespace) -> None:
     for message in tokenizer_mismatches(job.path / "tokenizer/tokenizer.json", spec["samples"]):
         notice(message)
     torch.manual_seed(settings["seed"])
-    model = add_lora(
-        model,
-        settings["lora_r"],
-        settings["lora_alpha"],
-        settings["lora_dropout"],
-        options.gradient_checkpointing,
+    model = add_lora(model, settings["lora_r"], settings["lora_alpha"], settings["lora_dropout"])
+    reason = ranks.from_first(
+        why_unshared(model, precision, job.examples_of(steps[0]["traces"])[0])
     )
-    trainer = Trainer(model, precision, options.micro_batch_tokens)
-    if not trainer.shared:
-        notice(f"{model.config.model_type} models train without shared prefixes, which is slower.")
-    checkpoints = Checkpoints(job.path / "checkpoints", model, trainer.optimizer, trainer.scaler)
+    if reason:
+        notice(f"This job trains without shared prefixes, which is slower: {reason}")
+    most, may_recompute = options.micro_batch_tokens, options.gradient_checkpointing
+    stepper = Stepper(model, precision, most, may_recompute, not reason, notice)
+    if stepper.budget and min(stepper.budget) < most:
+        notice(f"To fit the free memory, this job computes {stepper.budget}.")
+    checkpoints = Checkpoints(job.path / "checkpoints", model, stepper.optimizer, stepper.scaler)
     done = checkpoints.restore(notice)
     job.emit(
         "started",
         step=done,
         device=precision.device_name,
         precision=precision.name,
-        trainable=sum(parameter.numel() for parameter in trainer.parameters),
+        trainable=sum(parameter.numel() for parameter in stepper.parameters),
         four_bit_layers=len(four_bit_layers(model)),
-        shared=trainer.shared,
+        shared=not reason,
         ranks=ranks.count(),
     )
     if done == 0:
@@ -125,9 +67,8 @@ def run_job(job: JobFolder, options: Namespace) -> None:
 
     for number, step in enumerate(steps[done:], start=done + 1):
         began = time.monotonic()
-        torch.manual_seed(step["seed"] + ranks.own())  # a resumed job draws the same dropout masks
-        examples = examples_of(step["traces"])
-        loss, computed = trainer.step(number, examples, step["learning_rate"])
+        examples = job.examples_of(step["traces"])
+        loss, computed = stepper.step(number, examples, step["learning_rate"], step["seed"])
         job.emit(
             "step",
             step=number,
@@ -149,7 +90,7 @@ def run_job(job: JobFolder, options: Namespace) -> None:
     ranks.leave()
     if job.leads:
         save_adapter(job, model)
-        answer_prompts(job, model, precision)
+        answer_prompts(job, model, precision, shared=not reason)
         job.emit("done", peak_memory=peak_memory(precision.device))
         shutil.rmtree(checkpoints.folder, ignore_errors=True)
 
@@ -163,15 +104,14 @@ def save_adapter(job: JobFolder, model: Any) -> None:
 
 
 @torch.no_grad()
-def answer_prompts(job: JobFolder, model: Any, precision: Precision) -> None:
+def answer_prompts(job: JobFolder, model: Any, precision: Precision, shared: bool) -> None:
     """The adapter is safe by now, so a failure here is only a notice."""
     if not (job.path / "prompts.json").exists():
         return
     asked = job.read("prompts.json")
     job.emit("notice", message=f"Answering {len(asked['prompts'])} evaluation prompts.")
     try:
-        with precision.autocast():
-            replies = write_replies(model, precision, asked, job.cancel_requested)
+        replies = write_replies(model, precision, shared, asked, job.cancel_requested)
         if replies:
             job.write("replies.json", replies)
     except Exception as error:

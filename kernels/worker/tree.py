@@ -1,6 +1,6 @@
 """Merges examples into prefix trees, so that tokens which they share are computed once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,7 +18,13 @@ class Target(NamedTuple):
     node: int
     token: int
     weight: float
-    example: int
+
+
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    for depth, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return depth
+    return min(len(first), len(second))
 
 
 @dataclass
@@ -29,39 +35,30 @@ class Tree:
     depths: list[int] = field(default_factory=list)
     ends: list[int] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
-    leaves: dict[int, int] = field(default_factory=dict)  # example -> its last node
-    path: list[int] = field(default_factory=list)  # the nodes of the newest example
+    paths: list[list[int]] = field(default_factory=list)  # each example's nodes, as they were given
 
-    def shared_length(self, ids: Sequence[int]) -> int:
-        for depth, (node, token) in enumerate(zip(self.path, ids, strict=False)):
-            if self.tokens[node] != token:
-                return depth
-        return min(len(self.path), len(ids))
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> "Tree":
+        tree = cls(paths=[[] for _ in examples])
+        previous: list[int] = []
+        path: list[int] = []
+        # A last target is only ever predicted, so it needs no node.
+        inputs = [ids[:-1] if weights else ids for ids, weights in examples]
+        # Taking them in sorted order is what makes the numbering depth first.
+        for index in sorted(range(len(inputs)), key=inputs.__getitem__):
+            ids, weights = inputs[index], examples[index].weights
+            learned = examples[index].ids[-len(weights) :]
+            shared, size = shared_length(previous, ids), len(tree.tokens)
+            tree._close(path[shared:])
+            path = path[:shared] + list(range(size, size + len(ids) - shared))
+            tree.tokens += ids[shared:]
+            tree.depths += range(shared, len(ids))
+            tree.ends += [0] * (len(ids) - shared)
+            tree.targets += map(Target, path[len(path) - len(weights) :], learned, weights)
+            tree.paths[index], previous = path, ids
+        tree._close(path)
+        return tree
 
-    def add(self, index: int, example: Example) -> None:
-        """Examples must come sorted by their ids: that is what makes the numbering depth first."""
-        ids, weights = example
-        del self.path[self.shared_length(ids) :]
-        for depth in range(len(self.path), len(ids)):
-            self.path.append(len(self.tokens))
-            self.tokens.append(ids[depth])
-            self.depths.append(depth)
-            self.ends.append(0)
-        for node in self.path:
+    def _close(self, nodes: Iterable[int]) -> None:
+        for node in nodes:
             self.ends[node] = len(self.tokens)
-        for position, weight in enumerate(weights, start=len(ids) - len(weights)):
-            self.targets.append(Target(self.path[position - 1], ids[position], weight, index))
-        self.leaves[index] = self.path[-1]
-
-
-def pack(examples: Sequence[Example], budget: float) -> Iterator[Tree]:
-    """Trees of at most `budget` nodes. An example that is longer gets a tree to itself."""
-    tree = Tree()
-    for index, example in sorted(enumerate(examples), key=lambda item: item[1].ids):
-        added = len(example.ids) - tree.shared_length(example.ids)
-        if tree.tokens and len(tree.tokens) + added > budget:
-            yield tree
-            tree = Tree()
-        tree.add(index, example)
-    if tree.tokens:
-        yield tree

@@ -1,5 +1,7 @@
+import { createWriteStream } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { messageOf, TooltutorError } from "./errors.ts";
@@ -71,6 +73,12 @@ export async function writeWhole(
 
 export function writeText(path: string, text: string): Promise<void> {
   return writeWhole(path, (draft) => Deno.writeTextFile(draft, text));
+}
+
+/** A row at a time, so that the file is never whole in memory. */
+export function writeJsonLines(path: string, rows: unknown[]): Promise<void> {
+  const lines = rows.values().map((row) => jsonLines([row]));
+  return writeWhole(path, (draft) => pipeline(lines, createWriteStream(draft)));
 }
 
 export function writeJson(path: string, value: unknown): Promise<void> {

@@ -3,7 +3,6 @@ import type { Config, PresetName, Section } from "./schema.ts";
 const ON_A_CPU = {
   per_device_batch_size: 8,
   gradient_accumulation_steps: 1,
-  micro_batch_tokens: 1280,
   lora_dropout: 0,
   gradient_checkpointing: false,
 };

@@ -1,5 +1,3 @@
-import { z } from "zod";
-import type { Worker } from "../runtime/worker.ts";
 import { parseReply } from "../tokenize/call_format.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Reply } from "./model.ts";
@@ -18,7 +16,8 @@ export interface DecodeOptions {
   signal?: AbortSignal;
 }
 
-const bestTwoSchema = z.array(z.tuple([z.int(), z.int()]));
+/** Gives the two likeliest tokens to follow `ids`. */
+export type Offer = (ids: number[]) => Promise<[number, number]>;
 
 /** Adds a token to a reply's `ids`, and says why the reply ends there, if it does. */
 export function endOf(
@@ -47,32 +46,19 @@ export function replyFrom(
   return { ...parseReply(text), text, finish, usage };
 }
 
-/** Greedy decoding of a batch in step. The worker offers tokens; every choice is made here. */
+/** Greedy decoding. The worker offers tokens; every choice is made here. */
 export async function decode(
-  worker: Worker,
+  offer: Offer,
   tokenizer: ChatTokenizer,
-  requests: DecodeRequest[],
+  { prompt, opening }: DecodeRequest,
   options: DecodeOptions,
-): Promise<Reply[]> {
-  const written = requests.map(({ opening }) => opening === "call" ? [...tokenizer.opener] : []);
-  const finishes: (Reply["finish"] | undefined)[] = [];
-  const prompts = requests.map(({ prompt }, row) => [...prompt, ...written[row]]);
-  let rows = requests.map((_, row) => row);
-  let offers = await worker.call("begin", { prompts }, bestTwoSchema);
-
-  const take = (row: number, [best, second]: [number, number]) => {
-    const banned = !written[row].length && requests[row].opening === "answer" &&
-      best === tokenizer.opener[0];
-    return endOf(tokenizer, written[row], banned ? second : best, options);
-  };
-
+): Promise<Reply> {
+  const written = opening === "call" ? [...tokenizer.opener] : [];
   for (;;) {
+    const [best, second] = await offer([...prompt, ...written]);
     options.signal?.throwIfAborted();
-    rows.forEach((row, at) => finishes[row] = take(row, offers[at]));
-    rows = rows.filter((row) => !finishes[row]);
-    if (!rows.length) break;
-    const tokens = rows.map((row) => written[row].at(-1));
-    offers = await worker.call("advance", { rows, tokens }, bestTwoSchema);
+    const banned = !written.length && opening === "answer" && best === tokenizer.opener[0];
+    const finish = endOf(tokenizer, written, banned ? second : best, options);
+    if (finish) return replyFrom(tokenizer, prompt, written, finish);
   }
-  return written.map((ids, row) => replyFrom(tokenizer, requests[row].prompt, ids, finishes[row]!));
 }

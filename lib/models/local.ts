@@ -7,7 +7,8 @@ import { Worker } from "../runtime/worker.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
 import type { Tuning } from "../trainer/tuning.ts";
-import { decode, type DecodeOptions, type DecodeRequest } from "./decode.ts";
+import { batched } from "./batching.ts";
+import { decode, type DecodeOptions, type DecodeRequest, type Offer } from "./decode.ts";
 import type { ChatOptions, Model, Reply } from "./model.ts";
 import { filesOf, MODEL_NAMES, type ModelName } from "./model_files.ts";
 
@@ -15,6 +16,7 @@ import { filesOf, MODEL_NAMES, type ModelName } from "./model_files.ts";
 export const MAX_PROSE_BEFORE_CALLS = 0.05;
 
 const scoresSchema = z.array(z.array(z.number()));
+const bestTwoSchema = z.array(z.tuple([z.int(), z.int()]));
 
 export function boundedPrompt(
   tokenizer: ChatTokenizer,
@@ -30,11 +32,12 @@ export function boundedPrompt(
   );
 }
 
-/** A checkpoint held by a worker, on this machine or an SSH host. */
+/** A checkpoint held by a worker, on this machine or an SSH host. Requests made at once share a batch. */
 export class LocalModel implements Model {
   readonly #worker: Worker;
   readonly #maxLength: number;
-  #decoding: Promise<unknown> = Promise.resolve();
+  readonly #offer: Offer;
+  readonly #score: (pair: { prompt: number[]; reply: number[] }) => Promise<number[]>;
 
   private constructor(
     readonly name: string,
@@ -46,6 +49,11 @@ export class LocalModel implements Model {
   ) {
     this.#worker = worker;
     this.#maxLength = maxLength;
+    this.#offer = batched((sequences) => worker.call("offer", { sequences }, bestTwoSchema));
+    this.#score = batched((pairs) => {
+      const [prompts, replies] = [pairs.map((p) => p.prompt), pairs.map((p) => p.reply)];
+      return worker.call("score", { prompts, replies }, scoresSchema);
+    });
   }
 
   static async open(project: Project, name: ModelName): Promise<LocalModel> {
@@ -77,24 +85,18 @@ export class LocalModel implements Model {
     if (!prompt.length || !reply.length) {
       throw new TooltutorError("Scoring needs at least one token of prompt and one of reply.");
     }
-    const params = { prompts: [prompt], replies: [reply] };
-    return (await this.#worker.call("score", params, scoresSchema))[0];
+    return await this.#score({ prompt, reply });
   }
 
   /** For each prompt, the product of the opener's token probabilities. */
   async callProbabilities(prompts: number[][]): Promise<number[]> {
-    const replies = prompts.map(() => this.tokenizer.opener);
-    const scores = await this.#worker.call("score", { prompts, replies }, scoresSchema);
+    const scores = await Promise.all(prompts.map((ids) => this.score(ids, this.tokenizer.opener)));
     return scores.map((logProbabilities) => Math.exp(sum(logProbabilities)));
   }
 
-  /** Replies to a batch of prompts. Batches take turns, as the worker holds one at a time. */
+  /** Replies to a batch of prompts. */
   generate(requests: DecodeRequest[], options: DecodeOptions): Promise<Reply[]> {
-    const replies = this.#decoding.then(() =>
-      requests.length ? decode(this.#worker, this.tokenizer, requests, options) : []
-    );
-    this.#decoding = replies.catch(() => {});
-    return replies;
+    return Promise.all(requests.map((one) => decode(this.#offer, this.tokenizer, one, options)));
   }
 
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {

@@ -12,6 +12,7 @@ const REQUIREMENTS = {
   worker: "kernels/worker/requirements.txt",
   lab: "kernels/deno/requirements.txt",
   dev: "tests/requirements.txt",
+  bench: "tests/bench/requirements.txt",
 };
 export type PackageGroup = keyof typeof REQUIREMENTS;
 

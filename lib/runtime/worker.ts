@@ -4,8 +4,19 @@ import { packagePath } from "../config/files.ts";
 import { homePath } from "./home.ts";
 import { ensurePython } from "./python.ts";
 
-const PROTOCOL_VERSION = 1;
+const PROTOCOL_VERSION = 2;
 const replySchema = z.object({ result: z.unknown().optional(), error: z.string().optional() });
+
+/**
+ * Has glibc reuse a freed tensor's memory. Else it returns the pages and faults in new ones, and
+ * the scraps in its caches pin holes in the heap.
+ */
+export const GLIBC_TUNABLES = Object.entries({
+  mmap_threshold: 2 ** 25,
+  trim_threshold: 2 ** 31,
+  tcache_count: 0,
+  mxfast: 0,
+}).map(([name, value]) => `glibc.malloc.${name}=${value}`).join(":");
 
 /** Starts a script of the worker in its own process group, where a notebook's Stop can't reach. */
 export async function spawnWorker(
@@ -16,7 +27,7 @@ export async function spawnWorker(
   return new Deno.Command(await ensurePython("worker"), {
     args: [packagePath(`kernels/worker/${script}`), ...args],
     // Its files are all here. Online, bitsandbytes would fetch and run code from the Hub.
-    env: { HF_HUB_OFFLINE: "1" },
+    env: { HF_HUB_OFFLINE: "1", GLIBC_TUNABLES },
     stdin: io,
     stdout: io,
     stderr: io,

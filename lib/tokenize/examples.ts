@@ -39,11 +39,13 @@ export function examplesOf(
       throw new TooltutorError(`the template puts messages[${turn}] after another prompt`);
     }
     const [text] = whole.slice(firstPrompt.length).split(tokenizer.endToken.text);
-    const prompt = tokenizer.render(messages.slice(0, turn), tools, { open: true });
+    const prompt = turn === opening.length
+      ? firstPrompt
+      : tokenizer.render(messages.slice(0, turn), tools, { open: true });
     const reply = [...tokenizer.encodeAfter(prompt, text), tokenizer.endToken.id];
     return [{
       trace: id,
-      ids: [...tokenizer.encode(prompt), ...reply],
+      ids: tokenizer.encode(prompt).concat(reply), // a spread would leave spare room in each
       weights: reply.map((_, at) => at === 0 ? decisionWeight : 1),
     }];
   });

@@ -8,15 +8,14 @@ import type { Project } from "../config/project.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
 import { FORMAT_MARKERS, OPENER } from "./call_format.ts";
+import { addedTokenSchema, cachingEncoder } from "./encoder.ts";
 import { type ChatTemplate, chooseTemplate, type Render } from "./template.ts";
 
 /** For templates that print the date. The clock would give every day's job a new name. */
 const DEFAULT_TEMPLATE_DATE = "2026-01-01";
 const ZERO_WIDTH_SPACE = "\u200b";
 
-const vocabularySchema = z.looseObject({
-  added_tokens: z.array(z.looseObject({ id: z.int(), content: z.string(), special: z.boolean() })),
-});
+const vocabularySchema = z.looseObject({ added_tokens: z.array(addedTokenSchema) });
 const settingsSchema = z.looseObject({
   chat_template: z.union([
     z.string(),
@@ -48,6 +47,7 @@ export class ChatTokenizer {
   readonly #tokenizer: PreTrainedTokenizer;
   readonly #files: { vocabulary: Vocabulary; settings: TokenizerSettings };
   readonly #markers: RegExp;
+  readonly #encode: (text: string) => number[];
 
   private constructor(
     tokenizer: PreTrainedTokenizer,
@@ -57,6 +57,10 @@ export class ChatTokenizer {
   ) {
     this.#tokenizer = tokenizer;
     this.#files = files;
+    this.#encode = cachingEncoder(
+      (text) => tokenizer.encode(text, { add_special_tokens: false }),
+      files.vocabulary.added_tokens,
+    );
     this.template = chooseTemplate(template, this.#render, today);
     const added = files.vocabulary.added_tokens;
     const control = added.filter(({ special, content }) => special || /^<.+>$/.test(content));
@@ -100,7 +104,7 @@ export class ChatTokenizer {
 
   /** Adds no special token: the template has written those that belong. */
   encode(text: string): number[] {
-    return this.#tokenizer.encode(text, { add_special_tokens: false });
+    return this.#encode(text);
   }
 
   /** The ids of `text` where it follows `prompt`. Alone, SentencePiece would give it others. */

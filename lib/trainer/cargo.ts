@@ -15,6 +15,7 @@ import { loadData } from "../tools/project.ts";
 import { decisionRows, evenSample } from "../traces/decisions.ts";
 import { shapeSchema, T4, trainingSeconds } from "./estimate.ts";
 import type { Job } from "./job.ts";
+import { treeSize } from "./tree.ts";
 import { baseModelOf } from "./tuning.ts";
 
 const tokens = z.array(z.int().nonnegative());
@@ -60,16 +61,6 @@ export async function bundleOptions(project: Project, job: Job): Promise<BundleO
     seconds: launcher.time_limit_minutes ? 60 * launcher.time_limit_minutes : undefined,
     prompts: launcher.evaluate ? await evaluationPrompts(project, job) : undefined,
   };
-}
-
-/** The tokens that a step computes: those that its examples don't share. */
-function treeSize(examples: number[][]): number {
-  const sorted = examples.map((ids) => ({ ids, key: `${ids},` }))
-    .sort((a, b) => a.key < b.key ? -1 : 1);
-  return sorted.reduce((size, { ids }, at) => {
-    const differs = ids.findIndex((id, depth) => id !== sorted[at - 1]?.ids[depth]);
-    return size + (differs < 0 ? 0 : ids.length - differs);
-  }, 0);
 }
 
 /** From the job's own tokens, since a user's traces may be far longer than the starter's. */

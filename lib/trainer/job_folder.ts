@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { z } from "zod";
 import { digest } from "../config/digest.ts";
 import {
-  jsonLines,
   readText,
   withLock,
   writeJson,
+  writeJsonLines,
   writeText,
   writeWhole,
 } from "../config/files.ts";
@@ -15,6 +15,7 @@ import type { ModelFiles } from "../runtime/hub.ts";
 import { builtInSpecs } from "../tools/project.ts";
 import { MAX_FILE_BYTES } from "../traces/jsonl.ts";
 import { callsOf, lastDecision, type Message, questionKey } from "../traces/trace.ts";
+import { groupedByTools, type Plan } from "./plan.ts";
 import type { Prepared } from "./prepare.ts";
 
 export const jobSpecSchema = z.object({
@@ -86,19 +87,25 @@ export async function createJobFolder(
   prepared: Prepared,
   { id, revision }: ModelFiles,
 ): Promise<string> {
-  const { tokenizer, examples, plan, traces } = prepared;
+  const { tokenizer, examples, traces } = prepared;
   const questions = traces.slice(0, SAMPLED_QUESTIONS).map((t) => lastDecision(t).context.at(-1)!);
   const texts = [...AWKWARD_TEXTS, ...questions.map((message) => message.content)];
   const spec = jobSpecSchema.parse({
     format: 1,
     model: { id, revision },
     settings: project.config.training,
-    steps: plan.steps.length,
+    steps: prepared.plan.steps.length,
     control_tokens: tokenizer.addedTokens([tokenizer.endToken.id, ...tokenizer.opener]),
     samples: texts.map((text) => ({ text, ids: tokenizer.encode(text) })),
   });
-  const name = digest([spec.model, spec.settings, plan, examples.map(digest)]);
-  const folder = project.output("jobs", name);
+  const digests = examples.map(digest);
+  const folderFor = (plan: Plan) =>
+    project.output("jobs", digest([spec.model, spec.settings, plan, digests]));
+  // A job that an earlier release began, with no grouping, is still this job.
+  const plan = existsSync(folderFor(prepared.plan))
+    ? prepared.plan
+    : groupedByTools(prepared.plan, traces);
+  const folder = folderFor(plan);
   await withLock(project.output("jobs", ".lock"), async () => {
     const origin = await originOf(project, prepared);
     if (existsSync(folder)) return writeJson(join(folder, "origin.json"), origin);
@@ -107,7 +114,7 @@ export async function createJobFolder(
       await writeJson(join(draft, "origin.json"), origin);
       await writeText(join(draft, "plan.json"), JSON.stringify(plan));
       await writeText(join(draft, "events.jsonl"), "");
-      await writeText(join(draft, "examples.jsonl"), jsonLines(examples));
+      await writeJsonLines(join(draft, "examples.jsonl"), examples);
       await tokenizer.save(join(draft, "tokenizer"));
     });
   });

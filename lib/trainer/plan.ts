@@ -1,6 +1,7 @@
 import { digest } from "../config/digest.ts";
 import type { Config } from "../config/schema.ts";
 import { shuffled } from "../traces/split.ts";
+import type { Trace } from "../traces/trace.ts";
 
 export interface PlannedStep {
   traces: string[];
@@ -17,6 +18,8 @@ export interface Plan {
 
 const WARMUP_SHARE = 0.05;
 const VALIDATIONS = 6;
+/** Traces change places only among this many steps, so no long run of steps has one tool list. */
+const GROUPING_STEPS = 8;
 
 export function tracesPerStep(training: Config["training"]): number {
   return training.per_device_batch_size * training.gradient_accumulation_steps;
@@ -45,4 +48,33 @@ export function makePlan(
     validate: (index + 1) % validateEvery === 0 || index + 1 === total,
   }));
   return { steps, validation };
+}
+
+/**
+ * Moves traces with the same tools into the same step, where the list is computed once. The lists
+ * and then the steps are put in a random order, so every trace is as likely as before in any step.
+ */
+export function groupedByTools(plan: Plan, traces: Pick<Trace, "id" | "tools">[]): Plan {
+  const listOf = new Map(traces.map(({ id, tools }) => [id, digest(tools)]));
+  const size = plan.steps[0].traces.length;
+  const stepsAnEpoch = Math.ceil(traces.length / size);
+  const steps = plan.steps.map((step) => ({ ...step }));
+  // An epoch's short last step is left alone, or rare lists would be likelier there.
+  const windows = Map.groupBy(
+    steps,
+    (step, at) =>
+      step.traces.length < size
+        ? `${at}`
+        : `${Math.floor(at / stepsAnEpoch)} ${Math.floor(at % stepsAnEpoch / GROUPING_STEPS)}`,
+  );
+  for (const window of windows.values()) {
+    const groups = Map.groupBy(window.flatMap((step) => step.traces), (id) => listOf.get(id)!);
+    if (window.length === 1 || groups.size === 1) continue;
+    const { seed } = window[0];
+    const order = shuffled([...groups], ([list]) => list, seed).flatMap(([, ids]) => ids);
+    shuffled(window, (step) => `${step.seed}`, seed).forEach((step, at) => {
+      step.traces = order.slice(at * size, (at + 1) * size);
+    });
+  }
+  return { ...plan, steps };
 }

@@ -20,7 +20,7 @@ const nf4Schema = z.object({
 /** NF4 gives each run of this many weights one scale. */
 const NF4_BLOCK = 64;
 
-async function askBaseModel<T>(
+export async function askBaseModel<T>(
   project: Project,
   method: string,
   params: object,

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { batched } from "../../lib/models/batching.ts";
 import { decode } from "../../lib/models/decode.ts";
 import { fetchModel } from "../../lib/runtime/hub.ts";
 import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
@@ -9,31 +11,27 @@ const tokenizer = await ChatTokenizer.fromFolder(
 );
 const [SECOND_BEST] = tokenizer.encode("No");
 
-/** A worker whose likeliest tokens spell `texts`, one to a row. */
-function scripted(...texts) {
-  const scripts = texts.map((text) => [...tokenizer.encode(text), tokenizer.endToken.id]);
-  return {
-    call(_method, { prompts, rows = prompts.map((_, row) => row) }) {
-      this.prompts ??= prompts;
-      return rows.map((row) => [scripts[row].shift(), SECOND_BEST]);
-    },
-  };
+/** Offers the tokens that spell `text`, and notes what it was asked. */
+function scripted(text) {
+  const script = [...tokenizer.encode(text), tokenizer.endToken.id];
+  const offer = (ids) => (offer.asked.push(ids), [script.shift(), SECOND_BEST]);
+  return Object.assign(offer, { asked: [] });
 }
-const options = { maxNewTokens: 20 };
+const reply = (offer, opening, options) =>
+  decode(offer, tokenizer, { prompt: [1], opening }, { maxNewTokens: 20, ...options });
 
 Deno.test("an opening is written or banned, and only at the start", async () => {
-  const requests = ["call", "answer", undefined].map((opening) => ({ prompt: [1], opening }));
-  const worker = scripted("a", "<\n<", "<\n<");
-  const decoded = await decode(worker, tokenizer, requests, options);
-  assert.deepEqual(decoded.map(({ text }) => text), ["<tool_call>a", "No\n<", "<\n<"]);
-  assert.deepEqual(worker.prompts, [[1, ...tokenizer.opener], [1], [1]]);
+  const calling = scripted("a");
+  assert.equal((await reply(calling, "call")).text, "<tool_call>a");
+  assert.deepEqual(calling.asked[0], [1, ...tokenizer.opener]);
+  assert.equal((await reply(scripted("<\n<"), "answer")).text, "No\n<");
+  assert.equal((await reply(scripted("<\n<"))).text, "<\n<");
 });
 
-Deno.test("rows end apart, each with its reason", async () => {
-  const worker = scripted("done", "x ".repeat(50), "one stop two");
-  const requests = [{ prompt: [1] }, { prompt: [1] }, { prompt: [1] }];
+Deno.test("a reply says why it ended", async () => {
   const stopWhen = (text) => text.endsWith("stop");
-  const decoded = await decode(worker, tokenizer, requests, { ...options, stopWhen });
+  const texts = ["done", "x ".repeat(50), "one stop two"];
+  const decoded = await Promise.all(texts.map((t) => reply(scripted(t), undefined, { stopWhen })));
   assert.deepEqual(decoded.map(({ finish }) => finish), ["end", "length", "stop"]);
   assert.deepEqual([decoded[1].usage.outputTokens, decoded[2].text], [20, "one stop"]);
 });
@@ -41,8 +39,23 @@ Deno.test("rows end apart, each with its reason", async () => {
 Deno.test("streaming never shows half a character, and a signal ends it", async () => {
   const drafts = [], stop = new AbortController();
   const onText = (text) => drafts.push(text) === 2 && stop.abort();
-  const streaming = { ...options, onText, signal: stop.signal };
-  const decoding = decode(scripted("🌶! and more"), tokenizer, [{ prompt: [1] }], streaming);
+  const decoding = reply(scripted("🌶! and more"), undefined, { onText, signal: stop.signal });
   await assert.rejects(decoding, { name: "AbortError" });
   assert.deepEqual(drafts, ["🌶", "🌶!"]);
+});
+
+Deno.test("a request that comes late joins the batch, and a failure spoils only its own", async () => {
+  const batches = [];
+  let late;
+  const ask = batched(async (questions) => {
+    if (batches.push(questions.toSorted()) === 1) late = thrice("b");
+    await sleep(5);
+    if (questions.includes("bad")) throw new Error("refused");
+    return questions.map((question) => question + "!");
+  });
+  const thrice = async (text) => ask(await ask(await ask(text)));
+  assert.deepEqual([await thrice("a"), await late], ["a!!!", "b!!!"]);
+  assert.deepEqual(batches, [["a"], ["a!", "b"], ["a!!", "b!"], ["b!!"]]);
+  await assert.rejects(ask("bad"), /refused/);
+  assert.equal(await ask("good"), "good!");
 });

@@ -63,6 +63,12 @@ const EXPECTED = {
     /Wozzeck.*80 euros.*Tartu/s,
     /^$/,
   ],
+  "20_shared_prefixes.ipynb": [
+    /\d{3}, \d{3}/,
+    /Chart: .* tokens become .*: [2-9]\.\d× fewer/,
+    /each example alone.*as a tree.*\d\.\d×/s,
+    /Chart: .* tokens become .*: 1\.\d× fewer/,
+  ],
 };
 
 function assertOutputs(name, json) {

@@ -7,27 +7,30 @@ import torch
 from safetensors.torch import save_file
 
 import ranks
-from loading import trainable
-from loss import step_loss
+from loading import flat_gradient
+from stepper import Stepper
 from tiny import FP32, adapted, branching_examples, tiny_model
 from tree import Example
 
 LOPSIDED = [Example([3, 4, 5], [1.0]), Example(list(range(4, 30)), [2.0] * 20)]
-# Examples, the token budget, and whether activations are recomputed.
+# Examples, and the token budget.
 CASES = {
-    "one_target_against_twenty": (LOPSIDED, 64, False),
-    "unequal_micro_batches": (branching_examples(1, 9), 16, True),
-    "a_rank_with_nothing": (LOPSIDED[1:], 64, False),
+    "one_target_against_twenty": (LOPSIDED, 64),
+    "unequal_micro_batches": (branching_examples(1, 9), 16),
+    "a_rank_with_nothing": (LOPSIDED[1:], 64),
 }
 
 
 def gradient_of(case):
-    examples, budget, checkpointing = CASES[case]
-    model = adapted(tiny_model(), checkpointing)
-    loss, _ = step_loss(ranks.synchronised(model), examples, FP32, budget, True)
+    examples, budget = CASES[case]
+    model = adapted(tiny_model())
+    loss, _ = Stepper(model, FP32, budget).backward(examples)
     targets = sum(weight > 0 for example in ranks.share(examples) for weight in example.weights)
-    gradient = torch.cat([weight.grad.flatten() for weight in trainable(model).values()])
-    return {"gradient": gradient, "loss": torch.tensor(loss), "targets": torch.tensor(targets)}
+    return {
+        "gradient": flat_gradient(model),
+        "loss": torch.tensor(loss),
+        "targets": torch.tensor(targets),
+    }
 
 
 if __name__ == "__main__":

@@ -5,25 +5,36 @@ import pytest
 import torch
 
 import attention
-from loading import trainable
-from loss import step_loss
-from tiny import FP32, adapted, branching_examples, tiny_model
-from tree import Example, pack
+import loss as losses
+import packing
+from budget import Budget
+from layers import TREE_ARCHITECTURES
+from loading import flat_gradient, load_model, trainable
+from loss import shared_loss, unshared_loss
+from projections import project
+from stepper import Stepper
+from tiny import FP32, adapted, branching_examples, tiny_model, trunk_examples
+from tree import Example
 
 
-def gradient(model):
-    return torch.cat([weight.grad.flatten() for weight in trainable(model).values()])
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(attention, "CPU_BLOCK_SIZE", 7)
+    monkeypatch.setattr(attention, "KEY_MULTIPLE", 4)
+    monkeypatch.setattr(packing, "SHORTEST_TRUNK", 6)
+    monkeypatch.setattr(losses, "LOGIT_ROWS", 9)
 
 
-def ours(model, examples, budget=1000, shared=True):
+def ours(model, examples, budget):
     model.zero_grad()
-    loss, _ = step_loss(model, examples, FP32, budget, shared)
-    return loss, gradient(model)
+    scale = 1 / sum(sum(weights) for _, weights in examples)
+    if budget:
+        return shared_loss(model, examples, budget, scale).total * scale, flat_gradient(model)
+    return unshared_loss(model, examples, FP32, scale).total * scale, flat_gradient(model)
 
 
 def textbook(model, examples):
-    """Each example alone, through the model's own attention and none of our tree code."""
-    attention.use_trees(model, False)
+    """Each example alone, through transformers and PEFT and none of our code."""
     model.zero_grad()
     total = 0
     for ids, weights in examples:
@@ -32,58 +43,87 @@ def textbook(model, examples):
         total = total + (losses[-len(weights) :] * torch.tensor(weights)).sum()
     loss = total / sum(sum(weights) for _, weights in examples)
     loss.backward()
-    return loss.item(), gradient(model)
+    return loss.item(), flat_gradient(model)
 
 
-@pytest.mark.parametrize("architecture", attention.TREE_ARCHITECTURES)
-@pytest.mark.parametrize("seed", range(3))
-def test_tree_gradient_is_the_unshared_one(architecture, seed, monkeypatch):
-    monkeypatch.setattr(attention, "BLOCK_SIZE", 7)
-    model = adapted(tiny_model(architecture), checkpointing=seed == 2)
-    examples = branching_examples(seed)
+def assert_exact(model, examples):
     expected_loss, expected = textbook(model, examples)
-    for budget, shared in [(1000, True), (24, True), (1000, False)]:
-        loss, actual = ours(model, examples, budget, shared)
+    for budget in [Budget(1000), Budget(24), Budget(30, kept_tokens=0), None]:
+        loss, actual = ours(model, examples, budget)
         assert loss == pytest.approx(expected_loss, abs=1e-5)
         assert (actual - expected).norm() / expected.norm() < 1e-4
 
 
-def test_a_tree_holds_each_distinct_prefix_once():
-    examples = branching_examples(1, 30)
-    prefixes = {tuple(ids[:end]) for ids, _ in examples for end in range(1, len(ids) + 1)}
-    [tree] = pack(examples, math.inf)
-    assert len(tree.tokens) == len(prefixes)
+@pytest.mark.parametrize("architecture", TREE_ARCHITECTURES)
+@pytest.mark.parametrize("seed", range(4))
+def test_tree_gradient_is_the_unshared_one(architecture, seed, monkeypatch):
+    if seed >= 2:  # as on a GPU
+        monkeypatch.setattr(attention, "kernel_for", lambda _: attention.Fused)
+    examples = trunk_examples(seed, 14) + (branching_examples(seed + 9, 4) if seed % 2 else [])
+    assert any(stand.trunk and len(stand.trees) > 1 for stand in packing.pack(examples, 24))
+    assert_exact(adapted(tiny_model(architecture)), examples)
 
 
-def test_trees_keep_to_the_budget_unless_one_example_is_over_it():
-    trees = list(pack(branching_examples(1, 30), 20))
-    assert all(len(tree.tokens) <= 20 or len(tree.leaves) == 1 for tree in trees)
-    assert sorted(index for tree in trees for index in tree.leaves) == list(range(30))
+def test_tree_gradient_is_the_unshared_one_in_4_bits(tmp_path):
+    tiny_model("qwen2").save_pretrained(tmp_path)
+    assert_exact(adapted(load_model(tmp_path, FP32, four_bit=True)), trunk_examples(0))
 
 
-def test_pitfall_3_the_end_token_is_a_target_even_when_it_is_the_pad_token():
-    examples = [Example([1, 5, 6, 2], [1.0] * 3), Example([1, 7, 2], [1.0] * 2)]
-    [tree] = pack(examples, 100)
-    assert tree.tokens == [1, 5, 6, 2, 7, 2]
-    assert [target.token for target in tree.targets] == [5, 6, 2, 7, 2]
+def test_dropout_has_the_gradient_of_its_own_mask():
+    layer = adapted(tiny_model(), dropout=0.5).get_decoder().layers[0].mlp.up_proj
+    down, up = trainable(layer).values()
+    rows, outer = torch.randn(9, 64, requires_grad=True), torch.randn(9, 128)
+    torch.manual_seed(1)
+    [actual] = project(rows, layer)
+    torch.manual_seed(1)
+    seen = rows * (torch.rand(rows.shape) >= 0.5) * 2
+    expected = layer.base_layer(rows) + seen @ down.T @ up.T * layer.scaling["default"]
+    results = [(y, *torch.autograd.grad(y, (rows, down, up), outer)) for y in (actual, expected)]
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_recomputing_draws_the_same_dropout_masks():
+    model, results = adapted(tiny_model(), dropout=0.3), []
+    for budget in (Budget(24), Budget(24, kept_tokens=0)):
+        torch.manual_seed(0)
+        results.append(ours(model, trunk_examples(0), budget))
+    torch.testing.assert_close(*results)
+
+
+def test_pitfall_17_no_path_asks_for_grouped_queries(monkeypatch):
+    real, asked = torch.nn.functional.scaled_dot_product_attention, []
+
+    def spy(query, key, *rest, **options):
+        asked.append(query.shape[1] != key.shape[1] or options.get("enable_gqa", False))
+        return real(query, key, *rest, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", spy)
+    monkeypatch.setattr(attention, "kernel_for", lambda _: attention.Fused)
+    for budget in (Budget(1000), None):
+        asked.clear()
+        ours(adapted(tiny_model()), branching_examples(0, 1), budget)
+        assert asked and not any(asked)
+
+
+def test_pitfall_17_a_gpu_may_use_only_the_efficient_kernel():
+    kernels = torch.backends.cuda
+    with attention.efficient_kernel(torch.device("cuda")):
+        assert kernels.mem_efficient_sdp_enabled() and not kernels.math_sdp_enabled()
 
 
 def test_pitfall_18_the_loss_is_divided_by_the_whole_step():
-    class FixedLosses:
-        config = SimpleNamespace(model_type="fixed")
-
-        def __call__(self, logits_to_keep, **_):
+    class FixedLosses(torch.nn.Linear):
+        def forward(self, input_ids, **_):
             odds = torch.tensor([math.exp(-4), math.exp(-1), 1 - math.exp(-4) - math.exp(-1)])
-            return SimpleNamespace(logits=odds.log().expand(1, len(logits_to_keep), 3))
+            return SimpleNamespace(logits=odds.log().expand(*input_ids.shape, 3))
 
     examples = [Example([2, 0], [1.0]), Example([2] + [1] * 9, [1.0] * 9)]
-    assert step_loss(FixedLosses(), examples, FP32, 0, False)[0] == pytest.approx(1.3)
+    stepper = Stepper(FixedLosses(1, 1), FP32, 16, shared=False)
+    assert stepper.validation_loss(0, examples) == pytest.approx(1.3)
 
 
 @pytest.mark.parametrize("count", [2, 3])
 def test_pitfall_18_micro_batches_do_not_change_the_gradient(count):
-    model = adapted(tiny_model())
-    examples = branching_examples(5, count)
-    torch.testing.assert_close(
-        ours(model, examples, budget=1)[1], ours(model, examples)[1], atol=1e-5, rtol=0
-    )
+    model, examples = adapted(tiny_model()), branching_examples(5, count)
+    split, whole = (ours(model, examples, Budget(tokens))[1] for tokens in (1, 1000))
+    torch.testing.assert_close(split, whole, atol=1e-5, rtol=0)

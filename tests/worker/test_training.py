@@ -12,13 +12,22 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import checkpoints
 import kills
+import stepper
 import train
 import trainer
 from failures import Failure, explain
 from loading import trainable
+from loss import Loss
 from precision import Precision, choose_precision
 from preflight import tokenizer_mismatches
-from tiny import adapted, branching_examples, events, tiny_job, tiny_model
+from tiny import (
+    adapted,
+    branching_examples,
+    events,
+    let_branches_see_each_other,
+    tiny_job,
+    tiny_model,
+)
 
 
 def fake_gpu(monkeypatch, capability):
@@ -52,14 +61,14 @@ def test_pitfall_16_a_nan_loss_fails_the_job_and_keeps_the_last_good_checkpoint(
     tmp_path, monkeypatch
 ):
     job, options = tiny_job(tmp_path, steps=6, checkpoint_every=1)
-    real = trainer.step_loss
+    real = stepper.shared_loss
 
     def nan_from_step_3(*args):
         loss, tokens = real(*args)
         poisoned = torch.is_grad_enabled() and len(events(job, "step")) >= 2
-        return float("nan") if poisoned else loss, tokens
+        return Loss(float("nan") if poisoned else loss, tokens)
 
-    monkeypatch.setattr(trainer, "step_loss", nan_from_step_3)
+    monkeypatch.setattr(stepper, "shared_loss", nan_from_step_3)
     with pytest.raises(Failure, match="not finite at step 3"):
         trainer.run_job(job, options)
     last = max((tmp_path / "checkpoints").iterdir())
@@ -70,7 +79,7 @@ def test_pitfall_16_a_nan_loss_fails_the_job_and_keeps_the_last_good_checkpoint(
 
 def test_pitfall_16_one_skipped_scaler_step_is_not_a_failure():
     model = adapted(tiny_model().half())
-    loop = trainer.Trainer(model, Precision(torch.device("cpu"), torch.float16), 64)
+    loop = stepper.Stepper(model, Precision(torch.device("cpu"), torch.float16), 64)
     loop.scaler = torch.amp.GradScaler("cpu", init_scale=256.0)
     weight = loop.parameters[0]
     before = weight.detach().clone()
@@ -138,6 +147,23 @@ def test_an_architecture_that_takes_no_tree_trains_unshared_and_says_so(tmp_path
     trainer.run_job(job, options)
     assert "without shared prefixes" in events(job, "notice")[0]["message"]
     assert all(step["tokens"] == step["unshared_tokens"] for step in events(job, "step"))
+
+
+def test_a_job_whose_trees_fail_their_check_trains_unshared_to_the_same_weights(
+    tmp_path, monkeypatch
+):
+    sound, options = tiny_job(tmp_path / "sound", steps=3, dropout=0)
+    trainer.run_job(sound, options)
+    assert events(sound, "started")[0]["shared"] and not events(sound, "notice")
+    let_branches_see_each_other(monkeypatch)
+    job, options = tiny_job(tmp_path / "leaky", steps=3, dropout=0)
+    options.gradient_checkpointing = True
+    trainer.run_job(job, options)
+    assert "over the limit of 0.001" in events(job, "notice")[0]["message"]
+    assert not events(job, "started")[0]["shared"]
+    name = "adapter/adapter_model.safetensors"
+    weights = [load_file(each.path / name) for each in (job, sound)]
+    torch.testing.assert_close(*weights, atol=1e-3, rtol=0)
 
 
 def test_a_full_disk_during_a_save_says_what_to_do_and_leaves_no_draft(tmp_path, monkeypatch):

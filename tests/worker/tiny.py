@@ -12,6 +12,7 @@ import torch
 from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM
 
+import layers
 from job_folder import JobFolder
 from loading import add_lora, trainable
 from precision import Precision
@@ -22,10 +23,14 @@ VOCABULARY = 32
 ARCHITECTURES = {
     "llama": {},
     "mistral": {"sliding_window": 5},
-    "qwen2": {},
+    "qwen2": {"use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1},
     "qwen3": {},
-    "smollm3": {},
-    "gemma3_text": {"sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]},
+    "smollm3": {"no_rope_layers": [1, 0]},
+    "gemma3_text": {
+        "sliding_window": 5,
+        "layer_types": ["sliding_attention", "full_attention"],
+        "final_logit_softcapping": 3.0,
+    },
 }
 
 
@@ -46,11 +51,15 @@ def tiny_model(model_type="llama", vocab_size=VOCABULARY):
         pad_token_id=2,
         **ARCHITECTURES.get(model_type, {}),
     )
-    return AutoModelForCausalLM.from_config(config).eval()
+    model = AutoModelForCausalLM.from_config(config).eval()
+    for weight in model.parameters():
+        if weight.dim() == 1:  # norms and biases start at values that would hide their absence
+            weight.data += 0.1 * torch.randn_like(weight)
+    return model
 
 
-def adapted(model, checkpointing=False):
-    model = add_lora(model, 4, 8, 0.0, checkpointing)
+def adapted(model, dropout=0.0):
+    model = add_lora(model, 4, 8, dropout)
     for name, weight in trainable(model).items():
         if "lora_B" in name:
             weight.data.normal_(std=0.05)
@@ -67,6 +76,19 @@ def branching_examples(seed, count=8):
         weights = [rng.uniform(0.5, 4) for _ in range(rng.randint(1, len(ids) - 1))]
         examples.append(Example(ids, weights))
     return examples
+
+
+def trunk_examples(seed, count=8, trunk=12):
+    """The same, all behind one beginning that has no targets."""
+    beginning = random.Random(seed).choices(range(3, VOCABULARY), k=trunk)
+    return [Example(beginning + ids, weights) for ids, weights in branching_examples(seed, count)]
+
+
+def let_branches_see_each_other(monkeypatch):
+    real = layers.find_blocks
+    monkeypatch.setattr(
+        layers, "find_blocks", lambda ends, *rest: real(ends * 0 + len(ends), *rest)
+    )
 
 
 def tiny_job(folder, steps, checkpoint_every=10, model=None, dropout=0.1):

@@ -1,0 +1,142 @@
+"""Runs a Llama-like model over some nodes of a tree, with the weights that transformers loaded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from attention import Block, TreeAttention, find_blocks
+from pointwise import Gate, normalise
+from projections import project
+from tree import Tree
+
+# Tokens in these meet only in plain attention. The tests hold each to transformers' gradient.
+TREE_ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "smollm3", "gemma3_text")
+# With these, a token's position is encoded differently as the text around it gets longer.
+SHIFTING_POSITIONS = ("dynamic", "longrope")
+
+KeysAndValues = tuple[Tensor, Tensor]
+# Given a layer's number and these nodes' keys and values, it gives those of every node.
+Recall = Callable[[int, Tensor, Tensor], KeysAndValues]
+
+
+def takes_trees(model: Any) -> bool:
+    config = model.config
+    return (
+        config.model_type in TREE_ARCHITECTURES
+        and config.rope_parameters.get("rope_type") not in SHIFTING_POSITIONS
+        and not config.attention_dropout
+        and not getattr(config, "use_bidirectional_attention", False)
+    )
+
+
+@dataclass
+class Pass:
+    """The nodes to compute, in rising order. Their other ancestors come from `recall`."""
+
+    tree: Tree
+    nodes: Tensor
+    wanted: Tensor  # places in `nodes`: past its keys and values, the last layer does only these
+    recall: Recall = lambda _, key, value: (key, value)
+    places: Tensor | None = None  # each node's row in what `recall` gives, if not its own number
+    _blocks: dict[tuple[int | None, bool], list[Block]] = field(default_factory=dict)
+
+    def blocks(self, window: int | None, last: bool, like: Tensor) -> list[Block]:
+        if (window, last) not in self._blocks:
+            ends, depths = torch.tensor(self.tree.ends), torch.tensor(self.tree.depths)
+            queries = self.nodes[self.wanted] if last else self.nodes
+            blocks = find_blocks(ends, depths, queries, window, like)
+            if self.places is not None:
+                blocks = [Block(self.places[keys], bias) for keys, bias in blocks]
+            self._blocks[window, last] = blocks
+        return self._blocks[window, last]
+
+
+def run_layers(
+    model: Any, work: Pass, recompute: bool = False
+) -> tuple[Tensor, list[KeysAndValues]]:
+    """The wanted nodes' last hidden states, and each layer's keys and values for all the nodes."""
+    body = model.get_decoder()
+    tokens, depths = (
+        torch.tensor(of_tree)[work.nodes].to(model.device)
+        for of_tree in (work.tree.tokens, work.tree.depths)
+    )
+    hidden = body.embed_tokens(tokens).detach()
+    rotations: dict[Any, KeysAndValues] = {}
+    states = []
+    for number, layer in enumerate(body.layers):
+        kind = layer.self_attn.layer_type if model.config.model_type == "gemma3_text" else None
+        if kind not in rotations:
+            cos, sin = body.rotary_emb(hidden, depths[None], *([kind] if kind else []))
+            sin[..., : sin.shape[-1] // 2] *= -1
+            rotations[kind] = cos[0, :, None], sin[0, :, None]
+        inputs = (layer, hidden, rotations[kind], work, number == len(body.layers) - 1)
+        if recompute:
+            hidden, key, value = checkpoint(_run_layer, *inputs, use_reentrant=False)
+        else:
+            hidden, key, value = _run_layer(*inputs)
+        states.append((key, value))
+    return normalise(hidden, body.norm), states
+
+
+def logits_of(model: Any, hidden: Tensor) -> Tensor:
+    [logits] = project(hidden, model.get_output_embeddings())
+    cap = getattr(model.config, "final_logit_softcapping", None)
+    return (logits / cap).tanh() * cap if cap else logits
+
+
+def _run_layer(
+    layer: Any, hidden: Tensor, rotation: KeysAndValues, work: Pass, last: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    attention = layer.self_attn
+    normed = normalise(hidden, layer.input_layernorm)
+    if last:
+        key, value = project(normed, attention.k_proj, attention.v_proj)
+    else:
+        query, key, value = project(normed, attention.q_proj, attention.k_proj, attention.v_proj)
+    key = _placed(attention, key, "k_norm", rotation)
+    value = value.unflatten(1, (-1, attention.head_dim))
+    keys, values = work.recall(attention.layer_idx, key, value)
+    if last:
+        wanted = work.wanted.to(hidden.device)
+        hidden, rotation = hidden[wanted], (rotation[0][wanted], rotation[1][wanted])
+        if not len(wanted):
+            return hidden, key, value
+        [query] = project(normed[wanted], attention.q_proj)
+    query = _placed(attention, query, "q_norm", rotation)
+    blocks = work.blocks(_window_of(attention), last, query)
+    attended = TreeAttention.apply(query, keys, values, blocks, attention.scaling)
+    [update] = project(attended.flatten(1), attention.o_proj)
+
+    if hasattr(layer, "pre_feedforward_layernorm"):  # Gemma also normalises what each part adds
+        hidden = hidden + normalise(update, layer.post_attention_layernorm)
+        update = _feed_forward(layer.mlp, normalise(hidden, layer.pre_feedforward_layernorm))
+        return hidden + normalise(update, layer.post_feedforward_layernorm), key, value
+    hidden = hidden + update
+    update = _feed_forward(layer.mlp, normalise(hidden, layer.post_attention_layernorm))
+    return hidden + update, key, value
+
+
+def _feed_forward(mlp: Any, rows: Tensor) -> Tensor:
+    gate, up = project(rows, mlp.gate_proj, mlp.up_proj)
+    return project(Gate.apply(gate, up, mlp.act_fn), mlp.down_proj)[0]
+
+
+def _placed(attention: Any, rows: Tensor, norm: str, rotation: KeysAndValues) -> Tensor:
+    """Queries or keys by head, each turned by the angle for its node's depth."""
+    heads = rows.unflatten(1, (-1, attention.head_dim))
+    if hasattr(attention, norm):
+        heads = normalise(heads, getattr(attention, norm))
+    if not getattr(attention, "use_rope", True):  # SmolLM3 leaves some layers without positions
+        return heads
+    cos, sin = rotation
+    return heads * cos + heads.roll(attention.head_dim // 2, -1) * sin
+
+
+def _window_of(attention: Any) -> int | None:
+    if attention.config.model_type == "mistral":
+        return attention.config.sliding_window
+    return getattr(attention, "sliding_window", None)

@@ -1,0 +1,71 @@
+"""Cuts a step into trees that fit a budget of tokens, where cutting repeats the least work."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from tree import Example, Tree, shared_length
+
+# A shorter beginning is quicker to compute again than to give a pass of its own.
+SHORTEST_TRUNK = 128
+
+
+class Stand(NamedTuple):
+    """Trees whose first `trunk` nodes are the same, and are computed once for them all."""
+
+    trunk: int
+    trees: list[Tree]
+
+
+def pack(examples: Sequence[Example], budget: int) -> Iterator[Stand]:
+    """A tree goes over the budget only for one long conversation, or to make room past a trunk."""
+    loose = []
+    ordered = sorted(examples, key=lambda example: example.ids)
+    for family in _runs(ordered, lambda earlier: min(SHORTEST_TRUNK, len(earlier.ids))):
+        conversations = _runs(family, lambda earlier: len(earlier.ids))
+        if len(conversations) == 1 or _added([], family) <= budget:
+            loose.append(family)
+            continue
+        first_targets = [len(ids) - len(weights) - 1 for ids, weights in family]
+        trunk = min(shared_length(family[0].ids, family[-1].ids), *first_targets)
+        yield Stand(trunk, _fill(conversations, max(budget, trunk + budget // 2)))
+    if loose:
+        yield Stand(0, _fill(loose, budget))
+
+
+def _runs(ordered: list[Example], enough: Callable[[Example], int]) -> list[list[Example]]:
+    """Runs in which each example shares `enough` tokens with the one before."""
+    runs: list[list[Example]] = []
+    for example in ordered:
+        if runs and shared_length(runs[-1][-1].ids, example.ids) >= enough(runs[-1][-1]):
+            runs[-1].append(example)
+        else:
+            runs.append([example])
+    return runs
+
+
+def _added(previous: list[int], run: list[Example]) -> int:
+    """The nodes that a run adds to a tree whose last example was `previous`."""
+    earlier = [previous, *(ids for ids, _ in run[:-1])]
+    return sum(len(b.ids) - shared_length(a, b.ids) for a, b in zip(earlier, run, strict=True))
+
+
+def _fill(runs: list[list[Example]], budget: int) -> list[Tree]:
+    """As few trees as the budget allows, and as even: the largest is what sets memory."""
+    alone = [_added([], run) for run in runs]
+    joined = [_added(earlier[-1].ids, run) for earlier, run in pairwise(runs)]
+
+    def starts(limit: int) -> list[int]:
+        found, size = [0], alone[0]
+        for number, added in enumerate(joined, start=1):
+            size += added
+            if size > limit:
+                found.append(number)
+                size = alone[number]
+        return found
+
+    fewest = len(starts(budget))
+    tightest = bisect_left(range(budget), True, key=lambda limit: len(starts(limit)) <= fewest)
+    spans = pairwise([*starts(tightest), len(runs)])
+    return [Tree.of(list(chain(*runs[start:stop]))) for start, stop in spans]

@@ -1,0 +1,97 @@
+"""Frozen linear layers and their LoRA adapters, with the backward pass written out.
+
+PEFT's own takes a pass over memory to scale each update, another to add it, and more to sum the
+input's gradients. Here the matrix products do all of that as they write.
+"""
+
+from typing import Any
+
+import bitsandbytes as bnb
+import torch
+from peft.tuners.lora import LoraLayer
+from torch import Tensor
+
+# oneDNN keeps one running sum. Over a whole vocabulary, that costs the gradient its fourth digit.
+LONGEST_ONEDNN_SUM = 2**14
+
+
+def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """inputs @ weight.T. In float32 on x86, PyTorch would take a slower library than oneDNN."""
+    on_x86 = (
+        inputs.is_cpu and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    )
+    if on_x86 and inputs.dtype == torch.float32 and inputs.shape[1] <= LONGEST_ONEDNN_SUM:
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(inputs, weight, bias)
+
+
+def project(inputs: Tensor, *layers: Any) -> tuple[Tensor, ...]:
+    """Each layer's output for the same rows. Their adapters share one dropout mask."""
+    first = layers[0]
+    bases = [layer.base_layer if isinstance(layer, LoraLayer) else layer for layer in layers]
+    if not isinstance(first, LoraLayer) or first.disable_adapters:
+        return _Projections.apply(inputs, bases, 0.0, 0.0, None)
+    dropout = getattr(first.lora_dropout["default"], "p", 0.0) if first.training else 0.0
+    down = torch.cat([layer.lora_A["default"].weight for layer in layers]).to(inputs.dtype)
+    ups = [layer.lora_B["default"].weight.to(inputs.dtype) for layer in layers]
+    return _Projections.apply(inputs, bases, first.scaling["default"], dropout, down, *ups)
+
+
+def _frozen(base: Any, inputs: Tensor) -> Tensor:
+    if isinstance(base, bnb.nn.Linear4bit):
+        return base(inputs)
+    return multiply(inputs, base.weight, base.bias)
+
+
+def _dense(base: Any) -> Tensor:
+    if isinstance(base, bnb.nn.Linear4bit):
+        return bnb.functional.dequantize_4bit(base.weight.data, base.weight.quant_state)
+    return base.weight
+
+
+class _Projections(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        inputs: Tensor,
+        bases: list[Any],
+        scale: float,
+        dropout: float,
+        down: Tensor | None,
+        *ups: Tensor,
+    ) -> tuple[Tensor, ...]:
+        outputs = tuple(_frozen(base, inputs) for base in bases)
+        ctx.bases, ctx.scale = bases, scale / (1 - dropout)
+        if down is not None:
+            kept = torch.rand(inputs.shape, device=inputs.device) >= dropout if dropout else None
+            seen = inputs if kept is None else inputs * kept
+            narrow = multiply(seen, down).mul_(ctx.scale)
+            for output, part, up in zip(outputs, narrow.chunk(len(ups), 1), ups, strict=True):
+                output.addmm_(part, up.T)
+            ctx.save_for_backward(seen, kept, narrow, down, *ups)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = tuple(gradient.contiguous() for gradient in gradients)
+        of_inputs, of_down, of_ups = None, None, []
+        if saved := ctx.saved_tensors:
+            seen, kept, narrow, down, *ups = saved
+            parts = narrow.chunk(len(ups), 1)
+            of_ups = [(part.T @ g).T for part, g in zip(parts, gradients, strict=True)]
+            of_narrow = torch.cat([g @ up for g, up in zip(gradients, ups, strict=True)], 1)
+            of_down = of_narrow.mul_(ctx.scale).T @ seen
+            if ctx.needs_input_grad[0]:
+                of_inputs = of_narrow @ down if kept is None else (of_narrow @ down).mul_(kept)
+        if ctx.needs_input_grad[0]:
+            for gradient, base in zip(gradients, ctx.bases, strict=True):
+                of_inputs = _add_product(of_inputs, gradient, _dense(base).to(gradient.dtype))
+        return of_inputs, None, None, None, of_down, *of_ups
+
+
+def _add_product(total: Tensor | None, left: Tensor, right: Tensor) -> Tensor:
+    if total is None:
+        return multiply(left, right.T)
+    if left.dtype == torch.float32:
+        return total.add_(multiply(left, right.T))
+    return total.addmm_(left, right)

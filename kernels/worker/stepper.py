@@ -1,0 +1,106 @@
+"""Takes one step of training, or measures a loss, within the memory that there is."""
+
+import gc
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+import ranks
+from budget import budgets
+from failures import Failure, is_out_of_memory
+from loading import trainable
+from loss import Loss, shared_loss, unshared_loss
+from precision import Precision
+from tree import Example
+
+MAX_GRADIENT_NORM = 1.0
+# The scaler halves its scale at each skip, so after this many the scale is not the cause.
+MAX_SKIPS_IN_A_ROW = 20
+
+
+class Stepper:
+    def __init__(
+        self,
+        model: Any,
+        precision: Precision,
+        most_tokens: int,
+        may_recompute: bool = False,
+        shared: bool = True,
+        notice: Callable[[str], None] = print,
+    ) -> None:
+        self.model = model
+        self.precision = precision
+        self.notice = notice
+        self.budgets = budgets(model, precision, most_tokens, may_recompute) if shared else iter([])
+        self.budget = next(self.budgets, None)
+        if may_recompute and not shared:
+            model.gradient_checkpointing_enable({"use_reentrant": False})
+        self.parameters = list(trainable(model).values())
+        ranks.copy_first(self.parameters)
+        self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
+        self.scaler = precision.scaler()
+        self.skips = 0
+
+    def step(self, number: int, examples: Sequence[Example], rate: float, seed: int = 0) -> Loss:
+        self.optimizer.param_groups[0]["lr"] = rate
+        loss = self.backward(examples, seed)
+        self.scaler.unscale_(self.optimizer)
+        norm = torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
+        self.skips = 0 if norm.isfinite() else self.skips + 1
+        allowed_skips = MAX_SKIPS_IN_A_ROW if self.precision.needs_scaler else 0
+        if not math.isfinite(loss.total) or self.skips > allowed_skips:
+            raise self._not_finite(number)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return loss
+
+    def backward(self, examples: Sequence[Example], seed: int = 0) -> Loss:
+        """Leaves the whole step's gradient on every rank."""
+        self.model.train()
+        loss = self._mean_loss(examples, seed)
+        ranks.sum_gradients(self.parameters)
+        return loss
+
+    @torch.no_grad()
+    def validation_loss(self, number: int, examples: Sequence[Example]) -> float:
+        self.model.eval()
+        loss = self._mean_loss(examples, 0).total
+        if not math.isfinite(loss):
+            raise self._not_finite(number)
+        return loss
+
+    def _mean_loss(self, examples: Sequence[Example], seed: int) -> Loss:
+        # The whole step's weight: a mean of means would depend on how trees and ranks are cut.
+        weight = sum(sum(example.weights) for example in examples)
+        scale = self.scaler.scale(torch.ones((), device=self.precision.device)).item() / weight
+        while (own := self._attempt(ranks.share(examples), scale, seed)) is None:
+            gc.collect()  # the failed attempt's activations are in reference cycles
+            torch.cuda.empty_cache()
+        total, tokens = ranks.total([own.total, own.tokens], self.precision.device)
+        return Loss(total / weight, int(tokens))
+
+    def _attempt(self, examples: Sequence[Example], scale: float, seed: int) -> Loss | None:
+        """None if memory ran out, and there is a smaller budget to try."""
+        self.optimizer.zero_grad()
+        torch.manual_seed(seed + ranks.own())  # a resumed job draws the same dropout masks
+        if self.budget is None:
+            return unshared_loss(self.model, examples, self.precision, scale)
+        try:
+            return shared_loss(self.model, examples, self.budget, scale)
+        except Exception as error:
+            if not is_out_of_memory(error) or not (smaller := next(self.budgets, None)):
+                raise
+        self.budget = smaller
+        self.notice(f"Memory ran out, so the step is taken again with {smaller}.")
+        return None
+
+    def _not_finite(self, number: int) -> Failure:
+        cure = "Lower training.learning_rate."
+        if self.precision.needs_scaler:
+            cure += " If it recurs, this model overflows fp16: use another, or a GPU with bf16."
+        return Failure(
+            f"The loss or its gradient is not finite at step {number}. Earlier checkpoints are "
+            f"kept, and no adapter was written. {cure}"
+        )

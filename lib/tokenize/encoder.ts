@@ -1,0 +1,38 @@
+import { LRUCache } from "lru-cache";
+import { z } from "zod";
+
+const CACHED_CHARACTERS = 2e6;
+
+export const addedTokenSchema = z.looseObject({
+  id: z.int(),
+  content: z.string(),
+  special: z.boolean(),
+});
+type AddedToken = z.output<typeof addedTokenSchema>;
+type Encode = (text: string) => number[];
+
+/** Whether the text before a token has the same ids whatever follows it. */
+function startsAfresh({ special, lstrip, single_word, normalized }: AddedToken): boolean {
+  return special && !lstrip && !single_word && !normalized;
+}
+
+/**
+ * Encodes a turn at a time and remembers each, so that a tool list is encoded once. The ids are
+ * those of the whole text, since a tokenizer itself cuts at special tokens before anything else.
+ */
+export function cachingEncoder(encode: Encode, added: AddedToken[]): Encode {
+  const cuts = new Set(added.filter(startsAfresh).map((token) => token.content));
+  if (!cuts.size) return encode;
+  const longestFirst = added.map((token) => token.content).sort((a, b) => b.length - a.length);
+  const anyAdded = new RegExp(longestFirst.map((text) => RegExp.escape(text)).join("|"), "g");
+  const turns = new LRUCache<string, number[]>({
+    maxSize: CACHED_CHARACTERS,
+    sizeCalculation: (_, text) => text.length + 1,
+    memoMethod: (text) => encode(text),
+  });
+  return (text) => {
+    const found = [...text.matchAll(anyAdded)].filter((match) => match.index && cuts.has(match[0]));
+    const starts = [0, ...found.map((match) => match.index)];
+    return starts.flatMap((start, at) => turns.memo(text.slice(start, starts[at + 1])));
+  };
+}

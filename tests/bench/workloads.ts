@@ -1,0 +1,37 @@
+import { packagePath } from "../../lib/config/files.ts";
+import { readTraces } from "../../lib/mod.ts";
+import { builtInSpecs } from "../../lib/tools/project.ts";
+import { traceFaults } from "../../lib/traces/check.ts";
+import { traceSchema } from "../../lib/traces/trace.ts";
+import { calls, result, says, sharedPath, user } from "../helpers.ts";
+
+const read = (path) => Deno.readTextFileSync(sharedPath(path));
+const asTool = (spec) => ({ type: "function", function: spec });
+
+const starter = () => readTraces(packagePath("data/traces.jsonl"), builtInSpecs());
+
+async function eightTools() {
+  const added = read("bfcl/BFCL_v4_simple_python.json").split("\n").slice(0, 5)
+    .map((line) => JSON.parse(line).function[0])
+    // BFCL says "dict" where JSON Schema says "object".
+    .map((spec) => asTool({ ...spec, parameters: { ...spec.parameters, type: "object" } }));
+  return (await starter()).map((trace) => ({ ...trace, tools: [...trace.tools, ...added] }));
+}
+
+function unshared() {
+  const call = (json) => calls(JSON.parse(json).name, JSON.parse(json).arguments);
+  const turns = { human: user, gpt: says, observation: result, function_call: call };
+  const traces = JSON.parse(read("formats/sharegpt_glaive_toolcall.json")).map((row, id) =>
+    traceSchema.parse({
+      id,
+      tools: JSON.parse(row.tools).map(asTool),
+      messages: row.conversations.map(({ from, value }) => turns[from](value)),
+    })
+  );
+  const sound = traces.filter((trace) => !traceFaults(trace).length);
+  console.error(`unshared: ${sound.length} of ${traces.length} rows pass the checks on traces.`);
+  return sound;
+}
+
+/** Each gives its traces. */
+export const WORKLOADS = { starter, eight_tools: eightTools, unshared };
