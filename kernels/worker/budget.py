@@ -39,7 +39,7 @@ def activation_bytes(config: Any, dtype: torch.dtype) -> int:
     """What the layers keep of one token for the backward pass, at most."""
     head = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
     heads = config.num_attention_heads + 2 * config.num_key_value_heads
-    numbers = 8 * config.hidden_size + 3 * head * heads + 3 * config.intermediate_size
+    numbers = 6 * config.hidden_size + 3 * head * heads + 2 * config.intermediate_size
     return int(config.num_hidden_layers * numbers * dtype.itemsize)
 
 

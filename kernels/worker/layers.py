@@ -10,7 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from attention import Block, TreeAttention, find_blocks
 from pointwise import Gate, normalise
-from projections import project
+from projections import Recipe, project
 from tree import Tree
 
 # Tokens in these meet only in plain attention. The tests hold each to transformers' gradient.
@@ -92,7 +92,7 @@ def _run_layer(
     layer: Any, hidden: Tensor, rotation: KeysAndValues, work: Pass, last: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     attention = layer.self_attn
-    normed = normalise(hidden, layer.input_layernorm)
+    normed = _normed(hidden, layer.input_layernorm)
     if last:
         key, value = project(normed, attention.k_proj, attention.v_proj)
     else:
@@ -105,7 +105,7 @@ def _run_layer(
         hidden, rotation = hidden[wanted], (rotation[0][wanted], rotation[1][wanted])
         if not len(wanted):
             return hidden, key, value
-        [query] = project(normed[wanted], attention.q_proj)
+        [query] = project(_normed(hidden, layer.input_layernorm), attention.q_proj)
     query = _placed(attention, query, "q_norm", rotation)
     blocks = work.blocks(_window_of(attention), last, query)
     attended = TreeAttention.apply(query, keys, values, blocks, attention.scaling)
@@ -113,16 +113,21 @@ def _run_layer(
 
     if hasattr(layer, "pre_feedforward_layernorm"):  # Gemma also normalises what each part adds
         hidden = hidden + normalise(update, layer.post_attention_layernorm)
-        update = _feed_forward(layer.mlp, normalise(hidden, layer.pre_feedforward_layernorm))
+        update = _feed_forward(layer.mlp, _normed(hidden, layer.pre_feedforward_layernorm))
         return hidden + normalise(update, layer.post_feedforward_layernorm), key, value
     hidden = hidden + update
-    update = _feed_forward(layer.mlp, normalise(hidden, layer.post_attention_layernorm))
+    update = _feed_forward(layer.mlp, _normed(hidden, layer.post_attention_layernorm))
     return hidden + update, key, value
 
 
-def _feed_forward(mlp: Any, rows: Tensor) -> Tensor:
-    gate, up = project(rows, mlp.gate_proj, mlp.up_proj)
-    return project(Gate.apply(gate, up, mlp.act_fn), mlp.down_proj)[0]
+def _normed(hidden: Tensor, norm: Any) -> Recipe:
+    return Recipe(lambda rows: normalise(rows, norm), (hidden,))
+
+
+def _feed_forward(mlp: Any, rows: Recipe) -> Tensor:
+    halves = project(rows, mlp.gate_proj, mlp.up_proj)
+    gated = Recipe(lambda gate, up: Gate.apply(gate, up, mlp.act_fn), halves)
+    return project(gated, mlp.down_proj)[0]
 
 
 def _placed(attention: Any, rows: Tensor, norm: str, rotation: KeysAndValues) -> Tensor:

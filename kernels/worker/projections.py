@@ -4,7 +4,8 @@ PEFT's own takes a pass over memory to scale each update, another to add it, and
 input's gradients. Here the matrix products do all of that as they write.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import bitsandbytes as bnb
 import torch
@@ -25,16 +26,24 @@ def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
     return torch.nn.functional.linear(inputs, weight, bias)
 
 
-def project(inputs: Tensor, *layers: Any) -> tuple[Tensor, ...]:
+class Recipe(NamedTuple):
+    """Rows that are cheap to make again from tensors which the backward pass keeps anyway."""
+
+    make: Callable[..., Tensor]
+    sources: tuple[Tensor, ...]
+
+
+def project(rows: Tensor | Recipe, *layers: Any) -> tuple[Tensor, ...]:
     """Each layer's output for the same rows. Their adapters share one dropout mask."""
-    first = layers[0]
+    recipe = rows if isinstance(rows, Recipe) else Recipe(lambda same: same, (rows,))
+    inputs, first = recipe.make(*recipe.sources), layers[0]
     bases = [layer.base_layer if isinstance(layer, LoraLayer) else layer for layer in layers]
     if not isinstance(first, LoraLayer) or first.disable_adapters:
-        return _Projections.apply(inputs, bases, 0.0, 0.0, None)
+        return _Projections.apply(inputs, recipe, bases, 0.0, 0.0, None)
     dropout = getattr(first.lora_dropout["default"], "p", 0.0) if first.training else 0.0
     down = torch.cat([layer.lora_A["default"].weight for layer in layers]).to(inputs.dtype)
     ups = [layer.lora_B["default"].weight.to(inputs.dtype) for layer in layers]
-    return _Projections.apply(inputs, bases, first.scaling["default"], dropout, down, *ups)
+    return _Projections.apply(inputs, recipe, bases, first.scaling["default"], dropout, down, *ups)
 
 
 def _frozen(base: Any, inputs: Tensor) -> Tensor:
@@ -54,6 +63,7 @@ class _Projections(torch.autograd.Function):
     def forward(
         ctx: Any,
         inputs: Tensor,
+        recipe: Recipe,
         bases: list[Any],
         scale: float,
         dropout: float,
@@ -61,14 +71,14 @@ class _Projections(torch.autograd.Function):
         *ups: Tensor,
     ) -> tuple[Tensor, ...]:
         outputs = tuple(_frozen(base, inputs) for base in bases)
-        ctx.bases, ctx.scale = bases, scale / (1 - dropout)
+        ctx.make, ctx.bases, ctx.scale = recipe.make, bases, scale / (1 - dropout)
         if down is not None:
             kept = torch.rand(inputs.shape, device=inputs.device) >= dropout if dropout else None
             seen = inputs if kept is None else inputs * kept
             narrow = multiply(seen, down).mul_(ctx.scale)
             for output, part, up in zip(outputs, narrow.chunk(len(ups), 1), ups, strict=True):
                 output.addmm_(part, up.T)
-            ctx.save_for_backward(seen, kept, narrow, down, *ups)
+            ctx.save_for_backward(kept, narrow, down, *ups, *recipe.sources)
         return outputs
 
     @staticmethod
@@ -76,17 +86,18 @@ class _Projections(torch.autograd.Function):
         gradients = tuple(gradient.contiguous() for gradient in gradients)
         of_inputs, of_down, of_ups = None, None, []
         if saved := ctx.saved_tensors:
-            seen, kept, narrow, down, *ups = saved
+            kept, narrow, down, *rest = saved
+            ups, seen = rest[: len(gradients)], ctx.make(*rest[len(gradients) :])
             parts = narrow.chunk(len(ups), 1)
             of_ups = [(part.T @ g).T for part, g in zip(parts, gradients, strict=True)]
             of_narrow = torch.cat([g @ up for g, up in zip(gradients, ups, strict=True)], 1)
-            of_down = of_narrow.mul_(ctx.scale).T @ seen
+            of_down = of_narrow.mul_(ctx.scale).T @ (seen if kept is None else seen * kept)
             if ctx.needs_input_grad[0]:
                 of_inputs = of_narrow @ down if kept is None else (of_narrow @ down).mul_(kept)
         if ctx.needs_input_grad[0]:
             for gradient, base in zip(gradients, ctx.bases, strict=True):
                 of_inputs = _add_product(of_inputs, gradient, _dense(base).to(gradient.dtype))
-        return of_inputs, None, None, None, of_down, *of_ups
+        return of_inputs, None, None, None, None, of_down, *of_ups
 
 
 def _add_product(total: Tensor | None, left: Tensor, right: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
+import type { PreTrainedTokenizer } from "@huggingface/transformers";
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
 
 const CACHED_CHARACTERS = 2e6;
+const CACHED_WORDS = 50_000;
 
 export const addedTokenSchema = z.looseObject({
   id: z.int(),
@@ -11,9 +13,19 @@ export const addedTokenSchema = z.looseObject({
 type AddedToken = z.output<typeof addedTokenSchema>;
 type Encode = (text: string) => number[];
 
-/** Whether the text before a token has the same ids whatever follows it. */
-function startsAfresh({ special, lstrip, single_word, normalized }: AddedToken): boolean {
+/** Whether the text on each side of a token has the same ids whatever is on the other. */
+export function startsAfresh({ special, lstrip, single_word, normalized }: AddedToken): boolean {
   return special && !lstrip && !single_word && !normalized;
+}
+
+/**
+ * The library's cache of words deletes and adds a key at each hit, which V8 makes slower the larger
+ * the map is. That was a fifth of all tokenizing, so it gets another.
+ */
+export function replaceWordCache({ _tokenizer }: PreTrainedTokenizer): void {
+  const words = new LRUCache({ max: CACHED_WORDS });
+  const { model } = _tokenizer;
+  if (model && "cache" in model) model.cache = Object.assign(words, { put: words.set });
 }
 
 /**
@@ -33,6 +45,7 @@ export function cachingEncoder(encode: Encode, added: AddedToken[]): Encode {
   return (text) => {
     const found = [...text.matchAll(anyAdded)].filter((match) => match.index && cuts.has(match[0]));
     const starts = [0, ...found.map((match) => match.index)];
-    return starts.flatMap((start, at) => turns.memo(text.slice(start, starts[at + 1])));
+    const parts = starts.map((start, at) => turns.memo(text.slice(start, starts[at + 1])));
+    return ([] as number[]).concat(...parts); // many times faster than flat()
   };
 }

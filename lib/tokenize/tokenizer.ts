@@ -8,7 +8,7 @@ import type { Project } from "../config/project.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
 import { FORMAT_MARKERS, OPENER } from "./call_format.ts";
-import { addedTokenSchema, cachingEncoder } from "./encoder.ts";
+import { addedTokenSchema, cachingEncoder, replaceWordCache, startsAfresh } from "./encoder.ts";
 import { type ChatTemplate, chooseTemplate, type Render } from "./template.ts";
 
 /** For templates that print the date. The clock would give every day's job a new name. */
@@ -47,6 +47,7 @@ export class ChatTokenizer {
   readonly #tokenizer: PreTrainedTokenizer;
   readonly #files: { vocabulary: Vocabulary; settings: TokenizerSettings };
   readonly #markers: RegExp;
+  readonly #cuts: string[];
   readonly #encode: (text: string) => number[];
 
   private constructor(
@@ -57,6 +58,8 @@ export class ChatTokenizer {
   ) {
     this.#tokenizer = tokenizer;
     this.#files = files;
+    replaceWordCache(tokenizer);
+    this.#cuts = files.vocabulary.added_tokens.filter(startsAfresh).map((token) => token.content);
     this.#encode = cachingEncoder(
       (text) => tokenizer.encode(text, { add_special_tokens: false }),
       files.vocabulary.added_tokens,
@@ -109,7 +112,10 @@ export class ChatTokenizer {
 
   /** The ids of `text` where it follows `prompt`. Alone, SentencePiece would give it others. */
   encodeAfter(prompt: string, text: string): number[] {
-    const context = prompt.slice(-64);
+    const tail = prompt.slice(-64);
+    const context = tail.slice(
+      this.#cuts.reduce((at, cut) => Math.max(at, tail.lastIndexOf(cut)), 0),
+    );
     const before = this.encode(context);
     const both = this.encode(context + text);
     return before.every((id, at) => both[at] === id)

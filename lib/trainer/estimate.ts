@@ -38,7 +38,6 @@ export const T4: Machine = {
 // A trace of the starter data.
 const SHARED_TOKENS = 240;
 const OWN_TOKENS = 80;
-const TARGET_SHARE = 0.3;
 
 const RUNTIME_BYTES = 1e9;
 const NF4_BYTES = 0.52;
@@ -48,10 +47,12 @@ const ADAPTER_BYTES = 16;
 const MERGE_BLOCK_BYTES = 0.2e9;
 /** Measured on a CPU: the allocator holds on to freed activations. */
 const ALLOCATOR_SLACK = 1.35;
+/** The worker holds this many rows of logits at once. */
+const LOGIT_ROWS = 128;
 /** Assumed: on a GPU, a small layer takes longer to launch than to compute. */
 const LEAST_SECONDS_A_LAYER = 0.01;
 /** The share of the matrix-product rate that a whole step reaches. float16's is assumed. */
-const EFFICIENCY = { float32: 0.4, bfloat16: 0.22, float16: 0.22 };
+const EFFICIENCY = { float32: 0.55, bfloat16: 0.38, float16: 0.22 };
 
 export interface Needs {
   parameters: number;
@@ -76,7 +77,7 @@ export function trainingSeconds(
   { steps, tokens }: { steps: number; tokens: number },
 ): number {
   const { linear, layers } = sizesOf(shape);
-  // Forward and backward cost two operations a weight each, and checkpointing repeats forward.
+  // Forward and backward cost two operations a weight each, and checkpointing may repeat forward.
   const operations = tokens * linear * (training.gradient_checkpointing ? 6 : 4);
   return Math.max(
     operations / (machine.flops * EFFICIENCY[machine.precision]),
@@ -94,18 +95,26 @@ export function estimate(config: Config, shape: Shape, machine: Machine, availab
   const bytes = machine.precision === "float32" ? 4 : 2;
   const stepTokens = SHARED_TOKENS + OWN_TOKENS * tracesPerStep(training);
   const tokens = Math.min(training.micro_batch_tokens, 1.3 * stepTokens);
-  const perLayer = 16 * hidden + 5 * inner;
-  const kept = training.gradient_checkpointing ? layers * hidden + perLayer : layers * perLayer;
-  const logits = TARGET_SHARE * shape.vocab_size * 12;
+  const perLayer = 2 * (hidden + queries + keys + inner);
+  const logits = LOGIT_ROWS * shape.vocab_size * 16;
   const weights = linear * (training.load_in_4bit ? NF4_BYTES : bytes) + embedding * bytes;
+  const memoryFor = (numbers: number) =>
+    RUNTIME_BYTES + weights + adapter * ADAPTER_BYTES + logits +
+    ALLOCATOR_SLACK * tokens * numbers * bytes;
+  const recomputes = training.gradient_checkpointing &&
+    memoryFor(layers * perLayer) > machine.memory;
 
   const traces = Math.min(available, training.max_traces ?? Infinity);
   const steps = training.epochs * Math.ceil(traces / tracesPerStep(training));
   return {
     parameters: linear + embedding,
-    training_memory: RUNTIME_BYTES + weights + adapter * ADAPTER_BYTES +
-      ALLOCATOR_SLACK * tokens * (kept * bytes + logits),
+    training_memory: memoryFor(
+      recomputes ? layers * (hidden + 2 * keys) + 2 * perLayer : layers * perLayer,
+    ),
     merge_memory: RUNTIME_BYTES + MERGE_BLOCK_BYTES + adapter * 8,
-    seconds: trainingSeconds(training, shape, machine, { steps, tokens: steps * stepTokens }),
+    seconds: trainingSeconds({ ...training, gradient_checkpointing: recomputes }, shape, machine, {
+      steps,
+      tokens: steps * stepTokens,
+    }),
   };
 }
