@@ -1,14 +1,19 @@
 import type { ParsedReply } from "../tokenize/call_format.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
 
-export interface ChatOptions {
-  tools?: ToolSpec[];
+export interface CompleteOptions {
   maxNewTokens?: number;
-  /** Call a tool when the chance of a call is above this, and never otherwise. Unset: greedy. */
-  threshold?: number;
+  /** The reply ends before the first of these, which is left out on every back end. */
+  stop?: string[];
   /** Gets the reply so far, each time that it grows. */
   onText?: (text: string) => void;
   signal?: AbortSignal;
+}
+
+export interface ChatOptions extends CompleteOptions {
+  tools?: ToolSpec[];
+  /** Call a tool when the chance of a call is above this, and never otherwise. Unset: greedy. */
+  threshold?: number;
 }
 
 export interface Reply extends ParsedReply {
@@ -18,6 +23,8 @@ export interface Reply extends ParsedReply {
   finish: "end" | "length" | "stop";
   /** The chance that the reply opens with a call, where a threshold was applied. */
   callProbability?: number;
+  /** Why a hosted model or its filter declined to reply. */
+  refusal?: string;
   usage: { inputTokens: number; outputTokens: number };
 }
 
@@ -25,6 +32,8 @@ export interface Reply extends ParsedReply {
 export interface Model extends AsyncDisposable {
   readonly name: string;
   chat(messages: Message[], options?: ChatOptions): Promise<Reply>;
+  /** Continues raw text, with no chat template. */
+  complete?(prompt: string, options?: CompleteOptions): Promise<Reply>;
   /** Frees the model's memory. */
   close(): Promise<void>;
 }

@@ -1,0 +1,15 @@
+/** `text` up to the first of `stops`, or undefined if it holds none. */
+export function beforeStop(text: string, stops: string[]): string | undefined {
+  const found = stops.map((stop) => stop ? text.indexOf(stop) : -1).filter((at) => at >= 0);
+  return found.length ? text.slice(0, Math.min(...found)) : undefined;
+}
+
+/** What is safe to show of a growing reply: an end that may become a stop string is held back. */
+export function settledText(text: string, stops: string[]): string {
+  const kept = beforeStop(text, stops) ?? text;
+  const longest = Math.max(0, ...stops.map((stop) => stop.length));
+  for (let at = Math.max(0, kept.length - longest); at < kept.length; at++) {
+    if (stops.some((stop) => stop.startsWith(kept.slice(at)))) return kept.slice(0, at);
+  }
+  return kept;
+}
