@@ -85,23 +85,22 @@ export async function decide(
 
   for (let start = 0; start < rows.length; start += batchSize) {
     bar.update(start);
-    const batch = prompts.slice(start, start + batchSize).map((prompt) => ({ prompt }));
+    const batch = prompts.slice(start, start + batchSize);
     const callsComeFirst = (model.tuning || start > 0) && !proseFirst();
     const early = callsComeFirst ? decisionIsKnown : toolIsNamed;
     const options = { maxNewTokens, signal, stopWhen: decisionsOnly ? early : undefined };
-    const replies = await model.generate(batch, options);
-    greedy.push(...replies);
-
-    const chances = await model.callProbabilities(batch.map(({ prompt }) => prompt));
-    const calls = chances.map((chance) => chance > threshold);
-    // Where greedy decoding already opened as the threshold would, its reply is the same one.
-    const differing = [...batch.keys()].filter((i) => calls[i] !== opensWithCall(replies[i].text));
-    const again = await model.generate(
-      differing.map((i) => ({ ...batch[i], opening: calls[i] ? "call" : "answer" })),
-      options,
-    );
-    differing.forEach((i, at) => replies[i] = again[at]);
-    chosen.push(...replies.map((reply, i) => ({ ...reply, callProbability: chances[i] })));
+    // First, since this computes the opener too, and a reply that calls then finds it in the cache.
+    const chances = await model.callProbabilities(batch);
+    await Promise.all(batch.map(async (prompt, at) => {
+      const [free] = await model.generate([{ prompt }], options);
+      const calls = chances[at] > threshold;
+      // Where greedy decoding already opened as the threshold would, its reply is the same one.
+      const [forced] = calls === opensWithCall(free.text)
+        ? [free]
+        : await model.generate([{ prompt, opening: calls ? "call" : "answer" }], options);
+      greedy[start + at] = free;
+      chosen[start + at] = { ...forced, callProbability: chances[at] };
+    }));
   }
   bar.update(rows.length);
 

@@ -19,11 +19,11 @@ const { folder } = await merge(project);
 const model = await openModel(project);
 
 // Noted as they are written: a reply's text, encoded again, may have other tokens.
-const greedy = [];
+const written = new Map();
 const generate = model.generate.bind(model);
 model.generate = async (requests, options) => {
   const replies = await generate(requests, options);
-  greedy.push(...replies.filter((_, at) => !requests[at].opening));
+  requests.forEach(({ prompt, opening }, at) => opening || written.set(`${prompt}`, replies[at]));
   return replies;
 };
 const began = performance.now();
@@ -36,11 +36,13 @@ await decide(model, rows, {
 const seconds = (performance.now() - began) / 1000;
 await model.close();
 
+const prompts = rows.map(({ context, tools }) => model.prompt(context, tools));
+const greedy = prompts.map((prompt) => written.get(`${prompt}`));
 const theirs = await runScript(
   "generate_side.py",
   [folder],
   JSON.stringify({
-    prompts: rows.map(({ context, tools }) => model.prompt(context, tools)),
+    prompts,
     lengths: greedy.map(({ usage, finish }) => usage.outputTokens + Number(finish === "end")),
     end_token: model.tokenizer.endToken.id,
     bf16,
