@@ -92,12 +92,13 @@ export async function decide(
     // First, since this computes the opener too, and a reply that calls then finds it in the cache.
     const chances = await model.callProbabilities(batch);
     await Promise.all(batch.map(async (prompt, at) => {
-      const [free] = await model.generate([{ prompt }], options);
+      const request = { prompt, toolNames: rows[start + at].tools.map((t) => t.function.name) };
+      const [free] = await model.generate([request], options);
       const calls = chances[at] > threshold;
       // Where greedy decoding already opened as the threshold would, its reply is the same one.
       const [forced] = calls === opensWithCall(free.text)
         ? [free]
-        : await model.generate([{ prompt, opening: calls ? "call" : "answer" }], options);
+        : await model.generate([{ ...request, opening: calls ? "call" : "answer" }], options);
       greedy[start + at] = free;
       chosen[start + at] = { ...forced, callProbability: chances[at] };
     }));

@@ -1,4 +1,4 @@
-import { parseReply } from "../tokenize/call_format.ts";
+import { callLead, OPENER, parseReply } from "../tokenize/call_format.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Reply } from "./model.ts";
 
@@ -6,6 +6,8 @@ export interface DecodeRequest {
   prompt: number[];
   /** "call" writes the opener for the model; "answer" bans the opener's first token. */
   opening?: "call" | "answer";
+  /** The tools on offer. They change no token, but let a call's fixed words be computed ahead. */
+  toolNames?: string[];
 }
 
 export interface DecodeOptions {
@@ -46,16 +48,29 @@ export function replyFrom(
   return { ...parseReply(text), text, finish, usage };
 }
 
+/** As far as all the calls that start with `written` agree. The last token needs no computing. */
+function foreseen(calls: number[][], written: number[]): number[] {
+  const [first = [], ...rest] = calls.filter((ids) => written.every((id, at) => ids[at] === id));
+  return first.slice(0, first.findIndex((id, at) => rest.some((ids) => ids[at] !== id)));
+}
+
 /** Greedy decoding. The worker offers tokens; every choice is made here. */
 export async function decode(
   offer: Offer,
   tokenizer: ChatTokenizer,
-  { prompt, opening }: DecodeRequest,
+  { prompt, opening, toolNames = [] }: DecodeRequest,
   options: DecodeOptions,
 ): Promise<Reply> {
   const written = opening === "call" ? [...tokenizer.opener] : [];
+  const calls = toolNames
+    .map((name) => [...tokenizer.opener, ...tokenizer.encodeAfter(OPENER, callLead(name))]);
+  let computed = 0;
   for (;;) {
-    const [best, second] = await offer([...prompt, ...written]);
+    // One pass over several tokens fills the worker's cache in about the time of a pass over one.
+    const ahead = written.length > computed ? foreseen(calls, written) : [];
+    const asked = ahead.length > written.length ? [written, ahead] : [written];
+    computed = Math.max(computed, ahead.length);
+    const [[best, second]] = await Promise.all(asked.map((ids) => offer([...prompt, ...ids])));
     options.signal?.throwIfAborted();
     const banned = !written.length && opening === "answer" && best === tokenizer.opener[0];
     const finish = endOf(tokenizer, written, banned ? second : best, options);

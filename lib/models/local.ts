@@ -101,7 +101,8 @@ export class LocalModel implements Model {
 
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
     const { tools = [], maxNewTokens = 160, threshold, onText, signal } = options;
-    const request: DecodeRequest = { prompt: this.prompt(messages, tools) };
+    const toolNames = tools.map((tool) => tool.function.name);
+    const request: DecodeRequest = { prompt: this.prompt(messages, tools), toolNames };
     const proseFirst = (this.tuning?.origin.prose_before_calls ?? 0) > MAX_PROSE_BEFORE_CALLS;
     let callProbability: number | undefined;
     if (threshold !== undefined && tools.length && !proseFirst) {

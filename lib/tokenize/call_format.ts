@@ -40,6 +40,11 @@ export function parseReply(text: string): ParsedReply {
   return { ...reply, content: reply.content.trim() };
 }
 
+/** What follows the opener in a call of this tool, up to its arguments. */
+export function callLead(name: string): string {
+  return `\n{"name": ${JSON.stringify(name)},`;
+}
+
 /** The tool that an unfinished reply has begun to call, once its name is whole. */
 export function nameOfOpenCall(text: string): string | undefined {
   return text.split(OPENER)[1]?.match(/^\s*\{\s*"name"\s*:\s*"([^"]*)"/)?.[1];

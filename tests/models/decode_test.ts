@@ -59,3 +59,22 @@ Deno.test("a request that comes late joins the batch, and a failure spoils only 
   await assert.rejects(ask("bad"), /refused/);
   assert.equal(await ask("good"), "good!");
 });
+
+Deno.test("a call's fixed words are computed ahead, and never chosen for the model", async () => {
+  const passesFor = async (text, toolNames) => {
+    const script = [1, ...tokenizer.encode(text), tokenizer.endToken.id];
+    const cached = [];
+    let passes = 0;
+    const offer = batched((sequences) => {
+      passes += sequences.some((ids) => !cached.some((old) => `${old},`.startsWith(`${ids},`)));
+      cached.push(...sequences);
+      return Promise.resolve(sequences.map((ids) => [script[ids.length], SECOND_BEST]));
+    });
+    const reply = await decode(offer, tokenizer, { prompt: [1], toolNames }, { maxNewTokens: 40 });
+    assert.equal(reply.text, text);
+    return passes;
+  };
+  const [call, names] = ['<tool_call>\n{"name": "web_search",', ["web_search", "calendar"]];
+  assert.deepEqual([await passesFor(call, []), await passesFor(call, names)], [15, 4]);
+  await passesFor('<tool_call>{"name": "web_site"}', names);
+});
