@@ -22,6 +22,7 @@ export interface LoopResult {
 }
 
 function problemWith(reply: Reply, maxNewTokens: number): string | undefined {
+  if (reply.refusal) return `The model declined to reply: ${reply.refusal}`;
   if (reply.finish === "length") {
     return `The reply was cut off at ${maxNewTokens} tokens (chat.max_new_tokens).`;
   }
