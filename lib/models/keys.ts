@@ -1,0 +1,62 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { parseEnv } from "node:util";
+import { TooltutorError } from "../config/errors.ts";
+import { readText } from "../config/files.ts";
+
+const MAX_ENV_FILE_BYTES = 1e6;
+
+/** The variables through which a user reaches one service. */
+export interface Service {
+  keyVariable: string;
+  /** Where a key is issued. */
+  keyPage: string;
+  urlVariable: string;
+  defaultUrl: string;
+  /** Other servers speak the same protocol, and may want no key. */
+  keylessElsewhere?: boolean;
+}
+
+export interface Access {
+  key?: string;
+  url: string;
+}
+
+async function readEnvFile(path: string): Promise<Record<string, string | undefined>> {
+  // Decoding drops a BOM, which would otherwise become part of the first name.
+  const text = await readText(path, MAX_ENV_FILE_BYTES);
+  return parseEnv(text.replace(/\r\n?/g, "\n"));
+}
+
+/** From the environment, else the file. No value is quoted in an error, or exported to children. */
+export async function findAccess(service: Service, envFile?: string): Promise<Access> {
+  const { keyVariable, keyPage, urlVariable, defaultUrl } = service;
+  const path = resolve(envFile ?? ".env");
+  // A folder called .env is usually a Python environment.
+  const hasFile = envFile !== undefined || existsSync(path) && Deno.statSync(path).isFile;
+  const saved = hasFile ? await readEnvFile(path) : {};
+  const valueOf = (name: string) => Deno.env.get(name)?.trim() || saved[name]?.trim() || undefined;
+
+  const url = (valueOf(urlVariable) ?? defaultUrl).replace(/\/+$/, "");
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
+    throw new TooltutorError(
+      `${urlVariable} is not a web address. Give it one that starts with http:// or https://, ` +
+        "or unset it.",
+    );
+  }
+  const key = valueOf(keyVariable);
+  const isElsewhere = new URL(url).host !== new URL(defaultUrl).host;
+  if (!key && !(service.keylessElsewhere && isElsewhere)) {
+    throw new TooltutorError(
+      `${keyVariable} is not set. Get a key at ${keyPage}, then set that variable or add the ` +
+        `line ${keyVariable}=… to ${path}.` +
+        (service.keylessElsewhere ? ` For a server of your own, set ${urlVariable} instead.` : ""),
+    );
+  }
+  if (key && /[^!-~]/.test(key)) {
+    throw new TooltutorError(
+      `${keyVariable} holds a space or a character that no key has. Copy it again from ${keyPage}.`,
+    );
+  }
+  return { key, url };
+}
