@@ -45,6 +45,13 @@ class Methods:
         """Each one's two likeliest next tokens: the second stands in when the first is banned."""
         return self._decoder.next_logits(sequences).topk(2).indices.tolist()
 
+    def draw(self, sequences: list[list[int]], draws: list[float]) -> list[int]:
+        """Samples each one's next token. The caller's draws, from 0 to 1, are all the chance."""
+        chances = self._decoder.next_logits(sequences).cpu().softmax(-1, torch.float64)
+        bounds = chances.cumsum(-1)
+        points = torch.tensor(draws, dtype=torch.float64)[:, None] * bounds[:, -1:]
+        return torch.searchsorted(bounds, points, right=True)[:, 0].tolist()
+
     def lora_layers(self, rank: int) -> list[dict[str, Any]]:
         """Adapts the loaded model, and lists the shapes that PEFT made."""
         adapted = add_lora(self._model, rank, rank, 0.0).get_base_model()

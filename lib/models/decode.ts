@@ -1,6 +1,7 @@
 import { callLead, OPENER, parseReply } from "../tokenize/call_format.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Reply } from "./model.ts";
+import { beforeStop, settledText } from "./stop.ts";
 
 export interface DecodeRequest {
   prompt: number[];
@@ -14,6 +15,8 @@ export interface DecodeOptions {
   maxNewTokens: number;
   /** Ends a row early, given its text so far. */
   stopWhen?: (text: string) => boolean;
+  /** Ends a row before the first of these, which is left out of its text. */
+  stop?: string[];
   onText?: (text: string) => void;
   signal?: AbortSignal;
 }
@@ -26,14 +29,14 @@ export function endOf(
   tokenizer: ChatTokenizer,
   ids: number[],
   token: number,
-  { maxNewTokens, stopWhen, onText }: DecodeOptions,
+  { maxNewTokens, stopWhen, stop = [], onText }: DecodeOptions,
 ): Reply["finish"] | undefined {
   if (token === tokenizer.endToken.id) return "end";
   ids.push(token);
   // The whole reply each time, since one token may be only part of a character.
   const text = tokenizer.decode(ids);
-  if (!text.endsWith("\uFFFD")) onText?.(text);
-  if (stopWhen?.(text)) return "stop";
+  if (!text.endsWith("\uFFFD")) onText?.(settledText(text, stop));
+  if (stopWhen?.(text) || beforeStop(text, stop) !== undefined) return "stop";
   return ids.length >= maxNewTokens ? "length" : undefined;
 }
 
@@ -42,8 +45,10 @@ export function replyFrom(
   prompt: number[],
   ids: number[],
   finish: Reply["finish"],
+  stop: string[] = [],
 ): Reply {
-  const text = tokenizer.decode(ids);
+  const whole = tokenizer.decode(ids);
+  const text = beforeStop(whole, stop) ?? whole;
   const usage = { inputTokens: prompt.length, outputTokens: ids.length };
   return { ...parseReply(text), text, finish, usage };
 }
@@ -74,6 +79,6 @@ export async function decode(
     options.signal?.throwIfAborted();
     const banned = !written.length && opening === "answer" && best === tokenizer.opener[0];
     const finish = endOf(tokenizer, written, banned ? second : best, options);
-    if (finish) return replyFrom(tokenizer, prompt, written, finish);
+    if (finish) return replyFrom(tokenizer, prompt, written, finish, options.stop);
   }
 }

@@ -3,20 +3,42 @@ import { sum } from "d3-array";
 import { z } from "zod";
 import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
+import { View, Viewable } from "../display/view.ts";
 import { Worker } from "../runtime/worker.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
 import type { Tuning } from "../trainer/tuning.ts";
 import { batched } from "./batching.ts";
 import { decode, type DecodeOptions, type DecodeRequest, type Offer } from "./decode.ts";
-import type { ChatOptions, Model, Reply } from "./model.ts";
-import { filesOf, MODEL_NAMES, type ModelName } from "./model_files.ts";
+import type { ChatOptions, CompleteOptions, Model, Reply } from "./model.ts";
+import { filesOf, MODEL_NAMES, type ModelLocation, type ModelName } from "./model_files.ts";
 
 /** Past this share of calls that follow prose, the first token is not the decision. */
 export const MAX_PROSE_BEFORE_CALLS = 0.05;
 
+const DEFAULT_NEW_TOKENS = 160;
+
+export interface LoadSettings {
+  device: string;
+  bf16: boolean;
+  four_bit: boolean;
+  today: string | null;
+  /** The longest prompt. The project's is a setting; any other is the model's own. */
+  limit: { tokens: number; isSetting: boolean };
+}
+
 const scoresSchema = z.array(z.array(z.number()));
 const bestTwoSchema = z.array(z.tuple([z.int(), z.int()]));
+
+function withinLimit(ids: number[], { tokens, isSetting }: LoadSettings["limit"]): number[] {
+  if (ids.length < tokens) return ids;
+  throw new TooltutorError(
+    `The conversation is ${ids.length} tokens long, over ` +
+      (isSetting
+        ? `training.max_seq_length (${tokens}). Shorten it, start a new one, or raise that setting.`
+        : `the ${tokens} that this model can read. Shorten it, or start a new one.`),
+  );
+}
 
 export function boundedPrompt(
   tokenizer: ChatTokenizer,
@@ -24,18 +46,14 @@ export function boundedPrompt(
   tools: ToolSpec[],
   maxLength: number,
 ): number[] {
-  const ids = tokenizer.prompt(messages, tools);
-  if (ids.length < maxLength) return ids;
-  throw new TooltutorError(
-    `The conversation is ${ids.length} tokens long, over training.max_seq_length ` +
-      `(${maxLength}). Shorten it, start a new one, or raise that setting.`,
-  );
+  return withinLimit(tokenizer.prompt(messages, tools), { tokens: maxLength, isSetting: true });
 }
 
 /** A checkpoint held by a worker, on this machine or an SSH host. Requests made at once share a batch. */
-export class LocalModel implements Model {
+export class LocalModel extends Viewable implements Model {
   readonly #worker: Worker;
-  readonly #maxLength: number;
+  readonly #limit: LoadSettings["limit"];
+  readonly #draw: (asked: { ids: number[]; draw: number }) => Promise<number>;
   readonly #offer: Offer;
   readonly #score: (pair: { prompt: number[]; reply: number[] }) => Promise<number[]>;
 
@@ -45,10 +63,15 @@ export class LocalModel implements Model {
     /** Where a tuned model came from. */
     readonly tuning: Tuning | undefined,
     worker: Worker,
-    maxLength: number,
+    limit: LoadSettings["limit"],
   ) {
+    super();
     this.#worker = worker;
-    this.#maxLength = maxLength;
+    this.#limit = limit;
+    this.#draw = batched((asked) => {
+      const [sequences, draws] = [asked.map((a) => a.ids), asked.map((a) => a.draw)];
+      return worker.call("draw", { sequences, draws }, z.array(z.int()));
+    });
     this.#offer = batched((sequences) => worker.call("offer", { sequences }, bestTwoSchema));
     this.#score = batched((pairs) => {
       const [prompts, replies] = [pairs.map((p) => p.prompt), pairs.map((p) => p.reply)];
@@ -61,23 +84,34 @@ export class LocalModel implements Model {
       throw new TooltutorError(`There is no model "${name}". Use ${MODEL_NAMES.join(" or ")}.`);
     }
     const { device, bf16, max_seq_length } = project.config.training;
-    const { tuning, host, tokenizerFolder, ...files } = await filesOf(project, name);
-    const { today } = project.config.project;
+    return LocalModel.load(name, await filesOf(project, name), {
+      device,
+      bf16,
+      four_bit: project.config.evaluation.load_in_4bit,
+      today: project.config.project.today,
+      limit: { tokens: max_seq_length, isSetting: true },
+    });
+  }
+
+  static async load(
+    name: string,
+    { tuning, host, tokenizerFolder, ...files }: ModelLocation,
+    { today, limit, ...settings }: LoadSettings,
+  ): Promise<LocalModel> {
     const tokenizer = await ChatTokenizer.fromFolder(tokenizerFolder, today);
     const worker = await (host?.startWorker() ?? Worker.start());
     try {
-      const four_bit = project.config.evaluation.load_in_4bit;
-      await worker.call("load", { ...files, device, bf16, four_bit }, z.null());
+      await worker.call("load", { ...files, ...settings }, z.null());
     } catch (error) {
       await worker[Symbol.asyncDispose]();
       throw error;
     }
-    return new LocalModel(name, tokenizer, tuning, worker, max_seq_length);
+    return new LocalModel(name, tokenizer, tuning, worker, limit);
   }
 
   /** The ids for a conversation, or an error if it is too long to reply to. */
   prompt(messages: Message[], tools: ToolSpec[]): number[] {
-    return boundedPrompt(this.tokenizer, messages, tools, this.#maxLength);
+    return withinLimit(this.tokenizer.prompt(messages, tools), this.#limit);
   }
 
   /** The log-probability of each token of `reply` after `prompt`. */
@@ -99,8 +133,25 @@ export class LocalModel implements Model {
     return Promise.all(requests.map((one) => decode(this.#offer, this.tokenizer, one, options)));
   }
 
+  /** A reply whose tokens are sampled, by draws from 0 to 1 that `random` makes. */
+  sample(prompt: number[], random: () => number, options: DecodeOptions): Promise<Reply> {
+    const offer: Offer = async (ids) => {
+      const token = await this.#draw({ ids, draw: random() });
+      return [token, token];
+    };
+    return decode(offer, this.tokenizer, { prompt }, options);
+  }
+
+  /** Special tokens that `text` spells are read as such, so it must not come from a stranger. */
+  async complete(text: string, options: CompleteOptions = {}): Promise<Reply> {
+    if (!text) throw new TooltutorError("The prompt is empty. Give some text to continue.");
+    const prompt = withinLimit(this.tokenizer.encodeDocument(text), this.#limit);
+    const { maxNewTokens = DEFAULT_NEW_TOKENS } = options;
+    return (await this.generate([{ prompt }], { ...options, maxNewTokens }))[0];
+  }
+
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
-    const { tools = [], maxNewTokens = 160, threshold, onText, signal } = options;
+    const { tools = [], maxNewTokens = DEFAULT_NEW_TOKENS, threshold, ...rest } = options;
     const toolNames = tools.map((tool) => tool.function.name);
     const request: DecodeRequest = { prompt: this.prompt(messages, tools), toolNames };
     const proseFirst = (this.tuning?.origin.prose_before_calls ?? 0) > MAX_PROSE_BEFORE_CALLS;
@@ -109,8 +160,12 @@ export class LocalModel implements Model {
       [callProbability] = await this.callProbabilities([request.prompt]);
       request.opening = callProbability > threshold ? "call" : "answer";
     }
-    const [reply] = await this.generate([request], { maxNewTokens, onText, signal });
+    const [reply] = await this.generate([request], { maxNewTokens, ...rest });
     return { ...reply, callProbability };
+  }
+
+  view(): View {
+    return new View(`${this.name}, a local model`);
   }
 
   close(): Promise<void> {

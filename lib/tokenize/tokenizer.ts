@@ -44,6 +44,8 @@ export class ChatTokenizer {
   readonly endToken: { id: number; text: string };
   /** The tokens that begin a call. */
   readonly opener: number[];
+  /** What goes before raw text: a start token, for models that have one. */
+  readonly documentStart: number[];
   readonly #tokenizer: PreTrainedTokenizer;
   readonly #files: { vocabulary: Vocabulary; settings: TokenizerSettings };
   readonly #markers: RegExp;
@@ -81,6 +83,8 @@ export class ChatTokenizer {
       throw new TooltutorError("This model has no token that ends a turn. Choose a chat model.");
     }
     this.endToken = { id, text: this.decode([id]) };
+    const [first] = tokenizer.encode("a");
+    this.documentStart = first === tokenizer.bos_token_id ? [first] : [];
     this.opener = this.encodeAfter(this.render(exchange.slice(0, 1), [], { open: true }), OPENER);
   }
 
@@ -108,6 +112,12 @@ export class ChatTokenizer {
   /** Adds no special token: the template has written those that belong. */
   encode(text: string): number[] {
     return this.#encode(text);
+  }
+
+  /** The ids of raw text, after a start token unless it was written by hand. */
+  encodeDocument(text: string): number[] {
+    const ids = this.encode(text);
+    return ids[0] === this.documentStart[0] ? ids : [...this.documentStart, ...ids];
   }
 
   /** The ids of `text` where it follows `prompt`. Alone, SentencePiece would give it others. */
