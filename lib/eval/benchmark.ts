@@ -70,7 +70,14 @@ export async function loadBenchmark(project: Project, spec: string): Promise<Ben
       `There is no benchmark "${spec}". Use test, validation or local:FILE.`,
     );
   }
-  const rows = decisionRows((await loadData(project))[spec]);
+  const traces = (await loadData(project))[spec];
+  const rows = decisionRows(traces);
   if (rows.length) return sampled(spec, rows, max_examples ?? held_out_rows);
+  if (traces.length) {
+    throw new TooltutorError(
+      `The ${spec} split has no conversation, and plain text holds no decision to score. ` +
+        "Add conversations, or use local:FILE.",
+    );
+  }
   throw new TooltutorError(`The ${spec} split is empty. Add topics, or raise data.${spec}_share.`);
 }

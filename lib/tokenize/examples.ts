@@ -23,12 +23,19 @@ export function replyOf({ ids, weights }: Example): number[] {
   return ids.slice(-weights.length);
 }
 
+/** All of a plain text is learned, but for the first token, which nothing comes before. */
+function textExample(tokenizer: ChatTokenizer, trace: string, text: string): Example {
+  const ids = [...tokenizer.encodeDocument(tokenizer.escape(text)), tokenizer.endToken.id];
+  return { trace, ids, weights: ids.slice(1).map(() => 1) };
+}
+
 /** A trace's examples. Each prompt is rendered afresh, as templates may rewrite earlier turns. */
 export function examplesOf(
   tokenizer: ChatTokenizer,
-  { id, messages, tools }: Trace,
+  { id, messages, tools, text }: Trace,
   { decisionWeight = 1 }: ExampleOptions = {},
 ): Example[] {
+  if (text !== undefined) return [textExample(tokenizer, id, text)];
   // A reply is rendered right after the first question, where there is no earlier turn to rewrite.
   const opening = messages.slice(0, messages.findIndex(({ role }) => role === "user") + 1);
   const firstPrompt = tokenizer.render(opening, tools, { open: true });

@@ -23,7 +23,8 @@ export function showTokens(tokenizer: ChatTokenizer, example: Example): View {
     piecesOf(tokenizer, ids).map((text, at) =>
       tag(element, `color:inherit;background:${tints[at % 2]}`, text.replaceAll("\n", "↵\n"))
     );
-  const caption = `${prompt.length} tokens are read, ${reply.length} are learned.`;
+  const caption = `${prompt.length} token${prompt.length === 1 ? " is" : "s are"} read, ` +
+    `${reply.length} are learned.`;
   const tokens = preformatted([
     paint(prompt, "span", [TINT.grey, "rgba(128,128,128,.26)"]),
     paint(reply, "mark", ["rgba(40,170,90,.32)", "rgba(40,170,90,.55)"]),

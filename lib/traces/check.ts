@@ -33,7 +33,8 @@ function nextRole(previous: Message | undefined, unanswered: number): Message["r
 }
 
 /** What would make a well-formed trace teach the wrong thing. */
-export function traceFaults({ messages, tools }: Trace): string[] {
+export function traceFaults({ messages, tools, text }: Trace): string[] {
+  if (text !== undefined) return text.trim() ? [] : ["the text is empty; write it or drop the row"];
   const faults: string[] = [];
   let unanswered = 0;
   for (const [index, message] of messages.entries()) {

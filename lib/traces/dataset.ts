@@ -3,9 +3,12 @@ import { chart } from "../display/chart.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { type Splits, topicOf } from "./split.ts";
-import { lastDecision, type Trace } from "./trace.ts";
+import { isConversation, lastDecision, subjectOf, type Trace } from "./trace.ts";
 
 const SPLIT_NAMES = ["train", "validation", "test"] as const;
+
+const decisionOf = (trace: Trace) =>
+  isConversation(trace) ? lastDecision(trace).decision : "plain text";
 
 /** A project's traces, split by topic. */
 export class Dataset extends Viewable {
@@ -23,25 +26,21 @@ export class Dataset extends Viewable {
   /** One row a trace: id, split, topic, kind, decision, words (in the question) and turns. */
   frame(): DataFrame {
     const rows = SPLIT_NAMES.flatMap((split) =>
-      this[split].map((trace) => {
-        const { context, decision } = lastDecision(trace);
-        return {
-          id: trace.id,
-          split,
-          topic: topicOf(trace),
-          kind: String(trace.metadata.kind ?? ""),
-          decision,
-          words: context.at(-1)!.content.trim().split(/\s+/).length,
-          turns: trace.messages.length,
-        };
-      })
+      this[split].map((trace) => ({
+        id: trace.id,
+        split,
+        topic: topicOf(trace),
+        kind: String(trace.metadata.kind ?? ""),
+        decision: decisionOf(trace),
+        words: subjectOf(trace).trim().split(/\s+/).length,
+        turns: trace.messages.length,
+      }))
     );
     return pl.DataFrame(rows);
   }
 
   /** Traces, topics and right decisions in each split. */
   counts(): Record<string, string | number>[] {
-    const decisionOf = (trace: Trace) => lastDecision(trace).decision;
     const decisions = [...new Set(SPLIT_NAMES.flatMap((s) => this[s].map(decisionOf)))].sort();
     return SPLIT_NAMES.map((split) => {
       const groups = Map.groupBy(this[split], decisionOf);

@@ -1,5 +1,5 @@
 import { shuffled } from "./split.ts";
-import { lastDecision, type Message, type ToolSpec, type Trace } from "./trace.ts";
+import { isConversation, lastDecision, type Message, type ToolSpec, type Trace } from "./trace.ts";
 
 /** A moment at which a model must decide. */
 export interface DecisionRow {
@@ -11,7 +11,7 @@ export interface DecisionRow {
 }
 
 export function decisionRows(traces: Trace[]): DecisionRow[] {
-  return traces.map((trace) => {
+  return traces.filter(isConversation).map((trace) => {
     const { context, decision } = lastDecision(trace);
     return { id: trace.id, context, tools: trace.tools, expected: decision };
   });

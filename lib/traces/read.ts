@@ -44,6 +44,9 @@ function normalMessage(raw: unknown, fault: (text: string) => void): unknown {
 export function readTraces(path: string, tools: ToolSpec[] = []): Promise<Trace[]> {
   return readRows(path, (raw, faults, line) => {
     const row: Raw = { id: `line-${line}`, tools, ...withoutNulls(raw) };
+    // Beside messages, "text" is only another tool's rendering of them.
+    if (row.messages !== undefined) delete row.text;
+    else if (row.text !== undefined) Object.assign(row, { messages: [], tools: [] });
     if (Array.isArray(row.messages)) {
       row.messages = row.messages.map((message, index) =>
         normalMessage(message, (text) => faults.push(`messages[${index}]: ${text}`))

@@ -1,6 +1,6 @@
 import { digest } from "../config/digest.ts";
 import type { Config } from "../config/schema.ts";
-import { questionKey, type Trace } from "./trace.ts";
+import { type Trace, traceKey } from "./trace.ts";
 
 export interface Splits {
   train: Trace[];
@@ -11,8 +11,8 @@ export interface Splits {
 }
 
 /** A trace with no topic is grouped with those that open with the same question. */
-export function topicOf({ metadata, messages }: Trace): string {
-  return String(metadata.topic ?? questionKey(messages).split("\n")[0]).trim().toLowerCase();
+export function topicOf(trace: Trace): string {
+  return String(trace.metadata.topic ?? traceKey(trace).split("\n")[0]).trim().toLowerCase();
 }
 
 /** Orders by hash: the result depends on neither the file's order nor a random generator. */
@@ -40,7 +40,7 @@ export function splitTraces(traces: Trace[], settings: Config["data"]): Splits {
   const splitOfQuestion = new Map<string, string>();
   for (const name of ["train", "validation", "test"] as const) {
     for (const trace of dealt[name]) {
-      const key = questionKey(trace.messages);
+      const key = traceKey(trace);
       if (!splitOfQuestion.has(key)) splitOfQuestion.set(key, name);
       splits[splitOfQuestion.get(key) === name ? name : "repeated"].push(trace);
     }

@@ -41,6 +41,8 @@ export const traceSchema = z.object({
   id: idSchema,
   messages: z.array(messageSchema),
   tools: z.array(toolSpecSchema),
+  /** Plain text to learn whole, in place of messages. */
+  text: z.string().optional(),
   metadata: jsonObject.default({}),
   labels: jsonObject.optional(),
 });
@@ -49,11 +51,15 @@ export const traceSchema = z.object({
 export type ToolSpec = z.output<typeof toolSpecSchema>;
 export type ToolCall = z.output<typeof toolCallSchema>;
 export type Message = z.output<typeof messageSchema>;
-/** One conversation, in OpenAI's shape with object arguments. */
+/** One conversation, in OpenAI's shape with object arguments, or one plain text. */
 export type Trace = z.output<typeof traceSchema>;
 
 /** The decision to call no tool. No tool can have this name, as it has a space. */
 export const ANSWER = "answer directly";
+
+export function isConversation(trace: Trace): boolean {
+  return trace.text === undefined;
+}
 
 export function callsOf(message: Message | undefined): ToolCall[] {
   return message?.role === "assistant" ? message.tool_calls ?? [] : [];
@@ -64,6 +70,16 @@ export function lastDecision(trace: Trace): { context: Message[]; decision: stri
   const end = trace.messages.findLastIndex((message) => message.role === "user") + 1;
   const decision = callsOf(trace.messages[end])[0]?.function.name ?? ANSWER;
   return { context: trace.messages.slice(0, end), decision };
+}
+
+/** The last question, or the whole of a plain text. */
+export function subjectOf(trace: Trace): string {
+  return trace.text ?? lastDecision(trace).context.at(-1)!.content;
+}
+
+/** Two traces that share this must not be in different splits. */
+export function traceKey({ text, messages }: Trace): string {
+  return questionKey(text === undefined ? messages : [{ role: "user", content: text }]);
 }
 
 /** What the user said, less case, spacing and closing marks: two rows that share it are one. */

@@ -56,6 +56,7 @@ export function linesView(lines: Line[]): View {
 }
 
 /** A conversation, turn by turn, with its calls, results and sources. */
-export function showTrace({ messages }: Pick<Trace, "messages">): View {
+export function showTrace({ messages, text }: Pick<Trace, "messages" | "text">): View {
+  if (text !== undefined) return linesView([{ label: "text", text, tint: TINT.green }]);
   return linesView(messages.flatMap(linesOf));
 }

@@ -14,7 +14,7 @@ import type { Project } from "../config/project.ts";
 import type { ModelFiles } from "../runtime/hub.ts";
 import { builtInSpecs } from "../tools/project.ts";
 import { MAX_FILE_BYTES } from "../traces/jsonl.ts";
-import { callsOf, lastDecision, type Message, questionKey } from "../traces/trace.ts";
+import { callsOf, type Message, questionKey, subjectOf } from "../traces/trace.ts";
 import { groupedByTools, type Plan } from "./plan.ts";
 import type { Prepared } from "./prepare.ts";
 
@@ -88,8 +88,7 @@ export async function createJobFolder(
   { id, revision }: ModelFiles,
 ): Promise<string> {
   const { tokenizer, examples, traces } = prepared;
-  const questions = traces.slice(0, SAMPLED_QUESTIONS).map((t) => lastDecision(t).context.at(-1)!);
-  const texts = [...AWKWARD_TEXTS, ...questions.map((message) => message.content)];
+  const texts = [...AWKWARD_TEXTS, ...traces.slice(0, SAMPLED_QUESTIONS).map(subjectOf)];
   const spec = jobSpecSchema.parse({
     format: 1,
     model: { id, revision },
