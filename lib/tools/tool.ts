@@ -1,7 +1,11 @@
+import pTimeout from "p-timeout";
 import { z } from "zod";
 import { messageOf } from "../config/errors.ts";
 import { callFault } from "../traces/check.ts";
 import { type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
+
+/** How long the prompted agents wait for a tool, unless told otherwise. */
+export const TOOL_SECONDS = 30;
 
 export interface ToolDefinition<Schema extends z.ZodObject> {
   name: string;
@@ -32,10 +36,23 @@ export function defineTool<Schema extends z.ZodObject>(definition: ToolDefinitio
   };
 }
 
+/** What a tool gives, or "Error: …" if it throws or takes too long. A late result is let go. */
+export async function resultOrError(
+  run: () => string | Promise<string>,
+  seconds = Infinity,
+): Promise<string> {
+  const message = `the tool gave no result within ${seconds} s`;
+  try {
+    return await pTimeout(Promise.try(run), { milliseconds: seconds * 1000, message });
+  } catch (error) {
+    return `Error: ${messageOf(error)}`;
+  }
+}
+
 /** A model's bad call is a result for it to read, not an exception. */
-export async function runCall(call: ToolCall, tools: Tool[]): Promise<string> {
+export async function runCall(call: ToolCall, tools: Tool[], seconds?: number): Promise<string> {
   const fault = callFault(call, tools.map((tool) => tool.spec));
   if (fault) return `Error: ${fault}`;
   const tool = tools.find(({ spec }) => spec.function.name === call.function.name)!;
-  return await tool.run(call.function.arguments).catch((error) => `Error: ${messageOf(error)}`);
+  return await resultOrError(() => tool.run(call.function.arguments), seconds);
 }
