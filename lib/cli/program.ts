@@ -11,6 +11,7 @@ import { MODEL_NAMES } from "../models/model_files.ts";
 import { doctor } from "../trainer/doctor.ts";
 import { merge } from "../trainer/merge.ts";
 import { train } from "../trainer/train.ts";
+import { addAnnotate } from "./annotate.ts";
 import { chatInTerminal } from "./chat.ts";
 import { prepareCourse, startLab } from "./course.ts";
 import { addCancel, addJobs, launcherOption, projectOn, showToEnd } from "./jobs.ts";
@@ -99,6 +100,8 @@ export function program(): Command {
       await using chat = await openChat(await openProject({ config }), { model });
       await chatInTerminal(chat, json);
     });
+
+  addAnnotate(tt);
 
   return tt;
 }

@@ -1,0 +1,91 @@
+import { TooltutorError } from "../config/errors.ts";
+import { interruptible } from "../display/interrupt.ts";
+import { type View, Viewable } from "../display/view.ts";
+import { LocalModel } from "../models/local.ts";
+import type { Model } from "../models/model.ts";
+import { type InlineCall, splice } from "./inline.ts";
+import { copyWithCalls, finishCalls, openings, type Proposed } from "./proposals.ts";
+import { route } from "./router.ts";
+import { loadTasks, runInline, type RunOptions, type Task } from "./task.ts";
+import { annotatedView } from "./view.ts";
+
+export const MAX_TEXT_LENGTH = 20_000;
+export const MAX_PIECE_LENGTH = 1000;
+/** Beside the likeliest place, a local model gets a call at any that is more likely than this. */
+const FURTHER_CALL_CHANCE = 0.5;
+
+export interface AnnotateOptions extends RunOptions {
+  /** The built-in ones by default. */
+  tasks?: Task[];
+}
+
+/** What became of one line of the text. */
+export interface Piece extends Proposed {
+  text: string;
+  /** The router's choice. */
+  task: string | null;
+}
+
+/** A text with its calls run and spliced in. */
+export class Annotation extends Viewable {
+  readonly text: string;
+
+  constructor(readonly pieces: Piece[]) {
+    super();
+    this.text = pieces.map((piece) => splice(piece.text, piece.calls)).join("\n");
+  }
+
+  view(): View {
+    return annotatedView(this.pieces);
+  }
+}
+
+/** The lines of a text, each of which is routed alone. */
+export function piecesOf(text: string): string[] {
+  if (!text.trim()) throw new TooltutorError("The text is empty. Give a sentence to annotate.");
+  if (text.length > MAX_TEXT_LENGTH) {
+    throw new TooltutorError(
+      `The text has ${text.length} characters, over the limit of ${MAX_TEXT_LENGTH}. Split it.`,
+    );
+  }
+  const lines = text.split(/\r\n?|\n/);
+  const long = lines.findIndex((line) => line.length > MAX_PIECE_LENGTH);
+  if (long < 0) return lines;
+  throw new TooltutorError(
+    `Line ${long + 1} has ${lines[long].length} characters, over the limit of ` +
+      `${MAX_PIECE_LENGTH}. Break it between sentences.`,
+  );
+}
+
+/** A copy of the text would take a pass for each token. A local model is only asked where, and what. */
+async function propose(model: Model, task: Task, text: string, signal: AbortSignal) {
+  if (!(model instanceof LocalModel)) return copyWithCalls(model, task, text, signal);
+  const places = (await openings(model, task, text))
+    .filter(({ chance }, rank) => rank === 0 || chance > FURTHER_CALL_CHANCE);
+  return finishCalls(model, task, text, places, signal);
+}
+
+/** Few-shot Toolformer: routes each line to a task, has calls written into it, and runs them. */
+export async function annotate(
+  model: Model,
+  text: string,
+  options: AnnotateOptions = {},
+): Promise<Annotation> {
+  const lines = piecesOf(text);
+  const { tasks = await loadTasks(), ...rest } = options;
+  return await interruptible(async (signal) => {
+    const pieces: Piece[] = [];
+    for (const text of lines) {
+      signal.throwIfAborted();
+      const { task, problem } = await route(model, text, tasks, { signal });
+      const proposed = task
+        ? await propose(model, task, text, signal)
+        : { calls: [], problems: problem ? [problem] : [] };
+      const calls: InlineCall[] = await Promise.all(
+        proposed.calls.map((call) => runInline(call, tasks, { ...rest, model, signal })),
+      );
+      pieces.push({ text, task: task?.name ?? null, calls, problems: proposed.problems });
+    }
+    return new Annotation(pieces);
+  }, options.signal);
+}

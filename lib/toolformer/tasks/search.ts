@@ -1,0 +1,27 @@
+import type { Project } from "../../config/project.ts";
+import { openTools } from "../../tools/project.ts";
+import type { Tool } from "../../tools/tool.ts";
+import { SEARCH_TOOL } from "../../tools/web_search.ts";
+import { sourcesIn } from "../../traces/view.ts";
+import type { Task } from "../task.ts";
+
+const opened = new WeakMap<Project, Promise<Tool[]>>();
+
+export default {
+  name: "Search",
+  description: "news, a price, a score or anything else that changes",
+  examples: [
+    "The latest census puts the population of Lagos at [Search(Lagos population)] 17 million.",
+    "A litre of diesel currently costs [Search(diesel price)] 1.62 euros.",
+    "Last night's cup final was won by [Search(cup final winner)] the visitors.",
+    "The ferry to Mull is reported to be [Search(Mull ferry status)] cancelled.",
+  ],
+  async run(query, { project }) {
+    if (!project) throw new Error("searching needs a project's corpus; make one with `tt init`");
+    if (!opened.has(project)) opened.set(project, openTools(project));
+    const search = (await opened.get(project)!).find((t) => t.spec.function.name === SEARCH_TOOL)!;
+    const [best] = sourcesIn(await search.run({ query }))!;
+    if (!best) throw new Error("nothing was found");
+    return `${best.snippet} (${best.url})`;
+  },
+} satisfies Task as Task;
