@@ -1,6 +1,7 @@
 /** Tooltutor's public API. What is not exported here may change in any release. */
 
 export { chart } from "./display/chart.ts";
+export { check } from "./display/exercise.ts";
 export { table, type TableOptions } from "./display/table.ts";
 export type { View } from "./display/view.ts";
 
@@ -45,7 +46,9 @@ export { showLora, showNf4 } from "./trainer/weights.ts";
 
 export { type LocalModel, openModel } from "./models/local.ts";
 export type { ModelName } from "./models/model_files.ts";
-export type { ChatOptions, Model, Reply } from "./models/model.ts";
+export type { ChatOptions, CompleteOptions, Model, Reply } from "./models/model.ts";
+export { type HostedModel, type HostedOptions, openHosted } from "./models/hosted.ts";
+export { loadModel, type LoadModelOptions } from "./models/spec.ts";
 
 export {
   type Chat,
@@ -54,7 +57,18 @@ export {
   type SayOptions,
   type Turn,
 } from "./agents/chat.ts";
+export { react, type ReactOptions, type ReactRun } from "./agents/react.ts";
+export { reactPrompt } from "./agents/react_format.ts";
 
+export { annotate, type AnnotateOptions, type Annotation } from "./toolformer/annotate.ts";
+export { callGain, type CallLosses } from "./toolformer/gain.ts";
+export type { InlineCall } from "./toolformer/inline.ts";
+export { type Opening, openings, taskPrompt } from "./toolformer/proposals.ts";
+export { type Route, route } from "./toolformer/router.ts";
+export { sampleCalls, type SampledCalls, type SampleOptions } from "./toolformer/sampling.ts";
+export { loadTasks, type Task, type TaskContext } from "./toolformer/task.ts";
+
+export { type Approach, compareTrials, type Trial, tryApproach } from "./eval/approaches.ts";
 export type { RowResult } from "./eval/decide.ts";
 export { evaluate, type EvaluateOptions } from "./eval/evaluate.ts";
 export type { Report, Summary } from "./eval/report.ts";

@@ -8,7 +8,7 @@ type Check = (report: string) => string[];
 /** Much of a test's time is Python's start, which uses one core. More would need more memory. */
 const AT_ONCE = 2;
 /** These take minutes, so they start first and the short ones fill in the end. */
-const LONG_FOLDERS = ["launchers", "notebooks", "browser", "trainer", "cli"];
+const LONG_FOLDERS = ["launchers", "notebooks", "browser", "trainer", "cli", "toolformer"];
 
 const deno = Deno.execPath();
 const [ruff, mypy, pytest] = ["ruff", "mypy", "pytest"].map(environmentProgram);

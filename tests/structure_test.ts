@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { program } from "../lib/cli/program.ts";
 import { packagePath } from "../lib/config/files.ts";
@@ -13,9 +14,8 @@ import { recordSchema } from "../lib/trainer/merge.ts";
 
 const read = (path) => Deno.readTextFileSync(packagePath(path));
 const LAYERS =
-  "display config runtime traces tools tokenize launchers trainer models agents eval cli".split(
-    " ",
-  );
+  "display config runtime traces tools tokenize launchers trainer models agents toolformer eval cli"
+    .split(" ");
 
 Deno.test("each folder of lib imports only from those above it", () => {
   const files = readdirSync(packagePath("lib"), { recursive: true }).filter((f) =>
@@ -23,8 +23,9 @@ Deno.test("each folder of lib imports only from those above it", () => {
   );
   assert.deepEqual([...new Set(files.map((file) => file.split("/")[0]))].sort(), LAYERS.toSorted());
   for (const file of files) {
-    for (const [, folder] of read(`lib/${file}`).matchAll(/from "\.\.\/(\w+)[/.]/g)) {
-      const above = LAYERS.slice(0, LAYERS.indexOf(file.split("/")[0]));
+    for (const [, path] of read(`lib/${file}`).matchAll(/from "(\.\.\/(?!\.\.\/deno)[^"]+)"/g)) {
+      const [folder] = join(dirname(file), path).split("/");
+      const above = LAYERS.slice(0, LAYERS.indexOf(file.split("/")[0]) + 1);
       assert.ok(above.includes(folder), `${file} imports from ${folder}`);
     }
   }

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { copyFile, readdir } from "node:fs/promises";
+import { cp, readdir } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
 import { z } from "zod";
 import { packagePath, readJson, writeJson } from "../config/files.ts";
@@ -16,10 +16,10 @@ export async function notebookNames(): Promise<string[]> {
 /** A project with a working copy of each notebook. A student's edits are never overwritten. */
 export async function prepareCourse(path: string, preset?: PresetName): Promise<void> {
   await initProject({ path, preset });
-  for (const name of [...(await notebookNames()).map((n) => `notebooks/${n}`), "deno.lock"]) {
-    const target = join(path, name.replace("notebooks/", ""));
-    if (!existsSync(target)) await copyFile(packagePath(name), target);
+  for (const name of [...await notebookNames(), "solutions"]) {
+    await cp(packagePath(`notebooks/${name}`), join(path, name), { recursive: true, force: false });
   }
+  await cp(packagePath("deno.lock"), join(path, "deno.lock"), { force: false });
   // The kernel takes its imports, and so the library's too, from the nearest deno.json.
   const target = join(path, "deno.json");
   const { imports } = await readJson(packagePath("deno.json"), denoConfigSchema);

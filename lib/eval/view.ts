@@ -7,13 +7,13 @@ import type { ModelSummary, Summary } from "./report.ts";
 import { type DecisionScores, isRight, UNLABELLED } from "./score.ts";
 import type { Estimate } from "./statistics.ts";
 
-function withInterval(estimate: Estimate | null | undefined): string {
+export function withInterval(estimate: Estimate | null | undefined): string {
   if (!estimate) return "–";
   const [low, high] = estimate.interval.map((bound) => bound.toFixed(2));
   return `${estimate.value.toFixed(2)} (${low}–${high})`;
 }
 
-function balanced({ balanced_accuracy: value, interval }: DecisionScores): string {
+export function balanced({ balanced_accuracy: value, interval }: DecisionScores): string {
   return withInterval(value === null || !interval ? null : { value, interval });
 }
 

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { writeText } from "../../lib/config/files.ts";
 import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
+import { serveOpenAI } from "../models/stand_ins/openai.ts";
 
 async function json(args, options) {
   const { code, stdout, stderr } = await tt([...args, "--json"], options);
@@ -36,6 +38,27 @@ Deno.test("init, validate and doctor work in an empty folder", async () => {
   const billions = outlooks.map(({ parameters }) => (parameters / 1e9).toPrecision(2));
   assert.deepEqual(billions, ["0.13", "0.36", "1.7", "7.6", "0.13"]);
   assert.equal(outlooks[4].seconds, outlooks[0].seconds);
+});
+
+Deno.test("annotate takes a hosted spec, standard input and the project's tasks", async () => {
+  const { config, project } = await newProject();
+  await writeText(
+    project.path("tasks/twice.ts"),
+    'export default { name: "Twice", description: "d", examples: ["[Twice(1)]"], run: (n) => 2 * n }',
+  );
+  await using server = serveOpenAI(({ messages }) => {
+    if (/^Say which/.test(messages[0].content)) return "Twice";
+    return "It is [Twice(4)] 8. [Twice(";
+  });
+  const args = ["annotate", "-", "--model", "openai:any", "--config", config];
+  const { stdout, stderr } = await tt(args, { input: "It is 8.\r\n", env: server.env });
+  assert.equal(stdout, "It is [Twice(4) -> 8] 8.\n");
+  assert.match(stderr, /Line 1: A call was never closed/);
+  const empty = await tt(["annotate", " "], { cwd: tempDir() });
+  assert.deepEqual([empty.code, empty.stderr], [
+    1,
+    "The text is empty. Give a sentence to annotate.\n",
+  ]);
 });
 
 Deno.test("the flow, from the command line", async (t) => {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { check } from "../../lib/display/exercise.ts";
 import { chart, showTrace, table } from "../../lib/mod.ts";
 import { calls, result, says, user } from "../helpers.ts";
 
@@ -28,4 +29,12 @@ Deno.test("a chart comes as Vega-Lite 5 and as SVG", async () => {
   const bundle = await chart("T", [{ name: "<b>" }], spec).bundle();
   assert.deepEqual(bundle["application/vnd.vegalite.v5+json"].data.values, [{ name: "<b>" }]);
   assert.match(bundle["image/svg+xml"], /^<svg.*&lt;b&gt;/s);
+});
+
+Deno.test("an exercise is solved only when every claim holds, and a throw is only a miss", async () => {
+  const holds = { "<a>": () => true, "b": () => Promise.resolve(true) };
+  assert.equal(String(await check(holds)), "Solved.\n✓ <a>\n✓ b");
+  assert.match((await (await check(holds)).bundle())["text/html"], /&lt;a&gt;/);
+  const missed = await check({ ...holds, c: () => "truthy", d: () => undefined.length });
+  assert.match(String(missed), /^Not solved yet\..*✗ c\n✗ d \(Cannot read/s);
 });

@@ -1,0 +1,134 @@
+// @ts-types="npm:@types/d3-array@3.2.2"
+import { mean, range } from "d3-array";
+import { inReactForm, OBSERVATION, parseReact, reactPrompt } from "../agents/react_format.ts";
+import { TooltutorError } from "../config/errors.ts";
+import type { Project } from "../config/project.ts";
+import { interruptible } from "../display/interrupt.ts";
+import { Progress } from "../display/progress.ts";
+import { table } from "../display/table.ts";
+import { type View, Viewable } from "../display/view.ts";
+import type { ChatOptions, Model, Reply } from "../models/model.ts";
+import { loadData } from "../tools/project.ts";
+import { type DecisionRow, decisionRows, evenSample } from "../traces/decisions.ts";
+import type { Message } from "../traces/trace.ts";
+import { loadBenchmark } from "./benchmark.ts";
+import { type Outcome, outcomeOf } from "./decide.ts";
+import { type DecisionScores, scoreDecisions } from "./score.ts";
+import { balanced } from "./view.ts";
+
+export interface Approach {
+  /** "react" describes the tools in a ReAct prompt; "native" uses the model's own calls. */
+  style: "react" | "native";
+  /** Training traces to put before each question, from each class in turn. None by default. */
+  shots?: number;
+  /** `test` (the default), `validation` or `local:FILE`. */
+  benchmark?: string;
+  signal?: AbortSignal;
+}
+
+/** One model's decisions under one way of asking, and what they cost. */
+export class Trial extends Viewable {
+  constructor(
+    readonly model: string,
+    readonly approach: string,
+    readonly rows: (Outcome & { id: string; expected?: string; question: string })[],
+    readonly scores: DecisionScores,
+    /** The mean for a question. */
+    readonly promptTokens: number,
+    /** For all the rows, with the model loaded. */
+    readonly seconds: number,
+  ) {
+    super();
+  }
+
+  view(): View {
+    return compareTrials([this]);
+  }
+}
+
+export function compareTrials(trials: Trial[]): View {
+  const rowSets = new Set(trials.map(({ rows }) => JSON.stringify(rows.map((row) => row.id))));
+  if (rowSets.size !== 1) {
+    throw new TooltutorError("Give one trial or more, all on the same benchmark and rows.");
+  }
+  return table(
+    trials.map((trial) => ({
+      "model": trial.model.split("/").at(-1),
+      "asked by": trial.approach,
+      "balanced accuracy": balanced(trial.scores),
+      "malformed": trial.rows.filter((row) => row.fault).length,
+      "prompt tokens": Math.round(trial.promptTokens),
+      "seconds": Math.round(trial.seconds),
+    })),
+    { title: `The first decision on ${trials[0].rows.length} held-out questions` },
+  );
+}
+
+/** Chosen by hash from the training split, so no held-out row is ever an example. */
+async function workedExamples(project: Project, shots: number): Promise<Message[]> {
+  const { train } = await loadData(project);
+  const single = decisionRows(train).filter(({ context }) => context.length === 1);
+  if (!Number.isInteger(shots) || shots < 0 || shots > single.length) {
+    throw new TooltutorError(`shots must be a whole number from 0 to ${single.length}.`);
+  }
+  const chosen = new Set(evenSample(single, shots).map((row) => row.id));
+  return train.filter(({ id }) => chosen.has(id)).flatMap((trace) => trace.messages);
+}
+
+/** Prose with no marker counts as an answer: the decision is scored, not the wording. */
+function withReactCall(reply: Reply): Reply {
+  const { call, fault } = parseReact(reply.text);
+  const malformed = /action(_input)?"?:/i.test(reply.text) ? fault : undefined;
+  return { ...reply, calls: call ? [call] : [], malformed };
+}
+
+async function firstReply(
+  model: Model,
+  style: Approach["style"],
+  examples: Message[],
+  { context, tools }: DecisionRow,
+  options: ChatOptions,
+): Promise<Reply> {
+  const own = context.filter(({ role }) => role === "system");
+  const turns = [...examples, ...context.slice(own.length)];
+  if (style === "native") return await model.chat([...own, ...turns], { ...options, tools });
+  const content = [...own.map((message) => message.content), reactPrompt(tools)].join("\n\n");
+  const messages: Message[] = [{ role: "system", content }, ...inReactForm(turns)];
+  return withReactCall(await model.chat(messages, { ...options, stop: [OBSERVATION] }));
+}
+
+/** Asks a model the project's held-out questions in one way, and scores its first decisions. */
+export async function tryApproach(
+  project: Project,
+  model: Model,
+  { style, shots = 0, benchmark = "test", signal: outer }: Approach,
+): Promise<Trial> {
+  if (style !== "react" && style !== "native") {
+    throw new TooltutorError(`There is no style "${style}". Use react or native.`);
+  }
+  const { evaluation: { batch_size, max_new_tokens }, chat: { threshold } } = project.config;
+  const { rows } = await loadBenchmark(project, benchmark);
+  const examples = await workedExamples(project, shots);
+  const approach = `${style === "react" ? "ReAct" : "native calls"}, ${shots} shots`;
+
+  await using bar = new Progress(approach, rows.length);
+  const replies: Reply[] = [];
+  const began = performance.now();
+  await interruptible(async (signal) => {
+    const options = { threshold, maxNewTokens: max_new_tokens, signal };
+    for (const start of range(0, rows.length, batch_size)) {
+      const batch = rows.slice(start, start + batch_size);
+      const asked = batch.map((row) => firstReply(model, style, examples, row, options));
+      bar.update(replies.push(...await Promise.all(asked)));
+    }
+  }, outer);
+  const seconds = (performance.now() - began) / 1000;
+
+  const decided = rows.map(({ id, expected, context, tools }, at) => {
+    return { id, expected, question: context.at(-1)!.content, ...outcomeOf(replies[at], tools) };
+  });
+  const tools = new Set(rows.flatMap((row) => row.tools.map((tool) => tool.function.name)));
+  const promptTokens = mean(replies, (reply) => reply.usage.inputTokens)!;
+  const scores = scoreDecisions(decided, [...tools]);
+  return new Trial(model.name, approach, decided, scores, promptTokens, seconds);
+}

@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+import { dirname } from "node:path";
+import { annotate, loadTasks } from "../../lib/mod.ts";
+import { newProject, refusal, tempFile } from "../helpers.ts";
+import { scriptedModel } from "../scripted_model.ts";
+
+const taskFile = (name, run, examples = [`Say [${name}(x)] x.`]) =>
+  `export default { name: "${name}", description: "d", examples: ${JSON.stringify(examples)},
+   run: ${run} };`;
+const folderWith = (source) => dirname(tempFile(source, "task.ts"));
+const only = async (text, replies, options) =>
+  await annotate(scriptedModel(replies), text, options);
+
+Deno.test("a call is run and spliced into the user's text, not the model's copy", async () => {
+  const text = "The 658,893 people are 11.4% of  5,779,763 <b>in all</b>.";
+  const copy = "Sure! The 658893 people are 11.4% of [Calculator(658,893 / 11.4%) -> 9] 5,779,763.";
+  const annotation = await only(`${text}\r\n\r\nHello.`, ["calculator.", copy, "None"]);
+  const call = "[Calculator(658,893 / 11.4%) -> 5,779,763.16]";
+  assert.equal(annotation.text, `${text.replace(" of ", ` of ${call} `)}\n\nHello.`);
+  assert.deepEqual(annotation.pieces.map((piece) => piece.task), ["Calculator", null, null]);
+  assert.match((await annotation.view().bundle())["text/html"], /&lt;b&gt;in all/);
+});
+
+Deno.test("each built-in task gives its tool's result", async () => {
+  const { project } = await newProject({ project: { paths_from: "config", today: "2026-12-26" } });
+  const copy = "A [Calendar()] [Search(Chelsea manager)] [Calculator(1 / 300)] [QA(Who?)] b";
+  const { pieces } = await only("A b", ["Calendar", copy, "Ada"], { project });
+  assert.deepEqual(pieces[0].calls.map((call) => call.result), [
+    "Saturday 26 December 2026, today",
+    "Chelsea's manager is Dario Velluti, who signed a three-year contract. (invented/football.md)",
+    "0.0033",
+    "Ada",
+  ]);
+});
+
+Deno.test("bad calls give clear results, and the rest still run", async () => {
+  const tasks = [
+    ...await loadTasks(folderWith(taskFile("Hangs", "() => new Promise(() => {})"))),
+    { name: "Throws", description: "d", examples: [], run: () => JSON.parse("") },
+  ];
+  const cases = {
+    "Calculator(1 / 0)": /^Error: Division by zero/,
+    "Calculator(9 ^ 9 ^ 9)": /^Error: The result is too large/,
+    "Calculator(Deno.exit())": /^Error: .*can't be worked out/,
+    "Weather(Oslo)": /^Error: there is no tool "Weather" \(the tools are: Calculator/,
+    "Hangs()": /^Error: the tool gave no result within 0.05 s/,
+    "Throws()": /^Error: .*JSON/,
+    "Search(x)": /^Error: searching needs a project/,
+    "Calculator((1 + 2) * 3)": /^9$/,
+  };
+  const copy = `A ${Object.keys(cases).map((call) => `[${call}]`).join(" ")} b [Calculator(1 +`;
+  const { pieces: [piece] } = await only("A b", ["Calculator", copy], { tasks, toolSeconds: 0.05 });
+  Object.values(cases).forEach((expected, at) => assert.match(piece.calls[at].result, expected));
+  assert.deepEqual(piece.problems, [
+    "A call was never closed, so it was not run: [Calculator(1 +",
+  ]);
+});
+
+Deno.test("a model that does not play along leaves the text whole, with the reason", async () => {
+  const cases = [
+    [["Banana"], /named no task.*Banana/],
+    [[""], /named no task/],
+    [["QA", "A b"], /wrote no call/],
+    [["QA", { text: "", refusal: "policy" }], /refused: policy/],
+    [["QA", { text: "A", finish: "length" }], /cut off/],
+  ];
+  for (const [replies, expected] of cases) {
+    const { text, pieces } = await only("A b", replies);
+    assert.equal(text, "A b");
+    assert.match(pieces[0].problems.join(), expected);
+  }
+});
+
+Deno.test("a new task is one file, and an edit to it is seen", async () => {
+  const file = tempFile(taskFile("Shout", "(text) => text.toUpperCase()"), "shout.ts");
+  const shouted = async () => {
+    const model = scriptedModel(["Shout", "Say [Shout(Hi)] hi"]);
+    const { text } = await annotate(model, "Say hi", { tasks: await loadTasks(dirname(file)) });
+    assert.match(JSON.stringify(model.asked[0].messages), /Shout: d.*Say x\./);
+    return text;
+  };
+  assert.equal(await shouted(), "Say [Shout(Hi) -> HI] hi");
+  Deno.writeTextFileSync(file, taskFile("Shout", "(text) => text.length"));
+  assert.equal(await shouted(), "Say [Shout(Hi) -> 2] hi");
+});
+
+Deno.test("a faulty task or text is refused by name", async () => {
+  const faults = {
+    "export const a = 1;": /task\.ts has 1 fault.*export default/s,
+    "export default {": /task\.ts has 1 fault/,
+    [taskFile("Two words", "1")]: /2 faults.*name: use a letter.*run:/s,
+    [taskFile("none", "() => 1")]: /means no task/,
+    [taskFile("F", "() => 1", ["[F(1)] a", "no call", "[G(1)]"])]: /examples\[1\].*examples\[2\]/s,
+  };
+  for (const [source, expected] of Object.entries(faults)) {
+    assert.match(await refusal(() => loadTasks(folderWith(source))), expected);
+  }
+  const twice = folderWith(taskFile("F", "() => 1"));
+  Deno.copyFileSync(`${twice}/task.ts`, `${twice}/copy.ts`);
+  assert.match(await refusal(() => loadTasks(twice)), /copy\.ts and task\.ts both define F/);
+  assert.match(await refusal(() => loadTasks("nowhere")), /no folder at nowhere/);
+  assert.match(await refusal(() => only(" \n", [])), /empty/);
+  assert.match(await refusal(() => only("a\n".repeat(10_001), [])), /limit of 20000/);
+  assert.match(await refusal(() => only(`a\n${"b".repeat(1001)}`, [])), /Line 2 .*limit of 1000/);
+});
