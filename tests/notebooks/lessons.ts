@@ -1,0 +1,42 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { executeNotebook } from "../../scripts/run_notebooks.ts";
+import { EXPECTED } from "./expected.ts";
+
+export const hasTag = (cell, tag) => cell?.metadata.tags?.includes(tag) ?? false;
+
+export const textOf = ({ outputs = [] }) =>
+  outputs.map((output) => [output.text ?? output.data?.["text/plain"]].flat().join(""))
+    .join("\n").replace(/\p{Cc}\[\d+m/gu, "").trim();
+
+/** `verdict` is what the check after each exercise must say. */
+export function assertOutputs(name, cells, verdict) {
+  const code = cells.filter((cell) => cell.cell_type === "code");
+  const patterns = [...EXPECTED[name]];
+  assert.ok(code.some((cell) => hasTag(cell, "exercise")), name);
+  code.forEach((cell, at) => {
+    const isCheck = hasTag(code[at - 1], "exercise");
+    const pattern = hasTag(cell, "exercise") ? /^$/ : isCheck ? verdict : patterns.shift();
+    const [text, { outputs }] = [textOf(cell), cell];
+    assert.match(text, pattern, `${name}, code cell ${at + 1}:\n${text}`);
+    assert.ok(outputs.every((out) => out.output_type !== "error" && out.name !== "stderr"));
+    if (text.includes("[Chart:")) assert.ok(outputs.some(({ data }) => data?.["image/svg+xml"]));
+  });
+  assert.deepEqual(patterns, [], name);
+}
+
+/** Runs a course's lesson, after `edit` has changed its cells, and gives the cells. */
+export async function runEdited(root, name, edit) {
+  const notebook = JSON.parse(Deno.readTextFileSync(join(root, name)));
+  notebook.cells = edit(notebook.cells);
+  Deno.writeTextFileSync(join(root, name), JSON.stringify(notebook));
+  return JSON.parse(await executeNotebook(root, name)).cells;
+}
+
+export function runSolved(root, name) {
+  const page = Deno.readTextFileSync(join(root, "solutions", name.replace("ipynb", "md")));
+  const solutions = page.matchAll(/```ts\n(.*?)```/gs);
+  const solved = (cell) =>
+    hasTag(cell, "exercise") ? { ...cell, source: solutions.next().value[1] } : cell;
+  return runEdited(root, name, (cells) => cells.map(solved));
+}
