@@ -1,15 +1,28 @@
 import type { Command } from "commander";
 import { existsSync } from "node:fs";
-import { text as readAll } from "node:stream/consumers";
-import process from "node:process";
+import { TooltutorError } from "../config/errors.ts";
 import { openProject } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { loadModel } from "../models/spec.ts";
-import { annotate, piecesOf } from "../toolformer/annotate.ts";
+import { annotate, MAX_TEXT_LENGTH, piecesOf } from "../toolformer/annotate.ts";
 import { loadTasks } from "../toolformer/task.ts";
 import { DEFAULT_CONFIG, print, projectCommand } from "./shared.ts";
 
 export const ANNOTATOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct";
+
+/** Stops once it is over the limit, so that endless input is refused too. */
+async function standardInput(): Promise<string> {
+  const decoder = new TextDecoderStream("utf-8", { fatal: true });
+  let text = "";
+  try {
+    for await (const part of Deno.stdin.readable.pipeThrough(decoder)) {
+      if ((text += part).length > MAX_TEXT_LENGTH) return text;
+    }
+  } catch {
+    throw new TooltutorError("Standard input is not UTF-8 text. Save it again as UTF-8.");
+  }
+  return text.trimEnd();
+}
 
 export function addAnnotate(tt: Command): void {
   projectCommand(tt, "annotate", "write tool calls into a text, and run them")
@@ -17,7 +30,7 @@ export function addAnnotate(tt: Command): void {
     .option("--model <spec>", "local or hosted", ANNOTATOR)
     .option("--tasks <folder>", "your own tasks, one a file (default: the project's tasks/)")
     .action(async (argument: string, { json, config, model: spec, tasks: folder }) => {
-      const text = argument === "-" ? (await readAll(process.stdin)).trimEnd() : argument;
+      const text = argument === "-" ? await standardInput() : argument;
       piecesOf(text); // refused before a model is fetched
       const hasProject = config !== DEFAULT_CONFIG || existsSync(config);
       const project = hasProject ? await openProject({ config }) : undefined;

@@ -4,13 +4,18 @@ import { type View, Viewable } from "../display/view.ts";
 import { LocalModel } from "../models/local.ts";
 import type { Model } from "../models/model.ts";
 import { type InlineCall, splice } from "./inline.ts";
-import { copyWithCalls, finishCalls, openings, type Proposed } from "./proposals.ts";
+import {
+  copyWithCalls,
+  finishCalls,
+  MAX_PIECE_LENGTH,
+  openings,
+  type Proposed,
+} from "./proposals.ts";
 import { route } from "./router.ts";
 import { loadTasks, runInline, type RunOptions, type Task } from "./task.ts";
 import { annotatedView } from "./view.ts";
 
 export const MAX_TEXT_LENGTH = 20_000;
-export const MAX_PIECE_LENGTH = 1000;
 /** Beside the likeliest place, a local model gets a call at any that is more likely than this. */
 const FURTHER_CALL_CHANCE = 0.5;
 
@@ -45,7 +50,7 @@ export function piecesOf(text: string): string[] {
   if (!text.trim()) throw new TooltutorError("The text is empty. Give a sentence to annotate.");
   if (text.length > MAX_TEXT_LENGTH) {
     throw new TooltutorError(
-      `The text has ${text.length} characters, over the limit of ${MAX_TEXT_LENGTH}. Split it.`,
+      `The text is over the limit of ${MAX_TEXT_LENGTH} characters. Split it.`,
     );
   }
   const lines = text.split(/\r\n?|\n/);

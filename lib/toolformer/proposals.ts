@@ -2,12 +2,14 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { least, sum } from "d3-array";
 import { distance } from "fastest-levenshtein";
+import { TooltutorError } from "../config/errors.ts";
 import type { LocalModel } from "../models/local.ts";
 import type { Model } from "../models/model.ts";
 import type { Message } from "../traces/trace.ts";
 import { type InlineCall, parseInline, readCall, wordEnds } from "./inline.ts";
 import type { Task } from "./task.ts";
 
+export const MAX_PIECE_LENGTH = 1000;
 const MARKER = " [";
 const MAX_CALL_TOKENS = 48;
 
@@ -51,6 +53,9 @@ function copier(model: LocalModel, task: Task, text: string) {
 
 /** Every place in the text, likeliest first. The copy is shared, so this is about one pass. */
 export async function openings(model: LocalModel, task: Task, text: string): Promise<Opening[]> {
+  if (text.length > MAX_PIECE_LENGTH) {
+    throw new TooltutorError(`The text is over ${MAX_PIECE_LENGTH} characters. Give less at once.`);
+  }
   const copied = copier(model, task, text);
   const marker = model.tokenizer.encodeAfter("word", MARKER);
   const found = await Promise.all(

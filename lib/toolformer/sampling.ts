@@ -12,10 +12,9 @@ import { table } from "../display/table.ts";
 import { stack, type View, Viewable } from "../display/view.ts";
 import type { LocalModel } from "../models/local.ts";
 import { issuesOf } from "../traces/jsonl.ts";
-import { MAX_PIECE_LENGTH } from "./annotate.ts";
 import { callGain, type CallLosses } from "./gain.ts";
 import { type InlineCall, splice } from "./inline.ts";
-import { finishCalls, openings } from "./proposals.ts";
+import { finishCalls, MAX_PIECE_LENGTH, openings } from "./proposals.ts";
 import { failed, runInline, type RunOptions, type Task } from "./task.ts";
 import { annotatedView, gainChart } from "./view.ts";
 
