@@ -16,7 +16,7 @@ import { callGain, type CallLosses } from "./gain.ts";
 import { type InlineCall, splice } from "./inline.ts";
 import { finishCalls, MAX_PIECE_LENGTH, openings } from "./proposals.ts";
 import { failed, runInline, type RunOptions, type Task } from "./task.ts";
-import { annotatedView, gainChart } from "./view.ts";
+import { annotatedView, gainChart, type Verdict } from "./view.ts";
 
 export interface SampleOptions extends RunOptions {
   /** A place is tried if the chance of a call there is above this: the paper's τs, 0.05. */
@@ -42,7 +42,7 @@ type Settings = Omit<z.output<typeof requestSchema>, "texts">;
 
 export interface ScoredCall extends InlineCall, CallLosses {
   result: string;
-  verdict: "kept" | "gains too little" | "a better call has its place";
+  verdict: Verdict;
 }
 
 export interface SampledText {
@@ -115,7 +115,7 @@ async function sampleText(
     ran.filter((call) => !failed(call))
       .map(async (call) => ({ ...call, ...await callGain(model, text, call) })),
   );
-  const verdictOn = (call: typeof scored[number]): ScoredCall["verdict"] => {
+  const verdictOn = (call: typeof scored[number]): Verdict => {
     if (call.gain < minGain) return "gains too little";
     const best = greatest(scored.filter(({ at }) => at === call.at), ({ gain }) => gain);
     return best === call ? "kept" : "a better call has its place";

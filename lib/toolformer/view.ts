@@ -4,6 +4,13 @@ import { View } from "../display/view.ts";
 import { type InlineCall, interleave, splice, writeCall } from "./inline.ts";
 import { failed } from "./task.ts";
 
+const VERDICT_COLOURS = {
+  "kept": "#28a05a",
+  "a better call has its place": "#3278dc",
+  "gains too little": "#999999",
+};
+export type Verdict = keyof typeof VERDICT_COLOURS;
+
 interface Annotated {
   text: string;
   calls: InlineCall[];
@@ -33,7 +40,7 @@ export function annotatedView(texts: Annotated[]): View {
 
 /** One point for each call, in the row of its text, and a line at the threshold. */
 export function gainChart(
-  calls: (InlineCall & { text: string; gain: number; verdict: string })[],
+  calls: (InlineCall & { text: string; gain: number; verdict: Verdict })[],
   threshold: number,
 ): View {
   const rows = calls.map((call) => ({
@@ -51,7 +58,13 @@ export function gainChart(
       encoding: {
         x: { ...x, field: "gain" },
         y: { field: "text", type: "nominal", title: null, sort: null, axis: { labelLimit: 220 } },
-        color: { field: "verdict", type: "nominal", title: null, legend: { orient: "bottom" } },
+        color: {
+          field: "verdict",
+          type: "nominal",
+          title: null,
+          scale: { domain: Object.keys(VERDICT_COLOURS), range: Object.values(VERDICT_COLOURS) },
+          legend: { orient: "bottom" },
+        },
         tooltip: [{ field: "text" }, { field: "call" }, { field: "gain", format: ".2f" }],
       },
     }, {

@@ -28,7 +28,6 @@ export const EXPECTED = {
     /Error: Division by zero/,
     /^$/,
     /\[Kilometres\(7\) -> 11\]/,
-    /^$/,
   ],
   "03_toolformer.ipynb": [
     /^(Downloading .*)?$/,
