@@ -31,7 +31,7 @@ Deno.test("with one line changed, they run on a hosted model, but for local cell
   for (const [name, expected] of Object.entries(lessons)) {
     const edit = (cells) => {
       // Training does not depend on that line, and the test above has run it.
-      const training = cells.findIndex(({ source }) => source[0] === "## Tuned\n");
+      const training = cells.findIndex(({ source }) => source.includes("## Tuned\n"));
       return cells.slice(0, training < 0 ? undefined : training)
         .filter((cell) => !hasTag(cell, "local"))
         .map((cell) => ({
