@@ -1,12 +1,11 @@
 import type { Command } from "commander";
 import { existsSync } from "node:fs";
 import { TooltutorError } from "../config/errors.ts";
-import { openProject } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { loadModel } from "../models/spec.ts";
 import { annotate, MAX_TEXT_LENGTH, piecesOf } from "../toolformer/annotate.ts";
 import { loadTasks } from "../toolformer/task.ts";
-import { DEFAULT_CONFIG, print, projectCommand } from "./shared.ts";
+import { optionalProject, print, projectCommand } from "./shared.ts";
 
 export const ANNOTATOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct";
 
@@ -32,8 +31,7 @@ export function addAnnotate(tt: Command): void {
     .action(async (argument: string, { json, config, model: spec, tasks: folder }) => {
       const text = argument === "-" ? await standardInput() : argument;
       piecesOf(text); // refused before a model is fetched
-      const hasProject = config !== DEFAULT_CONFIG || existsSync(config);
-      const project = hasProject ? await openProject({ config }) : undefined;
+      const project = await optionalProject(config);
       const own = project?.path("tasks");
       const tasks = await loadTasks(folder ?? (own && existsSync(own) ? own : undefined));
       const { device, bf16 } = project?.config.training ?? {};

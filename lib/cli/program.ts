@@ -1,5 +1,4 @@
 import { Command, Option } from "commander";
-import { existsSync } from "node:fs";
 import denoConfig from "../../deno.json" with { type: "json" };
 import { openChat } from "../agents/chat.ts";
 import { initProject } from "../config/init.ts";
@@ -15,7 +14,7 @@ import { addAnnotate } from "./annotate.ts";
 import { chatInTerminal } from "./chat.ts";
 import { prepareCourse, startLab } from "./course.ts";
 import { addCancel, addJobs, launcherOption, projectOn, showToEnd } from "./jobs.ts";
-import { DEFAULT_CONFIG, jsonCommand, print, projectCommand } from "./shared.ts";
+import { jsonCommand, optionalProject, print, projectCommand } from "./shared.ts";
 import { demo, validate } from "./steps.ts";
 
 export function program(): Command {
@@ -56,8 +55,7 @@ export function program(): Command {
     });
 
   step("doctor", "say what this machine can train").action(async ({ json, config }) => {
-    const hasProject = config !== DEFAULT_CONFIG || existsSync(config);
-    const checkup = await doctor(hasProject ? await openProject({ config }) : undefined);
+    const checkup = await doctor(await optionalProject(config));
     print(json, checkup, [checkup]);
   });
 

@@ -1,7 +1,14 @@
 import type { Command, CommandOptions } from "commander";
+import { existsSync } from "node:fs";
+import { openProject, type Project } from "../config/project.ts";
 import { printable } from "../display/view.ts";
 
-export const DEFAULT_CONFIG = "config.yaml";
+const DEFAULT_CONFIG = "config.yaml";
+
+/** For commands that also work outside a project. A config that the user named must exist. */
+export async function optionalProject(config: string): Promise<Project | undefined> {
+  if (config !== DEFAULT_CONFIG || existsSync(config)) return await openProject({ config });
+}
 
 export function print(json: boolean | undefined, data: unknown, forPeople: unknown[]): void {
   if (json) return console.log(JSON.stringify(data, null, 2));

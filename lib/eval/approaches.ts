@@ -9,7 +9,7 @@ import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import type { ChatOptions, Model, Reply } from "../models/model.ts";
 import { loadData } from "../tools/project.ts";
-import { type DecisionRow, decisionRows, evenSample } from "../traces/decisions.ts";
+import { type DecisionRow, decisionRows, evenSample, toolNamesIn } from "../traces/decisions.ts";
 import type { Message } from "../traces/trace.ts";
 import { loadBenchmark } from "./benchmark.ts";
 import { type Outcome, outcomeOf } from "./decide.ts";
@@ -127,8 +127,7 @@ export async function tryApproach(
   const decided = rows.map(({ id, expected, context, tools }, at) => {
     return { id, expected, question: context.at(-1)!.content, ...outcomeOf(replies[at], tools) };
   });
-  const tools = new Set(rows.flatMap((row) => row.tools.map((tool) => tool.function.name)));
   const promptTokens = mean(replies, (reply) => reply.usage.inputTokens)!;
-  const scores = scoreDecisions(decided, [...tools]);
+  const scores = scoreDecisions(decided, toolNamesIn(rows));
   return new Trial(model.name, approach, decided, scores, promptTokens, seconds);
 }

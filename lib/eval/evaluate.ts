@@ -8,6 +8,7 @@ import { CarriedModel } from "../models/carried.ts";
 import { openModel } from "../models/local.ts";
 import { MODEL_NAMES, type ModelName } from "../models/model_files.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
+import { toolNamesIn } from "../traces/decisions.ts";
 import { ANSWER } from "../traces/trace.ts";
 import { questionDigest } from "../trainer/job_folder.ts";
 import { bestJob, tuningOf, warnIfStale } from "../trainer/tuning.ts";
@@ -70,7 +71,7 @@ export async function evaluate(project: Project, options: EvaluateOptions = {}):
   if (!models.length) throw new TooltutorError("Name a model to evaluate: base or tuned.");
   const benchmark = await loadBenchmark(project, options.benchmark ?? "test");
   const { rows } = benchmark;
-  const tools = [...new Set(rows.flatMap((row) => row.tools.map((tool) => tool.function.name)))];
+  const tools = toolNamesIn(rows);
 
   const carried = await carriedReplies(project, models, benchmark);
   const results: Record<string, RowResult[]> = {};

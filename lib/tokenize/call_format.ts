@@ -5,7 +5,7 @@ import type { ToolCall } from "../traces/trace.ts";
 
 /** The Hermes format, which Qwen and our own template write. */
 export const OPENER = "<tool_call>";
-const CLOSER = "</tool_call>";
+export const CLOSER = "</tool_call>";
 /** Text that has a meaning in the format, even where it is not one token. */
 export const FORMAT_MARKERS = [OPENER, CLOSER, "<tool_response>", "</tool_response>"];
 

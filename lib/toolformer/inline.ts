@@ -19,7 +19,9 @@ export interface ParsedText {
   unclosed: string[];
 }
 
-const OPENING = / ?\[([A-Za-z]\w{0,63})\(/g;
+export const TOOL_NAME = /[A-Za-z]\w{0,63}/.source;
+const OPENING = new RegExp(` ?\\[(${TOOL_NAME})\\(`, "g");
+const END_OF_UNCLOSED = new RegExp(`${OPENING.source}|\\n|$`);
 const ENDING = /\)\s*(?:(?:->|→)([^\]]*))?\]/g;
 
 function isBalanced(input: string): boolean {
@@ -60,7 +62,7 @@ export function parseInline(annotated: string): ParsedText {
       const { input, result } = call;
       parsed.calls.push({ name: opening[1], input, at: parsed.text.length, result });
     }
-    from += call?.length ?? rest.search(/ ?\[[A-Za-z]\w{0,63}\(|\n|$/);
+    from += call?.length ?? rest.search(END_OF_UNCLOSED);
     if (!call) parsed.unclosed.push(annotated.slice(opening.index, from).trim());
   }
   return { ...parsed, text: parsed.text + annotated.slice(from) };

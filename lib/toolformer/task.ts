@@ -9,7 +9,7 @@ import type { Project } from "../config/project.ts";
 import type { Model } from "../models/model.ts";
 import { resultOrError, TOOL_SECONDS } from "../tools/tool.ts";
 import { issuesOf } from "../traces/jsonl.ts";
-import { type InlineCall, parseInline } from "./inline.ts";
+import { type InlineCall, parseInline, TOOL_NAME } from "./inline.ts";
 
 /** What the router says of text that needs no tool. */
 export const NO_TASK = "None";
@@ -40,7 +40,7 @@ export interface RunOptions extends Omit<TaskContext, "model"> {
 }
 
 const taskSchema = z.object({
-  name: z.string().regex(/^[A-Za-z]\w{0,63}$/, "use a letter, then letters, digits or _")
+  name: z.string().regex(new RegExp(`^${TOOL_NAME}$`), "use a letter, then letters, digits or _")
     .refine((name) => name.toLowerCase() !== NO_TASK.toLowerCase(), "that name means no task"),
   description: z.string().min(1),
   examples: z.array(z.string()).min(1),

@@ -17,6 +17,11 @@ export function decisionRows(traces: Trace[]): DecisionRow[] {
   });
 }
 
+/** Every tool that some row offers, in the order met. */
+export function toolNamesIn(rows: DecisionRow[]): string[] {
+  return [...new Set(rows.flatMap((row) => row.tools.map((tool) => tool.function.name)))];
+}
+
 /** Takes from each class in turn, as the rarest class sets the width of the interval. */
 export function evenSample(rows: DecisionRow[], limit: number): DecisionRow[] {
   const classes = Map.groupBy(shuffled(rows, (row) => row.id, 0), (row) => row.expected);
