@@ -9,13 +9,13 @@ import { evaluate } from "../eval/evaluate.ts";
 import { MODEL_NAMES } from "../models/model_files.ts";
 import { doctor } from "../trainer/doctor.ts";
 import { merge } from "../trainer/merge.ts";
-import { train } from "../trainer/train.ts";
 import { addAnnotate } from "./annotate.ts";
 import { chatInTerminal } from "./chat.ts";
 import { prepareCourse, startLab } from "./course.ts";
-import { addCancel, addJobs, launcherOption, projectOn, showToEnd } from "./jobs.ts";
+import { addCancel, addJobs } from "./jobs.ts";
 import { jsonCommand, optionalProject, print, projectCommand } from "./shared.ts";
 import { demo, validate } from "./steps.ts";
+import { addTrain } from "./train.ts";
 
 export function program(): Command {
   const tt = new Command("tt")
@@ -66,12 +66,7 @@ export function program(): Command {
       print(json, { splits: data.counts(), warnings }, [data, "No faults found."]);
     });
 
-  step("train", "start the job, resume it or attach to it")
-    .addOption(launcherOption())
-    .action(async ({ json, config, launcher }) => {
-      await showToEnd(await train(await projectOn(config, launcher)), json);
-    });
-
+  addTrain(tt);
   addJobs(tt);
   addCancel(tt);
 
