@@ -1,6 +1,6 @@
 import type { ToolSpec } from "../traces/trace.ts";
 import type { PairedMessage } from "./call_ids.ts";
-import type { Access } from "./keys.ts";
+import type { Access } from "../config/keys.ts";
 import type { Reply } from "./model.ts";
 import type { RefusedSetting } from "./refused_settings.ts";
 

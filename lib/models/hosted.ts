@@ -1,7 +1,7 @@
 import { TooltutorError } from "../config/errors.ts";
 import type { Backend, BackendSettings } from "./backend.ts";
 import { HostedModel } from "./hosted_model.ts";
-import { findAccess, type Service } from "./keys.ts";
+import { findAccess, type Service } from "../config/keys.ts";
 
 export { HostedModel };
 

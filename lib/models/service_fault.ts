@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf, TooltutorError } from "../config/errors.ts";
 import { printable } from "../display/view.ts";
-import type { Access, Service } from "./keys.ts";
+import type { Access, Service } from "../config/keys.ts";
 
 const MAX_QUOTE_LENGTH = 400;
 

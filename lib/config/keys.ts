@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { TooltutorError } from "../config/errors.ts";
-import { readText } from "../config/files.ts";
+import { TooltutorError } from "./errors.ts";
+import { readText } from "./files.ts";
 
 const MAX_ENV_FILE_BYTES = 1e6;
 
@@ -28,6 +28,12 @@ async function readEnvFile(path: string): Promise<Record<string, string | undefi
   return parseEnv(text.replace(/\r\n?/g, "\n"));
 }
 
+/** tool-trainer reads names in any letter case. The exact one wins. */
+function inAnyCase(values: Record<string, string | undefined>, name: string): string | undefined {
+  const others = Object.keys(values).filter((other) => other.toUpperCase() === name.toUpperCase());
+  return [name, ...others].map((found) => values[found]?.trim()).find(Boolean);
+}
+
 /** From the environment, else the file. No value is quoted in an error, or exported to children. */
 export async function findAccess(service: Service, envFile?: string): Promise<Access> {
   const { keyVariable, keyPage, urlVariable, defaultUrl } = service;
@@ -35,7 +41,7 @@ export async function findAccess(service: Service, envFile?: string): Promise<Ac
   // A folder called .env is usually a Python environment.
   const hasFile = envFile !== undefined || existsSync(path) && Deno.statSync(path).isFile;
   const saved = hasFile ? await readEnvFile(path) : {};
-  const valueOf = (name: string) => Deno.env.get(name)?.trim() || saved[name]?.trim() || undefined;
+  const valueOf = (name: string) => inAnyCase(Deno.env.toObject(), name) ?? inAnyCase(saved, name);
 
   const url = (valueOf(urlVariable) ?? defaultUrl).replace(/\/+$/, "");
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
