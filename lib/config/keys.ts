@@ -35,22 +35,33 @@ function inAnyCase(values: Record<string, string | undefined>, name: string): st
 }
 
 /** From the environment, else the file. No value is quoted in an error, or exported to children. */
-export async function findAccess(service: Service, envFile?: string): Promise<Access> {
-  const { keyVariable, keyPage, urlVariable, defaultUrl } = service;
+async function findVariable(name: string, envFile?: string): Promise<string | undefined> {
   const path = resolve(envFile ?? ".env");
   // A folder called .env is usually a Python environment.
   const hasFile = envFile !== undefined || existsSync(path) && Deno.statSync(path).isFile;
   const saved = hasFile ? await readEnvFile(path) : {};
-  const valueOf = (name: string) => inAnyCase(Deno.env.toObject(), name) ?? inAnyCase(saved, name);
+  return inAnyCase(Deno.env.toObject(), name) ?? inAnyCase(saved, name);
+}
 
-  const url = (valueOf(urlVariable) ?? defaultUrl).replace(/\/+$/, "");
+export async function findUrl(
+  { urlVariable, defaultUrl }: Pick<Service, "urlVariable" | "defaultUrl">,
+  envFile?: string,
+): Promise<string> {
+  const url = (await findVariable(urlVariable, envFile) ?? defaultUrl).replace(/\/+$/, "");
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
     throw new TooltutorError(
       `${urlVariable} is not a web address. Give it one that starts with http:// or https://, ` +
         "or unset it.",
     );
   }
-  const key = valueOf(keyVariable);
+  return url;
+}
+
+export async function findAccess(service: Service, envFile?: string): Promise<Access> {
+  const { keyVariable, keyPage, urlVariable, defaultUrl } = service;
+  const path = resolve(envFile ?? ".env");
+  const url = await findUrl(service, envFile);
+  const key = await findVariable(keyVariable, envFile);
   const isElsewhere = new URL(url).host !== new URL(defaultUrl).host;
   if (!key && !(service.keylessElsewhere && isElsewhere)) {
     throw new TooltutorError(

@@ -7,12 +7,14 @@ import { PRESETS } from "./presets.ts";
 import {
   type Config,
   configSchema,
+  PROVIDER_OF_KEY,
   type Section,
   SECTIONS,
   type Settings,
   TOP_LEVEL,
   WITHOUT_EFFECT,
 } from "./schema.ts";
+import { differingDefaults } from "./tool_trainer.ts";
 
 const MAX_CONFIG_BYTES = 1e6;
 
@@ -27,6 +29,10 @@ export const SETTINGS = new Map<string, z.ZodType<unknown>>([
 export interface ParsedConfig {
   config: Config;
   warnings: string[];
+  /** The dotted keys that the file or the overrides set. */
+  given: string[];
+  /** Where the file may be tool-trainer's: the settings that it leaves to another default. */
+  differences: string[];
 }
 
 function isMapping(value: unknown): value is Record<string, unknown> {
@@ -76,10 +82,9 @@ export function parseConfig(
 ): ParsedConfig {
   const faults: string[] = [];
   const warnings: string[] = [];
-  const given = new Map([
-    ...byDottedKey(readYaml(yaml, source), faults),
-    ...byDottedKey(overrides, faults),
-  ]);
+  const inFile = byDottedKey(readYaml(yaml, source), faults);
+  const given = new Map([...inFile, ...byDottedKey(overrides, faults)]);
+  const chosen = (key: string) => SETTINGS.get(key)!.safeParse(given.get(key)).data;
   for (const [key, value] of given) {
     const schema = SETTINGS.get(key);
     const result = schema?.safeParse(value);
@@ -89,11 +94,13 @@ export function parseConfig(
       const { description } = (schema as z.ZodDefault<z.ZodType>).unwrap();
       const shown = Deno.inspect(value, { depth: 1, strAbbreviateSize: 60 });
       faults.push(`${key} is ${shown}, but it accepts ${description}.`);
-    } else if (WITHOUT_EFFECT.test(key) && result.data !== schema.parse(undefined)) {
+    } else if (WITHOUT_EFFECT.test(key)) {
       warnings.push(`${source}: ${key} has no effect in this version of Tooltutor.`);
+    } else if (key in PROVIDER_OF_KEY && PROVIDER_OF_KEY[key] !== chosen("tool.provider")) {
+      const needed = PROVIDER_OF_KEY[key];
+      warnings.push(`${source}: ${key} has no effect unless tool.provider is ${needed}.`);
     }
   }
-  const chosen = (key: string) => SETTINGS.get(key)!.safeParse(given.get(key)).data;
   const usesSsh = chosen("launcher.type") === "ssh" || chosen("launcher.inference") === "remote";
   if (usesSsh && chosen("launcher.host") === null) {
     faults.push('launcher.host is not set. Write "launcher: {type: ssh, host: me@my-machine}".');
@@ -106,7 +113,9 @@ export function parseConfig(
       .map(([key, value]) => [key.slice(section.length + 1), value]);
     return [section, { ...PRESETS[preset][section], ...Object.fromEntries(own) }];
   });
-  return { config: configSchema.parse({ preset, ...Object.fromEntries(sections) }), warnings };
+  const config = configSchema.parse({ preset, ...Object.fromEntries(sections) });
+  const differences = differingDefaults(config, [...inFile.keys()], [...given.keys()]);
+  return { config, warnings, given: [...given.keys()], differences };
 }
 
 export async function readConfig(source: string, overrides?: Settings): Promise<ParsedConfig> {

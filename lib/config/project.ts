@@ -7,6 +7,7 @@ import { type View, Viewable } from "../display/view.ts";
 import { TooltutorError } from "./errors.ts";
 import { readConfig, SETTINGS } from "./parse.ts";
 import { type Config, type Section, type Settings, WITHOUT_EFFECT } from "./schema.ts";
+import { settingOf } from "./tool_trainer.ts";
 
 /** A path as the user would type it from here. */
 export function shortPath(path: string): string {
@@ -16,12 +17,18 @@ export function shortPath(path: string): string {
 
 /** A checked config and the folder that its paths start from. */
 export class Project extends Viewable {
-  constructor(readonly config: Config, readonly root: string) {
+  constructor(
+    readonly config: Config,
+    readonly root: string,
+    /** The dotted keys that the user set. */
+    readonly given: string[] = [],
+  ) {
     super();
   }
 
+  /** A Hub dataset's name is left as it is. */
   path(path: string): string {
-    return shortPath(resolve(this.root, path));
+    return path.startsWith("hf://") ? path : shortPath(resolve(this.root, path));
   }
 
   output(...parts: string[]): string {
@@ -32,10 +39,7 @@ export class Project extends Viewable {
   view(section?: Section): View {
     const rows = [...SETTINGS.keys()]
       .filter((key) => !WITHOUT_EFFECT.test(key) && (!section || key.startsWith(`${section}.`)))
-      .map((key) => {
-        const value = key.split(".").reduce<object>((o, k) => Reflect.get(o, k), this.config);
-        return { setting: key, value: String(value) };
-      });
+      .map((key) => ({ setting: key, value: String(settingOf(this.config, key)) }));
     return table(rows, { limit: Infinity });
   }
 }
@@ -56,7 +60,14 @@ export async function openProject(options: OpenProjectOptions = {}): Promise<Pro
         "For the notebooks, start JupyterLab with `deno task lab`.",
     );
   }
-  const { config, warnings } = await readConfig(source, overrides);
+  const { config, warnings, given, differences } = await readConfig(source, overrides);
   for (const warning of warnings) await announce(warning);
-  return new Project(config, resolve(config.project.paths_from === "cwd" ? "." : dirname(source)));
+  if (differences.length) {
+    await announce(
+      `${source} leaves these to defaults that differ from tool-trainer's: ` +
+        `${differences.join("; ")}. Set them, or add the line "version: 1" to accept ours.`,
+    );
+  }
+  const root = resolve(config.project.paths_from === "cwd" ? "." : dirname(source));
+  return new Project(config, root, given);
 }

@@ -38,6 +38,20 @@ const hosts = () =>
     z.array(hostName).min(1),
   ]).describe("a name that ssh knows, such as me@gpu.example.org, or a list of them");
 
+/** A YAML list, or its items with commas between them. */
+function listOf<T extends z.ZodType<string, string>>(item: T) {
+  const split = (value: unknown) => typeof value === "string" ? value.split(",") : value;
+  return z.preprocess(split, z.array(item)).describe(`a list, each ${item.description}`);
+}
+
+/** The filters that judge. The others remove only what training would refuse. */
+export const OPTIONAL_FILTERS = [
+  "evaluation_overlap",
+  "near_duplicate",
+  "unsupported_answer",
+  "wrong_decision",
+] as const;
+
 const matching = (pattern: RegExp, description: string) =>
   z.string().trim().regex(pattern).describe(description);
 
@@ -55,9 +69,15 @@ export const SECTIONS = {
     split_seed: whole(0, 2 ** 32 - 1).default(1),
   }),
   tool: z.object({
-    provider: oneOf("local", "tavily").default("local"),
+    provider: oneOf("local", "tavily", "wikipedia").default("local"),
     corpus: text().default("./data/corpus"),
     max_results: whole(1, 20).default(2),
+    max_result_tokens: whole(100, 1e5).default(1000),
+    module: orNull(text()),
+    built_in: orNull(listOf(oneOf("web_search", "calculator", "calendar"))),
+    requests_per_minute: orNull(number(0.01, 1e6)),
+    language: matching(/^[a-z][a-z-]{1,15}$/, "a Wikipedia's code, such as en").default("en"),
+    contact: orNull(matching(/^[ -'*-~]{3,200}$/, "an e-mail address or a web address")),
     api_key_env: text().default("TAVILY_API_KEY"),
     search_depth: oneOf("basic", "advanced").default("basic"),
     include_raw_content: flag().default(false),
@@ -67,10 +87,21 @@ export const SECTIONS = {
     provider: text().default("openai"),
     model: text().default("gpt-4o-mini"),
     temperature: number(0, 2).default(0.2),
+    max_new_tokens: whole(16, 1e5).default(1024),
+    requests_per_minute: orNull(number(0.01, 1e6)),
+    input_price: orNull(number(0, 1e5)),
+    output_price: orNull(number(0, 1e5)),
   }),
   generation: z.object({
     mode: oneOf("sft", "preference", "router", "citations").default("sft"),
     max_search_steps: whole(0, 100).default(2),
+    labels: oneOf("teacher", "student", "file").default("teacher"),
+    student: orNull(text()),
+    held_out: orNull(listOf(text())),
+    skip_filters: orNull(listOf(oneOf(...OPTIONAL_FILTERS))),
+    concurrency: whole(1, 256).default(8),
+    retries: whole(0, 20).default(8),
+    max_cost: orNull(number(0, 1e6)),
     search_budget: whole(0, 100).default(2),
     include_no_search_examples: flag().default(true),
     include_query_rewrites: flag().default(false),
@@ -156,4 +187,14 @@ export type Settings =
 
 /** Keys of tool-trainer's that are checked, so that its files open, but that nothing reads. */
 export const WITHOUT_EFFECT =
-  /^(teacher\.|generation\.|tool\.(api_key|search_depth|include_raw|cache)|evaluation\.(judge|save)|training\.report_to)/;
+  /^(generation\.(mode|search_budget|include_)|evaluation\.(judge|save))/;
+
+/** Keys that only one search provider reads. */
+export const PROVIDER_OF_KEY: Record<string, Config["tool"]["provider"]> = {
+  "tool.corpus": "local",
+  "tool.api_key_env": "tavily",
+  "tool.search_depth": "tavily",
+  "tool.include_raw_content": "tavily",
+  "tool.language": "wikipedia",
+  "tool.contact": "wikipedia",
+};

@@ -51,16 +51,17 @@ function asFault(error: unknown): unknown {
     return new ServiceFault("", { kind: timedOut ? "timeout" : "unreachable" });
   }
   if (!(error instanceof Anthropic.APIError)) return error;
-  const { status, type: code, apiMessage, message } = error;
+  const { status, type: code, apiMessage, message, headers } = error;
   const words = apiMessage ? `${status ?? code} ${apiMessage}` : message;
-  return new ServiceFault(words, { kind: status ? undefined : "broken", status, code });
+  return new ServiceFault(words, { kind: status ? undefined : "broken", status, code, headers });
 }
 
-export function connect({ model, key, url, timeoutMs }: BackendSettings): Backend {
+export function connect({ model, key, url, timeoutMs, retries }: BackendSettings): Backend {
   const client = new Anthropic({
     apiKey: key,
     baseURL: url,
     timeout: timeoutMs,
+    maxRetries: retries,
     logLevel: "off", // it would log error bodies, which can echo the key
   });
   // Signed thinking must go back with the calls that it led to, and a Message has no place for it.

@@ -7,10 +7,12 @@ import type { RefusedSetting } from "./refused_settings.ts";
 export interface BackendSettings extends Access {
   model: string;
   timeoutMs: number;
+  retries: number;
 }
 
 export interface Ask {
   maxNewTokens: number;
+  temperature?: number;
   /** A back end sends as many as its service takes. The reply is cut at all of them later. */
   stop: string[];
   stream: boolean;

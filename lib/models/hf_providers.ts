@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   chatCompletion,
   chatCompletionStream,
@@ -13,6 +12,7 @@ import {
 } from "@huggingface/inference";
 import { TooltutorError } from "../config/errors.ts";
 import { hubUrl } from "../runtime/hub.ts";
+import { reachOfStatus, retryAfterMs, ServiceError, withRetries } from "../runtime/requests.ts";
 import type { Backend, BackendSettings } from "./backend.ts";
 import {
   chatFields,
@@ -24,8 +24,6 @@ import {
 import { ServiceFault } from "./service_fault.ts";
 
 const POLICIES = ["fastest", "cheapest", "preferred"];
-const RETRY_DELAYS_MS = [500, 1000];
-const MAX_RETRY_AFTER_MS = 60_000;
 
 function asFault(error: unknown): unknown {
   if (error instanceof InferenceClientProviderOutputError) {
@@ -43,23 +41,22 @@ function asFault(error: unknown): unknown {
 }
 
 /** The other clients' policy, in place of this one's, which repeats a 503 at once and for ever. */
-async function fetchWithRetries(url: string, init: RequestInit): Promise<Response> {
-  for (const delayMs of [...RETRY_DELAYS_MS, undefined]) {
-    const response = await fetch(url, init).catch(() => undefined);
-    const mayPass = !response || [408, 409, 429].includes(response.status) ||
-      response.status >= 500;
-    if (response && (!mayPass || delayMs === undefined)) return response;
-    if (delayMs === undefined) break;
-    await response?.body?.cancel();
-    const askedMs = parseFloat(response?.headers.get("retry-after") ?? "") * 1000;
-    const waitMs = askedMs >= 0 && askedMs <= MAX_RETRY_AFTER_MS ? askedMs : delayMs;
-    await sleep(waitMs, undefined, { signal: init.signal ?? undefined });
-  }
+async function fetchWithRetries(url: string, init: RequestInit, retries: number) {
+  let last: Response | undefined;
+  const send = async () => {
+    await last?.body?.cancel();
+    last = await fetch(url, init).catch(() => undefined);
+    if (last && reachOfStatus(last.status) !== "attempt") return;
+    throw new ServiceError("", "attempt", retryAfterMs(last?.headers));
+  };
+  // The last refusal goes to the client, which reads its words.
+  await withRetries(send, retries, init.signal ?? undefined).catch(() => {});
+  if (last) return last;
   throw new ServiceFault("", { kind: "unreachable" });
 }
 
 /** Hugging Face's Inference Providers. `model` may end in `:provider` or `:policy`. */
-export function connect({ model, key: accessToken, url }: BackendSettings): Backend {
+export function connect({ model, key: accessToken, url, retries }: BackendSettings): Backend {
   // The client would take anything else for a provider's own key, and send it to that provider.
   if (!accessToken?.startsWith("hf_")) {
     throw new TooltutorError(
@@ -79,7 +76,7 @@ export function connect({ model, key: accessToken, url }: BackendSettings): Back
       );
       const headers = new Headers(init?.headers);
       headers.set("authorization", `Bearer ${accessToken}`);
-      return fetchWithRetries(target, { ...init, headers, signal });
+      return fetchWithRetries(target, { ...init, headers, signal }, retries);
     },
   });
 

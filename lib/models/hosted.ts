@@ -46,11 +46,13 @@ export interface HostedOptions {
   envFile?: string;
   /** The longest wait for a reply, or for the next piece of a streamed one. 600 by default. */
   timeoutSeconds?: number;
+  /** How often to send a request again after a fault that may pass. 2 by default. */
+  retries?: number;
 }
 
 /** Opens `openai:MODEL`, `anthropic:MODEL` or `hf-api:MODEL[:PROVIDER]`. It sends no request. */
 export async function openHosted(spec: string, options: HostedOptions = {}): Promise<HostedModel> {
-  const { envFile, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = options;
+  const { envFile, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, retries = 2 } = options;
   const prefix = HOSTED_PREFIXES.find((prefix) => spec.startsWith(prefix));
   const model = prefix && spec.slice(prefix.length).trim();
   if (!prefix || !model) {
@@ -65,6 +67,6 @@ export async function openHosted(spec: string, options: HostedOptions = {}): Pro
   const service = SERVICES[prefix];
   const access = await findAccess(service, envFile);
   const timeoutMs = Math.ceil(timeoutSeconds * 1000);
-  const backend = (await service.load()).connect({ ...access, model, timeoutMs });
+  const backend = (await service.load()).connect({ ...access, model, timeoutMs, retries });
   return new HostedModel(backend, { spec, service, access }, timeoutMs);
 }

@@ -94,7 +94,13 @@ export class HostedModel extends Viewable implements Model {
   /** Asks again without each setting that the server turns down, and explains any other fault. */
   async *#drafts(send: Send, options: CompleteOptions): AsyncGenerator<Draft> {
     const { maxNewTokens = DEFAULT_MAX_NEW_TOKENS, stop = [], onText, signal } = options;
-    const settings = { maxNewTokens, stop: stop.filter(Boolean), stream: Boolean(onText) };
+    const { temperature } = options;
+    const settings = {
+      maxNewTokens,
+      temperature,
+      stop: stop.filter(Boolean),
+      stream: Boolean(onText),
+    };
     for (;;) {
       // A copy, since a request that runs beside this one may learn of the same refusal first.
       const refused = new Set(this.#refused);

@@ -5,6 +5,8 @@ export interface CompleteOptions {
   maxNewTokens?: number;
   /** The reply ends before the first of these, which is left out on every back end. */
   stop?: string[];
+  /** For `openai:` and `hf-api:` models that take it. A local model is always greedy. */
+  temperature?: number;
   /** Gets the reply so far, each time that it grows. */
   onText?: (text: string) => void;
   signal?: AbortSignal;

@@ -15,8 +15,14 @@ function asFault(error: unknown): unknown {
     return new ServiceFault("", { kind: timedOut ? "timeout" : "unreachable" });
   }
   if (!(error instanceof OpenAI.APIError)) return error;
-  const { message, status, code, param } = error;
-  return new ServiceFault(message, { kind: status ? undefined : "broken", status, code, param });
+  const { message, status, code, param, headers } = error;
+  return new ServiceFault(message, {
+    kind: status ? undefined : "broken",
+    status,
+    code,
+    param,
+    headers,
+  });
 }
 
 async function* read(request: Promise<unknown>, stream: boolean): AsyncGenerator<Draft> {
@@ -30,11 +36,12 @@ async function* read(request: Promise<unknown>, stream: boolean): AsyncGenerator
 }
 
 /** OpenAI, or a server with its API, such as vLLM, llama.cpp or Ollama. */
-export function connect({ model, key, url, timeoutMs }: BackendSettings): Backend {
+export function connect({ model, key, url, timeoutMs, retries }: BackendSettings): Backend {
   const client = new OpenAI({
     apiKey: key ?? "none", // the client insists on one, and a server without keys ignores it
     baseURL: url,
     timeout: timeoutMs,
+    maxRetries: retries,
     logLevel: "off", // it would log error bodies, which can echo the key
   });
   return {

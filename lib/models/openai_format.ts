@@ -18,9 +18,10 @@ function wireMessage(message: PairedMessage) {
   return { role: message.role, content, tool_calls: calls.length ? calls : undefined };
 }
 
-export function completionFields({ maxNewTokens, stop, stream, refused }: Ask) {
+export function completionFields({ maxNewTokens, temperature, stop, stream, refused }: Ask) {
   return {
     max_tokens: maxNewTokens,
+    temperature: refused.has("temperature") ? undefined : temperature,
     stop: stop.length && !refused.has("stop") ? stop.slice(0, MAX_STOPS) : undefined,
     stream_options: stream && !refused.has("stream_options") ? { include_usage: true } : undefined,
   };

@@ -1,7 +1,9 @@
 import type { ServiceFault } from "./service_fault.ts";
 
+const FIELDS = ["stop", "max_tokens", "stream_options", "temperature"] as const;
+
 /** Parts of a request that a server may turn down, and that we can do without. */
-export type RefusedSetting = "stop" | "max_tokens" | "stream_options" | "tools with reasoning";
+export type RefusedSetting = typeof FIELDS[number] | "tools with reasoning";
 
 const UNSUPPORTED = /unsupported|not support|unrecognized|unknown|not (allowed|permitted)/i;
 
@@ -11,6 +13,5 @@ export function refusedSetting({ message, details }: ServiceFault): RefusedSetti
   if (/reasoning_effort/.test(message) && /tools/i.test(message)) return "tools with reasoning";
   if (!UNSUPPORTED.test(`${details.code} ${message}`)) return;
   const blamed = details.param || message;
-  return (["stop", "max_tokens", "stream_options"] as const)
-    .find((name) => new RegExp(`\\b${name}\\b`).test(blamed));
+  return FIELDS.find((name) => new RegExp(`\\b${name}\\b`).test(blamed));
 }

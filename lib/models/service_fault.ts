@@ -1,9 +1,12 @@
 import { z } from "zod";
-import { messageOf, TooltutorError } from "../config/errors.ts";
-import { printable } from "../display/view.ts";
+import { messageOf } from "../config/errors.ts";
 import type { Access, Service } from "../config/keys.ts";
+import { printable } from "../display/view.ts";
+import { type Reach, reachOfStatus, retryAfterMs, ServiceError } from "../runtime/requests.ts";
 
 const MAX_QUOTE_LENGTH = 400;
+const NO_CREDIT = /insufficient_quota|credit balance|(spend|usage) limit/i;
+const NO_MODEL = /model_not_(found|supported)/;
 
 export interface FaultDetails {
   /** Set where there is no HTTP status to go by. */
@@ -12,6 +15,7 @@ export interface FaultDetails {
   code?: string | null;
   /** The field of the request that the server blames. */
   param?: string | null;
+  headers?: Headers;
 }
 
 /** A failure in the same terms for every service. Its message may hold the key. */
@@ -61,14 +65,14 @@ function causeAndCure(fault: ServiceFault, { service, access }: FaultContext): s
       ? `${host} did not accept ${keyVariable}. Set it to a current key from ${keyPage}.`
       : `${host} wants a key. Set ${keyVariable}.`;
   }
-  if (status === 402 || says(/insufficient_quota|credit balance|(spend|usage) limit/i)) {
+  if (status === 402 || says(NO_CREDIT)) {
     return "the account has no credit left. Add some or raise its spending limit; a retry " +
       "won't help.";
   }
   if (status === 403) {
     return `the key may not use this model. Check the permissions of ${keyVariable} at ${keyPage}.`;
   }
-  if (status === 404 || says(/model_not_(found|supported)/)) {
+  if (status === 404 || says(NO_MODEL)) {
     return `the model was not found at ${host}. Check its name, and ${urlVariable} if you set it.`;
   }
   if (status === 429 || says(/rate_limit/)) {
@@ -88,6 +92,12 @@ function causeAndCure(fault: ServiceFault, { service, access }: FaultContext): s
   return "the request was rejected. Mend what the service names, or choose another model.";
 }
 
+function reachOf({ message, details: { kind, status = 0, code } }: ServiceFault): Reach {
+  if ([NO_CREDIT, NO_MODEL].some((pattern) => pattern.test(`${code} ${message}`))) return "account";
+  if (kind) return kind === "chat only" ? "request" : "attempt";
+  return reachOfStatus(status);
+}
+
 function quote(words: string, { service, access: { key } }: FaultContext): string {
   // The key goes before the text is shortened, which could leave half of it. A key of a letter
   // or two is a placeholder, and removing it would only garble the words.
@@ -104,11 +114,13 @@ function asServiceFault(error: unknown): ServiceFault {
 }
 
 /** What to tell the user. The first error is not kept as a cause, since it may hold the key. */
-export function explainFault(error: unknown, context: FaultContext): TooltutorError {
+export function explainFault(error: unknown, context: FaultContext): ServiceError {
   const fault = asServiceFault(error);
   // A 401 may echo just a part of the key, which can't be searched for.
   const words = fault.details.status === 401 ? "" : quote(fault.message, context);
-  return new TooltutorError(
+  return new ServiceError(
     `${context.spec}: ${causeAndCure(fault, context)}${words && ` (${words})`}`,
+    reachOf(fault),
+    retryAfterMs(fault.details.headers),
   );
 }

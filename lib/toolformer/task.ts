@@ -1,10 +1,9 @@
 import { existsSync, readdirSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
+import { join } from "node:path";
 import { z } from "zod";
-import { digest } from "../config/digest.ts";
-import { faultReport, messageOf, TooltutorError } from "../config/errors.ts";
-import { packagePath, readText } from "../config/files.ts";
+import { faultReport, TooltutorError } from "../config/errors.ts";
+import { packagePath } from "../config/files.ts";
+import { importFile } from "../config/modules.ts";
 import type { Project } from "../config/project.ts";
 import type { Model } from "../models/model.ts";
 import { resultOrError, TOOL_SECONDS } from "../tools/tool.ts";
@@ -13,7 +12,6 @@ import { type InlineCall, parseInline, TOOL_NAME } from "./inline.ts";
 
 /** What the router says of text that needs no tool. */
 export const NO_TASK = "None";
-const MAX_TASK_BYTES = 1e6;
 
 export interface TaskContext {
   model: Model;
@@ -58,13 +56,10 @@ function faultsOf(exported: unknown): string[] {
 }
 
 async function readTask(path: string): Promise<Task> {
-  // A module is cached by its address, and a student edits the file while the kernel lives.
-  const address = `${pathToFileURL(resolve(path))}?${digest(await readText(path, MAX_TASK_BYTES))}`;
-  const module = await import(address)
-    .catch((error) => Promise.reject(faultReport(path, [messageOf(error)])));
-  const faults = faultsOf(module.default);
+  const { exports } = await importFile(path);
+  const faults = faultsOf(exports.default);
   if (faults.length) throw faultReport(path, faults);
-  return module.default;
+  return exports.default as Task;
 }
 
 async function tasksIn(folder: string): Promise<Task[]> {

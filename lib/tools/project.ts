@@ -7,31 +7,66 @@ import { splitTraces } from "../traces/split.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import { calculator } from "./calculator.ts";
 import { calendar } from "./calendar.ts";
+import { readOwnTools } from "./own_tools.ts";
 import type { Tool } from "./tool.ts";
-import { localSearch, searchTool } from "./web_search.ts";
+import { liveSearch, localSearch, SEARCH_TOOL, searchServiceOf, searchTool } from "./web_search.ts";
+
+export const SEARCH_SPEC: ToolSpec = searchTool(() => []).spec;
 
 /** What the model is told about the built-in tools. Training on it needs no corpus. */
 export function builtInSpecs(): ToolSpec[] {
-  return [searchTool(() => []), calculator, calendar()].map((tool) => tool.spec);
+  return [SEARCH_SPEC, calculator.spec, calendar().spec];
+}
+
+export interface ToolSet {
+  /** What the model is offered, in order. */
+  specs: ToolSpec[];
+  /** All but the built-in search, which needs a corpus or a key to open. */
+  ready: Tool[];
+  searches: boolean;
+  /** A digest of the user's module. */
+  version?: string;
+}
+
+/** The tools that `tool.built_in` and `tool.module` name. */
+export async function toolSetOf(project: Project): Promise<ToolSet> {
+  const { module, built_in } = project.config.tool;
+  const own = module === null ? undefined : await readOwnTools(project.path(module));
+  const isOffered = (name: string) => built_in?.some((listed) => listed === name) ?? !own;
+  const twin = own?.tools.find(({ spec }) => isOffered(spec.function.name));
+  if (twin) {
+    throw new TooltutorError(
+      `${module} and tool.built_in both have ${twin.spec.function.name}. Take it out of one.`,
+    );
+  }
+  const builtIn = [calculator, calendar({ today: project.config.project.today })];
+  const ready = [
+    ...builtIn.filter(({ spec }) => isOffered(spec.function.name)),
+    ...own?.tools ?? [],
+  ];
+  const searches = isOffered(SEARCH_TOOL);
+  const specs = [...searches ? [SEARCH_SPEC] : [], ...ready.map((tool) => tool.spec)];
+  return { specs, ready, searches, version: own?.version };
+}
+
+export function openSearch(project: Project): Promise<Tool> {
+  const { tool } = project.config;
+  const service = searchServiceOf(tool);
+  const limits = { maxResults: tool.max_results, maxTokens: tool.max_result_tokens };
+  return service ? liveSearch(service, tool) : localSearch(project.path(tool.corpus), limits);
 }
 
 /** The project's tools, ready to run. */
 export async function openTools(project: Project): Promise<Tool[]> {
-  const { provider, corpus, max_results } = project.config.tool;
-  if (provider !== "local") {
-    throw new TooltutorError(
-      `This version can't search with ${provider}. Set tool.provider to local, and tool.corpus ` +
-        "to a folder of documents.",
-    );
-  }
-  const search = await localSearch(project.path(corpus), { maxResults: max_results });
-  return [search, calculator, calendar({ today: project.config.project.today })];
+  const { ready, searches } = await toolSetOf(project);
+  return searches ? [await openSearch(project), ...ready] : ready;
 }
 
-/** Reads, checks and splits the project's traces. Those without `tools` get the built-in ones. */
+/** Reads, checks and splits the project's traces. Those without `tools` get the project's. */
 export async function loadData(project: Project): Promise<Dataset> {
   const { data } = project.config;
-  const splits = splitTraces(await readTraces(project.path(data.traces), builtInSpecs()), data);
+  const { specs } = await toolSetOf(project);
+  const splits = splitTraces(await readTraces(project.path(data.traces), specs), data);
   if (splits.repeated.length) {
     await announce(
       "These held-out traces repeat a question from another split, so they are left out: " +

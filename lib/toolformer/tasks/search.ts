@@ -1,11 +1,10 @@
 import type { Project } from "../../config/project.ts";
-import { openTools } from "../../tools/project.ts";
+import { openSearch } from "../../tools/project.ts";
 import type { Tool } from "../../tools/tool.ts";
-import { SEARCH_TOOL } from "../../tools/web_search.ts";
 import { sourcesIn } from "../../traces/view.ts";
 import type { Task } from "../task.ts";
 
-const opened = new WeakMap<Project, Promise<Tool[]>>();
+const opened = new WeakMap<Project, Promise<Tool>>();
 
 export default {
   name: "Search",
@@ -18,8 +17,8 @@ export default {
   ],
   async run(query, { project }) {
     if (!project) throw new Error("searching needs a project's corpus; make one with `tt init`");
-    if (!opened.has(project)) opened.set(project, openTools(project));
-    const search = (await opened.get(project)!).find((t) => t.spec.function.name === SEARCH_TOOL)!;
+    if (!opened.has(project)) opened.set(project, openSearch(project));
+    const search = await opened.get(project)!;
     const [best] = sourcesIn(await search.run({ query }))!;
     if (!best) throw new Error("nothing was found");
     return `${best.snippet} (${best.url})`;

@@ -1,0 +1,36 @@
+import type { Config } from "./schema.ts";
+
+/** tool-trainer 0.4.1's defaults, where a preset of ours has another. */
+const THEIR_DEFAULTS: Record<string, unknown> = {
+  "tool.provider": "tavily",
+  "tool.max_results": 5,
+  "tool.built_in": "web_search",
+  "data.validation_share": 0,
+  "data.test_share": 0,
+  "training.base_model": "Qwen/Qwen2.5-7B-Instruct",
+  "training.epochs": 2,
+  "training.max_traces": null,
+  "training.learning_rate": 2e-4,
+  "training.per_device_batch_size": 4,
+  "training.gradient_accumulation_steps": 4,
+  "training.lora_dropout": 0.05,
+  "training.gradient_checkpointing": true,
+  "training.load_in_4bit": false,
+};
+
+/** A config with one of these was written for Tooltutor, whose defaults its author expects. */
+const OURS_ALONE = /^(version|preset|project\.(paths_from|today)|(data|launcher|merge|chat)\..*)$/;
+
+export function settingOf(config: Config, key: string): unknown {
+  return key.split(".").reduce<object>((part, name) => Reflect.get(part, name), config);
+}
+
+/** For a config that may be tool-trainer's: the settings that it leaves to another default. */
+export function differingDefaults(config: Config, inFile: string[], given: string[]): string[] {
+  if (inFile.some((key) => OURS_ALONE.test(key))) return [];
+  const shown = (key: string) =>
+    String(settingOf(config, key) ?? (key === "tool.built_in" ? "all" : null));
+  return Object.entries(THEIR_DEFAULTS)
+    .filter(([key, theirs]) => !given.includes(key) && shown(key) !== String(theirs))
+    .map(([key, theirs]) => `${key} is ${shown(key)}, not ${theirs}`);
+}

@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { faultReport, messageOf } from "../config/errors.ts";
+import { importFile } from "../config/modules.ts";
+import { isRecord, issuesOf } from "../traces/jsonl.ts";
+import { defineTool, type Tool } from "./tool.ts";
+
+const SHAPE = "{ name, description, parameters, run }";
+
+const definitionSchema = z.object({
+  name: z.string(),
+  description: z.string().min(1, "say what the tool does, since the model chooses by this"),
+  parameters: z.custom<Record<string, unknown>>(isRecord, "expected z.object({…}) or a JSON Schema"),
+  run: z.function(),
+});
+
+function toolOf(exported: Record<string, unknown>): Tool {
+  if ("spec" in exported && typeof exported.run === "function") return exported as unknown as Tool;
+  const { parameters, ...rest } = definitionSchema.parse(exported);
+  const schema = "_zod" in parameters ? parameters : z.fromJSONSchema(parameters);
+  return defineTool({ ...rest, parameters: schema as unknown as z.ZodObject });
+}
+
+/** The tools that a module exports, alone or in lists, and a digest of its text. */
+export async function readOwnTools(path: string): Promise<{ tools: Tool[]; version: string }> {
+  const { exports, version } = await importFile(path);
+  // Other exports, such as a helper or a table of data, have neither of these.
+  const candidates = [...new Set(Object.values(exports).flat())].filter(isRecord)
+    .filter((value) => "run" in value || "parameters" in value);
+  const faults: string[] = [];
+  const tools = candidates.flatMap((exported) => {
+    try {
+      return [toolOf(exported)];
+    } catch (error) {
+      const causes = error instanceof z.ZodError ? issuesOf(error).join("; ") : messageOf(error);
+      faults.push(`the tool ${exported.name ?? "with no name"}: ${causes}. A tool is ${SHAPE}.`);
+      return [];
+    }
+  });
+  for (const [name, twins] of Map.groupBy(tools, (tool) => tool.spec.function.name)) {
+    if (twins.length > 1) faults.push(`${twins.length} tools are called ${name}. Rename them.`);
+  }
+  if (!candidates.length) faults.push(`it exports no tool. Write \`export default [${SHAPE}]\`.`);
+  if (faults.length) throw faultReport(path, faults);
+  return { tools, version };
+}
