@@ -1,11 +1,9 @@
-import { z } from "zod";
 import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { builtInSpecs, loadData } from "../tools/project.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { type DecisionRow, decisionRows, evenSample } from "../traces/decisions.ts";
-import { issuesOf, readRows } from "../traces/jsonl.ts";
-import { idSchema } from "../traces/trace.ts";
+import { readQuestions as readQuestionRows } from "../traces/questions.ts";
 
 /** The label of a row that says only that it needs no search: any other decision is right. */
 export const NO_SEARCH = "no search";
@@ -17,41 +15,14 @@ export interface Benchmark {
   available: number;
 }
 
-const label = z.union(
-  [z.boolean(), z.string().trim().pipe(z.stringbool()), z.literal([0, 1]).transform(Boolean)],
-  { error: "expected true or false" },
-).nullish();
-
-const questionSchema = z.object({
-  id: idSchema,
-  question: z.string().regex(/\S/, "it is empty; write the question"),
-  should_search: label,
-  requires_search: label,
-  metadata: z.preprocess(lowerCaseKeys, z.object({ requires_search: label, should_search: label }))
-    .nullish(),
-});
-
-/** A label under "Should_Search" would otherwise make an unlabelled row without a word. */
-function lowerCaseKeys(raw: unknown): unknown {
-  if (typeof raw !== "object" || raw === null) return raw;
-  return Object.fromEntries(Object.entries(raw).map(([k, v]) => [k.trim().toLowerCase(), v]));
-}
-
-export function readQuestions(path: string): Promise<DecisionRow[]> {
+export async function readQuestions(source: string): Promise<DecisionRow[]> {
   const tools = builtInSpecs();
-  return readRows(path, (raw, faults): DecisionRow | undefined => {
-    const { data, error } = questionSchema.safeParse(lowerCaseKeys(raw));
-    if (!data) return void faults.push(...issuesOf(error));
-    const labels = [data, data.metadata].flatMap((at) => [at?.should_search, at?.requires_search])
-      .filter((value) => value != null);
-    if (new Set(labels).size > 1) faults.push("should_search and requires_search differ; keep one");
-    return {
-      id: data.id,
-      context: [{ role: "user", content: data.question }],
-      tools,
-      expected: labels.length ? (labels[0] ? SEARCH_TOOL : NO_SEARCH) : undefined,
-    };
-  });
+  return (await readQuestionRows(source)).map(({ id, question, requiresSearch }) => ({
+    id,
+    context: [{ role: "user", content: question }],
+    tools,
+    expected: requiresSearch === undefined ? undefined : requiresSearch ? SEARCH_TOOL : NO_SEARCH,
+  }));
 }
 
 /** `test` or `validation` for a split of the project's traces, or `local:FILE` for questions. */

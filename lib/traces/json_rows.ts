@@ -1,0 +1,93 @@
+import { TooltutorError } from "../config/errors.ts";
+import { jsonRow, type SourceRow } from "./row.ts";
+
+const LIST_KEY = /^"(data|rows|items|records|examples|questions|traces|train)"$/i;
+const ROW_KEY = /^"(messages|conversations|question|query|text)"$/i;
+const ONE_A_LINE = "write one whole {…} on each line";
+
+export interface Span {
+  start: number;
+  text: string;
+}
+
+/** Where the value at `start` ends, by its brackets and quotes alone; -1 if it doesn't. */
+export function valueEnd(json: string, start: number): number {
+  let depth = 0;
+  let quoted = false;
+  for (let at = start; at < json.length; at++) {
+    const mark = json[at];
+    if (quoted) {
+      if (mark === "\n") return -1;
+      if (mark === "\\") at++;
+      quoted = mark !== '"';
+    } else if (mark === '"') quoted = true;
+    else if (mark === "{" || mark === "[") depth++;
+    else if (mark === "}" || mark === "]") depth--;
+    else if (depth === 0 && !/[\s,:]/.test(json[at + 1] ?? " ")) continue;
+    if (depth <= 0 && !quoted) return depth ? -1 : at + 1;
+  }
+  return -1;
+}
+
+/** Values that stand side by side, not yet parsed: each is held to the limits by itself. */
+export function valuesIn(json: string): Span[] | undefined {
+  const spans: Span[] = [];
+  const next = /[^\s,:]/g;
+  for (let found; (found = next.exec(json));) {
+    const end = valueEnd(json, found.index);
+    if (end < 0) return;
+    spans.push({ start: found.index, text: json.slice(found.index, end) });
+    next.lastIndex = end;
+  }
+  return spans;
+}
+
+const partsOf = (container: string) => valuesIn(container.slice(1, -1)) ?? [];
+
+/** The items of a list, which may stand under a key such as "data". */
+function itemsOf(json: string): Span[] | undefined {
+  if (json[0] === "[") return partsOf(json);
+  const parts = partsOf(json);
+  const keyAt = (name: RegExp) => parts.findIndex(({ text }, n) => n % 2 === 0 && name.test(text));
+  const list = keyAt(LIST_KEY) >= 0 && keyAt(ROW_KEY) < 0 && parts[keyAt(LIST_KEY) + 1]?.text;
+  return list && list[0] === "[" ? partsOf(list) : undefined;
+}
+
+/** Counts the lines up to each of a rising series of offsets. */
+export function lineCounter(text: string): (offset: number) => number {
+  let line = 1;
+  let at = 0;
+  return (offset) => {
+    for (; at < offset; at++) if (text[at] === "\n") line++;
+    return line;
+  };
+}
+
+/** The rows of JSON Lines, of one JSON list, or of indented objects one after another. */
+export function jsonRows(source: string, json: string): SourceRow[] {
+  const values = valuesIn(json);
+  if (values?.every(({ text }) => "{[".includes(text[0]))) {
+    const items = values.length === 1 ? itemsOf(values[0].text) : undefined;
+    if (items) return items.map(({ text }, index) => jsonRow(`item ${index + 1}`, text));
+    const lineAt = lineCounter(json);
+    return values.map(({ start, text }) => jsonRow(`line ${lineAt(start)}`, text, ONE_A_LINE));
+  }
+  const opening = json.search(/\S/);
+  const indented = /^\s*[[{][ \t]*\n/.test(json);
+  if (indented || (/^\s*\[\s*\{/.test(json) && valueEnd(json, opening) < 0)) {
+    throw new TooltutorError(
+      `${source} is not whole JSON (${syntaxFault(json)}). Mend it, or save or download it again.`,
+    );
+  }
+  return json.split("\n").flatMap((text, index) =>
+    text.trim() ? [jsonRow(`line ${index + 1}`, text, ONE_A_LINE)] : []
+  );
+}
+
+function syntaxFault(json: string): string | undefined {
+  try {
+    JSON.parse(json);
+  } catch (error) {
+    return (error as Error).message;
+  }
+}

@@ -1,0 +1,66 @@
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { MAX_FILE_BYTES } from "./jsonl.ts";
+import { jsonRow, type SourceRow } from "./row.ts";
+
+/** A cell of Parquet's JSON type. Its nulls are the writer's own. */
+class JsonCell {
+  constructor(readonly json: string) {}
+}
+
+export interface ParquetRow extends SourceRow {
+  /** Whether a null key was removed from a call's arguments. */
+  lostNull: boolean;
+}
+
+/**
+ * A struct column has every key that any row uses, null in the others. Those can't be told from a
+ * null that was meant, so all go. Going through text gives a row the limits and checks of JSON.
+ */
+function jsonOf(value: unknown, onNull: () => void, inArguments = false): string {
+  if (value instanceof JsonCell) return value.json;
+  if (typeof value === "bigint") return String(value);
+  if (value instanceof Uint8Array) return JSON.stringify(`(${value.length} bytes)`);
+  if (typeof value !== "object" || !value || value instanceof Date) {
+    return JSON.stringify(value ?? null);
+  }
+  if (Array.isArray(value)) return `[${value.map((part) => jsonOf(part, onNull, inArguments))}]`;
+  const members = Object.entries(value).flatMap(([key, part]) => {
+    if (part == null && inArguments) onNull();
+    const inside = inArguments || key === "arguments" || key === "input";
+    return part == null ? [] : [`${JSON.stringify(key)}:${jsonOf(part, onNull, inside)}`];
+  });
+  return `{${members}}`;
+}
+
+export async function parquetRows(source: string, path: string): Promise<ParquetRow[]> {
+  // Loaded late, so that no other command waits for the decompressors.
+  const { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } = await import(
+    "hyparquet"
+  );
+  const { compressors } = await import("hyparquet-compressors");
+  const parsers = {
+    jsonFromBytes: (bytes?: Uint8Array) => bytes && new JsonCell(new TextDecoder().decode(bytes)),
+  };
+  const tooLarge = new TooltutorError(
+    `${source} unpacks to over the limit of ${MAX_FILE_BYTES / 1e6} MB. Split it.`,
+  );
+  try {
+    const file = await asyncBufferFromFile(path);
+    const { row_groups: groups } = await parquetMetadataAsync(file);
+    const bytes = groups.reduce((sum, group) => sum + Number(group.total_byte_size), 0);
+    if (bytes > MAX_FILE_BYTES) throw tooLarge;
+    // A value that rows repeat is stored once, so the stated size can be far under the true one.
+    let room = MAX_FILE_BYTES;
+    return (await parquetReadObjects({ file, compressors, parsers })).map((cells, index) => {
+      let lostNull = false;
+      const json = jsonOf(cells, () => lostNull = true);
+      if ((room -= json.length) < 0) throw tooLarge;
+      return { ...jsonRow(`row ${index + 1}`, json), lostNull };
+    });
+  } catch (error) {
+    if (error instanceof TooltutorError) throw error;
+    throw new TooltutorError(
+      `${source} can't be read as Parquet (${messageOf(error)}). Save or download it again.`,
+    );
+  }
+}

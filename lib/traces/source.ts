@@ -1,0 +1,41 @@
+import { existsSync } from "node:fs";
+import { extname } from "node:path";
+import { TooltutorError } from "../config/errors.ts";
+import { readText } from "../config/files.ts";
+import { jsonRows } from "./json_rows.ts";
+import { MAX_FILE_BYTES } from "./jsonl.ts";
+import { parquetRows } from "./parquet_rows.ts";
+import type { SourceRow } from "./row.ts";
+
+const PACKED = /^\.(xlsx?|ods|numbers|docx?|pdf|zip|gz|zst|bz2|arrow)$/;
+
+/** Reads a text that is not JSON, or returns undefined to have it reported as faulty JSON. */
+export type TextReader = (name: string, text: string) => SourceRow[] | undefined;
+
+/** Whether this names a data set on the Hugging Face Hub, and not a path. */
+export function isHubSource(source: string): boolean {
+  return /^hf:\/\//i.test(source);
+}
+
+async function fileRows(name: string, path: string, readOther?: TextReader): Promise<SourceRow[]> {
+  const extension = extname(name).toLowerCase();
+  if (existsSync(path) && [".parquet", ".pq"].includes(extension)) return parquetRows(name, path);
+  if (PACKED.test(extension)) {
+    throw new TooltutorError(
+      `${name}: ${extension} files are not read. Unpack it, or save it as JSON Lines or, for ` +
+        "questions, as CSV in UTF-8.",
+    );
+  }
+  // Files joined with `cat` have a byte-order mark at the start of each part.
+  const text = (await readText(path, MAX_FILE_BYTES)).replace(/\r\n?/g, "\n")
+    .replaceAll("\n\uFEFF", "\n");
+  const isJson = /^\.(json|jsonl|ndjson)$/.test(extension) || /^\s*(\[\s*)?\{\s*"/.test(text);
+  return (isJson ? undefined : readOther?.(name, text)) ?? jsonRows(name, text);
+}
+
+/** Every row of a file or a Hub data set. It throws if there is none. */
+export async function readSource(source: string, readOther?: TextReader): Promise<SourceRow[]> {
+  const rows = await fileRows(source, source, readOther);
+  if (!rows.length) throw new TooltutorError(`${source} has no rows. Write one on each line.`);
+  return rows;
+}
