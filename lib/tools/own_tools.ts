@@ -9,7 +9,10 @@ const SHAPE = "{ name, description, parameters, run }";
 const definitionSchema = z.object({
   name: z.string(),
   description: z.string().min(1, "say what the tool does, since the model chooses by this"),
-  parameters: z.custom<Record<string, unknown>>(isRecord, "expected z.object({…}) or a JSON Schema"),
+  parameters: z.custom<Record<string, unknown>>(
+    isRecord,
+    "expected z.object({…}) or a JSON Schema",
+  ),
   run: z.function(),
 });
 

@@ -10,6 +10,12 @@ const STOP_WORDS = new Set(
     .split(/\s+/),
 );
 
+/** A text's different words, in lower case, less those that nearly every text has. */
+export function keywordsOf(text: string): string[] {
+  const words = new Set(text.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu));
+  return [...words].filter((word) => !STOP_WORDS.has(word));
+}
+
 /** A full-text index in memory. It is rebuilt on opening, so it is never stale. */
 export class SearchIndex {
   readonly #db = new DatabaseSync(":memory:");
@@ -28,8 +34,7 @@ export class SearchIndex {
    * any one shared word is a hit, and no search ever comes back empty.
    */
   search(query: string, limit: number): Source[] {
-    const words = [...new Set(query.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu))]
-      .filter((word) => !STOP_WORDS.has(word));
+    const words = keywordsOf(query);
     if (words.length === 0) return [];
     if (words.length > MAX_QUERY_WORDS) {
       throw new Error(`The query has ${words.length} words. Use at most ${MAX_QUERY_WORDS}.`);

@@ -1,0 +1,54 @@
+import { TooltutorError } from "../config/errors.ts";
+import { type Filled, type Form, readForm } from "../models/form.ts";
+import type { Reply } from "../models/model.ts";
+import type { Message, ToolSpec } from "../traces/trace.ts";
+
+const MAX_QUOTED = 200;
+
+export interface Request {
+  messages: Message[];
+  tools?: ToolSpec[];
+  threshold?: number;
+  /** The JSON that the prompt asks for. A local model is held to it. */
+  form?: Form;
+}
+
+/** A model, with whatever caching, retrying and counting its owner wants around it. */
+export type Ask = (request: Request) => Promise<Reply>;
+
+/** The model replied, but with nothing that can be used. */
+export class UnusableReply extends TooltutorError {}
+
+/** A reply that was refused or cut off would otherwise pass for a whole one. */
+export function whole(reply: Reply, stage: string): Reply {
+  if (reply.refusal) throw new UnusableReply(`the ${stage} declined: ${reply.refusal}`);
+  if (reply.finish !== "length") return reply;
+  throw new UnusableReply(`the ${stage}'s reply was cut off; raise teacher.max_new_tokens`);
+}
+
+export async function askText(ask: Ask, stage: string, content: string): Promise<string> {
+  return whole(await ask({ messages: [{ role: "user", content }] }), stage).content;
+}
+
+/** Asks once more if the JSON is wrong. A decision is never guessed. */
+export async function askForm<const F extends Form>(
+  ask: Ask,
+  stage: string,
+  prompt: string,
+  form: F,
+): Promise<Filled<F>> {
+  const fields = Object.entries(form).map(([name, kind]) =>
+    `"${name}"${typeof kind === "object" ? ` (${kind.join(" or ")})` : ""}`
+  ).join(" and ");
+  let said = "";
+  for (const reminder of ["", `\n\nReply with one JSON object and nothing else, with ${fields}.`]) {
+    const reply = await ask({ messages: [{ role: "user", content: prompt + reminder }], form });
+    const filled = readForm(reply.text, form);
+    if (filled) return filled;
+    said = whole(reply, stage).text;
+  }
+  throw new UnusableReply(
+    `the ${stage} twice gave no JSON with ${fields}; check prompts/${stage}.txt, or choose a ` +
+      `stronger teacher. It said: ${JSON.stringify(said.slice(0, MAX_QUOTED))}`,
+  );
+}

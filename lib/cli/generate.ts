@@ -1,0 +1,105 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { resolve } from "node:path";
+import { TooltutorError } from "../config/errors.ts";
+import { openProject, type Project } from "../config/project.ts";
+import { SECTIONS } from "../config/schema.ts";
+import { estimateGeneration } from "../generate/estimate.ts";
+import { filterTraces } from "../generate/filter_file.ts";
+import { generate, replay } from "../generate/generate.ts";
+import type { Generation } from "../generate/summary.ts";
+import { MAX_QUESTIONS, writeQuestions } from "../generate/write_questions.ts";
+import { print, projectCommand, settingOption } from "./shared.ts";
+
+const upTo = (most: number) => (text: string) => {
+  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`It accepts a whole number from 1 to ${most}.`);
+};
+
+const heldOutOption = () =>
+  new Option("--held-out <files...>", "evaluation rows to keep out (generation.held_out)");
+
+function withTeacher(command: Command): Command {
+  return command
+    .addOption(settingOption("--teacher-model <spec>", "teacher.model"))
+    .addOption(settingOption("--concurrency <rows>", "generation.concurrency"))
+    .addOption(settingOption("--max-cost <dollars>", "generation.max_cost"))
+    .addOption(heldOutOption());
+}
+
+function withRows(command: Command): Command {
+  return withTeacher(command)
+    .requiredOption("--input <file>", "the questions")
+    .requiredOption("--output <file>", "where to write the traces")
+    .option("--limit <rows>", "at most this many new questions", upTo(1e9))
+    .addOption(settingOption("--max-search-steps <count>", "generation.max_search_steps"))
+    .addOption(settingOption("--labels <from>", "generation.labels"));
+}
+
+interface Flags {
+  config: string;
+  teacherModel?: string;
+  concurrency?: number;
+  maxCost?: number;
+  heldOut?: string[];
+  maxSearchSteps?: number;
+  labels?: Project["config"]["generation"]["labels"];
+}
+
+function projectWith({ config, teacherModel, heldOut, ...flags }: Flags): Promise<Project> {
+  const generation = {
+    concurrency: flags.concurrency,
+    max_cost: flags.maxCost,
+    held_out: heldOut?.map((file) => file.startsWith("hf://") ? file : resolve(file)),
+    max_search_steps: flags.maxSearchSteps,
+    labels: flags.labels,
+  };
+  return openProject({ config, overrides: { teacher: { model: teacherModel }, generation } });
+}
+
+function printRun(json: boolean, run: Generation): void {
+  const rejected = run.facts.rejected.map(({ trace: _, ...rest }) => rest);
+  print(json, { ...run.facts, rejected }, [run]);
+}
+
+export function addGenerate(tt: Command): void {
+  const modes = SECTIONS.generation.shape.mode.unwrap().out.options;
+  withRows(projectCommand(tt, "generate", "have a teacher write a trace for each question"))
+    .addOption(new Option("--mode <name>", "what to write").choices(modes).default("sft"))
+    .option("--resume", "keep the output's rows, and add the rest")
+    .addOption(new Option("--cache <on|off>", "use tool.cache_path").choices(["on", "off"]).default("on"))
+    .option("--dry-run", "estimate the calls and the cost, and send nothing")
+    .action(async ({ json, mode, cache, dryRun, input, output, limit, resume, ...flags }) => {
+      if (mode !== "sft") {
+        throw new TooltutorError(`This version can't write --mode ${mode}. Use --mode sft.`);
+      }
+      const project = await projectWith(flags);
+      const options = { input, output, limit, resume, cache: cache === "on" };
+      if (!dryRun) return printRun(json, await generate(project, options));
+      const estimate = await estimateGeneration(project, options);
+      print(json, estimate.facts, [estimate]);
+    });
+
+  withRows(projectCommand(tt, "replay", "write the same traces again from a cache"))
+    .option("--cache <file>", "the cache (default: tool.cache_path)")
+    .action(async ({ json, input, output, limit, cache, ...flags }) => {
+      printRun(json, await replay(await projectWith(flags), { input, output, limit, cache }));
+    });
+
+  withTeacher(projectCommand(tt, "questions", "have a teacher write questions for your tools"))
+    .requiredOption("--count <number>", "how many", upTo(MAX_QUESTIONS))
+    .requiredOption("--output <file>", "a new file for them")
+    .action(async ({ json, count, output, ...flags }) => {
+      const { length } = await writeQuestions(await projectWith(flags), { count, output });
+      print(json, { output, questions: length }, [`${output} has ${length} questions.`]);
+    });
+
+  projectCommand(tt, "filter", "put traces from anywhere through the filters")
+    .argument("<file>", "traces in any format")
+    .option("--output <file>", "where to write those that pass")
+    .addOption(heldOutOption())
+    .action(async (input, { json, output, ...flags }) => {
+      const filtered = await filterTraces(await projectWith(flags), { input, output });
+      const { traces, removed, imported: { rejected } } = filtered;
+      print(json, { traces: traces.length, removed, rejected }, [filtered]);
+    });
+}

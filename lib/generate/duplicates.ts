@@ -1,0 +1,69 @@
+/** Finds questions that are the same but for their wording, in time linear in their number. */
+
+/** Words that can come and go without changing what is asked. */
+const FILLER = new Set(
+  `a an the is are am do does please pls kindly can could would you tell me i want know hi
+  hey hello thanks thank of s just exactly`.split(/\s+/),
+);
+/** These tie the next word to its place: from A to B is not from B to A. */
+const DIRECTIONS = new Set(["from", "to", "into", "than", "before", "after", "by", "per", "in"]);
+const TURNS_THE_MEANING = /^(not|no|never|without|t|except|only|who|what|when|where|why|how)$/;
+/** In a shorter question, one more word is usually another question. */
+const FEWEST_WORDS_TO_SPARE_ONE = 7;
+const MOST_WORDS_TO_SPARE_ONE = 40;
+
+interface Word {
+  text: string;
+  /** Not a name, a number or a negation. */
+  spare: boolean;
+}
+
+function wordsOf(question: string): Word[] {
+  const pieces = question.normalize("NFKC").match(/\d+(?:[.,:]\d+)*|[\p{L}\p{M}]+|[\p{S}*/%#-]/gu);
+  const words: Word[] = [];
+  let direction = "";
+  for (const [at, piece] of pieces?.entries() ?? []) {
+    const lower = piece.toLowerCase();
+    if (DIRECTIONS.has(lower)) direction = `${lower}:`;
+    // A capital A inside a sentence is a name, as in "vitamin A".
+    else if (!FILLER.has(lower) || piece === "A" && at > 0) {
+      const spare = /^\p{Ll}+$/u.test(piece) && !TURNS_THE_MEANING.test(lower);
+      words.push({ text: direction + lower.replace(/(?<=\p{L}{3})s$/u, ""), spare });
+      direction = "";
+    }
+  }
+  return words;
+}
+
+/** Words may come in any order. Numbers and signs may not. */
+function keyOf(words: Word[]): string {
+  const texts = words.map(({ text }) => text);
+  return `${texts.toSorted().join(" ")}|${texts.filter((text) => !/\p{L}/u.test(text)).join(" ")}`;
+}
+
+export class QuestionIndex {
+  readonly #whole = new Map<string, string>();
+  readonly #lessOneWord = new Map<string, string>();
+
+  /** The name that a near-duplicate of `question` was added under. */
+  find(question: string): string | undefined {
+    const [whole, ...shorter] = this.#keys(question);
+    return this.#whole.get(whole) ?? this.#lessOneWord.get(whole) ??
+      shorter.map((key) => this.#whole.get(key)).find(Boolean);
+  }
+
+  add(question: string, name: string): void {
+    const [whole, ...shorter] = this.#keys(question);
+    if (!this.#whole.has(whole)) this.#whole.set(whole, name);
+    for (const key of shorter) this.#lessOneWord.set(key, name);
+  }
+
+  #keys(question: string): string[] {
+    const words = wordsOf(question);
+    if (!words.length) return [question.trim().toLowerCase()];
+    const maySpare = words.length >= FEWEST_WORDS_TO_SPARE_ONE &&
+      words.length <= MOST_WORDS_TO_SPARE_ONE;
+    const spared = maySpare ? words.filter(({ spare }) => spare) : [];
+    return [words, ...spared.map((gone) => words.filter((word) => word !== gone))].map(keyOf);
+  }
+}

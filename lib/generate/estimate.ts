@@ -1,0 +1,137 @@
+/** What a run would cost, worked out with no request and no key. */
+import { existsSync } from "node:fs";
+import pMap from "p-map";
+import { UnusableReply } from "../agents/stages.ts";
+import type { Project } from "../config/project.ts";
+import { count, dollars, duration } from "../display/format.ts";
+import { table } from "../display/table.ts";
+import { prose, stack, type View, Viewable } from "../display/view.ts";
+import { estimateTokens } from "../tools/fit.ts";
+import { type Question, readQuestions } from "../traces/questions.ts";
+import { Cache } from "./cache.ts";
+import { chooseRows, type GenerateOptions } from "./generate.ts";
+import { openFilters } from "./held_out.ts";
+import { Link } from "./link.ts";
+import { Meter, type Spending } from "./meter.ts";
+import { Output } from "./output.ts";
+import { CacheMiss, RecordedFailure, Replaying } from "./recorder.ts";
+import { costOf } from "./role.ts";
+import { Tracer } from "./tracer.ts";
+
+/** Assumed lengths of a stage's JSON or a call, and of an answer. */
+const REPLY_TOKENS = { short: 30, answer: 120 };
+
+export interface EstimateFacts {
+  teacher: string;
+  priced: boolean;
+  /** Questions to pay for, those that the cache answers whole, and those that filters remove. */
+  rows: number;
+  cached: number;
+  filtered: number;
+  /** If no question needs a tool, if each needs one call, and if each takes every round. */
+  least: Spending;
+  oneCall: Spending;
+  most: Spending;
+  /** The time that the rate limits impose on `oneCall`. */
+  seconds: number;
+}
+
+export class Estimate extends Viewable {
+  constructor(readonly facts: EstimateFacts) {
+    super();
+  }
+
+  view(): View {
+    const { teacher, priced, rows, cached, filtered, least, oneCall, most, seconds } = this.facts;
+    const cases = { "no tool is needed": least, "one call each": oneCall, "every round": most };
+    return stack([
+      prose([
+        `${count(rows)} questions for ${teacher}. ${count(cached)} more are in the cache, and ` +
+        `filters remove ${count(filtered)}. Nothing was sent.`,
+        ...priced ? [] : ["The cost leaves out the teacher: set teacher.input_price and output_price."],
+        ...seconds ? [`With one call each, the rate limits make it ${duration(seconds)} at least.`] : [],
+      ]),
+      table(Object.entries(cases).map(([name, spent]) => ({
+        if: name,
+        "teacher calls": spent.modelCalls,
+        searches: spent.searches,
+        "tokens in": spent.inputTokens,
+        "tokens out": spent.outputTokens,
+        cost: dollars(spent.dollars),
+      }))),
+    ]);
+  }
+}
+
+/** The prompt of each teacher call for one question, in tokens, less the question itself. */
+function promptSizes({ prompts, tools, isNative, maxRounds, project }: Tracer, rounds: number) {
+  const size = (name: keyof typeof prompts, results = 0) =>
+    estimateTokens(prompts[name]) + results * project.config.tool.max_result_tokens;
+  const each = (times: number) => Array.from({ length: times }, (_, round) => round);
+  if (isNative) {
+    const listed = estimateTokens(JSON.stringify(tools.specs));
+    return each(rounds + 1).map((round) => size("tool_user", round) + listed);
+  }
+  return [
+    size("router"),
+    ...each(rounds).map(() => size("query_writer")),
+    ...each(Math.min(rounds, maxRounds - 1)).map((round) => size("critique", round + 1)),
+    size("answerer", rounds),
+  ];
+}
+
+function spendingOn(rows: Question[], tracer: Tracer, rounds: number): Spending {
+  const sizes = promptSizes(tracer, rounds);
+  const asked = rows.reduce((total, row) => total + estimateTokens(row.question), 0);
+  const usage = {
+    inputTokens: rows.length * sizes.reduce((a, b) => a + b) + sizes.length * asked,
+    outputTokens: rows.length * ((sizes.length - 1) * REPLY_TOKENS.short + REPLY_TOKENS.answer),
+  };
+  const searches = tracer.searcher ? rows.length * rounds : 0;
+  const dollars = costOf(usage, tracer.teacher.settings.price) +
+    searches * (tracer.searcher?.dollarsPerSearch ?? 0);
+  return { modelCalls: rows.length * sizes.length, searches, ...usage, dollars };
+}
+
+function isCached(tracer: Tracer, row: Question): Promise<boolean> {
+  return tracer.trace(row).then(() => true, (error) => {
+    if (error instanceof CacheMiss || error instanceof RecordedFailure) return false;
+    if (error instanceof UnusableReply) return true;
+    throw error;
+  });
+}
+
+/** What `generate` would ask and pay for, given the same options. */
+export async function estimateGeneration(
+  project: Project,
+  options: GenerateOptions,
+): Promise<Estimate> {
+  const { tool, teacher } = project.config;
+  const path = project.path(tool.cache_path);
+  using cache = options.cache !== false && existsSync(path)
+    ? new Cache(path, { readOnly: true })
+    : new Cache(":memory:");
+  const link = new Link(new Replaying(cache), new Meter(null), 0, new AbortController().signal);
+  await using tracer = await Tracer.open(project, link, { open: false });
+  const [questions, output] = [await readQuestions(options.input), Output.unlocked(options.output)];
+  await output.read(tracer.settings(), questions, options.resume ?? false);
+  const { asked, spared } = chooseRows(questions, await openFilters(project), output, options.limit);
+  const cached = await pMap(asked, (row) => isCached(tracer, row), { concurrency: 1 });
+  const rows = asked.filter((_, at) => !cached[at]);
+  const [least, oneCall, most] = [0, 1, tracer.maxRounds].map((n) => spendingOn(rows, tracer, n));
+  const minutes = Math.max(
+    oneCall.modelCalls / (teacher.requests_per_minute ?? Infinity),
+    oneCall.searches / (tracer.searcher?.requestsPerMinute ?? Infinity),
+  );
+  return new Estimate({
+    teacher: tracer.teacher.settings.spec,
+    priced: Boolean(tracer.teacher.settings.price),
+    rows: rows.length,
+    cached: asked.length - rows.length,
+    filtered: spared.length,
+    least,
+    oneCall,
+    most,
+    seconds: 60 * minutes,
+  });
+}

@@ -1,0 +1,92 @@
+import type { OPTIONAL_FILTERS } from "../config/schema.ts";
+import { callFault } from "../traces/check.ts";
+import { callsOf, isConversation, type Trace } from "../traces/trace.ts";
+import { sourcesIn } from "../traces/view.ts";
+import { QuestionIndex } from "./duplicates.ts";
+import { whyUnsupported } from "./support.ts";
+
+export type OptionalFilter = typeof OPTIONAL_FILTERS[number];
+export type FilterName = OptionalFilter | "invalid_call" | "empty_answer";
+
+export interface Removal {
+  /** A filter's name, or `unusable_reply` or `failed` for a row that gave no trace to filter. */
+  filter: FilterName | "unusable_reply" | "failed";
+  reason: string;
+}
+
+/** The kinds of question that a teacher writes for a tool. */
+export const QUESTION_KINDS = ["call", "near_miss", "missing_argument", "nothing_fitting"] as const;
+export type QuestionKind = typeof QUESTION_KINDS[number];
+
+/** The kind that a question was written as, if `tt questions` wrote it. */
+export function writtenKind(metadata: Record<string, unknown>): QuestionKind | undefined {
+  return QUESTION_KINDS.find((kind) => kind === metadata.written_as);
+}
+
+function invalidCall({ messages, tools }: Trace): string | undefined {
+  return messages.flatMap(callsOf).map((call) => callFault(call, tools)).find(Boolean);
+}
+
+function emptyAnswer({ messages }: Trace): string | undefined {
+  const last = messages.at(-1)!;
+  return last.content.trim() || callsOf(last).length ? undefined : "the answer is empty";
+}
+
+/** Only where every result is a search's: from another tool's, an answer may be worked out. */
+function unsupportedAnswer({ messages }: Trace): string | undefined {
+  const lastQuestion = messages.findLastIndex(({ role }) => role === "user");
+  const results = messages.filter(({ role }) => role === "tool").map((m) => sourcesIn(m.content));
+  const searched = messages.slice(lastQuestion).some(({ role }) => role === "tool");
+  if (!searched || results.includes(undefined)) return undefined;
+  const asked = messages.slice(0, lastQuestion + 1).filter(({ role }) => role !== "tool");
+  const found = results.flatMap((sources) => sources!.flatMap(Object.values));
+  const said = asked.map(({ content }) => content).join("\n");
+  return whyUnsupported(said, found.join("\n"), messages.at(-1)!.content);
+}
+
+function wrongDecision({ messages, metadata }: Trace): string | undefined {
+  const kind = writtenKind(metadata);
+  const called = messages.flatMap(callsOf).map((call) => call.function.name);
+  const calledIt = kind === "nothing_fitting"
+    ? called.length > 0
+    : called.includes(String(metadata.tool));
+  if (!kind || calledIt === (kind === "call")) return undefined;
+  return `the question was written as ${kind}, but the teacher called ${called[0] ?? "no tool"}`;
+}
+
+const ON_TRACES = {
+  invalid_call: invalidCall,
+  empty_answer: emptyAnswer,
+  wrong_decision: wrongDecision,
+  unsupported_answer: unsupportedAnswer,
+};
+
+/** The filters, with a memory of the questions that have passed. */
+export class Filters {
+  readonly #heldOut = new QuestionIndex();
+  readonly #seen = new QuestionIndex();
+  readonly #skipped: Set<string>;
+
+  constructor(heldOut: { name: string; question: string }[], skipped: readonly string[]) {
+    this.#skipped = new Set(skipped);
+    for (const { name, question } of heldOut) this.#heldOut.add(question, name);
+  }
+
+  /** These need no teacher, so they come before anything is paid for. */
+  onQuestion(id: string, question: string): Removal | undefined {
+    const scored = !this.#skipped.has("evaluation_overlap") && this.#heldOut.find(question);
+    if (scored) return { filter: "evaluation_overlap", reason: `it asks the same as ${scored}` };
+    if (this.#skipped.has("near_duplicate")) return undefined;
+    const earlier = this.#seen.find(question);
+    if (earlier) return { filter: "near_duplicate", reason: `it asks the same as ${earlier}` };
+    this.#seen.add(question, id);
+  }
+
+  onTrace(trace: Trace): Removal | undefined {
+    if (!isConversation(trace)) return undefined;
+    for (const filter of Object.keys(ON_TRACES) as (keyof typeof ON_TRACES)[]) {
+      const reason = !this.#skipped.has(filter) && ON_TRACES[filter](trace);
+      if (reason) return { filter, reason };
+    }
+  }
+}

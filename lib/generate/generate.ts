@@ -1,0 +1,172 @@
+import { existsSync, realpathSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import type { Project } from "../config/project.ts";
+import { count } from "../display/format.ts";
+import { interruptible } from "../display/interrupt.ts";
+import { announce } from "../display/output.ts";
+import { Progress } from "../display/progress.ts";
+import { type Question, readQuestions } from "../traces/questions.ts";
+import { Cache } from "./cache.ts";
+import type { Filters } from "./filters.ts";
+import { openFilters } from "./held_out.ts";
+import { Link } from "./link.ts";
+import { Meter, spendingText } from "./meter.ts";
+import { Output, type Rejection } from "./output.ts";
+import { type Recorder, Recording, Replaying } from "./recorder.ts";
+import { rejectionOf, traceRows } from "./rows.ts";
+import type { SearcherOptions } from "./searcher.ts";
+import { Generation, notesOn, removalsView } from "./summary.ts";
+import { Tracer } from "./tracer.ts";
+
+export interface RunOptions {
+  /** The questions: a file or a Hub data set. */
+  input: string;
+  output: string;
+  /** At most this many questions that the output lacks. */
+  limit?: number;
+  signal?: AbortSignal;
+}
+
+export interface GenerateOptions extends RunOptions {
+  /** Keep the output's rows, and add only those that it lacks. */
+  resume?: boolean;
+  /** With false, the project's cache is neither read nor added to. */
+  cache?: boolean;
+}
+
+export interface ReplayOptions extends RunOptions {
+  /** `tool.cache_path` by default. */
+  cache?: string;
+}
+
+/** Where a run's replies come from. */
+interface Source extends SearcherOptions {
+  recorder: Recorder;
+  asksModels: boolean;
+}
+
+export function checkApart(output: string, ...inputs: string[]): void {
+  const real = (path: string) => existsSync(path) ? realpathSync(path) : resolve(path);
+  const twin = inputs.find((input) => real(input) === real(output));
+  if (twin) throw new TooltutorError(`${twin} is read by this step. Write to another file.`);
+}
+
+/** The questions to ask, and those that a filter spares the teacher. */
+export function chooseRows(rows: Question[], filters: Filters, output: Output, limit = Infinity) {
+  const asked: Question[] = [];
+  const spared: Rejection[] = [];
+  for (const row of rows) {
+    if (asked.length + spared.length >= limit) break;
+    // Rows that are done pass here too, so that a later twin of one is still found.
+    const removal = filters.onQuestion(row.id, row.question);
+    if (output.has(row.id)) continue;
+    if (removal) spared.push({ ...rejectionOf(row), ...removal });
+    else asked.push(row);
+  }
+  return { asked, spared };
+}
+
+function stopped(error: unknown, left: string): unknown {
+  const message = `${messageOf(error)}\n${left}`;
+  if (error instanceof DOMException) return new DOMException(message, error.name);
+  return error instanceof TooltutorError ? new TooltutorError(message) : error;
+}
+
+async function run(
+  project: Project,
+  { input, limit, resume = false }: RunOptions & { resume?: boolean },
+  output: Output,
+  source: Source,
+  outer: AbortSignal,
+): Promise<Generation> {
+  const { concurrency, retries, max_cost } = project.config.generation;
+  const [questions, filters] = [await readQuestions(input), await openFilters(project)];
+  const [halt, meter] = [new AbortController(), new Meter(max_cost)];
+  const link = new Link(source.recorder, meter, retries, AbortSignal.any([outer, halt.signal]));
+  await using tracer = await Tracer.open(project, link, source);
+  await output.read(tracer.settings(), questions, resume);
+  if (source.asksModels) await tracer.prepare();
+  const { asked, spared } = chooseRows(questions, filters, output, limit);
+  meter.earlier = await output.begin(tracer.settings());
+  meter.onPaid = (dollars) => output.notePayment(dollars);
+  for (const rejection of spared) output.reject(rejection);
+
+  const priced = !source.asksModels || Boolean(tracer.teacher.settings.price);
+  const [before, notes] = [output.traces, {} as Record<string, string[]>];
+  let ending: unknown;
+  {
+    await using progress = new Progress("Questions", asked.length);
+    let done = 0;
+    const advance = () => progress.update(++done, spendingText(meter.spent, priced));
+    progress.update(0);
+    ending = await traceRows(asked, tracer, filters, {
+      input,
+      concurrency,
+      halt,
+      keep(trace) {
+        output.keep(trace);
+        for (const note of notesOn(trace)) (notes[note] ??= []).push(trace.id);
+        advance();
+      },
+      reject: (rejection) => (output.reject(rejection), advance()),
+    });
+  }
+
+  const { written, previous } = await output.end(questions.map(({ id }) => id), !ending);
+  const { path, traces, rejections: rejected, rejectedPath } = output;
+  if (ending) {
+    const file = written && traces ? `has ${count(traces)} traces so far` : "is as it was";
+    const kept = source.asksModels ? " Run it again to go on: no reply is paid for twice." : "";
+    throw stopped(ending, `${path} ${file}.${kept}`);
+  }
+  if (!traces) throw new TooltutorError(`No question gave a trace.\n${removalsView(rejected)}`);
+  const [added, { spent }, { reused }] = [traces - before, meter, source.recorder];
+  const counts = { traces, added, spent, priced, reused };
+  return new Generation({ output: path, ...counts, rejected, rejectedPath, notes, previous });
+}
+
+/** Runs `work` with a cache of the run's own, which outlives a kill but not the run. */
+async function withOwnCache<T>(output: Output, work: (cache: Cache) => Promise<T>): Promise<T> {
+  const folder = join(output.folder, "replies");
+  const cache = new Cache(join(folder, "cache.sqlite"));
+  const result = await work(cache).finally(() => cache[Symbol.dispose]());
+  await rm(folder, { recursive: true });
+  return result;
+}
+
+/** Has the teacher write a trace for each question, and filters them. */
+export async function generate(project: Project, options: GenerateOptions): Promise<Generation> {
+  const cachePath = project.path(project.config.tool.cache_path);
+  checkApart(options.output, options.input, cachePath);
+  using output = await Output.lock(options.output);
+  const through = (cache: Cache) => {
+    const source = { recorder: new Recording(cache), open: true, asksModels: true };
+    return interruptible((signal) => run(project, options, output, source, signal), options.signal);
+  };
+  if (options.cache === false) return await withOwnCache(output, through);
+  using cache = new Cache(cachePath);
+  return await through(cache);
+}
+
+/** Writes the same traces again from a cache, with no network. It never changes the cache. */
+export async function replay(project: Project, options: ReplayOptions): Promise<Generation> {
+  const { cache: path = project.path(project.config.tool.cache_path) } = options;
+  checkApart(options.output, options.input, path);
+  using cache = new Cache(path, { readOnly: true });
+  using output = await Output.lock(options.output, { wholeOrNothing: true });
+  const from = (source: Source) =>
+    interruptible((signal) => run(project, options, output, source, signal), options.signal);
+  if (cache.holdsModelReplies()) {
+    return await from({ recorder: new Replaying(cache), open: false, asksModels: false });
+  }
+  await announce(
+    `${path} holds no teacher replies, like any cache of tool-trainer's. Its searches are used, ` +
+      "but the teacher is called live, so the words may differ from the first time.",
+  );
+  return await withOwnCache(output, (own) => {
+    const recorder = new Replaying(cache, new Recording(own));
+    return from({ recorder, open: false, asksModels: true, standIns: cache });
+  });
+}

@@ -1,0 +1,30 @@
+import { existsSync } from "node:fs";
+import type { Project } from "../config/project.ts";
+import { importTraces } from "../traces/import.ts";
+import { readQuestions } from "../traces/questions.ts";
+import { subjectOf } from "../traces/trace.ts";
+import { Filters } from "./filters.ts";
+
+/** Where tool-trainer's users keep their evaluation rows. */
+const USUAL_FILE = "data/eval.jsonl";
+
+/** The questions of a file that holds either questions or traces. */
+async function questionsIn(path: string): Promise<{ id: string; question: string }[]> {
+  try {
+    const { traces } = await importTraces(path);
+    return traces.map((trace) => ({ id: trace.id, question: subjectOf(trace) }));
+  } catch {
+    return await readQuestions(path);
+  }
+}
+
+/** The filters as the project sets them, knowing its evaluation rows. */
+export async function openFilters(project: Project): Promise<Filters> {
+  const { held_out, skip_filters } = project.config.generation;
+  const files = held_out ?? (existsSync(project.path(USUAL_FILE)) ? [USUAL_FILE] : []);
+  const rows = await Promise.all(files.map(async (file) =>
+    (await questionsIn(project.path(file)))
+      .map(({ id, question }) => ({ name: `${id} in ${file}`, question }))
+  ));
+  return new Filters(rows.flat(), skip_filters ?? []);
+}

@@ -1,0 +1,210 @@
+/** A run's traces file, and the folder beside it that lets the run go on after a kill. */
+import { appendFileSync, existsSync, mkdirSync, readFileSync } from "node:fs";
+import { copyFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { faultReport, messageOf, TooltutorError } from "../config/errors.ts";
+import { readJson, readText, writeJson, writeText } from "../config/files.ts";
+import { announce } from "../display/output.ts";
+import { MAX_FILE_BYTES } from "../traces/jsonl.ts";
+import type { Question } from "../traces/questions.ts";
+import { idSchema, type Trace } from "../traces/trace.ts";
+import type { Removal } from "./filters.ts";
+
+export const stateSchema = z.object({
+  format: z.literal(1),
+  /** Those that the traces file was written with. */
+  settings: z.record(z.string(), z.unknown()).nullable(),
+  /** Those of a run that has begun and not finished. */
+  unfinished: z.record(z.string(), z.unknown()).nullable(),
+});
+type State = z.output<typeof stateSchema>;
+type Settings = Record<string, unknown>;
+
+/** A row that gave no trace, as `rejected.jsonl` holds it. */
+export interface Rejection extends Removal {
+  id: string;
+  place: string;
+  question: string;
+  /** The service may do better next time, so a resumed run asks again. */
+  retry?: boolean;
+  trace?: Trace;
+}
+
+const rowSchema = z.looseObject({
+  id: idSchema,
+  messages: z.array(z.looseObject({ role: z.string(), content: z.unknown().optional() })).optional(),
+});
+
+/** A file's lines by id. A kill can tear the last, which is then made again. */
+async function linesById(path: string): Promise<Map<string, string>> {
+  const lines = new Map<string, string>();
+  if (!existsSync(path)) return lines;
+  const bytes = await Deno.readFile(path);
+  const tail = bytes.lastIndexOf(10) + 1;
+  const idOf = (line: string) => {
+    try {
+      return rowSchema.parse(JSON.parse(line)).id;
+    } catch { /* the caller says where */ }
+  };
+  const last = new TextDecoder().decode(bytes.subarray(tail));
+  if (/^\s*\{/.test(last) && !last.includes("\r") && idOf(last) === undefined) {
+    await copyFile(path, `${path}.torn`);
+    await Deno.truncate(path, tail);
+    await announce(`The last line of ${path} was torn, so it is removed. ${path}.torn has it.`);
+  }
+  const faults: string[] = [];
+  for (const [at, line] of (await readText(path, MAX_FILE_BYTES)).split(/\r\n?|\n/).entries()) {
+    if (!line.trim()) continue;
+    const id = idOf(line);
+    if (id !== undefined && !lines.has(id)) lines.set(id, line);
+    else faults.push(`line ${at + 1}: not a row with an id of its own; mend it, or don't resume`);
+  }
+  if (faults.length) throw faultReport(path, faults);
+  return lines;
+}
+
+function changesBetween(before: Settings, now: Settings): string {
+  return Object.keys(now).filter((key) => !isDeepStrictEqual(before[key], now[key])).map((key) =>
+    /^[a-z]+\./.test(key) ? `${key} (was ${before[key]}, is ${now[key]})` : key
+  ).join(", ");
+}
+
+export const runFolderOf = (output: string): string => `${output}.run`;
+
+export class Output implements Disposable {
+  readonly rejectedPath: string;
+  #traces = new Map<string, string>();
+  #rejections = new Map<string, Rejection>();
+  /** An older file that is not resumed stays as it is until the new one is whole. */
+  #replacing = false;
+  #state: State = { format: 1, settings: null, unfinished: null };
+  readonly #lock?: Deno.FsFile;
+
+  private constructor(readonly path: string, readonly folder: string, lock?: Deno.FsFile) {
+    this.rejectedPath = join(folder, "rejected.jsonl");
+    this.#lock = lock;
+  }
+
+  static async lock(path: string): Promise<Output> {
+    const folder = runFolderOf(path);
+    let lock: Deno.FsFile;
+    try {
+      if (existsSync(path) && !Deno.statSync(path).isFile) throw new Error("it is not a file");
+      mkdirSync(folder, { recursive: true });
+      lock = await Deno.open(join(folder, "lock"), { create: true, write: true });
+    } catch (error) {
+      throw new TooltutorError(`${path} can't be written: ${messageOf(error)}. Choose another.`);
+    }
+    if (await lock.tryLock(true)) return new Output(path, folder, lock);
+    lock.close();
+    throw new TooltutorError(`Another run is writing ${path}. Wait for it, or choose another.`);
+  }
+
+  /** For an estimate, which takes no lock. */
+  static unlocked(path: string): Output {
+    return new Output(path, runFolderOf(path));
+  }
+
+  /** Reads what earlier runs left, and refuses to mix it with rows made in another way. */
+  async read(settings: Settings, questions: Question[], resume: boolean): Promise<void> {
+    const statePath = join(this.folder, "run.json");
+    if (existsSync(statePath)) this.#state = await readJson(statePath, stateSchema);
+    const exists = existsSync(this.path);
+    this.#replacing = exists && !resume;
+    if (!exists || !resume) return;
+    const changed = changesBetween(this.#state.settings ?? settings, settings);
+    const cure = "Put that back, or leave out --resume to write the whole file again.";
+    if (changed) throw new TooltutorError(`Since ${this.path} was begun, ${changed} changed. ${cure}`);
+    this.#traces = await linesById(this.path);
+    for (const { id, question, place } of questions.filter((row) => this.#traces.has(row.id))) {
+      const { messages } = rowSchema.parse(JSON.parse(this.#traces.get(id)!));
+      const asked = messages?.find(({ role }) => role === "user")?.content;
+      if (String(asked).trim() === question.trim()) continue;
+      throw new TooltutorError(`The question ${id} (${place}) is another in ${this.path}. ${cure}`);
+    }
+    const rejected = await linesById(this.rejectedPath);
+    for (const { id, question } of questions.filter((row) => rejected.has(row.id))) {
+      const rejection: Rejection = JSON.parse(rejected.get(id)!);
+      if (rejection.question === question && !rejection.retry) this.#rejections.set(id, rejection);
+    }
+  }
+
+  /** Marks the run as begun. Gives the dollars that earlier attempts at it spent. */
+  async begin(settings: Settings): Promise<number> {
+    const { unfinished } = this.#state;
+    const changed = unfinished && changesBetween(unfinished, settings);
+    if (changed) {
+      await announce(`Since the unfinished run, ${changed} changed, so this one starts afresh.`);
+    } else if (unfinished) await announce("Going on with the unfinished run.");
+    const spent = join(this.folder, "spent.txt");
+    if (changed || !unfinished) await writeText(spent, "");
+    await this.#save({ unfinished: settings, ...!this.#replacing && { settings } });
+    if (!this.#replacing) await this.#write([]);
+    const sums = existsSync(spent) ? readFileSync(spent, "utf8").split("\n") : [];
+    return sums.reduce((total, line) => total + (Number(line) || 0), 0);
+  }
+
+  get traces(): number {
+    return this.#traces.size;
+  }
+
+  get rejections(): Rejection[] {
+    return [...this.#rejections.values()];
+  }
+
+  has(id: string): boolean {
+    return this.#traces.has(id) || this.#rejections.has(id);
+  }
+
+  notePayment(dollars: number): void {
+    appendFileSync(join(this.folder, "spent.txt"), `${dollars}\n`);
+  }
+
+  keep(trace: Trace): void {
+    const line = JSON.stringify(trace);
+    this.#traces.set(trace.id, line);
+    if (!this.#replacing) appendFileSync(this.path, `${line}\n`);
+  }
+
+  reject(rejection: Rejection): void {
+    this.#rejections.set(rejection.id, rejection);
+    if (!this.#replacing) appendFileSync(this.rejectedPath, `${JSON.stringify(rejection)}\n`);
+  }
+
+  /**
+   * Writes the rows in the order of `ids`, so that the bytes don't depend on which reply came first.
+   * A run that stopped early replaces an older file only if it has all of that one's rows.
+   */
+  async end(ids: string[], finished: boolean): Promise<{ written: boolean; previous?: string }> {
+    const lines = new Set(this.#traces.values());
+    const older = this.#replacing ? readFileSync(this.path, "utf8").split("\n") : [];
+    const losesRows = older.some((line) => line.trim() && !lines.has(line));
+    const written = !losesRows || finished && lines.size > 0;
+    const previous = written && losesRows ? join(this.folder, "previous.jsonl") : undefined;
+    if (previous) await copyFile(this.path, previous);
+    if (written) await this.#write(ids);
+    const { unfinished } = this.#state;
+    await this.#save({ ...written && { settings: unfinished }, ...finished && { unfinished: null } });
+    if (!this.#traces.size && written) await rm(this.path);
+    return { written, previous };
+  }
+
+  async #write(ids: string[]): Promise<void> {
+    const rank = new Map(ids.map((id, at) => [id, at]));
+    const inOrder = <T>(rows: Map<string, T>) =>
+      [...rows].sort(([a], [b]) => (rank.get(a) ?? -1) - (rank.get(b) ?? -1)).map(([, row]) => row);
+    this.#rejections = new Map(inOrder(this.#rejections).map((row) => [row.id, row]));
+    await writeText(this.rejectedPath, this.rejections.map((r) => JSON.stringify(r) + "\n").join(""));
+    await writeText(this.path, inOrder(this.#traces).map((line) => line + "\n").join(""));
+  }
+
+  #save(changes: Partial<State>): Promise<void> {
+    return writeJson(join(this.folder, "run.json"), Object.assign(this.#state, changes));
+  }
+
+  [Symbol.dispose](): void {
+    this.#lock?.close();
+  }
+}

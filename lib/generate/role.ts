@@ -1,0 +1,115 @@
+import type { Request } from "../agents/stages.ts";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import type { Config } from "../config/schema.ts";
+import { fillForm } from "../models/form.ts";
+import { HOSTED_PREFIXES, openHosted } from "../models/hosted.ts";
+import { LocalModel } from "../models/local.ts";
+import type { Model, Reply } from "../models/model.ts";
+import { loadModel } from "../models/spec.ts";
+import { pacer, ServiceError } from "../runtime/requests.ts";
+import { estimateTokens } from "../tools/fit.ts";
+import { sha256 } from "./cache.ts";
+import type { Link } from "./link.ts";
+
+/** Dollars for a million tokens. */
+export interface Price {
+  input: number;
+  output: number;
+}
+
+const FREE: Price = { input: 0, output: 0 };
+const LIST_PRICES: Record<string, Price> = { "openai:gpt-4o-mini": { input: 0.15, output: 0.6 } };
+/** Shorter than a chat's: a request that hangs would hold one of the run's places. */
+const TIMEOUT_SECONDS = 180;
+
+export interface RoleSettings {
+  spec: string;
+  temperature: number;
+  maxNewTokens: number;
+  requestsPerMinute: number | null;
+  price?: Price;
+  open(): Promise<Model>;
+}
+
+export function costOf({ inputTokens, outputTokens }: Reply["usage"], price = FREE): number {
+  return (inputTokens * price.input + outputTokens * price.output) / 1e6;
+}
+
+export const isLocal = (spec: string): boolean => spec.startsWith("hf:");
+
+/** `teacher.model` is a whole spec, or a name that `teacher.provider` serves. */
+export function teacherSpec({ provider, model }: Config["teacher"]): string {
+  const isSpec = ["hf:", ...HOSTED_PREFIXES].some((prefix) => model.startsWith(prefix));
+  return isSpec ? model : `${provider.toLowerCase()}:${model}`;
+}
+
+/** The run does the retrying, so that each attempt waits its turn under the rate limit. */
+export function openBySpec(spec: string, { device, bf16 }: Config["training"]): Promise<Model> {
+  return HOSTED_PREFIXES.some((prefix) => spec.startsWith(prefix))
+    ? openHosted(spec, { retries: 0, timeoutSeconds: TIMEOUT_SECONDS })
+    : loadModel(spec, { device, bf16 });
+}
+
+export function teacherSettings({ teacher, training }: Config): RoleSettings {
+  const spec = teacherSpec(teacher);
+  const listed = isLocal(spec) ? FREE : LIST_PRICES[spec];
+  const [input, output] = [
+    teacher.input_price ?? listed?.input,
+    teacher.output_price ?? listed?.output,
+  ];
+  return {
+    spec,
+    temperature: teacher.temperature,
+    maxNewTokens: teacher.max_new_tokens,
+    requestsPerMinute: teacher.requests_per_minute,
+    price: input === undefined || output === undefined ? undefined : { input, output },
+    open: () => openBySpec(spec, training),
+  };
+}
+
+/** The teacher or the student. Its model is opened only when the cache lacks a reply. */
+export class Role implements AsyncDisposable {
+  readonly #turn: () => unknown;
+  #model?: Promise<Model>;
+
+  constructor(readonly settings: RoleSettings, readonly link: Link) {
+    this.#turn = pacer(settings.requestsPerMinute, link.signal);
+  }
+
+  open(): Promise<Model> {
+    return this.#model ??= this.settings.open().catch((error) => {
+      throw new ServiceError(messageOf(error), "account");
+    });
+  }
+
+  readonly ask = (request: Request): Promise<Reply> => {
+    const { spec, temperature, maxNewTokens, price } = this.settings;
+    const asked = JSON.stringify([spec, temperature, maxNewTokens, request]);
+    const most = costOf({ inputTokens: estimateTokens(asked), outputTokens: maxNewTokens }, price);
+    return this.link.fetch({ kind: "model", key: sha256(asked) }, `reply from ${spec}`, {
+      payee: "modelCalls",
+      most,
+      turn: this.#turn,
+      send: () => this.#send(request),
+      bill: ({ usage }) => ({ ...usage, dollars: costOf(usage, price) }),
+    });
+  };
+
+  async #send({ messages, tools, threshold, form }: Request): Promise<Reply> {
+    const [model, { signal }] = [await this.open(), this.link];
+    const { temperature, maxNewTokens } = this.settings;
+    if (model instanceof LocalModel) {
+      try {
+        model.prompt(messages, tools ?? []);
+      } catch (error) {
+        throw error instanceof TooltutorError ? new ServiceError(error.message, "request") : error;
+      }
+      if (form) return await fillForm(model, messages, form, signal);
+    }
+    return await model.chat(messages, { tools, threshold, temperature, maxNewTokens, signal });
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#model?.then((model) => model.close(), () => {});
+  }
+}

@@ -1,0 +1,65 @@
+/** Labels that follow what the model to be trained knows, and not what the teacher knows. */
+import { fillPrompt } from "../agents/prompts.ts";
+import { answerInStages, routeQuestion, type Routing } from "../agents/staged_search.ts";
+import type { StagedRun, Stages } from "../agents/staged_search.ts";
+import { type Ask, askForm } from "../agents/stages.ts";
+import type { Project } from "../config/project.ts";
+import { openModel } from "../models/local.ts";
+import type { Question } from "../traces/questions.ts";
+import { openBySpec, type RoleSettings } from "./role.ts";
+
+const REPLY_TOKENS = 64;
+
+export function studentSettings(project: Project): RoleSettings {
+  const { generation: { student }, training } = project.config;
+  const revision = training.revision === "main" ? "" : `@${training.revision}`;
+  return {
+    spec: student ?? `hf:${training.base_model}${revision}`,
+    temperature: 0,
+    maxNewTokens: REPLY_TOKENS,
+    requestsPerMinute: null,
+    open: () => student ? openBySpec(student, training) : openModel(project, "base"),
+  };
+}
+
+/** With a space at each end, so that "6" is not found in "16" or "6.5". */
+function plainWords(text: string): string {
+  const plain = text.normalize("NFD").replace(/\p{M}|(?<=\d),(?=\d{3})/gu, "").toLowerCase();
+  const words = plain.match(/\d+(?:\.\d+)?|\p{sc=Han}|\p{L}+/gu) ?? [];
+  const telling = words.filter((word) => !/^(a|an|the)$/.test(word));
+  return ` ${(telling.length ? telling : words).join(" ")} `;
+}
+
+export function statesAnswer(reply: string, answer: string): boolean {
+  return plainWords(reply).includes(plainWords(answer));
+}
+
+export function routingFor(search: boolean): Routing {
+  return { search, reason: search ? "beyond_parametric" : "parametric_ok" };
+}
+
+/** Searches where the student, asked closed-book, does not know. `reply` is what it said. */
+export async function answerForStudent(
+  stages: Stages,
+  student: Ask,
+  { question, answer }: Question,
+): Promise<StagedRun & { reply: string }> {
+  const content = `Answer in one short sentence. ${question}`;
+  const { content: reply } = await student({ messages: [{ role: "user", content }] });
+  const answered = async (knows: boolean) => ({
+    ...await answerInStages(stages, question, routingFor(!knows)),
+    reply,
+  });
+  // A reply that only repeats the question would state an answer that the question holds.
+  if (answer && !statesAnswer(question, answer)) return await answered(statesAnswer(reply, answer));
+
+  const draft = await answerInStages(stages, question, await routeQuestion(stages, question));
+  // What it knows today won't stay true, and no search will do its sums.
+  if (draft.reason === "freshness" || draft.reason === "arithmetic") return { ...draft, reply };
+  const reference = answer ?? draft.messages.at(-1)!.content;
+  const prompt = fillPrompt(stages.prompts, "agreement", { question, reference, reply });
+  const form = { verdict: ["knows", "does_not_know", "no_fact"] } as const;
+  const { verdict } = await askForm(stages.ask, "agreement", prompt, form);
+  const stands = verdict === "no_fact" || draft.search === (verdict === "does_not_know");
+  return stands ? { ...draft, reply } : await answered(verdict === "knows");
+}

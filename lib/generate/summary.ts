@@ -1,0 +1,103 @@
+import { count } from "../display/format.ts";
+import { table } from "../display/table.ts";
+import { prose, stack, type View, Viewable } from "../display/view.ts";
+import { type FittedResults, wasFitted } from "../tools/fit.ts";
+import { callsOf, type Trace } from "../traces/trace.ts";
+import { sourcesIn } from "../traces/view.ts";
+import type { Removal } from "./filters.ts";
+import { type Spending, spendingText } from "./meter.ts";
+import type { Rejection } from "./output.ts";
+
+const SHOWN_IDS = 5;
+const SHOWN_REASON = 160;
+
+/** What a kept trace can have that its owner should know of. */
+const NOTES: Record<string, (trace: Trace) => boolean> = {
+  "Search results were cut to fit tool.max_result_tokens, and are marked": ({ messages }) =>
+    messages.some(({ role, content }) =>
+      role === "tool" && sourcesIn(content) && wasFitted(JSON.parse(content) as FittedResults)
+    ),
+  "The decision differs from the file's requires_search": ({ metadata, labels }) =>
+    metadata.requires_search === !labels?.search_used,
+  "A recorded query stands in for the teacher's rewording of it": ({ metadata }) =>
+    "reworded_queries" in metadata,
+  "The same call is made twice": ({ messages }) => {
+    const calls = messages.flatMap(callsOf).map((call) => JSON.stringify(call.function));
+    return new Set(calls).size < calls.length;
+  },
+  "A tool gave an error": ({ messages }) =>
+    messages.some(({ role, content }) => role === "tool" && content.startsWith("Error:")),
+};
+
+export function notesOn(trace: Trace): string[] {
+  return Object.keys(NOTES).filter((note) => NOTES[note](trace));
+}
+
+function someOf(ids: string[]): string {
+  const more = ids.length > SHOWN_IDS ? ` and ${count(ids.length - SHOWN_IDS)} more` : "";
+  return ids.slice(0, SHOWN_IDS).join(", ") + more;
+}
+
+/** Each filter's count, with its first reason. */
+export function removalsView(removed: (Removal & { id: string })[]): View {
+  const lines = [...Map.groupBy(removed, ({ filter }) => filter)].map(([filter, rows]) => {
+    const [{ id, reason }] = rows;
+    const shown = reason.length > SHOWN_REASON ? `${reason.slice(0, SHOWN_REASON)}…` : reason;
+    return `${filter} removed ${count(rows.length)}: ${someOf(rows.map((row) => row.id))}\n` +
+      `  ${id}: ${shown}`;
+  });
+  return prose(lines);
+}
+
+export interface RunFacts {
+  output: string;
+  /** Traces in the file, and those of them that this run added. */
+  traces: number;
+  added: number;
+  rejected: Rejection[];
+  rejectedPath: string;
+  /** The ids of the traces that each note is about. */
+  notes: Record<string, string[]>;
+  spent: Spending;
+  /** False where the teacher's price is unknown. */
+  priced: boolean;
+  /** Replies that came from a cache. */
+  reused: number;
+  /** Where the file that this one replaced is kept. */
+  previous?: string;
+}
+
+/** What a run wrote, removed and spent. */
+export class Generation extends Viewable {
+  constructor(facts: RunFacts) {
+    super();
+    Object.assign(this, facts);
+  }
+
+  /** Every removed row, with the reason. */
+  removed(): View {
+    return table(this.rejected.map(({ id, question, filter, reason }) => ({
+      id,
+      question,
+      filter,
+      reason,
+    })));
+  }
+
+  view(): View {
+    const { output, traces, added, rejected, notes, spent, previous } = this;
+    const earlier = traces > added ? `, ${count(added)} of them new` : "";
+    return stack([
+      prose([
+        `${output} has ${count(traces)} traces${earlier}. ${count(rejected.length)} rows were ` +
+        `removed${rejected.length ? `, and are in ${this.rejectedPath}` : ""}.`,
+        `Asked: ${count(spent.modelCalls)} of a model, ${count(spent.searches)} of web search; ` +
+        `${spendingText(spent, this.priced)}. From the cache: ${count(this.reused)}.`,
+        ...Object.entries(notes).map(([note, ids]) => `${note}: ${someOf(ids)}.`),
+        ...previous ? [`The file that it replaces is kept as ${previous}.`] : [],
+        ...rejected.some(({ retry }) => retry) ? ["--resume tries the failed rows again."] : [],
+      ]),
+      ...rejected.length ? [removalsView(rejected)] : [],
+    ]);
+  }
+}

@@ -1,0 +1,86 @@
+/** A reply that is a small JSON object, such as a router's. */
+// @ts-types="npm:@types/d3-array@3.2.2"
+import { maxIndex, sum } from "d3-array";
+import { isRecord, parseBounded } from "../traces/jsonl.ts";
+import type { Message } from "../traces/trace.ts";
+import type { LocalModel } from "./local.ts";
+import type { Reply } from "./model.ts";
+
+const FIELD_TOKENS = 48;
+
+/** Each field is free text, a list of so many texts, or one of some words. */
+export type Form = Record<string, "text" | number | readonly string[]>;
+export type Filled<F extends Form> = {
+  [Name in keyof F]: F[Name] extends readonly string[] ? F[Name][number]
+    : F[Name] extends number ? string[]
+    : string;
+};
+
+const isText = (value: unknown): value is string => typeof value === "string" && /\S/.test(value);
+
+export function plainWord(text: string): string {
+  return text.trim().toLowerCase().replace(/[\s-]+/g, "_");
+}
+
+function valueOf(kind: Form[string], given: unknown): string | string[] | undefined {
+  if (typeof kind === "number") {
+    return Array.isArray(given) && given.every(isText) ? given.map((t) => t.trim()) : undefined;
+  }
+  if (!isText(given)) return undefined;
+  return kind === "text" ? given.trim() : kind.find((choice) => choice === plainWord(given));
+}
+
+/** The fields, whatever fence or prose is around them. Undefined if one is missing or wrong. */
+export function readForm<F extends Form>(text: string, form: F): Filled<F> | undefined {
+  const reply = text.split("</think>").at(-1)!;
+  let object: unknown;
+  try {
+    object = parseBounded(reply.slice(reply.indexOf("{"), reply.lastIndexOf("}") + 1));
+  } catch {
+    return undefined;
+  }
+  if (!isRecord(object)) return undefined;
+  const given = new Map(Object.entries(object).map(([name, value]) => [plainWord(name), value]));
+  const fields = Object.entries(form).map(([name, kind]) => [name, valueOf(kind, given.get(name))]);
+  return fields.every(([, value]) => value) ? Object.fromEntries(fields) : undefined;
+}
+
+/**
+ * Writes the braces and names for a local model, and asks it only for the values: a small one would
+ * seldom get the JSON right. A choice is made by likelihood.
+ */
+export async function fillForm(
+  model: LocalModel,
+  messages: Message[],
+  form: Form,
+  signal?: AbortSignal,
+): Promise<Reply> {
+  const { tokenizer } = model;
+  const opening = model.prompt(messages, []);
+  const after = (written: string) => [...opening, ...tokenizer.encode(tokenizer.escape(written))];
+  const writeText = async (written: string) => {
+    const options = { maxNewTokens: FIELD_TOKENS, stop: ['"', "\n"], signal };
+    return (await model.generate([{ prompt: after(written) }], options))[0].text;
+  };
+  const choose = async (written: string, choices: readonly string[]) => {
+    const scores = await Promise.all(
+      choices.map((choice) => model.score(after(written), tokenizer.encodeAfter(written, choice))),
+    );
+    return choices[maxIndex(scores, (tokens) => sum(tokens))];
+  };
+
+  let text = "";
+  for (const [name, kind] of Object.entries(form)) {
+    const isList = typeof kind === "number";
+    text += `${text ? ", " : "{"}"${name}": ${isList ? "[" : ""}`;
+    for (let item = 0; item < (isList ? kind : 1); item++) {
+      text += item ? ", " : "";
+      const value = typeof kind === "object" ? choose(`${text}"`, kind) : writeText(`${text}"`);
+      text += JSON.stringify(await value);
+    }
+    text += isList ? "]" : "";
+  }
+  text += "}";
+  const usage = { inputTokens: opening.length, outputTokens: tokenizer.encode(text).length };
+  return { text, content: text, calls: [], finish: "end", usage };
+}
