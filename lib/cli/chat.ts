@@ -3,22 +3,27 @@ import { createInterface } from "node:readline";
 import type { Chat, Turn } from "../agents/chat.ts";
 import { messageOf } from "../config/errors.ts";
 import { printable } from "../display/view.ts";
-import { OPENER } from "../tokenize/call_format.ts";
+import type { LocalModel } from "../models/local.ts";
+import { HERMES } from "../tokenize/call_format.ts";
 import { linesOf, linesView } from "../traces/view.ts";
 
 const write = (text: string) => process.stdout.write(printable(text));
 
 /** Streams the answer. A call is shown whole, once it has been read. */
 export async function sayInTerminal(chat: Chat, text: string): Promise<Turn> {
+  // A hosted model has no tokenizer, and its calls are shown in the Hermes format.
+  const format = (chat.model as Partial<LocalModel>).tokenizer?.format ?? HERMES;
   let shown = "";
   const turn = await chat.say(text, {
     onText(draft) {
-      const [prose] = draft.split(OPENER);
-      if (OPENER.startsWith(prose)) return;
+      const prose = format.proseSoFar(draft).trimStart();
+      if (prose.length <= shown.length) return;
       write((shown ? "" : "assistant ") + prose.slice(shown.length));
       shown = prose;
     },
     onMessage(message) {
+      // An end that looked like the start of a call was held back.
+      if (shown && message.content.startsWith(shown)) write(message.content.slice(shown.length));
       const lines = linesOf(message).filter(({ label }) => !shown || label !== "assistant");
       write((shown ? "\n" : "") + (lines.length ? `${linesView(lines)}\n` : ""));
       shown = "";

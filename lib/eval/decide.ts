@@ -2,7 +2,7 @@ import { messageOf, TooltutorError } from "../config/errors.ts";
 import { Progress } from "../display/progress.ts";
 import { type LocalModel, MAX_PROSE_BEFORE_CALLS } from "../models/local.ts";
 import type { Reply } from "../models/model.ts";
-import { nameOfOpenCall, OPENER } from "../tokenize/call_format.ts";
+import { type CallFormat, HERMES } from "../tokenize/call_format.ts";
 import { callFault } from "../traces/check.ts";
 import type { DecisionRow } from "../traces/decisions.ts";
 import { ANSWER, type ToolSpec } from "../traces/trace.ts";
@@ -28,10 +28,12 @@ export interface RowResult extends Outcome {
   greedy: Outcome;
 }
 
-export type Decider = Pick<
-  LocalModel,
-  "name" | "tuning" | "prompt" | "generate" | "callProbabilities"
->;
+export type Decider =
+  & Pick<
+    LocalModel,
+    "name" | "tuning" | "prompt" | "generate" | "callProbabilities"
+  >
+  & { tokenizer?: { format: CallFormat } };
 
 export interface DecideOptions {
   threshold: number;
@@ -41,10 +43,10 @@ export interface DecideOptions {
   signal?: AbortSignal;
 }
 
-export function outcomeOf(reply: Reply, tools: ToolSpec[]): Outcome {
+export function outcomeOf(reply: Reply, tools: ToolSpec[], format = HERMES): Outcome {
   const { text, calls, finish } = reply;
   const cutOff = finish === "length" ? " (cut off at evaluation.max_new_tokens)" : "";
-  const named = finish === "stop" ? nameOfOpenCall(text) : undefined;
+  const named = finish === "stop" ? format.nameOfOpenCall(text) : undefined;
   // A row that was stopped at the tool's name has no arguments to check.
   const fault = named === undefined
     ? reply.malformed?.concat(cutOff) ?? calls.map((call) => callFault(call, tools)).find(Boolean)
@@ -53,14 +55,9 @@ export function outcomeOf(reply: Reply, tools: ToolSpec[]): Outcome {
   return { decision: named ?? calls[0]?.function.name ?? ANSWER, reply: text };
 }
 
-const opensWithCall = (text: string) => text.startsWith(OPENER);
-const toolIsNamed = (text: string) => nameOfOpenCall(text) !== undefined;
-const decisionIsKnown = (text: string) =>
-  toolIsNamed(text) || !(opensWithCall(text) || OPENER.startsWith(text));
-
-function proseShare(replies: Reply[]): number {
-  const calling = replies.filter((reply) => reply.text.includes(OPENER));
-  return calling.filter((reply) => !opensWithCall(reply.text)).length / (calling.length || 1);
+function proseShare(replies: Reply[], { opener }: CallFormat): number {
+  const calling = replies.filter((reply) => reply.calls.length || reply.malformed);
+  return calling.filter((reply) => !reply.text.startsWith(opener)).length / (calling.length || 1);
 }
 
 /** Generates each row's first reply, greedily and under the threshold. */
@@ -76,12 +73,16 @@ export async function decide(
       throw new TooltutorError(`Row ${id}: ${messageOf(error)}`);
     }
   });
+  const format = model.tokenizer?.format ?? HERMES;
+  const toolIsNamed = (text: string) => format.nameOfOpenCall(text) !== undefined;
+  const decisionIsKnown = (text: string) => toolIsNamed(text) || format.proseSoFar(text) !== "";
   await using bar = new Progress(`Evaluating ${model.name}`, rows.length);
   const greedy: Reply[] = [];
   const chosen: Reply[] = [];
   // A tuned model's habit is known from its data; an untuned one's, from its replies so far.
   const proseFirst = () =>
-    (model.tuning?.origin.prose_before_calls ?? proseShare(greedy)) > MAX_PROSE_BEFORE_CALLS;
+    (model.tuning?.origin.prose_before_calls ?? proseShare(greedy, format)) >
+      MAX_PROSE_BEFORE_CALLS;
 
   for (let start = 0; start < rows.length; start += batchSize) {
     bar.update(start);
@@ -92,11 +93,11 @@ export async function decide(
     // First, since this computes the opener too, and a reply that calls then finds it in the cache.
     const chances = await model.callProbabilities(batch);
     await Promise.all(batch.map(async (prompt, at) => {
-      const request = { prompt, toolNames: rows[start + at].tools.map((t) => t.function.name) };
+      const request = { prompt, tools: rows[start + at].tools };
       const [free] = await model.generate([request], options);
       const calls = chances[at] > threshold;
       // Where greedy decoding already opened as the threshold would, its reply is the same one.
-      const [forced] = calls === opensWithCall(free.text)
+      const [forced] = calls === free.text.startsWith(format.opener)
         ? [free]
         : await model.generate([{ ...request, opening: calls ? "call" : "answer" }], options);
       greedy[start + at] = free;
@@ -110,8 +111,8 @@ export async function decide(
     id,
     question: context.at(-1)!.content,
     expected,
-    ...outcomeOf(replies[at], tools),
+    ...outcomeOf(replies[at], tools, format),
     call_probability: replies[at].callProbability,
-    greedy: outcomeOf(greedy[at], tools),
+    greedy: outcomeOf(greedy[at], tools, format),
   }));
 }

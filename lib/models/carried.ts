@@ -63,7 +63,8 @@ export class CarriedModel {
 
   /** Reads each reply out a token at a time, so that it ends where the model's would have. */
   generate(requests: DecodeRequest[], options: DecodeOptions): Promise<Reply[]> {
-    return Promise.resolve(requests.map(({ prompt, opening }) => {
+    return Promise.resolve(requests.map((request) => {
+      const { prompt, opening } = request;
       const { free, opened, barred } = this.#rows.get(digest(prompt))!;
       const tokens = opening ? { call: opened, answer: barred }[opening] : free;
       const ids = tokens.slice(0, opening === "call" ? this.tokenizer.opener.length : 0);
@@ -71,7 +72,7 @@ export class CarriedModel {
       for (const token of tokens.slice(ids.length)) {
         finish ??= endOf(this.tokenizer, ids, token, options);
       }
-      return replyFrom(this.tokenizer, prompt, ids, finish ?? "length");
+      return replyFrom(this.tokenizer, request, ids, finish ?? "length");
     }));
   }
 

@@ -1,5 +1,5 @@
-import { callLead, OPENER, parseReply } from "../tokenize/call_format.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import type { ToolSpec } from "../traces/trace.ts";
 import type { Reply } from "./model.ts";
 import { beforeStop, settledText } from "./stop.ts";
 
@@ -7,7 +7,9 @@ export interface DecodeRequest {
   prompt: number[];
   /** "call" writes the opener for the model; "answer" bans the opener's first token. */
   opening?: "call" | "answer";
-  /** The tools on offer. They change no token, but let a call's fixed words be computed ahead. */
+  /** The tools on offer. Some formats need their schemas to read a call. */
+  tools?: ToolSpec[];
+  /** Those of `tools` by default. They let a call's fixed words be computed ahead. */
   toolNames?: string[];
 }
 
@@ -31,7 +33,7 @@ export function endOf(
   token: number,
   { maxNewTokens, stopWhen, stop = [], onText }: DecodeOptions,
 ): Reply["finish"] | undefined {
-  if (token === tokenizer.endToken.id) return "end";
+  if (tokenizer.endsReply(token)) return "end";
   ids.push(token);
   // The whole reply each time, since one token may be only part of a character.
   const text = tokenizer.decode(ids);
@@ -42,7 +44,7 @@ export function endOf(
 
 export function replyFrom(
   tokenizer: ChatTokenizer,
-  prompt: number[],
+  { prompt, tools = [] }: DecodeRequest,
   ids: number[],
   finish: Reply["finish"],
   stop: string[] = [],
@@ -50,7 +52,7 @@ export function replyFrom(
   const whole = tokenizer.decode(ids);
   const text = beforeStop(whole, stop) ?? whole;
   const usage = { inputTokens: prompt.length, outputTokens: ids.length };
-  return { ...parseReply(text), text, finish, usage };
+  return { ...tokenizer.format.parse(text, tools), text, finish, usage };
 }
 
 /** As far as all the calls that start with `written` agree. The last token needs no computing. */
@@ -63,12 +65,12 @@ function foreseen(calls: number[][], written: number[]): number[] {
 export async function decode(
   offer: Offer,
   tokenizer: ChatTokenizer,
-  { prompt, opening, toolNames = [] }: DecodeRequest,
+  request: DecodeRequest,
   options: DecodeOptions,
 ): Promise<Reply> {
+  const { prompt, opening, tools = [], toolNames = tools.map((t) => t.function.name) } = request;
   const written = opening === "call" ? [...tokenizer.opener] : [];
-  const calls = toolNames
-    .map((name) => [...tokenizer.opener, ...tokenizer.encodeAfter(OPENER, callLead(name))]);
+  const calls = toolNames.map((name) => tokenizer.startOfCall(name));
   let computed = 0;
   for (;;) {
     // One pass over several tokens fills the worker's cache in about the time of a pass over one.
@@ -79,6 +81,6 @@ export async function decode(
     options.signal?.throwIfAborted();
     const banned = !written.length && opening === "answer" && best === tokenizer.opener[0];
     const finish = endOf(tokenizer, written, banned ? second : best, options);
-    if (finish) return replyFrom(tokenizer, prompt, written, finish, options.stop);
+    if (finish) return replyFrom(tokenizer, request, written, finish, options.stop);
   }
 }

@@ -1,5 +1,5 @@
 import { messageOf } from "../config/errors.ts";
-import { callLead, CLOSER, OPENER } from "../tokenize/call_format.ts";
+import { CLOSER, HERMES, OPENER } from "../tokenize/call_format.ts";
 import { isRecord, parseBounded } from "../traces/jsonl.ts";
 import type { ToolCall } from "../traces/trace.ts";
 import type { Draft, DraftCall } from "./backend.ts";
@@ -19,7 +19,7 @@ function readCall({ id, name, json }: DraftCall): ToolCall | string {
 
 /** A service hides how a call was written, so it is shown as a local model would write it. */
 function callText({ name, json }: DraftCall): string {
-  return `${OPENER}${callLead(name)} "arguments": ${json.trim() || "{}"}}\n${CLOSER}`;
+  return `${OPENER}${HERMES.lead(name)} "arguments": ${json.trim() || "{}"}}\n${CLOSER}`;
 }
 
 /** A finished draft as a reply. It ends before any stop string, whatever the server did. */

@@ -152,8 +152,7 @@ export class LocalModel extends Viewable implements Model {
 
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
     const { tools = [], maxNewTokens = DEFAULT_NEW_TOKENS, threshold, ...rest } = options;
-    const toolNames = tools.map((tool) => tool.function.name);
-    const request: DecodeRequest = { prompt: this.prompt(messages, tools), toolNames };
+    const request: DecodeRequest = { prompt: this.prompt(messages, tools), tools };
     const proseFirst = (this.tuning?.origin.prose_before_calls ?? 0) > MAX_PROSE_BEFORE_CALLS;
     let callProbability: number | undefined;
     if (threshold !== undefined && tools.length && !proseFirst) {

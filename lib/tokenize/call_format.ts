@@ -1,15 +1,7 @@
-import { z } from "zod";
+/** What a call format is, and the Hermes one, which Qwen and our own template write. */
 import { messageOf } from "../config/errors.ts";
-import { parseBounded } from "../traces/jsonl.ts";
-import type { ToolCall } from "../traces/trace.ts";
-
-/** The Hermes format, which Qwen and our own template write. */
-export const OPENER = "<tool_call>";
-export const CLOSER = "</tool_call>";
-/** Text that has a meaning in the format, even where it is not one token. */
-export const FORMAT_MARKERS = [OPENER, CLOSER, "<tool_response>", "</tool_response>"];
-
-const callSchema = z.object({ name: z.string(), arguments: z.record(z.string(), z.unknown()) });
+import { isRecord, parseBounded } from "../traces/jsonl.ts";
+import type { ToolCall, ToolSpec } from "../traces/trace.ts";
 
 export interface ParsedReply {
   /** The text outside calls. */
@@ -19,33 +11,99 @@ export interface ParsedReply {
   malformed?: string;
 }
 
-export function parseReply(text: string): ParsedReply {
-  const [lead, ...opened] = text.split(OPENER);
-  const reply: ParsedReply = { content: lead, calls: [] };
-  for (const piece of opened) {
-    const end = piece.indexOf(CLOSER);
-    if (end < 0) {
-      reply.malformed ??= "the call is never closed";
-      continue;
-    }
-    reply.content += piece.slice(end + CLOSER.length);
-    try {
-      const call = callSchema.safeParse(parseBounded(piece.slice(0, end))).data;
-      if (call) reply.calls.push({ type: "function", function: call });
-      else reply.malformed ??= 'the call needs a "name" and an object of "arguments"';
-    } catch (error) {
-      reply.malformed ??= `the call is not JSON (${messageOf(error)})`;
-    }
+/** How a model writes its calls. Its template does the writing; this does the reading. */
+export interface CallFormat {
+  name: "hermes" | "llama" | "mistral" | "xml";
+  /** The text that begins a call, whose probability is the chance of one. */
+  opener: string;
+  /** Text that has a meaning in the format, even where it is not one token. */
+  markers: string[];
+  /** A token that may end a call in place of the turn's usual one. */
+  endOfCall?: string;
+  /** What follows the opener in a call of this tool, up to its arguments. */
+  lead(name: string): string;
+  /** Never throws: what can't be read is `malformed`. `tools` are those on offer. */
+  parse(text: string, tools: ToolSpec[]): ParsedReply;
+  /** The tool that an unfinished reply has begun to call, once its name is whole. */
+  nameOfOpenCall(text: string): string | undefined;
+  /** As much of an unfinished reply as is sure to come before any call. */
+  proseSoFar(text: string): string;
+}
+
+/** A call, or why it is malformed. */
+export type Reading = ToolCall | string;
+
+export const OPENER = "<tool_call>";
+export const CLOSER = "</tool_call>";
+export const NEVER_CLOSED = "the call is never closed";
+
+export function replyOfReadings(content: string, readings: Reading[]): ParsedReply {
+  const calls = readings.filter((reading) => typeof reading !== "string");
+  const malformed = readings.find((reading) => typeof reading === "string");
+  return { content: content.trim(), calls, ...malformed && { malformed } };
+}
+
+/** `field` is where the format keeps the arguments. */
+export function readCall(value: unknown, field = "arguments"): Reading {
+  if (!isRecord(value) || typeof value.name !== "string" || !isRecord(value[field])) {
+    return `the call needs a "name" and an object of "${field}"`;
   }
-  return { ...reply, content: reply.content.trim() };
+  return { type: "function", function: { name: value.name, arguments: value[field] } };
 }
 
-/** What follows the opener in a call of this tool, up to its arguments. */
-export function callLead(name: string): string {
-  return `\n{"name": ${JSON.stringify(name)},`;
+export function readJson(json: string, read: (value: unknown) => Reading[]): Reading[] {
+  try {
+    return read(parseBounded(json));
+  } catch (error) {
+    return [`the call is not JSON (${messageOf(error)})`];
+  }
 }
 
-/** The tool that an unfinished reply has begun to call, once its name is whole. */
-export function nameOfOpenCall(text: string): string | undefined {
-  return text.split(OPENER)[1]?.match(/^\s*\{\s*"name"\s*:\s*"([^"]*)"/)?.[1];
+/** Where the JSON object or list that `text` starts with ends, if it does. */
+export function endOfJson(text: string): number | undefined {
+  let depth = 0;
+  let inString = false;
+  for (let at = 0; at < text.length; at++) {
+    if (text[at] === '"') inString = !inString;
+    else if (inString) at += text[at] === "\\" ? 1 : 0;
+    else if ("{[".includes(text[at])) depth++;
+    else if ("}]".includes(text[at]) && --depth <= 0) return at + 1;
+  }
 }
+
+/** The text before `marker`, less an end that may yet become it. */
+export function textBefore(text: string, marker: string): string {
+  const found = text.indexOf(marker);
+  if (found >= 0) return text.slice(0, found);
+  let begun = marker.length - 1;
+  while (!text.endsWith(marker.slice(0, begun))) begun--;
+  return text.slice(0, text.length - begun);
+}
+
+/** Reads each `<tool_call>` block's inside with `read`. */
+export function parseBlocks(text: string, read: (inside: string) => Reading[]): ParsedReply {
+  const [lead, ...opened] = text.split(OPENER);
+  let content = lead;
+  const readings = opened.flatMap((piece) => {
+    const end = piece.indexOf(CLOSER);
+    if (end < 0) return [NEVER_CLOSED];
+    content += piece.slice(end + CLOSER.length);
+    return read(piece.slice(0, end));
+  });
+  return replyOfReadings(content, readings);
+}
+
+/** Reads a reply in the Hermes format. */
+export function parseReply(text: string): ParsedReply {
+  return parseBlocks(text, (json) => readJson(json, (value) => [readCall(value)]));
+}
+
+export const HERMES: CallFormat = {
+  name: "hermes",
+  opener: OPENER,
+  markers: [OPENER, CLOSER, "<tool_response>", "</tool_response>"],
+  lead: (name) => `\n{"name": ${JSON.stringify(name)},`,
+  parse: parseReply,
+  nameOfOpenCall: (text) => text.split(OPENER)[1]?.match(/^\s*\{\s*"name"\s*:\s*"([^"]*)"/)?.[1],
+  proseSoFar: (text) => textBefore(text, OPENER),
+};

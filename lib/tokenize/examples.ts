@@ -1,5 +1,6 @@
 import { messageOf, TooltutorError } from "../config/errors.ts";
-import type { Trace } from "../traces/trace.ts";
+import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
+import { type Caveat, caveatsOf, type WrittenReply } from "./caveats.ts";
 import type { ChatTokenizer } from "./tokenizer.ts";
 
 /** One assistant turn: the prompt that chat would send at that moment, then the reply. */
@@ -29,33 +30,69 @@ function textExample(tokenizer: ChatTokenizer, trace: string, text: string): Exa
   return { trace, ids, weights: ids.slice(1).map(() => 1) };
 }
 
-/** A trace's examples. Each prompt is rendered afresh, as templates may rewrite earlier turns. */
-export function examplesOf(
+interface Turn extends WrittenReply {
+  prompt: string;
+}
+
+/** What the template writes for `reply` after `context`, unless it then rewrites the context. */
+function textAfter(
   tokenizer: ChatTokenizer,
-  { id, messages, tools, text }: Trace,
-  { decisionWeight = 1 }: ExampleOptions = {},
-): Example[] {
-  if (text !== undefined) return [textExample(tokenizer, id, text)];
+  context: Message[],
+  tools: ToolSpec[],
+  reply: Message,
+  prompt = tokenizer.render(context, tools, { open: true }),
+): string | undefined {
+  const whole = tokenizer.render([...context, reply], tools);
+  if (whole.startsWith(prompt)) return whole.slice(prompt.length).split(tokenizer.endToken.text)[0];
+}
+
+/** Each prompt is rendered afresh, as templates may rewrite earlier turns. */
+function turnsOf(tokenizer: ChatTokenizer, { tools, ...trace }: Trace): Turn[] {
+  if (trace.text !== undefined) return [];
+  const messages = tokenizer.fit(trace.messages);
   // A reply is rendered right after the first question, where there is no earlier turn to rewrite.
   const opening = messages.slice(0, messages.findIndex(({ role }) => role === "user") + 1);
   const firstPrompt = tokenizer.render(opening, tools, { open: true });
   return messages.flatMap((message, turn) => {
-    if (message.role !== "assistant") return [];
-    const whole = tokenizer.render([...opening, message], tools);
-    if (!whole.startsWith(firstPrompt)) {
+    // Chat never asks for a reply while a call has no result.
+    if (message.role !== "assistant" || callsOf(messages[turn - 1]).length) return [];
+    // Mistral writes the system turn only while the question is the last turn.
+    const text = textAfter(tokenizer, opening, tools, message, firstPrompt) ??
+      textAfter(tokenizer, opening.slice(-1), tools, message);
+    if (text === undefined) {
       throw new TooltutorError(`the template puts messages[${turn}] after another prompt`);
     }
-    const [text] = whole.slice(firstPrompt.length).split(tokenizer.endToken.text);
     const prompt = turn === opening.length
       ? firstPrompt
       : tokenizer.render(messages.slice(0, turn), tools, { open: true });
+    return [{ message, prompt, text }];
+  });
+}
+
+function encodeTurns(
+  tokenizer: ChatTokenizer,
+  trace: Trace,
+  turns: Turn[],
+  { decisionWeight = 1 }: ExampleOptions,
+): Example[] {
+  if (trace.text !== undefined) return [textExample(tokenizer, trace.id, trace.text)];
+  return turns.map(({ prompt, text }) => {
     const reply = [...tokenizer.encodeAfter(prompt, text), tokenizer.endToken.id];
-    return [{
-      trace: id,
+    return {
+      trace: trace.id,
       ids: tokenizer.encode(prompt).concat(reply), // a spread would leave spare room in each
       weights: reply.map((_, at) => at === 0 ? decisionWeight : 1),
-    }];
+    };
   });
+}
+
+/** A trace's examples: one for each of the assistant's turns. */
+export function examplesOf(
+  tokenizer: ChatTokenizer,
+  trace: Trace,
+  options: ExampleOptions = {},
+): Example[] {
+  return encodeTurns(tokenizer, trace, turnsOf(tokenizer, trace), options);
 }
 
 export interface Tokenized {
@@ -66,6 +103,8 @@ export interface Tokenized {
   dropped: { id: string; tokens: number }[];
   /** Traces with text that spells a control token. */
   escaped: string[];
+  /** Traces that are kept, but not learned quite as they stand, by the reason. */
+  flagged: Partial<Record<Caveat, string[]>>;
   /** Traces that the template refuses. */
   faults: string[];
 }
@@ -75,10 +114,18 @@ export function tokenizeTraces(
   traces: Trace[],
   { maxLength = Infinity, ...options }: ExampleOptions & { maxLength?: number } = {},
 ): Tokenized {
-  const result: Tokenized = { examples: [], kept: [], dropped: [], escaped: [], faults: [] };
+  const result: Tokenized = {
+    examples: [],
+    kept: [],
+    dropped: [],
+    escaped: [],
+    flagged: {},
+    faults: [],
+  };
   for (const trace of traces) {
     try {
-      const examples = examplesOf(tokenizer, trace, options);
+      const turns = turnsOf(tokenizer, trace);
+      const examples = encodeTurns(tokenizer, trace, turns, options);
       const tokens = Math.max(...examples.map((example) => example.ids.length));
       if (tokens > maxLength) {
         result.dropped.push({ id: trace.id, tokens });
@@ -87,6 +134,9 @@ export function tokenizeTraces(
       result.examples.push(...examples);
       result.kept.push(trace.id);
       if (tokenizer.escape(trace) !== trace) result.escaped.push(trace.id);
+      for (const caveat of caveatsOf(tokenizer, trace, turns)) {
+        (result.flagged[caveat] ??= []).push(trace.id);
+      }
     } catch (error) {
       result.faults.push(`trace ${trace.id}: ${messageOf(error)}; mend it or change the model`);
     }

@@ -1,16 +1,8 @@
-import { isDeepStrictEqual } from "node:util";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../config/errors.ts";
 import { packagePath } from "../config/files.ts";
-import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
-import { OPENER, parseReply } from "./call_format.ts";
-
-/** Renders a conversation; with `open`, it ends by opening the assistant's turn. */
-export type Render = (
-  template: string,
-  messages: Message[],
-  tools: ToolSpec[],
-  open: boolean,
-) => string;
+import type { CallFormat } from "./call_format.ts";
+import { probeFormat, probeHabits, type Render } from "./probe.ts";
+import type { Habits } from "./turns.ts";
 
 export interface ChatTemplate {
   /** The model's own template. */
@@ -19,50 +11,8 @@ export interface ChatTemplate {
   source: string;
   /** Why the model's own could not be used as it is. Empty if it could. */
   faults: string[];
-}
-
-const MARKERS = {
-  "tool description": "MarkDescription",
-  "call name": "mark_name",
-  "argument key": "mark_key",
-  "argument value": "MarkValue",
-  "result": "MarkResult",
-};
-
-// The call names neither this tool nor its parameter, or the list would hide a dropped call.
-const PROBE_TOOLS: ToolSpec[] = [{
-  type: "function",
-  function: {
-    name: "probe",
-    description: MARKERS["tool description"],
-    parameters: { type: "object", properties: { q: { type: "string", description: "q" } } },
-  },
-}];
-const PROBE_CALL: ToolCall["function"] = {
-  name: MARKERS["call name"],
-  arguments: { [MARKERS["argument key"]]: MARKERS["argument value"] },
-};
-const PROBE: Message[] = [
-  { role: "user", content: "Question" },
-  { role: "assistant", content: "", tool_calls: [{ type: "function", function: PROBE_CALL }] },
-  { role: "tool", content: MARKERS.result },
-  { role: "assistant", content: "Answer" },
-];
-
-/** What a template would lose or garble. Found by rendering, since templates fail silently. */
-export function probeTemplate(template: string, render: Render): string[] {
-  try {
-    const whole = render(template, PROBE, PROBE_TOOLS, false);
-    const lost = Object.entries(MARKERS).filter(([, marker]) => !whole.includes(marker));
-    if (lost.length) return lost.map(([part]) => `it drops the ${part}`);
-    const prompt = render(template, PROBE.slice(0, 1), PROBE_TOOLS, true);
-    const called = render(template, PROBE.slice(0, 2), PROBE_TOOLS, false);
-    const readBack = parseReply(called.slice(prompt.length)).calls[0]?.function;
-    if (called.startsWith(prompt + OPENER) && isDeepStrictEqual(readBack, PROBE_CALL)) return [];
-    return [`its calls are not ${OPENER} blocks of JSON that follow the prompt`];
-  } catch (error) {
-    return [`it fails on a tool call (${messageOf(error)})`];
-  }
+  format: CallFormat;
+  habits: Habits;
 }
 
 const NO_THINKING =
@@ -88,14 +38,20 @@ function pinned(template: string, today: string): string {
 }
 
 /** The model's own template if it keeps tools; else the same one behind our tool-aware prelude. */
-export function chooseTemplate(original: string, render: Render, today: string): ChatTemplate {
+export function chooseTemplate(
+  original: string,
+  renderWith: (source: string) => Render,
+  today: string,
+): ChatTemplate {
   const own = pinned(original, today);
-  const faults = probeTemplate(own, render);
-  if (!faults.length) return { original, source: own, faults };
+  const { faults } = probeFormat(renderWith(own));
   const prelude = Deno.readTextFileSync(packagePath("lib/tokenize/tool_aware.jinja"));
-  for (const hasSystemRole of [true, false]) {
-    const source = `{%- set tt_has_system_role = ${hasSystemRole} -%}\n${prelude}${own}`;
-    if (!probeTemplate(source, render).length) return { original, source, faults };
+  const behindPrelude = [true, false]
+    .map((hasSystemRole) => `{%- set tt_has_system_role = ${hasSystemRole} -%}\n${prelude}${own}`);
+  for (const source of faults.length ? behindPrelude : [own]) {
+    const render = renderWith(source);
+    const { format } = probeFormat(render);
+    if (format) return { original, source, faults, format, habits: probeHabits(render) };
   }
   throw new TooltutorError(
     `This model's chat template can't carry tool calls: ${faults.join("; ")}. Choose another ` +

@@ -7,9 +7,12 @@ import { readJson, writeJson, writeText } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
-import { FORMAT_MARKERS, OPENER } from "./call_format.ts";
+import { type CallFormat, HERMES } from "./call_format.ts";
 import { addedTokenSchema, cachingEncoder, replaceWordCache, startsAfresh } from "./encoder.ts";
-import { type ChatTemplate, chooseTemplate, type Render } from "./template.ts";
+import { type CompiledTemplate, compileTemplate } from "./jinja.ts";
+import type { Render } from "./probe.ts";
+import { type ChatTemplate, chooseTemplate } from "./template.ts";
+import { fitTurns } from "./turns.ts";
 
 /** For templates that print the date. The clock would give every day's job a new name. */
 const DEFAULT_TEMPLATE_DATE = "2026-01-01";
@@ -37,9 +40,24 @@ async function templateIn(folder: string, settings: TokenizerSettings): Promise<
   throw new TooltutorError(`${folder} has no chat template. Use the model's Instruct version.`);
 }
 
+const tokenSettingSchema = z.union([
+  z.string(),
+  z.object({ content: z.string() }).transform((token) => token.content),
+]);
+
+/** `bos_token` and its like, which a template may print. */
+function namedTokens(settings: TokenizerSettings): Record<string, string | undefined> {
+  const named = Object.entries(settings).filter(([key]) => key.endsWith("_token"));
+  return Object.fromEntries(
+    named.map(([k, value]) => [k, tokenSettingSchema.safeParse(value).data]),
+  );
+}
+
 /** A model's tokenizer with a chat template that is known to keep tools, calls and results. */
 export class ChatTokenizer {
   readonly template: ChatTemplate;
+  /** How this model writes calls. */
+  readonly format: CallFormat;
   /** The token that ends an assistant's turn. */
   readonly endToken: { id: number; text: string };
   /** The tokens that begin a call. */
@@ -50,6 +68,10 @@ export class ChatTokenizer {
   readonly #files: { vocabulary: Vocabulary; settings: TokenizerSettings };
   readonly #markers: RegExp;
   readonly #cuts: string[];
+  readonly #anyPrompt: string;
+  readonly #endOfCall: number | undefined;
+  readonly #namedTokens: Record<string, string | undefined>;
+  readonly #compiled = new Map<string, CompiledTemplate>();
   readonly #encode: (text: string) => number[];
 
   private constructor(
@@ -66,10 +88,12 @@ export class ChatTokenizer {
       (text) => tokenizer.encode(text, { add_special_tokens: false }),
       files.vocabulary.added_tokens,
     );
-    this.template = chooseTemplate(template, this.#render, today);
+    this.#namedTokens = namedTokens(files.settings);
+    this.template = chooseTemplate(template, (source) => this.#renderWith(source), today);
+    this.format = this.template.format;
     const added = files.vocabulary.added_tokens;
     const control = added.filter(({ special, content }) => special || /^<.+>$/.test(content));
-    const markers = [...FORMAT_MARKERS, ...control.map((token) => token.content)];
+    const markers = [...HERMES.markers, ...this.format.markers, ...control.map((t) => t.content)];
     this.#markers = new RegExp(markers.map((marker) => RegExp.escape(marker)).join("|"), "g");
 
     const exchange: Message[] = [{ role: "user", content: "Q" }, {
@@ -83,9 +107,17 @@ export class ChatTokenizer {
       throw new TooltutorError("This model has no token that ends a turn. Choose a chat model.");
     }
     this.endToken = { id, text: this.decode([id]) };
+    this.#endOfCall = added.find(({ content }) => content === this.format.endOfCall)?.id;
     const [first] = tokenizer.encode("a");
     this.documentStart = first === tokenizer.bos_token_id ? [first] : [];
-    this.opener = this.encodeAfter(this.render(exchange.slice(0, 1), [], { open: true }), OPENER);
+    this.#anyPrompt = this.render(exchange.slice(0, 1), [], { open: true });
+    // Cut from a call, since the opener's last token may take in what follows, as `>\n` does.
+    const call = this.startOfCall("a");
+    const spells = (end: number) => this.decode(call.slice(0, end)).includes(this.format.opener);
+    const last = call.findIndex((_, at) => spells(at + 1));
+    this.opener = last < 0
+      ? this.encodeAfter(this.#anyPrompt, this.format.opener)
+      : call.slice(0, last + 1);
   }
 
   static async fromFolder(folder: string, today?: string | null): Promise<ChatTokenizer> {
@@ -100,14 +132,27 @@ export class ChatTokenizer {
     );
   }
 
-  readonly #render: Render = (template, messages, tools, add_generation_prompt) =>
-    this.#tokenizer.apply_chat_template(messages, {
-      // Python trims a missing value, such as a parameter's description, to "". JavaScript throws.
-      chat_template: template.replace(/\|\s*trim\b/g, "| default('') | trim"),
-      tools,
-      add_generation_prompt,
-      tokenize: false,
-    }) as string;
+  #renderWith(source: string): Render {
+    return (messages, tools, add_generation_prompt) => {
+      if (!this.#compiled.has(source)) this.#compiled.set(source, compileTemplate(source));
+      const variables = { messages, tools, documents: null, add_generation_prompt };
+      return this.#compiled.get(source)!({ ...this.#namedTokens, ...variables });
+    };
+  }
+
+  /** The ids of a call of this tool, up to its arguments. */
+  startOfCall(name: string): number[] {
+    return this.encodeAfter(this.#anyPrompt, this.format.opener + this.format.lead(name));
+  }
+
+  endsReply(token: number): boolean {
+    return token === this.endToken.id || token === this.#endOfCall;
+  }
+
+  /** The turns as the template takes them: with ids, or one call in each, if it needs that. */
+  fit(messages: Message[]): Message[] {
+    return fitTurns(messages, this.template.habits);
+  }
 
   /** Adds no special token: the template has written those that belong. */
   encode(text: string): number[] {
@@ -147,8 +192,10 @@ export class ChatTokenizer {
     tools: ToolSpec[] = [],
     { open = false, original = false } = {},
   ): string {
-    const template = original ? this.template.original : this.template.source;
-    return this.#render(template, this.escape(messages), this.escape(tools), open);
+    const render = this.#renderWith(original ? this.template.original : this.template.source);
+    // Given an empty list, Llama and Mistral would still tell the model to call from it.
+    const offered = tools.length || this.template.habits.needsToolList ? this.escape(tools) : null;
+    return render(this.escape(this.fit(messages)), offered, open);
   }
 
   /** The ids that chat sends to get the next reply. */

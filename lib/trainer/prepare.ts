@@ -2,6 +2,7 @@ import { faultReport, TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
+import { type Caveat, CAVEATS } from "../tokenize/caveats.ts";
 import { type Example, tokenizeTraces } from "../tokenize/examples.ts";
 import { type ChatTokenizer, openTokenizer } from "../tokenize/tokenizer.ts";
 import { loadData } from "../tools/project.ts";
@@ -10,11 +11,13 @@ import { shuffled } from "../traces/split.ts";
 import type { Trace } from "../traces/trace.ts";
 import { makePlan, type Plan } from "./plan.ts";
 
+const IDS_SHOWN = 20;
+
 /** All that a job is made from, checked before any weights are fetched. */
 export interface Prepared {
   data: Dataset;
   tokenizer: ChatTokenizer;
-  /** The traces that will be trained on. */
+  /** The traces that will be trained on, with their turns as the template takes them. */
   traces: Trace[];
   examples: Example[];
   plan: Plan;
@@ -25,13 +28,18 @@ function sample(traces: Trace[], limit: number | null, seed: number): Trace[] {
   return shuffled(traces, (trace) => trace.id, seed).slice(0, limit ?? undefined);
 }
 
+function caveatWarning(caveat: Caveat, ids: string[]): string {
+  const more = ids.length > IDS_SHOWN ? ` and ${count(ids.length - IDS_SHOWN)} more` : "";
+  return `${CAVEATS[caveat]}. This is so in: ${ids.slice(0, IDS_SHOWN).join(", ")}${more}`;
+}
+
 export async function prepare(project: Project): Promise<Prepared> {
   const { training, data: { traces: file } } = project.config;
   const data = await loadData(project);
   const tokenizer = await openTokenizer(project);
   const chosen = sample(data.train, training.max_traces, training.seed);
   const checked = sample(data.validation, training.validation_traces, 0);
-  const { examples, kept, dropped, escaped, faults } = tokenizeTraces(
+  const { examples, kept, dropped, escaped, flagged, faults } = tokenizeTraces(
     tokenizer,
     [...chosen, ...checked],
     { maxLength: training.max_seq_length, decisionWeight: training.decision_weight },
@@ -52,6 +60,9 @@ export async function prepare(project: Project): Promise<Prepared> {
         escaped.join(", "),
     );
   }
+  for (const [caveat, ids] of Object.entries(flagged)) {
+    warnings.push(caveatWarning(caveat as Caveat, ids));
+  }
   const fits = new Set(kept);
   const [traces, validation] = [chosen, checked].map((all) => all.filter((t) => fits.has(t.id)));
   if (!traces.length) throw new TooltutorError(`No trace is left to train on. ${warnings[0]}`);
@@ -60,5 +71,7 @@ export async function prepare(project: Project): Promise<Prepared> {
   }
   for (const warning of warnings) await announce(warning);
   const plan = makePlan(traces.map((t) => t.id), validation.map((t) => t.id), training);
-  return { data, tokenizer, traces, examples, plan, warnings };
+  // Prose that the template drops is never learned, so it must not turn the threshold off.
+  const learned = traces.map((trace) => ({ ...trace, messages: tokenizer.fit(trace.messages) }));
+  return { data, tokenizer, traces: learned, examples, plan, warnings };
 }

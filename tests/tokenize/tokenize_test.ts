@@ -187,6 +187,11 @@ h.testWithSharedData(
   "every stock template teaches a call, and renders alike in Python",
   async () => {
     const messages = [{ role: "system", content: "S" }, ...T.messages, h.user("2023 é?")];
+    messages[2] = {
+      ...messages[2],
+      tool_calls: [{ ...messages[2].tool_calls[0], id: "abcdefghi" }],
+    };
+    messages[3] = { ...messages[3], tool_call_id: "abcdefghi" }; // Python's Mistral needs the ids
     const folders = [], prompts = [];
     const names = [...Deno.readDirSync(h.sharedPath("chat_templates"))].map((file) => file.name);
     for (const name of [null, ...names]) {
@@ -194,8 +199,8 @@ h.testWithSharedData(
       const tokenizer = await over(name && stock(name.replace(".jinja", "")), { special });
       const [call, answer] = examplesOf(tokenizer, T).map(replyOf);
       assert.deepEqual(call.slice(0, tokenizer.opener.length), tokenizer.opener, name);
-      const readBack = parseReply(tokenizer.decode(call.slice(0, -1)));
-      assert.deepEqual(readBack, { content: "", calls: T.messages[1].tool_calls }, name);
+      const { content, calls } = tokenizer.format.parse(tokenizer.decode(call.slice(0, -1)), tools);
+      assert.deepEqual([content, calls[0].function], ["", T.messages[1].tool_calls[0].function]);
       assert.equal(tokenizer.decode(answer.slice(0, -1)), "A", name);
       folders.push(h.tempDir());
       await tokenizer.save(folders.at(-1));
