@@ -4,17 +4,19 @@ import { openProject, type Project } from "../config/project.ts";
 import { LAUNCHER_NAMES, type LauncherName } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
 import { howToRunByHand, importJob, packJob } from "../trainer/by_hand.ts";
+import type { JobStatus } from "../trainer/events.ts";
 import type { Job } from "../trainer/job.ts";
 import { listJobs, openJob, runningJobs } from "../trainer/jobs.ts";
 import { resumeJob } from "../trainer/train.ts";
 import { jobsView } from "../trainer/view.ts";
+import { setReporting } from "../trainer/wandb.ts";
 import { print, projectCommand } from "./shared.ts";
 import { watchToEnd } from "./steps.ts";
 
 export const launcherOption = () =>
   new Option("--launcher <name>", "where to run, instead of the config's").choices(LAUNCHER_NAMES);
 
-export function projectOn(config: string, launcher?: LauncherName): Promise<Project> {
+function projectOn(config: string, launcher?: LauncherName): Promise<Project> {
   return openProject({ config, overrides: { launcher: { type: launcher } } });
 }
 
@@ -28,9 +30,11 @@ async function chosenJob(project: Project, id?: string): Promise<Job> {
   throw new TooltutorError(ids ? `Name a job: ${ids}.` : "This project has no job yet.");
 }
 
-export async function showToEnd(job: Job, json: boolean): Promise<void> {
+export async function showToEnd(job: Job, json: boolean, output?: string): Promise<JobStatus> {
   const status = await watchToEnd(job);
+  if (output && status.state === "done") status.adapter = await job.saveAdapter(output);
   print(json, status, status.state === "done" ? [`The adapter is in ${status.adapter}`] : []);
+  return status;
 }
 
 export function addCancel(parent: Command): void {
@@ -65,7 +69,10 @@ export function addJobs(tt: Command): void {
     });
 
   onJob("attach", "follow a job to its end").action(async (id, { json, config }) => {
-    await showToEnd(await chosenJob(await openProject({ config }), id), json);
+    const project = await openProject({ config });
+    const job = await chosenJob(project, id);
+    if (project.config.training.report_to === "wandb") await setReporting(project, job);
+    await showToEnd(job, json);
   });
 
   onJob("logs", "print a job's events and its worker's log").action(

@@ -1,12 +1,130 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { z } from "zod";
+import { readConfig, SETTINGS } from "../config/parse.ts";
+import { openProject, Project } from "../config/project.ts";
+import type { Config, LauncherName } from "../config/schema.ts";
+import { announce } from "../display/output.ts";
+import { checkAdapterFolder } from "../trainer/adapter_folder.ts";
+import type { JobStatus } from "../trainer/events.ts";
+import type { Job } from "../trainer/job.ts";
+import { isOnHub, settingsApart } from "../trainer/request.ts";
 import { train } from "../trainer/train.ts";
-import { launcherOption, projectOn, showToEnd } from "./jobs.ts";
+import { launcherOption, showToEnd } from "./jobs.ts";
 import { projectCommand } from "./shared.ts";
 
+/** The flag for each training setting that has one. */
+const FLAGS = {
+  method: "--method <name>",
+  base_model: "--base-model <id-or-folder>",
+  epochs: "--epochs <count>",
+  learning_rate: "--lr <rate>",
+  per_device_batch_size: "--batch-size <count>",
+  lora_r: "--lora-r <rank>",
+  lora_alpha: "--lora-alpha <number>",
+  report_to: "--report-to <name>",
+  seed: "--seed <number>",
+};
+
+interface TrainOptions extends Record<string, unknown> {
+  json: boolean;
+  config: string;
+  launcher?: LauncherName;
+  data?: string;
+  output?: string;
+  bf16?: boolean;
+}
+
+/** A flag that takes what the setting takes. */
+function settingOption(flags: string, key: string): Option {
+  const schema = SETTINGS.get(key) as z.ZodDefault<z.ZodType>;
+  return new Option(flags, `instead of ${key}`).argParser((typed) => {
+    const { success, data } = schema.safeParse(typed);
+    if (!success) throw new InvalidArgumentError(`It accepts ${schema.unwrap().description}.`);
+    return data;
+  });
+}
+
+function folderName(typed: string): string {
+  if (!typed.trim()) throw new InvalidArgumentError("It accepts the path of a folder.");
+  return typed;
+}
+
+/** The project with the flags in force, and as its config alone describes it. */
+async function openWithFlags(
+  options: TrainOptions,
+): Promise<{ project: Project; written?: Project }> {
+  const { config, data, bf16 } = options;
+  const launcher = { type: options.launcher };
+  // `openProject` reports the faults, or those that the flags leave.
+  const plain = await readConfig(config, { launcher }).catch(() => undefined);
+  const fromHere = (path: string) =>
+    plain?.config.project.paths_from === "cwd" || isOnHub(path) ? path : resolve(path);
+
+  const training: Partial<Config["training"]> = Object.fromEntries(
+    Object.entries(FLAGS).map(([key, flag]) => [key, options[new Option(flag).attributeName()]]),
+  );
+  const model = training.base_model;
+  if (model && existsSync(model)) training.base_model = fromHere(model);
+  const project = await openProject({
+    config,
+    overrides: {
+      launcher,
+      data: { traces: data && fromHere(data) },
+      training: { ...training, bf16 },
+    },
+  });
+  return { project, written: plain && new Project(plain.config, project.root) };
+}
+
+/** What was asked for and has not happened. */
+function unmetWishes(
+  project: Project,
+  { output, bf16 }: TrainOptions,
+  status: JobStatus,
+): string[] {
+  const { state, started } = status;
+  const waiting = [
+    output && `save the adapter in ${output}`,
+    project.config.training.report_to === "wandb" && "report the job to wandb",
+  ].filter(Boolean);
+  if (state === "packed" && waiting.length) {
+    return [
+      `Nothing is trained yet. After the import, run this command again to ${
+        waiting.join(" and ")
+      }.`,
+    ];
+  }
+  if (!bf16 || !started || started.precision === "bfloat16") return [];
+  return [`--bf16 had no effect: the job ran in ${started.precision} on ${started.device}.`];
+}
+
+async function sayHowToKeepFlags(written: Project, job: Job, config: string): Promise<void> {
+  const lines = await settingsApart(written, job.folder);
+  if (!lines.length) return;
+  await announce(
+    `Flags hold for one command, and merge, eval and chat look for the job that ${config} ` +
+      `describes. To make that job ${job.id}, set there:\n  ${lines.join("\n  ")}`,
+  );
+}
+
 export function addTrain(tt: Command): void {
-  projectCommand(tt, "train", "start the job, resume it or attach to it")
+  const command = projectCommand(tt, "train", "start the job, resume it or attach to it")
     .addOption(launcherOption())
-    .action(async ({ json, config, launcher }) => {
-      await showToEnd(await train(await projectOn(config, launcher)), json);
+    .addOption(settingOption("--data <file>", "data.traces"))
+    .option("--output <folder>", "also save the adapter and tokenizer here", folderName);
+  for (const [key, flag] of Object.entries(FLAGS)) {
+    command.addOption(settingOption(flag, `training.${key}`));
+  }
+  command.option("--bf16", "use bfloat16 where the hardware has it")
+    .option("--no-bf16", "never use bfloat16")
+    .action(async (options: TrainOptions) => {
+      const { project, written } = await openWithFlags(options);
+      if (options.output) await checkAdapterFolder(options.output);
+      const job = await train(project);
+      const status = await showToEnd(job, options.json, options.output);
+      for (const wish of unmetWishes(project, options, status)) await announce(wish);
+      if (written) await sayHowToKeepFlags(written, job, options.config);
     });
 }

@@ -10,6 +10,7 @@ import { homePath } from "./home.ts";
 
 const REQUIREMENTS = {
   worker: "kernels/worker/requirements.txt",
+  wandb: "kernels/report/requirements.txt",
   lab: "kernels/deno/requirements.txt",
   dev: "tests/requirements.txt",
   bench: "tests/bench/requirements.txt",

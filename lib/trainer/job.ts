@@ -11,9 +11,11 @@ import { View, Viewable } from "../display/view.ts";
 import { stopWorker, whyInterrupted, workerIsAlive } from "../launchers/local.ts";
 import { abandon, cancelRun, outOfReach, rejoin } from "../launchers/remote.ts";
 import { Run } from "../launchers/run.ts";
+import { saveAdapter } from "./adapter_folder.ts";
 import { EventLog, type JobStatus, statusFrom } from "./events.ts";
 import { type JobSpec, jobSpecSchema } from "./job_folder.ts";
 import { eventLine, lossCurve, progressLine, setupLine } from "./view.ts";
+import { WandbReport } from "./wandb.ts";
 
 const POLL_MS = 500;
 
@@ -70,10 +72,11 @@ export class Job extends Viewable {
 
   /**
    * Draws the job's progress until it ends, and throws if it failed. Stop, Ctrl-C or `signal` ends
-   * the watching and leaves the job running.
+   * the watching and leaves the job running. With `training.report_to`, this also does the reporting.
    */
   async watch({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
-    const { state, error } = await interruptible((stop) => this.#follow(stop), signal);
+    await using report = new WandbReport(this);
+    const { state, error } = await interruptible((stop) => this.#follow(stop, report), signal);
     if (error) {
       const log = join(this.folder, "worker.log");
       throw new TooltutorError(`Job ${this.id} did not finish. ${error} Its log is ${log}.`);
@@ -86,7 +89,7 @@ export class Job extends Viewable {
     if (parting) await announce(parting);
   }
 
-  async #follow(stop: AbortSignal): Promise<JobStatus> {
+  async #follow(stop: AbortSignal, report: WandbReport): Promise<JobStatus> {
     const curve = new LiveOutput();
     await using bar = new Progress("Training", this.spec.steps);
     const told = new Set<string>();
@@ -100,6 +103,7 @@ export class Job extends Viewable {
         if (line && !told.has(line)) await announce(line);
         if (line) told.add(line);
       }
+      await report.update(status);
       bar.update(status.step, progressLine(status));
       const points = status.training.length + status.validation.length;
       if (points !== pointsDrawn) await curve.update(() => lossCurve(status));
@@ -118,6 +122,15 @@ export class Job extends Viewable {
     await cancelRun(this.folder).catch((error) =>
       options.abandon ? abandon(this.folder) : Promise.reject(error)
     );
+  }
+
+  /**
+   * Copies the finished adapter and its tokenizer to the top of `folder`, with a metadata.json, and
+   * returns the folder. Other files there are kept; an adapter that we did not write is refused.
+   */
+  async saveAdapter(folder: string): Promise<string> {
+    await saveAdapter(this, folder);
+    return folder;
   }
 
   view(): View {

@@ -17,6 +17,7 @@ import { MAX_FILE_BYTES } from "../traces/jsonl.ts";
 import { callsOf, type Message, questionKey, subjectOf } from "../traces/trace.ts";
 import { groupedByTools, type Plan } from "./plan.ts";
 import type { Prepared } from "./prepare.ts";
+import { HOW_IT_RUNS, writeRequest } from "./request.ts";
 
 export const jobSpecSchema = z.object({
   format: z.literal(1),
@@ -60,8 +61,9 @@ export function questionDigest(messages: Message[]): string {
 /** Tells whether the settings or data have changed, without tokenizing them again. */
 export async function inputsDigest(project: Project): Promise<string> {
   const { training, data: { traces, ...split }, project: { today } } = project.config;
-  const howItRuns = ["device", "micro_batch_tokens", "gradient_checkpointing", "checkpoint_every"];
-  const settings = Object.entries(training).filter(([key]) => !howItRuns.includes(key));
+  // Stored digests include report_to, so it is held at its default and not left out.
+  const settings = Object.entries({ ...training, report_to: "none" })
+    .filter(([key]) => !HOW_IT_RUNS.includes(key));
   const path = project.path(traces);
   const rows = existsSync(path) ? await readText(path, MAX_FILE_BYTES) : null;
   return digest([settings, split, today, builtInSpecs(), rows]);
@@ -117,5 +119,6 @@ export async function createJobFolder(
       await tokenizer.save(join(draft, "tokenizer"));
     });
   });
+  await writeRequest(folder, project, prepared);
   return folder;
 }

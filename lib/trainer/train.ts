@@ -17,6 +17,8 @@ import { createJobFolder } from "./job_folder.ts";
 import { openJob, runningJobs } from "./jobs.ts";
 import { prepare } from "./prepare.ts";
 import { baseModelOf } from "./tuning.ts";
+import { setReporting } from "./wandb.ts";
+import { requireWandb } from "./wandb_client.ts";
 
 /** Starts a job where the config says, unless it is done or running. Says what it did. */
 async function launch(project: Project, job: Job, detail: string): Promise<string> {
@@ -67,9 +69,11 @@ async function start(project: Project, job: Job, detail = ""): Promise<Job> {
 
 /** Starts the job that the config and data describe, resumes it, or attaches to it. */
 export async function train(project: Project): Promise<Job> {
+  if (project.config.training.report_to === "wandb") await requireWandb();
   const prepared = await prepare(project);
   const model = await fetchBaseModel(project, project.config.launcher.type === "local");
   const job = await Job.open(await createJobFolder(project, prepared, model));
+  await setReporting(project, job);
   const used = `${count(prepared.traces.length)} of ${count(prepared.data.train.length)}`;
   return start(project, job, ` on ${used} training traces`);
 }
@@ -84,6 +88,11 @@ export async function resumeJob(
   options: { abandon?: boolean } = {},
 ): Promise<Job> {
   const job = await openJob(project, id);
+  // A job that a flag had reported stays so, though the config says nothing of it.
+  if (project.config.training.report_to === "wandb") {
+    await requireWandb();
+    await setReporting(project, job);
+  }
   const { state } = await job.refresh();
   if (state === "unreachable" && options.abandon) await abandon(job.folder);
   else if (state === "unreachable") {

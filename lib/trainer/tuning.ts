@@ -10,6 +10,7 @@ import { fetchModel, type ModelFiles } from "../runtime/hub.ts";
 import type { Job } from "./job.ts";
 import { inputsDigest, jobSpecSchema, originSchema } from "./job_folder.ts";
 import { listJobs, runningJobs } from "./jobs.ts";
+import { settingsApart } from "./request.ts";
 
 /** Where a tuned model came from. */
 export const tuningSchema = z.object({
@@ -26,14 +27,19 @@ export async function tuningOf(job: Job): Promise<Tuning> {
 
 export async function warnIfStale(project: Project, { job, origin }: Tuning): Promise<void> {
   if (origin.inputs === await inputsDigest(project)) return;
+  const apart = await settingsApart(project, project.output("jobs", job));
   await announce(
     `The settings or data have changed since job ${job}, which is used here. ` +
-      "Train again to bring the model up to date.",
+      (apart.length
+        ? `It was trained with ${apart.join(", ")}. Set that in the config, or train again.`
+        : "Train again to bring the model up to date."),
   );
 }
 
 /** The finished job that matches today's settings and data, or else the newest. */
-export async function bestJob(project: Project): Promise<{ job: Job; stale: boolean } | undefined> {
+export async function bestJob(
+  project: Project,
+): Promise<{ job: Job; stale: boolean; newest: Job } | undefined> {
   // One that ended elsewhere while nothing followed it comes home now.
   await Promise.all((await runningJobs(project)).map((job) => job.refresh()));
   const finished = (await listJobs(project)).filter((job) => existsSync(job.adapter));
@@ -45,13 +51,25 @@ export async function bestJob(project: Project): Promise<{ job: Job; stale: bool
   dated.sort((a, b) => b.time - a.time);
   const inputs = await inputsDigest(project);
   const chosen = dated.find(({ tuning }) => tuning.origin.inputs === inputs) ?? dated.at(0);
-  return chosen && { job: chosen.job, stale: chosen.tuning.origin.inputs !== inputs };
+  if (!chosen) return;
+  return { job: chosen.job, stale: chosen.tuning.origin.inputs !== inputs, newest: dated[0].job };
 }
 
-/** `bestJob`, with a warning if it is stale. */
+/** Someone who has just trained with flags expects that job, not the config's. */
+async function warnOfNewer(project: Project, used: Job, newer: Job): Promise<void> {
+  const apart = await settingsApart(project, newer.folder);
+  if (!apart.length) return;
+  await announce(
+    `Job ${used.id} matches the config and is used here. To use the newer job ${newer.id}, ` +
+      `set ${apart.join(", ")} in the config.`,
+  );
+}
+
+/** `bestJob`, with a warning if it is stale or not the newest. */
 export async function finishedJob(project: Project): Promise<Job | undefined> {
-  const { job, stale } = await bestJob(project) ?? {};
+  const { job, stale, newest } = await bestJob(project) ?? {};
   if (stale) await warnIfStale(project, await tuningOf(job!));
+  if (job !== newest) await warnOfNewer(project, job!, newest!);
   return job;
 }
 

@@ -1,0 +1,75 @@
+import { existsSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { resolve } from "node:path";
+import { parseEnv } from "node:util";
+import { TooltutorError } from "../config/errors.ts";
+import { packagePath, readText, scratchFolder } from "../config/files.ts";
+import { ensurePython, environmentProgram } from "../runtime/python.ts";
+
+const MAX_ENV_FILE_BYTES = 1e6;
+/** to_wandb.py's exit code. */
+const NO_KEY = 3;
+/** The client prints an upload that the server refused, and raises nothing. */
+const GAVE_UP = /^wandb: (ERROR |WARNING (?=Fatal))/;
+
+/** Every WANDB_ variable, in any letter case: from the environment, else from ./.env. */
+async function wandbVariables(): Promise<Record<string, string>> {
+  const hasFile = existsSync(".env") && Deno.statSync(".env").isFile;
+  const text = hasFile ? await readText(".env", MAX_ENV_FILE_BYTES) : "";
+  const inRisingRank = [parseEnv(text.replace(/\r\n?/g, "\n")), Deno.env.toObject()]
+    .flatMap((values) =>
+      [/^WANDB_/i, /^WANDB_[A-Z_]+$/]
+        .flatMap((spelling) => Object.entries(values).filter(([name]) => spelling.test(name)))
+    );
+  return Object.fromEntries(
+    inRisingRank.map(([name, value = ""]) => [name.toUpperCase(), value.trim()])
+      .filter(([, value]) => value),
+  );
+}
+
+export interface WandbScript {
+  child: Deno.ChildProcess;
+  /** Settles when the script has ended, with what went wrong if anything did. */
+  ended: Promise<{ code: number; fault?: string }>;
+}
+
+/** Starts the script that holds wandb's client. Its files go to `folder`/wandb, or WANDB_DIR. */
+export async function spawnWandb(folder: string, ...args: string[]): Promise<WandbScript> {
+  const variables = await wandbVariables();
+  const child = new Deno.Command(await ensurePython("wandb"), {
+    args: [packagePath("kernels/report/to_wandb.py"), ...args],
+    env: { WANDB_DIR: resolve(folder), ...variables, WANDB_ERROR_REPORTING: "false" },
+    stdin: "piped",
+    stdout: "piped",
+    stderr: "piped",
+    // Ctrl-C must not reach it before it has sent what it was given.
+    detached: true,
+  }).spawn();
+  const ended = Promise.all([child.status, new Response(child.stderr).text()]).then(
+    ([{ code, success }, log]) => {
+      const key = variables.WANDB_API_KEY;
+      const lines = (key ? log.replaceAll(key, "WANDB_API_KEY") : log).trim().split("\n");
+      const fault = success
+        ? lines.find((line) => GAVE_UP.test(line))
+        : lines.at(-1) || `Its client ended with code ${code}.`;
+      return { code, fault: fault?.replace(GAVE_UP, "").replace(/\.?$/, ".") };
+    },
+  );
+  return { child, ended };
+}
+
+/** Installs the client, and throws if it lacks a key. Only it knows where `wandb login` put one. */
+export async function requireWandb(): Promise<void> {
+  await using scratch = await scratchFolder(tmpdir());
+  const { child, ended } = await spawnWandb(scratch.path, "--check-key");
+  await Promise.all([child.stdin.close(), child.stdout.cancel()]);
+  const { code, fault } = await ended;
+  if (code === 0) return;
+  throw new TooltutorError(
+    code === NO_KEY
+      ? "Reporting to wandb needs a key, and WANDB_API_KEY is not set. Get one at " +
+        `https://wandb.ai/authorize, then set that variable, add it to ${resolve(".env")}, or ` +
+        `run \`${environmentProgram("wandb")} login\`. WANDB_MODE=offline needs no key.`
+      : `wandb can't start: ${fault} Mend that, or train with --report-to none.`,
+  );
+}
