@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
-import { cpSync, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { parse, stringify } from "yaml";
 import { program } from "../../lib/cli/program.ts";
-import { openProject } from "../../lib/mod.ts";
-import { finishedJob } from "../../lib/trainer/tuning.ts";
+import { openJob, openProject, train } from "../../lib/mod.ts";
+import { bestJob, finishedJob } from "../../lib/trainer/tuning.ts";
 import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
 import { announced } from "../launchers/tiny_jobs.ts";
 import { finish, storedJob } from "../trainer/stored_job.ts";
@@ -32,61 +33,46 @@ Deno.test("another's adapter is refused before there is a job", async () => {
   assert.match(stderr, /holds adapter_config\.json/);
 });
 
-Deno.test("by hand, --output waits for the import; and a newer job is pointed out", async () => {
-  const { config, project, job } = await storedJob();
-  const output = join(tempDir(), "adapter");
-  const args = ["train", "--config", config, "--launcher=manual", "--output", output, "--seed=7"];
-  const packed = await tt([...args, "--json"]);
-  assert.match(packed.stderr, /After the import, run this command again to save the adapter/);
-  assert.deepEqual([packed.code, existsSync(output)], [0, false]);
-
-  const { id, adapter } = JSON.parse(packed.stdout);
-  finish(job);
-  Deno.utimeSync(job.adapter, 0, 0);
-  finish({ adapter });
-  Deno.removeSync(project.output("jobs", id, "run.json")); // as an import does
-  assert.equal((await tt(args)).stdout, `The adapter is in ${output}\n`);
-  assert.equal(readJson(output, "metadata.json").job, id);
-  assert.match(
-    await announced(() => finishedJob(project)),
-    new RegExp(`Job ${job.id} matches .* newer job ${id}, set training.seed: 7 in`),
-  );
-});
-
+// The manual launcher starts no worker, so a recorded job's events can stand in for its result.
 Deno.test("train with every flag, from another folder", async (t) => {
   await using server = serveWandb();
-  const [cwd, base] = [tempDir(), await tinyModel()];
-  const training = { max_traces: 4, validation_traces: 1 };
-  const { config, project } = await newProject({ training });
+  const { config, project, job: earlier } = await storedJob();
+  const cwd = tempDir(), output = join(cwd, "out");
   cpSync(project.path("data/traces.jsonl"), join(cwd, "mine.jsonl"));
-  Deno.symlinkSync(base, join(cwd, "tiny"));
+  Deno.symlinkSync(await tinyModel(), join(cwd, "tiny"));
   Deno.writeTextFileSync(
     join(cwd, ".env"),
     `wandb_api_key=${KEY}\nWANDB_PROJECT=p\nWANDB_ENTITY=e`,
   );
   const flags = "--data mine.jsonl --output out --method sft --base-model tiny --epochs 2 " +
-    "--lr 3e-3 --batch-size 2 --lora-r 4 --lora-alpha 8 --no-bf16 --report-to wandb --seed 7 --json";
-  const { code, stdout, stderr } = await tt(["train", "--config", config, ...flags.split(" ")], {
-    cwd,
-    env: server.env,
-  });
-  assert.equal(code, 0, stderr);
-  const [status, output] = [JSON.parse(stdout), join(cwd, "out")];
+    "--lr 3e-3 --batch-size 2 --lora-r 4 --lora-alpha 8 --bf16 --seed 7 --launcher manual --json";
+  const ttTrain = async (...more) => {
+    const args = ["train", "--config", config, ...flags.split(" "), ...more];
+    const { code, stdout, stderr } = await tt(args, { cwd, env: server.env });
+    assert.equal(code, 0, stderr);
+    return { status: JSON.parse(stdout), stderr };
+  };
 
-  await t.step("the flags reach the job, whose whole adapter is copied", () => {
-    const { r, lora_alpha } = readJson(output, "adapter_config.json");
-    assert.deepEqual([r, lora_alpha, status.steps, status.adapter], [4, 8, 4, "out"]);
+  const packed = await ttTrain();
+  assert.match(packed.stderr, /After the import, run this command again to save the adapter/);
+  assert.ok(!existsSync(output));
+  const job = await openJob(project, packed.status.id);
+  cpSync(join(earlier.folder, "events.jsonl"), join(job.folder, "events.jsonl"));
+  Deno.removeSync(join(job.folder, "run.json")); // as an import does
+  finish(job);
+  const { status, stderr } = await ttTrain("--report-to", "wandb");
+
+  await t.step("the flags reach the job and its metadata", () => {
+    assert.deepEqual([status.id, status.steps, status.adapter], [job.id, 2, "out"]);
+    const { lora_r, lora_alpha, seed, bf16 } = job.spec.settings;
+    assert.deepEqual([lora_r, lora_alpha, seed, bf16], [4, 8, 7, true]);
     const { training_config: used, ...metadata } = readJson(output, "metadata.json");
-    assert.deepEqual([used.learning_rate, used.seed, used.bf16], [3e-3, 7, false]);
+    assert.deepEqual([used.learning_rate, used.epochs, used.per_device_batch_size], [3e-3, 2, 2]);
     assert.deepEqual(
       [metadata.job, metadata.base_model, metadata.data_path, metadata.n_trajectories],
-      [status.id, join(cwd, "tiny"), join(cwd, "mine.jsonl"), 4],
+      [job.id, join(cwd, "tiny"), join(cwd, "mine.jsonl"), 2],
     );
-    const original = project.output("jobs", status.id, "adapter");
-    assert.deepEqual(Object.keys(metadata.files).sort(), readdirSync(original).sort());
-    for (const name of readdirSync(original)) {
-      assert.ok(readFileSync(join(output, name)).equals(readFileSync(join(original, name))), name);
-    }
+    assert.match(stderr, /--bf16 had no effect: the job ran in float32/);
   });
 
   await t.step("wandb has the settings and every loss, and no file has the key", () => {
@@ -102,10 +88,20 @@ Deno.test("train with every flag, from another folder", async (t) => {
     assert.deepEqual([holders, stderr.includes(KEY)], [[], false]);
   });
 
-  await t.step("the lines that it suggests make the config describe the job", async () => {
-    assert.match(await announced(() => finishedJob(project)), /trained with .*training\.epochs: 2/);
-    const lines = stderr.split("set there:\n")[1].replace(/^ +/gm, "");
-    Deno.writeTextFileSync(config, lines, { append: true });
-    assert.equal(await announced(async () => finishedJob(await openProject({ config }))), "");
+  await t.step("merge, eval and chat are told how to find the job", async () => {
+    const said = () => announced(async () => finishedJob(await openProject({ config })));
+    assert.match(await said(), /trained with .*training\.epochs: 2/);
+    finish(earlier);
+    Deno.utimeSync(earlier.adapter, 0, 0);
+    await train(project); // which records that the config describes the earlier job
+    assert.match(await said(), new RegExp(`${earlier.id} matches .* newer job ${job.id}, set `));
+    const settings = parse(Deno.readTextFileSync(config));
+    for (const [path, value] of Object.entries(parse(stderr.split("set there:\n")[1]))) {
+      const [section, key] = path.split(".");
+      settings[section][key] = value;
+    }
+    Deno.writeTextFileSync(config, stringify(settings));
+    const found = await bestJob(await openProject({ config }));
+    assert.deepEqual([found.job.id, found.stale], [job.id, false]);
   });
 });

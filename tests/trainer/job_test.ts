@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { merge, openJob, openProject, parseConfig, train } from "../../lib/mod.ts";
 import { EventLog } from "../../lib/trainer/events.ts";
 import { makePlan } from "../../lib/trainer/plan.ts";
-import { newProject, refusal, tempFile, tinyModel, until } from "../helpers.ts";
+import { newProject, refusal, tempDir, tempFile, tinyModel, until } from "../helpers.ts";
 
 async function tinyProject(training = {}) {
   const settings = { max_traces: 60, per_device_batch_size: 1, validation_traces: 2 };
@@ -78,6 +78,12 @@ Deno.test("a job's life", async (t) => {
     await unbroken.watch();
     assert.equal(unbroken.id, job.id);
     assert.deepEqual(weightsOf(job), weightsOf(unbroken));
+  });
+  await t.step("saving copies every file of the adapter", async () => {
+    const folder = await job.saveAdapter(tempDir());
+    const names = readdirSync(job.adapter);
+    assert.deepEqual(readdirSync(folder).sort(), [...names, "metadata.json"].sort());
+    assert.deepEqual(weightsOf({ adapter: folder }), weightsOf(job));
   });
   await t.step("merging never overwrites a folder that is not ours", async () => {
     Deno.mkdirSync(project.output("merged"));
