@@ -28,15 +28,23 @@ const SMALL_FILE =
   /^((generation_|tokenizer_)?config\.json|tokenizer\.json|special_tokens_map\.json|chat_template\.jinja)$/;
 const WEIGHT_FILE = /^model[\w.-]*\.safetensors(\.index\.json)?$/;
 
-const listingSchema = z.object({
+export const listingSchema = z.object({
   format: z.literal(1),
   commit: z.string().regex(/^[0-9a-f]{40}$/),
   files: z.array(z.object({ path: z.string(), size: z.number() })),
 });
-type Listing = z.output<typeof listingSchema>;
+export type Listing = z.output<typeof listingSchema>;
 
 export const hubUrl = () => Deno.env.get("HF_ENDPOINT") || "https://huggingface.co";
 export const accessToken = () => Deno.env.get("HF_TOKEN")?.trim() || undefined;
+
+export function withoutToken(text: string): string {
+  const token = accessToken();
+  return token ? text.replaceAll(token, "HF_TOKEN") : text;
+}
+
+/** Words a failed request for the user. There is no status where no reply came. */
+export type HubFailure = (status: number | undefined, cause: string) => TooltutorError;
 
 function hubFailure(id: string, status: number | undefined, cause: string): TooltutorError {
   if (status === 401 || status === 403) {
@@ -50,9 +58,8 @@ function hubFailure(id: string, status: number | undefined, cause: string): Tool
       `The Hub has no ${id} at that revision. Check training.base_model and training.revision.`,
     );
   }
-  const token = accessToken();
   return new TooltutorError(
-    `Could not download ${id} (${token ? cause.replaceAll(token, "HF_TOKEN") : cause}). ` +
+    `Could not download ${id} (${withoutToken(cause)}). ` +
       "Check the network and try again: finished files are kept. To work offline, set " +
       "training.base_model to a folder that holds the model.",
   );
@@ -78,18 +85,17 @@ async function pinnedListing(id: string, revision: string): Promise<Listing> {
 
 // Not the Hub client's downloadFile: it insists on ETag headers that mirrors leave out.
 async function download(
-  { id, revision, folder }: ModelFiles,
-  { path, size }: Listing["files"][number],
+  { url, path, size }: { url: string; path: string; size: number },
+  failure: HubFailure,
   onBytes: (bytes: number) => void,
 ): Promise<void> {
-  const url = `${hubUrl()}/${id}/resolve/${revision}/${path}`;
   const token = accessToken();
-  const lost = (error: unknown) => Promise.reject(hubFailure(id, undefined, messageOf(error)));
+  const lost = (error: unknown) => Promise.reject(failure(undefined, messageOf(error)));
   const headers = token ? { Authorization: `Bearer ${token}` } : undefined;
   const response = await fetch(url, { headers }).catch(lost);
   if (!response.ok || !response.body) {
     await response.body?.cancel();
-    throw hubFailure(id, response.status, `HTTP ${response.status}`);
+    throw failure(response.status, `HTTP ${response.status}`);
   }
   const reader = response.body.getReader();
   let received = 0;
@@ -103,10 +109,31 @@ async function download(
     },
     cancel: () => reader.cancel(),
   });
-  await writeWhole(join(folder, path), async (draft) => {
+  await writeWhole(path, async (draft) => {
     await Deno.writeFile(draft, counted);
     if (received !== size) await lost(`got ${received} of ${size} bytes`);
   });
+}
+
+/** Fills a folder with the files that it lacks. `repo` is as in the Hub's addresses. */
+export async function downloadMissing(
+  repo: string,
+  { commit, files }: Pick<Listing, "commit" | "files">,
+  folder: string,
+  failure: HubFailure,
+): Promise<void> {
+  const missing = files.filter(({ path }) => !existsSync(join(folder, path)));
+  if (!missing.length) return;
+  const megabytes = (bytes: number) => Math.ceil(bytes / 1e6);
+  const total = missing.reduce((sum, { size }) => sum + size, 0);
+  await using bar = new Progress(`Downloading ${repo}`, megabytes(total));
+  let done = 0;
+  const onBytes = (bytes: number) => bar.update(megabytes(done += bytes), "MB");
+  for (const { path, size } of missing) {
+    const encoded = path.split("/").map(encodeURIComponent).join("/");
+    const url = `${hubUrl()}/${repo}/resolve/${commit}/${encoded}`;
+    await download({ url, path: join(folder, path), size }, failure, onBytes);
+  }
 }
 
 function requireFiles(id: string, names: string[], weights: boolean): void {
@@ -146,17 +173,9 @@ export async function fetchModel(id: string, options: FetchOptions = {}): Promis
   const { commit, files } = await pinnedListing(id, revision);
   requireFiles(id, files.map((file) => file.path), weights);
   const folder = join(hubCache(), `models--${id.replace("/", "--")}`, "snapshots", commit);
-  const missing = files
-    .filter(({ path }) => SMALL_FILE.test(path) || (weights && WEIGHT_FILE.test(path)))
-    .filter(({ path }) => !existsSync(join(folder, path)));
-  if (missing.length) {
-    const megabytes = (bytes: number) => Math.ceil(bytes / 1e6);
-    const total = missing.reduce((sum, { size }) => sum + size, 0);
-    await using bar = new Progress(`Downloading ${id}`, megabytes(total));
-    let done = 0;
-    const onBytes = (bytes: number) => bar.update(megabytes(done += bytes), "MB");
-    for (const file of missing) await download({ id, revision: commit, folder }, file, onBytes);
-  }
+  const wanted = files
+    .filter(({ path }) => SMALL_FILE.test(path) || (weights && WEIGHT_FILE.test(path)));
+  await downloadMissing(id, { commit, files: wanted }, folder, hubFailure.bind(null, id));
   return { id, revision: commit, folder };
 }
 

@@ -1,4 +1,5 @@
 import { parseWatched } from "./changed_values.ts";
+import { valuesIn } from "./json_rows.ts";
 
 // A string may be left open, so that no quote is scanned from twice.
 const TOKEN = /(["'])((?:(?!\1)[^\\]|\\[^])*)(\1?)|\b(?:True|False|None)\b|,\s*[\]})]|[()]/g;
@@ -19,7 +20,7 @@ function unescaped(text: string): string {
   });
 }
 
-function pythonAsJson(text: string): string {
+export function pythonAsJson(text: string): string {
   return text.replace(TOKEN, (token, quote, body, closed) => {
     if (quote) return closed ? JSON.stringify(unescaped(body)) : token;
     const word = token[0] === "," ? token.at(-1)! : token;
@@ -44,4 +45,13 @@ export function literalIn(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** The items of a list, or values that stand side by side; undefined if the text is neither. */
+export function literalsIn(text: string): unknown[] | undefined {
+  const whole = literalIn(text);
+  if (whole !== undefined) return [whole].flat();
+  const values = (valuesIn(text) ?? valuesIn(pythonAsJson(text)))
+    ?.map((span) => literalIn(span.text));
+  return values?.includes(undefined) ? undefined : values?.flat();
 }

@@ -7,11 +7,6 @@ class JsonCell {
   constructor(readonly json: string) {}
 }
 
-export interface ParquetRow extends SourceRow {
-  /** Whether a null key was removed from a call's arguments. */
-  lostNull: boolean;
-}
-
 /**
  * A struct column has every key that any row uses, null in the others. Those can't be told from a
  * null that was meant, so all go. Going through text gives a row the limits and checks of JSON.
@@ -32,7 +27,7 @@ function jsonOf(value: unknown, onNull: () => void, inArguments = false): string
   return `{${members}}`;
 }
 
-export async function parquetRows(source: string, path: string): Promise<ParquetRow[]> {
+export async function parquetRows(source: string, path: string): Promise<SourceRow[]> {
   // Loaded late, so that no other command waits for the decompressors.
   const { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } = await import(
     "hyparquet"

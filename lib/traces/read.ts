@@ -1,60 +1,22 @@
-import { messageOf } from "../config/errors.ts";
-import { traceFaults } from "./check.ts";
-import { isRecord, issuesOf, parseBounded, readRows } from "./jsonl.ts";
-import { type ToolSpec, type Trace, traceSchema } from "./trace.ts";
-
-type Raw = Record<string, unknown>;
-
-function withoutNulls(raw: Raw): Raw {
-  return Object.fromEntries(Object.entries(raw).filter(([, value]) => value !== null));
-}
-
-/** OpenAI sends arguments as a JSON string. A template would quote it, and the model learn that. */
-function normalCall(call: unknown, fault: (text: string) => void): unknown {
-  if (!isRecord(call)) return call;
-  const inner = isRecord(call.function) ? call.function : call;
-  let parsed: unknown = inner.arguments ?? {};
-  try {
-    if (typeof parsed === "string") parsed = parseBounded(parsed);
-  } catch (error) {
-    fault(`bad call: its arguments are not JSON (${messageOf(error)}); mend them or drop the row`);
-  }
-  return { id: call.id ?? undefined, function: { name: inner.name, arguments: parsed } };
-}
-
-/** Templates silently skip tool-trainer's singular `tool_call` and garble its object results. */
-function normalMessage(raw: unknown, fault: (text: string) => void): unknown {
-  if (!isRecord(raw)) return raw;
-  const { tool_call, tool_calls, ...message } = withoutNulls(raw);
-  if (typeof message.role === "string") message.role = message.role.toLowerCase();
-  if (message.role === "tool" && typeof message.content !== "string") {
-    message.content = JSON.stringify(message.content);
-  }
-  if (message.function_call) fault('"function_call" is not read; write it as "tool_calls"');
-  const calls = [tool_calls ?? [], tool_call ?? []].flat();
-  if (calls.length && message.role !== "assistant") fault("only the assistant can call a tool");
-  if (calls.length) message.tool_calls = calls.map((call) => normalCall(call, fault));
-  return message;
-}
+import { faultReport } from "../config/errors.ts";
+import { announce } from "../display/output.ts";
+import { importTraces } from "./import.ts";
+import { faultLines } from "./report.ts";
+import { isHubSource, isParquet } from "./source.ts";
+import type { ToolSpec, Trace } from "./trace.ts";
 
 /**
- * Reads and checks a JSON Lines file of traces. A row without `tools` gets the list given here.
- * It throws with every fault in the file, by line.
+ * Reads and checks traces. A row without `tools` gets the list given here. A text file in our own
+ * shape is the user's to mend, so it is refused with every fault, by line. Of anything else, the
+ * faulty rows are left out and announced.
  */
-export function readTraces(path: string, tools: ToolSpec[] = []): Promise<Trace[]> {
-  return readRows(path, (raw, faults, line) => {
-    const row: Raw = { id: `line-${line}`, tools, ...withoutNulls(raw) };
-    // Beside messages, "text" is only another tool's rendering of them.
-    if (row.messages !== undefined) delete row.text;
-    else if (row.text !== undefined) Object.assign(row, { messages: [], tools: [] });
-    if (Array.isArray(row.messages)) {
-      row.messages = row.messages.map((message, index) =>
-        normalMessage(message, (text) => faults.push(`messages[${index}]: ${text}`))
-      );
-    }
-    if (faults.length) return;
-    const { data, error } = traceSchema.safeParse(row);
-    for (const fault of data ? traceFaults(data) : issuesOf(error)) faults.push(fault);
-    return data;
-  });
+export async function readTraces(path: string, tools: ToolSpec[] = []): Promise<Trace[]> {
+  const imported = await importTraces(path, { tools });
+  const { traces, rejected, notes, formats } = imported;
+  const ours = Object.keys(formats).every((format) => format === "tooltutor");
+  if (rejected.length && ours && !isHubSource(path) && !isParquet(path)) {
+    throw faultReport(path, faultLines(rejected));
+  }
+  if (rejected.length || notes.length) await announce(imported.view().text);
+  return traces;
 }

@@ -11,6 +11,8 @@ export interface SourceRow {
   value?: unknown;
   /** Why there is no value. */
   fault?: string;
+  /** Whether Parquet's reader removed a null key from a call's arguments. */
+  lostNull?: boolean;
 }
 
 export const TOO_LONG = `the row is over the limit of ${MAX_ROW_LENGTH} characters; shorten it`;

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { extname } from "node:path";
 import { TooltutorError } from "../config/errors.ts";
 import { readText } from "../config/files.ts";
+import { fetchDataset } from "../runtime/hub_dataset.ts";
 import { jsonRows } from "./json_rows.ts";
 import { MAX_FILE_BYTES } from "./jsonl.ts";
 import { parquetRows } from "./parquet_rows.ts";
@@ -19,7 +20,7 @@ export function isHubSource(source: string): boolean {
 
 async function fileRows(name: string, path: string, readOther?: TextReader): Promise<SourceRow[]> {
   const extension = extname(name).toLowerCase();
-  if (existsSync(path) && [".parquet", ".pq"].includes(extension)) return parquetRows(name, path);
+  if (existsSync(path) && isParquet(name)) return parquetRows(name, path);
   if (PACKED.test(extension)) {
     throw new TooltutorError(
       `${name}: ${extension} files are not read. Unpack it, or save it as JSON Lines or, for ` +
@@ -33,9 +34,25 @@ async function fileRows(name: string, path: string, readOther?: TextReader): Pro
   return (isJson ? undefined : readOther?.(name, text)) ?? jsonRows(name, text);
 }
 
+export function isParquet(name: string): boolean {
+  return /\.(parquet|pq)$/i.test(name);
+}
+
+async function hubRows(source: string, readOther?: TextReader): Promise<SourceRow[]> {
+  const files = await fetchDataset(source, MAX_FILE_BYTES);
+  const parts: SourceRow[][] = [];
+  for (const { name, path } of files) {
+    const rows = await fileRows(name, path, readOther);
+    const named = (row: SourceRow) => ({ ...row, place: `${name} ${row.place}` });
+    parts.push(files.length > 1 ? rows.map(named) : rows);
+  }
+  return parts.flat();
+}
+
 /** Every row of a file or a Hub data set. It throws if there is none. */
 export async function readSource(source: string, readOther?: TextReader): Promise<SourceRow[]> {
-  const rows = await fileRows(source, source, readOther);
+  const rows =
+    await (isHubSource(source) ? hubRows(source, readOther) : fileRows(source, source, readOther));
   if (!rows.length) throw new TooltutorError(`${source} has no rows. Write one on each line.`);
   return rows;
 }

@@ -48,7 +48,11 @@ Deno.test("a file reads the same as people save it", async () => {
   const row = (id) => line(id, { role: "User", content: "U" }, ...SEARCH_TURNS.slice(1));
   assert.deepEqual(await read(`\uFEFF\r\n${row(1)}\r\n  \r\n${row(2)}`), clean);
   assert.deepEqual(await read(`${row(1)}\r${row(2)}\r`), clean);
-  assert.match(await refusal(() => read(`[\n${row(1)},\n${row(2)}\n]`)), /one JSON array/);
+  assert.deepEqual(await read(`[\n${row(1)},\n${row(2)}\n]`), clean);
+  assert.deepEqual(await read(`{"data": [${row(1)}, ${row(2)}]}`), clean);
+  const indented = (id) => JSON.stringify(JSON.parse(row(id)), null, 2);
+  assert.deepEqual(await read(`${indented(1)}\n${indented(2)}`), clean);
+  assert.match(await refusal(() => read(`[\n${row(1)},\n{"id":`)), /not whole JSON/);
 });
 
 Deno.test("pitfall 7: string arguments become an object, and broken ones are a bad call", async () => {

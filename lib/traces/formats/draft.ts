@@ -1,0 +1,83 @@
+import { messageOf } from "../../config/errors.ts";
+import { isRecord } from "../jsonl.ts";
+import { parseLiteral } from "../literal.ts";
+import { withoutNulls } from "../row.ts";
+import type { Message, ToolCall } from "../trace.ts";
+import type { RowLog } from "./log.ts";
+import { toolName } from "./tools.ts";
+
+/** A conversation in someone else's format, as far as it has been read. */
+export class Draft {
+  messages: Message[] = [];
+  /** Tools that the prompt listed, as it wrote them. */
+  promptTools?: unknown[];
+  /** Tools that the provider runs, which a request need not declare. */
+  readonly providerTools = new Set<string>();
+  /** Calls that had their tool's name among the arguments. */
+  readonly misnamed = new Set<ToolCall>();
+  /** The turn being read, such as "conversations[2]". */
+  at = "";
+
+  constructor(readonly log: RowLog) {}
+
+  fault(text: string): undefined {
+    return this.log.fault(`${this.at}: ${text}`);
+  }
+
+  badCall(cause: string): ToolCall[] {
+    return this.fault(`bad call: ${cause}; mend it or drop the row`) ?? [];
+  }
+
+  /** Reads a call, a list of calls or a text that spells either, under any of the usual keys. */
+  calls(written: unknown): ToolCall[] {
+    try {
+      const value = typeof written === "string" ? parseLiteral(written.trim() || "[]") : written;
+      return [value ?? []].flat().flatMap((call) => this.#call(call));
+    } catch (error) {
+      return this.badCall(`it is not JSON (${messageOf(error)})`);
+    }
+  }
+
+  #call(written: unknown): ToolCall[] {
+    const value = typeof written === "string" ? parseLiteral(written) : written;
+    if (!isRecord(value)) return this.badCall("it is not an object");
+    const inner = isRecord(value.function) ? withoutNulls(value.function) : withoutNulls(value);
+    const given = inner.arguments ?? inner.parameters ?? inner.input ?? inner.args ?? {};
+    let parsed = typeof given === "string" ? parseLiteral(given.trim() || "{}") : given;
+    if (typeof parsed === "string") parsed = parseLiteral(parsed); // encoded twice
+    if (!isRecord(parsed)) return this.badCall("its arguments are not an object");
+    this.log.noteChanges(parsed);
+    const stated = inner.name ?? inner.tool ?? inner.tool_name;
+    const { name: inside, ...rest } = parsed;
+    const name = stated ?? inside;
+    if (typeof name !== "string") return this.badCall("it names no tool");
+    const id = value.call_id ?? value.id;
+    const call: ToolCall = {
+      id: typeof id === "string" || typeof id === "number" ? String(id) : undefined,
+      type: "function",
+      function: { name: toolName(name, this.log), arguments: stated ? parsed : rest },
+    };
+    if (!stated) {
+      this.log.note("A call's name is taken from among its arguments");
+      this.misnamed.add(call);
+    }
+    return [call];
+  }
+
+  say(content: string, calls: ToolCall[] = []): void {
+    this.messages.push({
+      role: "assistant",
+      content,
+      ...calls.length ? { tool_calls: calls } : {},
+    });
+  }
+
+  answer(content: string, name?: unknown, id?: unknown): void {
+    this.messages.push({
+      role: "tool",
+      content,
+      ...typeof name === "string" && name ? { name: toolName(name, this.log) } : {},
+      ...typeof id === "string" || typeof id === "number" ? { tool_call_id: String(id) } : {},
+    });
+  }
+}

@@ -1,0 +1,23 @@
+import { changesIn } from "../changed_values.ts";
+import { someOf } from "../row.ts";
+
+/** What there is to say about one row. A fault leaves it out, and a note does not. */
+export class RowLog {
+  readonly faults: string[] = [];
+  /** Each note, with what is particular to this row. */
+  readonly notes = new Map<string, Set<string>>();
+
+  fault(text: string): undefined {
+    this.faults.push(text);
+  }
+
+  note(text: string, detail?: string): void {
+    if (!this.notes.has(text)) this.notes.set(text, new Set());
+    if (detail) this.notes.get(text)!.add(detail);
+  }
+
+  noteChanges(callArguments: unknown): void {
+    const changes = [...new Set(changesIn(callArguments))];
+    if (changes.length) this.note("JavaScript reads an argument differently", someOf(changes, 3));
+  }
+}

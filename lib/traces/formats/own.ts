@@ -1,0 +1,50 @@
+/** Rows in Tooltutor's own shape, which are checked as they stand and never repaired. */
+import { messageOf } from "../../config/errors.ts";
+import { parseWatched } from "../changed_values.ts";
+import { isRecord } from "../jsonl.ts";
+import { type Raw, withoutNulls } from "../row.ts";
+import { type ToolSpec, traceSchema } from "../trace.ts";
+import type { RowLog } from "./log.ts";
+
+/** OpenAI sends arguments as a JSON string. A template would quote it, and the model learn that. */
+function normalCall(call: unknown, fault: (text: string) => void, log: RowLog): unknown {
+  if (!isRecord(call)) return call;
+  const inner = isRecord(call.function) ? call.function : call;
+  let parsed: unknown = inner.arguments ?? {};
+  try {
+    if (typeof parsed === "string") parsed = parseWatched(parsed);
+  } catch (error) {
+    fault(`bad call: its arguments are not JSON (${messageOf(error)}); mend them or drop the row`);
+  }
+  log.noteChanges(parsed);
+  return { id: call.id ?? undefined, function: { name: inner.name, arguments: parsed } };
+}
+
+/** Templates silently skip a singular `tool_call` and garble a result that is an object. */
+function normalMessage(raw: unknown, index: number, log: RowLog): unknown {
+  if (!isRecord(raw)) return raw;
+  const fault = (text: string) => log.fault(`messages[${index}]: ${text}`);
+  const { tool_call, tool_calls, ...message } = withoutNulls(raw);
+  if (typeof message.role === "string") message.role = message.role.toLowerCase();
+  if (message.role === "tool" && typeof message.content !== "string") {
+    message.content = JSON.stringify(message.content);
+  }
+  const calls = [tool_calls ?? [], tool_call ?? []].flat();
+  if (calls.length && message.role !== "assistant") fault("only the assistant can call a tool");
+  if (calls.length) message.tool_calls = calls.map((call) => normalCall(call, fault, log));
+  return message;
+}
+
+export function ownRow(raw: Raw, tools: ToolSpec[], log: RowLog): Raw {
+  const row: Raw = { tools, ...raw };
+  // Beside messages, "text" is only another tool's rendering of them.
+  if (row.messages !== undefined) delete row.text;
+  else if (row.text !== undefined) Object.assign(row, { messages: [], tools: [] });
+  if (Array.isArray(row.messages)) {
+    row.messages = row.messages.map((message, index) => normalMessage(message, index, log));
+  }
+  for (const key of Object.keys(row).filter((key) => !Object.hasOwn(traceSchema.shape, key))) {
+    log.note(`The key "${key}" is not read`);
+  }
+  return row;
+}

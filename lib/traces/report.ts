@@ -1,0 +1,57 @@
+import { tag } from "../display/html.ts";
+import { View } from "../display/view.ts";
+import type { RowLog } from "./formats/log.ts";
+import { someOf } from "./row.ts";
+
+const MAX_SHOWN = 50;
+
+export interface Rejected {
+  /** "line 7", "item 2" or "row 3". */
+  place: string;
+  /** Each names the cause and the cure. */
+  reasons: string[];
+}
+
+/** Something that was changed, or not carried over, in rows that were kept. */
+export interface Note {
+  text: string;
+  /** Each row's place, and after it in brackets whatever is particular to that row. */
+  places: string[];
+}
+
+/** Gathers what was said about each row of a file. */
+export class Findings {
+  readonly rejected: Rejected[] = [];
+  readonly #places = new Map<string, string[]>();
+
+  add(place: string, { faults, notes }: RowLog): void {
+    if (faults.length) return void this.rejected.push({ place, reasons: faults });
+    for (const [text, details] of notes) {
+      if (!this.#places.has(text)) this.#places.set(text, []);
+      this.#places.get(text)!.push(details.size ? `${place} (${someOf([...details], 3)})` : place);
+    }
+  }
+
+  get notes(): Note[] {
+    return [...this.#places].map(([text, places]) => ({ text, places }));
+  }
+}
+
+export function faultLines(rejected: Rejected[]): string[] {
+  return rejected.flatMap(({ place, reasons }) => reasons.map((reason) => `${place}: ${reason}`));
+}
+
+function section(title: string, lines: string[]): string[] {
+  const rest = lines.length - MAX_SHOWN;
+  const more = rest > 0 ? [`and ${rest} more; \`tt convert --json\` lists them all`] : [];
+  return lines.length ? [[title, ...lines.slice(0, MAX_SHOWN), ...more].join("\n  ")] : [];
+}
+
+export function reportView(heading: string, rejected: Rejected[], notes: Note[]): View {
+  const text = [
+    heading,
+    ...section("Left out:", faultLines(rejected)),
+    ...section("Notes:", notes.map(({ text, places }) => `${text}: ${someOf(places, 5)}`)),
+  ].join("\n");
+  return new View(text, tag("div", "white-space:pre-wrap;overflow-wrap:anywhere", text));
+}

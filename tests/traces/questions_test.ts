@@ -1,0 +1,98 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import pl from "nodejs-polars";
+import { readQuestions } from "../../lib/traces/questions.ts";
+import { refusal, sharedPath, tempDir, tempFile, testWithSharedData } from "../helpers.ts";
+
+const read = (content, name) => readQuestions(tempFile(content, name));
+const withoutPlace = (rows) => rows.map(({ place: _, ...row }) => row);
+
+const CLEAN = [
+  { id: "007", question: "Rain, or sun?", requiresSearch: true, metadata: { topic: "sky" } },
+  { id: "2", question: "2+2?", answer: "4", requiresSearch: false, metadata: {} },
+];
+
+Deno.test("questions read the same in every form that people save", async () => {
+  const rows = [
+    { id: "007", question: "Rain, or sun?", metadata: { requires_search: true, topic: "sky" } },
+    { id: 2, Question: "2+2?", answer: 4, requires_search: "false" },
+  ];
+  const header = ["id", "question", "answer", "requires_search", "topic"];
+  const forms = {
+    "lines.jsonl": `\uFEFF${JSON.stringify(rows[0])}\r\n\r\n${JSON.stringify(rows[1])}`,
+    "list.json": JSON.stringify(rows, null, 2),
+    "wrapped.json": JSON.stringify({ version: 1, questions: rows }),
+    "comma.csv": `${header}\n007,"Rain, or sun?",,true,sky\n2,2+2?,4,false,\n`,
+    "excel.CSV": "My list;;;;\r\n\r\nID;Question ;Answer;Requires Search;topic\r\n" +
+      "007;Rain, or sun?;;TRUE;sky\r\n;;;;\r\n2;2+2?;4;no;\r\n",
+    "tabs.tsv": `${header.join("\t")}\r007\tRain, or sun?\t\t1.0\tsky\r2\t2+2?\t4\t0.0`,
+    "tabs.txt": `${header.join("\t")}\n007\tRain, or sun?\t\t1\tsky\n2\t2+2?\t4\t0`,
+    "pandas.csv": "id,question,answer,metadata,metadata.requires_search\n" +
+      `007,"Rain, or sun?",,{'topic': 'sky'},True\n2,2+2?,4,,False`,
+  };
+  for (const [name, text] of Object.entries(forms)) {
+    assert.deepEqual(withoutPlace(await read(text, name)), CLEAN, name);
+  }
+  const path = join(tempDir(), "flat.parquet");
+  pl.DataFrame({
+    id: ["007", "2"],
+    question: ["Rain, or sun?", "2+2?"],
+    answer: [null, "4"],
+    requires_search: [true, false],
+    topic: ["sky", null],
+  }).writeParquet(path);
+  assert.deepEqual(
+    await readQuestions(path),
+    CLEAN.map((q, n) => ({ ...q, place: `row ${n + 1}` })),
+  );
+});
+
+Deno.test("a missing id depends on the question alone, and a repeat gets its own", async () => {
+  const ids = async (...file) => (await read(...file)).map(({ id }) => id);
+  const plain = await ids("A, b?\nC?\nC?", "q.txt");
+  assert.equal(new Set(plain).size, 3);
+  assert.deepEqual(await ids("\nquestion\nA, b?\n\n  C?\nC?\n", "q.txt"), plain);
+  assert.deepEqual(await ids('Title\n\nquestion\nA, b?\n\n"C?"\nC?', "q.csv"), plain);
+  assert.deepEqual(await ids('["A, b?", "C?", "C?"]', "q.json"), plain);
+});
+
+Deno.test("every fault is named by its true line", async () => {
+  const json =
+    '\n{"id": 1, "question": "a"}\n\n{"id": "1", "question": "b"}\n{"question": " "}\n{"q';
+  assert.match(
+    await refusal(() => read(json)),
+    /3 faults.*line 4: the id "1" is also on line 2.*line 5: question: it is empty.*line 6: not usable/s,
+  );
+  const csv = 'Title\nquestion,requires_search\n"two\nlines",yes\n\nb,maybe\nc, d,no\n"open,no\n';
+  assert.match(
+    await refusal(() => read(csv, "q.csv")),
+    /3 faults.*line 6: requires_search: expected true.*line 7: it has 3 cells.*line 8: its quotes/s,
+  );
+});
+
+Deno.test("a file that is ambiguous, foreign or past a limit says why", async () => {
+  const cases = [
+    ["a,b\n1,2", "q.csv", /no column named "question"/],
+    ["question,Question\na,b", "q.csv", /line 1: two columns are named/],
+    ["question,id\n", "q.csv", /has no rows/],
+    ["PK", "q.xlsx", /\.xlsx files are not read/],
+    ["PAR1", "q.parquet", /can't be read as Parquet/],
+    ["a\0b\0", "q.txt", /line 1: it holds NUL/],
+    ["x".repeat(1e6 + 1), "q.txt", /line 1: .*limit of 1000000/],
+    [`question\n${"x".repeat(1e6 + 1)}`, "q.csv", /line 2: .*limit of 1000000/],
+    [`[${"[".repeat(40)}${"]".repeat(40)}]`, "q.json", /item 1: .*limit of 32 levels/],
+  ];
+  for (const [text, name, message] of cases) {
+    assert.match(await refusal(() => read(text, name)), message);
+  }
+});
+
+testWithSharedData("tool-trainer's questions and SimpleQA's table are read", async () => {
+  const theirs = await readQuestions(sharedPath("tool_trainer/data/eval.jsonl"));
+  assert.deepEqual(
+    theirs.map((row) => row.requiresSearch),
+    [true, false, true, false, true, true, undefined],
+  );
+  const simple = await readQuestions(sharedPath("simpleqa/simple_qa_test_set.csv"));
+  assert.equal(simple.filter((row) => row.answer && row.metadata.topic).length, 4326);
+});
