@@ -6,12 +6,15 @@ export { table, type TableOptions } from "./display/table.ts";
 export type { View } from "./display/view.ts";
 
 export { TooltutorError } from "./config/errors.ts";
-export { initProject, type InitResult } from "./config/init.ts";
+export { type InitOptions, initProject, type InitResult } from "./config/init.ts";
 export { parseConfig, type ParsedConfig } from "./config/parse.ts";
 export { openProject, type OpenProjectOptions, type Project } from "./config/project.ts";
 export type { Config, LauncherName, PresetName, Settings } from "./config/schema.ts";
 
+export { type Conversion, type ConvertOptions, convertTraces } from "./traces/convert.ts";
 export type { Dataset } from "./traces/dataset.ts";
+export { type Imported, type ImportOptions, importTraces } from "./traces/import.ts";
+export { type Question, readQuestions } from "./traces/questions.ts";
 export { readTraces } from "./traces/read.ts";
 export type { Message, ToolCall, ToolSpec, Trace } from "./traces/trace.ts";
 export { showTrace, type Source } from "./traces/view.ts";
@@ -72,3 +75,9 @@ export { type Approach, compareTrials, type Trial, tryApproach } from "./eval/ap
 export type { RowResult } from "./eval/decide.ts";
 export { evaluate, type EvaluateOptions } from "./eval/evaluate.ts";
 export type { Report, Summary } from "./eval/report.ts";
+
+export { type Estimate, estimateGeneration } from "./generate/estimate.ts";
+export { type Filtered, filterTraces } from "./generate/filter_file.ts";
+export { generate, type GenerateOptions, replay, type ReplayOptions } from "./generate/generate.ts";
+export type { Generation } from "./generate/summary.ts";
+export { writeQuestions, type WriteQuestionsOptions } from "./generate/write_questions.ts";

@@ -5,6 +5,7 @@ import { z } from "zod";
 import { program } from "../lib/cli/program.ts";
 import { packagePath } from "../lib/config/files.ts";
 import { SETTINGS } from "../lib/config/parse.ts";
+import { stateSchema } from "../lib/generate/output.ts";
 import { resultSchema } from "../lib/launchers/result.ts";
 import { runSchema } from "../lib/launchers/run.ts";
 import { repliesSchema } from "../lib/trainer/cargo.ts";
@@ -14,7 +15,7 @@ import { recordSchema } from "../lib/trainer/merge.ts";
 
 const read = (path) => Deno.readTextFileSync(packagePath(path));
 const LAYERS =
-  "display config runtime traces tools tokenize launchers trainer models agents toolformer eval cli"
+  "display config runtime traces tools tokenize launchers trainer models agents toolformer eval generate cli"
     .split(" ");
 
 Deno.test("each folder of lib imports only from those above it", () => {
@@ -56,6 +57,7 @@ Deno.test("the public surface is the one on record", () => {
     "run.json": runSchema.omit({ launcher: true }),
     "replies.json": repliesSchema,
     "result.json": resultSchema,
+    "OUTPUT.run/run.json": stateSchema,
   };
   const surface = [
     ...exported.sort().map((name) => `export ${name}`),

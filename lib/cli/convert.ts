@@ -1,16 +1,18 @@
 import { type Command, Option } from "commander";
-import { builtInSpecs } from "../tools/project.ts";
 import { convertTraces, TARGETS } from "../traces/convert.ts";
-import { jsonCommand, print } from "./shared.ts";
+import { print, projectCommand, toolsNear } from "./shared.ts";
 
 export function addConvert(tt: Command): void {
-  jsonCommand(tt, "convert", "write traces in another format")
+  projectCommand(tt, "convert", "write traces in another format")
     .argument("<file>", "JSON Lines, JSON, Parquet or hf://datasets/OWNER/NAME[@REV][/PATH]")
     .requiredOption("--output <file>", "the JSON Lines file to write")
     .addOption(new Option("--to <format>", "its format").choices(TARGETS).makeOptionMandatory())
     .option("--for-api", "with openai: arguments as strings, for OpenAI's own fine-tuning")
-    .action(async (source, { json, ...options }) => {
-      const conversion = await convertTraces(source, { ...options, tools: builtInSpecs() });
+    .action(async (source, { json, config, ...options }) => {
+      const conversion = await convertTraces(source, {
+        ...options,
+        tools: await toolsNear(config),
+      });
       print(json, conversion.summary, [conversion]);
     });
 }

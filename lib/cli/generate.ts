@@ -8,6 +8,7 @@ import { filterTraces } from "../generate/filter_file.ts";
 import { generate, replay } from "../generate/generate.ts";
 import type { Generation } from "../generate/summary.ts";
 import { MAX_QUESTIONS, writeQuestions } from "../generate/write_questions.ts";
+import { isHubSource } from "../traces/source.ts";
 import { print, projectCommand, settingOption } from "./shared.ts";
 
 const upTo = (most: number) => (text: string) => {
@@ -49,7 +50,7 @@ function projectWith({ config, teacherModel, heldOut, ...flags }: Flags): Promis
   const generation = {
     concurrency: flags.concurrency,
     max_cost: flags.maxCost,
-    held_out: heldOut?.map((file) => file.startsWith("hf://") ? file : resolve(file)),
+    held_out: heldOut?.map((file) => isHubSource(file) ? file : resolve(file)),
     max_search_steps: flags.maxSearchSteps,
     labels: flags.labels,
   };
@@ -57,8 +58,8 @@ function projectWith({ config, teacherModel, heldOut, ...flags }: Flags): Promis
 }
 
 function printRun(json: boolean, run: Generation): void {
-  const rejected = run.facts.rejected.map(({ trace: _, ...rest }) => rest);
-  print(json, { ...run.facts, rejected }, [run]);
+  const rejected = run.summary.rejected.map(({ trace: _, ...rest }) => rest);
+  print(json, { ...run.summary, rejected }, [run]);
 }
 
 export function addGenerate(tt: Command): void {
@@ -66,7 +67,9 @@ export function addGenerate(tt: Command): void {
   withRows(projectCommand(tt, "generate", "have a teacher write a trace for each question"))
     .addOption(new Option("--mode <name>", "what to write").choices(modes).default("sft"))
     .option("--resume", "keep the output's rows, and add the rest")
-    .addOption(new Option("--cache <on|off>", "use tool.cache_path").choices(["on", "off"]).default("on"))
+    .addOption(
+      new Option("--cache <on|off>", "use tool.cache_path").choices(["on", "off"]).default("on"),
+    )
     .option("--dry-run", "estimate the calls and the cost, and send nothing")
     .action(async ({ json, mode, cache, dryRun, input, output, limit, resume, ...flags }) => {
       if (mode !== "sft") {
@@ -76,7 +79,7 @@ export function addGenerate(tt: Command): void {
       const options = { input, output, limit, resume, cache: cache === "on" };
       if (!dryRun) return printRun(json, await generate(project, options));
       const estimate = await estimateGeneration(project, options);
-      print(json, estimate.facts, [estimate]);
+      print(json, estimate.summary, [estimate]);
     });
 
   withRows(projectCommand(tt, "replay", "write the same traces again from a cache"))

@@ -3,12 +3,10 @@ import { closest } from "fastest-levenshtein";
 import { TooltutorError } from "../config/errors.ts";
 import { table } from "../display/table.ts";
 import { prose } from "../display/view.ts";
-import { toolSetOf } from "../tools/project.ts";
-import { builtInSpecs } from "../tools/project.ts";
 import { importTraces } from "../traces/import.ts";
 import { callsOf, subjectOf, type Trace } from "../traces/trace.ts";
 import { showTrace } from "../traces/view.ts";
-import { optionalProject, print, projectCommand } from "./shared.ts";
+import { print, projectCommand, toolsNear } from "./shared.ts";
 
 const CELL_LENGTH = 44;
 
@@ -37,9 +35,7 @@ export function addInspect(tt: Command): void {
     .argument("<file>", "traces in any format")
     .option("--id <id>", "the trace to show")
     .action(async (file: string, { json, config, id }) => {
-      const project = await optionalProject(config);
-      const tools = project ? (await toolSetOf(project)).specs : builtInSpecs();
-      const imported = await importTraces(file, { tools });
+      const imported = await importTraces(file, { tools: await toolsNear(config) });
       const { traces, rejected } = imported;
       if (id === undefined) {
         const rows = traces.map(overviewOf);

@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
 import denoConfig from "../../deno.json" with { type: "json" };
 import { openChat } from "../agents/chat.ts";
-import { initProject } from "../config/init.ts";
+import { initProject, TEMPLATES } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
 import { PRESET_NAMES } from "../config/schema.ts";
 import { interruptible } from "../display/interrupt.ts";
@@ -11,11 +11,15 @@ import { doctor } from "../trainer/doctor.ts";
 import { merge } from "../trainer/merge.ts";
 import { addAnnotate } from "./annotate.ts";
 import { chatInTerminal } from "./chat.ts";
+import { addConvert } from "./convert.ts";
 import { prepareCourse, startLab } from "./course.ts";
+import { addGenerate } from "./generate.ts";
+import { addInspect } from "./inspect.ts";
 import { addCancel, addJobs } from "./jobs.ts";
 import { jsonCommand, optionalProject, print, projectCommand } from "./shared.ts";
-import { demo, validate } from "./steps.ts";
+import { demo } from "./steps.ts";
 import { addTrain } from "./train.ts";
+import { addValidate } from "./validate.ts";
 
 export function program(): Command {
   const tt = new Command("tt")
@@ -32,11 +36,20 @@ export function program(): Command {
     new Option("--model <name>", description).choices(MODEL_NAMES);
 
   newProject(command("init", "make a project with the starter data"), ".")
-    .action(async ({ json, path, preset }) => {
-      const result = await initProject({ path, preset });
+    .addOption(
+      new Option("--template <name>", "minimal is tool-trainer's: Tavily, and no starter data")
+        .choices(TEMPLATES).default("starter"),
+    )
+    .option("--force", "replace files that exist, keeping each as NAME.bak")
+    .action(async ({ json, path, preset, template, force }) => {
+      const result = await initProject({ path, preset, template, force });
       print(json, result, [
         ...result.created.map((file) => `Created ${file}`),
         ...result.kept.map((file) => `Kept your ${file}`),
+        ...result.backups.map((file) => `Yours is now ${file}`),
+        ...template === "starter"
+          ? ["This template needs no key. tool-trainer's default is --template minimal."]
+          : [],
       ]);
     });
 
@@ -59,13 +72,10 @@ export function program(): Command {
     print(json, checkup, [checkup]);
   });
 
-  step("validate", "check the config, the traces and the corpus")
-    .option("--data <file>", "check these traces instead of the config's")
-    .action(async ({ json, config, data: traces }) => {
-      const { data, warnings } = await validate(config, traces);
-      print(json, { splits: data.counts(), warnings }, [data, "No faults found."]);
-    });
-
+  addValidate(tt);
+  addGenerate(tt);
+  addInspect(tt);
+  addConvert(tt);
   addTrain(tt);
   addJobs(tt);
   addCancel(tt);

@@ -1,13 +1,23 @@
-import type { Command, CommandOptions } from "commander";
+import { type Command, type CommandOptions, InvalidArgumentError, Option } from "commander";
 import { existsSync } from "node:fs";
+import type { z } from "zod";
+import { SETTINGS } from "../config/parse.ts";
 import { openProject, type Project } from "../config/project.ts";
 import { printable } from "../display/view.ts";
+import { builtInSpecs, toolSetOf } from "../tools/project.ts";
+import type { ToolSpec } from "../traces/trace.ts";
 
 const DEFAULT_CONFIG = "config.yaml";
 
 /** For commands that also work outside a project. A config that the user named must exist. */
 export async function optionalProject(config: string): Promise<Project | undefined> {
   if (config !== DEFAULT_CONFIG || existsSync(config)) return await openProject({ config });
+}
+
+/** The tools for rows that list none: the project's, or outside one the built-in ones. */
+export async function toolsNear(config: string): Promise<ToolSpec[]> {
+  const project = await optionalProject(config);
+  return project ? (await toolSetOf(project)).specs : builtInSpecs();
 }
 
 export function print(json: boolean | undefined, data: unknown, forPeople: unknown[]): void {
@@ -27,4 +37,14 @@ export function jsonCommand(
 
 export function projectCommand(...args: Parameters<typeof jsonCommand>): Command {
   return jsonCommand(...args).option("--config <file>", "the project's config", DEFAULT_CONFIG);
+}
+
+/** A flag that takes what the setting takes. */
+export function settingOption(flags: string, key: string): Option {
+  const schema = SETTINGS.get(key) as z.ZodDefault<z.ZodType>;
+  return new Option(flags, `instead of ${key}`).argParser((typed) => {
+    const { success, data } = schema.safeParse(typed);
+    if (!success) throw new InvalidArgumentError(`It accepts ${schema.unwrap().description}.`);
+    return data;
+  });
 }

@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import { openChat } from "../agents/chat.ts";
 import { TooltutorError } from "../config/errors.ts";
 import { initProject } from "../config/init.ts";
@@ -6,38 +5,28 @@ import { openProject } from "../config/project.ts";
 import type { PresetName } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
 import { evaluate } from "../eval/evaluate.ts";
-import { loadData, openTools } from "../tools/project.ts";
+import { loadData } from "../tools/project.ts";
 import type { JobStatus } from "../trainer/events.ts";
 import type { Job } from "../trainer/job.ts";
 import { merge } from "../trainer/merge.ts";
-import { prepare } from "../trainer/prepare.ts";
 import { train } from "../trainer/train.ts";
 import { sayInTerminal } from "./chat.ts";
 
 const DEMO_QUESTIONS = ["Is the 17:30 from Euston to Manchester running?", "what's 1284 * 37"];
 
-/** Everything that `train` and `chat` would check, over all traces, with no weights fetched. */
-export async function validate(config: string, traces?: string) {
-  const project = await openProject({
-    config,
-    overrides: {
-      data: { traces: traces && resolve(traces) },
-      training: { max_traces: null, validation_traces: 1e5 },
-    },
-  });
-  const { data, warnings } = await prepare(project);
-  await openTools(project);
-  return { data, warnings };
-}
-
 export async function watchToEnd(job: Job): Promise<JobStatus & { adapter: string }> {
   if ((await job.status()).state !== "packed") await job.watch();
   const status = await job.status();
   if (status.state === "running" || status.state === "unreachable") {
-    throw new DOMException("`tt train` attaches again, and `tt cancel` ends it.", "AbortError");
+    throw new DOMException(
+      `\`tt jobs attach ${job.id}\` attaches again, and \`tt cancel\` ends it.`,
+      "AbortError",
+    );
   }
   if (status.state === "cancelled") {
-    throw new TooltutorError(`Job ${job.id} was cancelled. \`tt train\` resumes it.`);
+    throw new TooltutorError(
+      `Job ${job.id} was cancelled. \`tt jobs resume ${job.id}\` resumes it.`,
+    );
   }
   return { ...status, adapter: job.adapter };
 }

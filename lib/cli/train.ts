@@ -1,18 +1,18 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import type { z } from "zod";
-import { readConfig, SETTINGS } from "../config/parse.ts";
+import { readConfig } from "../config/parse.ts";
 import { openProject, Project } from "../config/project.ts";
 import type { Config, LauncherName } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
+import { isHubSource } from "../traces/source.ts";
 import { checkAdapterFolder } from "../trainer/adapter_folder.ts";
 import type { JobStatus } from "../trainer/events.ts";
 import type { Job } from "../trainer/job.ts";
-import { isOnHub, settingsApart } from "../trainer/request.ts";
+import { settingsApart } from "../trainer/request.ts";
 import { train } from "../trainer/train.ts";
 import { launcherOption, showToEnd } from "./jobs.ts";
-import { projectCommand } from "./shared.ts";
+import { projectCommand, settingOption } from "./shared.ts";
 
 /** The flag for each training setting that has one. */
 const FLAGS = {
@@ -36,16 +36,6 @@ interface TrainOptions extends Record<string, unknown> {
   bf16?: boolean;
 }
 
-/** A flag that takes what the setting takes. */
-function settingOption(flags: string, key: string): Option {
-  const schema = SETTINGS.get(key) as z.ZodDefault<z.ZodType>;
-  return new Option(flags, `instead of ${key}`).argParser((typed) => {
-    const { success, data } = schema.safeParse(typed);
-    if (!success) throw new InvalidArgumentError(`It accepts ${schema.unwrap().description}.`);
-    return data;
-  });
-}
-
 function folderName(typed: string): string {
   if (!typed.trim()) throw new InvalidArgumentError("It accepts the path of a folder.");
   return typed;
@@ -60,7 +50,7 @@ async function openWithFlags(
   // `openProject` reports the faults, or those that the flags leave.
   const plain = await readConfig(config, { launcher }).catch(() => undefined);
   const fromHere = (path: string) =>
-    plain?.config.project.paths_from === "cwd" || isOnHub(path) ? path : resolve(path);
+    plain?.config.project.paths_from === "cwd" || isHubSource(path) ? path : resolve(path);
 
   const training: Partial<Config["training"]> = Object.fromEntries(
     Object.entries(FLAGS).map(([key, flag]) => [key, options[new Option(flag).attributeName()]]),

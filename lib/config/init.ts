@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { cp } from "node:fs/promises";
+import { copyFileSync, existsSync, globSync, readFileSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { TooltutorError } from "./errors.ts";
@@ -7,11 +7,25 @@ import { packagePath, writeText, writeWhole } from "./files.ts";
 import { parseConfig, readConfig } from "./parse.ts";
 import { type PresetName, type Section, SECTIONS, WITHOUT_EFFECT } from "./schema.ts";
 
+export const TEMPLATES = ["starter", "minimal"] as const;
+type Template = typeof TEMPLATES[number];
+const CORPUS = "data/corpus";
+
+export interface InitOptions {
+  path?: string;
+  preset?: PresetName;
+  /** "starter", the default, has traces and a corpus. "minimal" has a teacher and Tavily. */
+  template?: Template;
+  force?: boolean;
+}
+
 export interface InitResult {
   config: string;
   created: string[];
   /** What was there already, and was left alone. */
   kept: string[];
+  /** Copies of the files that `force` replaced. */
+  backups: string[];
 }
 
 /** Only the preset is set, so that changing it changes the rest. */
@@ -32,30 +46,57 @@ function configText(preset?: PresetName): string {
   ].join("\n");
 }
 
-/** Makes a project with the starter data. It never overwrites a file. */
-export async function initProject(
-  { path = ".", preset }: { path?: string; preset?: PresetName } = {},
-): Promise<InitResult> {
-  const result: InitResult = { config: join(path, "config.yaml"), created: [], kept: [] };
-  if (preset && existsSync(result.config)) {
-    const { config } = await readConfig(result.config);
-    if (config.preset !== preset) {
-      throw new TooltutorError(
-        `${result.config} exists and has the preset ${config.preset}. Change it to ${preset} ` +
-          "there, or choose another --path.",
-      );
-    }
-  }
-  const add = async (target: string, write: () => Promise<void>) => {
-    if (existsSync(target)) return void result.kept.push(target);
-    await write();
-    result.created.push(target);
-  };
-  await add(result.config, () => writeText(result.config, configText(preset)));
-  for (const name of ["data/traces.jsonl", "data/corpus", "data/README.md"]) {
+/** Each file of a template, by its place in the project. */
+function filesOf(template: Template, preset?: PresetName): Map<string, string> {
+  const own = (path: string) => readFileSync(packagePath(path), "utf8");
+  const under = (folder: string) =>
+    globSync(`${folder}/**/*.*`, { cwd: packagePath("") }).sort().map((p) => [p, own(p)] as const);
+  const minimal = () => own("templates/minimal.yaml").replace("quick #", `${preset ?? "quick"} #`);
+  return new Map([
+    ["config.yaml", template === "minimal" ? minimal() : configText(preset)],
+    [".env.example", own("templates/env.example")],
+    ["data/train.jsonl", own("templates/questions.jsonl")],
+    ...under("prompts"),
+    ...template === "starter" ? under("data") : [],
+  ]);
+}
+
+function backUp(path: string): string {
+  let backup = `${path}.bak`;
+  for (let number = 2; existsSync(backup); number++) backup = `${path}.bak${number}`;
+  copyFileSync(path, backup);
+  return backup;
+}
+
+async function checkPreset(path: string, preset: PresetName): Promise<void> {
+  const { config } = await readConfig(path);
+  if (config.preset === preset) return;
+  throw new TooltutorError(
+    `${path} exists and has the preset ${config.preset}. Change it to ${preset} there, or choose ` +
+      "another --path.",
+  );
+}
+
+/** Makes a project. It replaces a file only with `force`, and then keeps a copy. */
+export async function initProject(options: InitOptions = {}): Promise<InitResult> {
+  const { path = ".", preset, template = "starter", force = false } = options;
+  const config = join(path, "config.yaml");
+  if (preset && !force && existsSync(config)) await checkPreset(config, preset);
+  const result: InitResult = { config, created: [], kept: [], backups: [] };
+  // A corpus is one thing: invented pages must never be added to a user's own.
+  const groupOf = ([name]: [string, string]) => name.startsWith(`${CORPUS}/`) ? CORPUS : name;
+  for (const [name, files] of Map.groupBy(filesOf(template, preset), groupOf)) {
     const target = join(path, name);
-    const copy = (draft: string) => cp(packagePath(name), draft, { recursive: true });
-    await add(target, () => writeWhole(target, copy));
+    const isKept = existsSync(target) && (!force || name === CORPUS);
+    (isKept ? result.kept : result.created).push(target);
+    if (isKept) continue;
+    if (existsSync(target) && readFileSync(target, "utf8") !== files[0][1]) {
+      result.backups.push(backUp(target));
+    }
+    await writeWhole(target, async (draft) => {
+      for (const [file, text] of files) await writeText(draft + file.slice(name.length), text);
+    });
   }
+  await mkdir(join(path, "outputs"), { recursive: true });
   return result;
 }

@@ -28,19 +28,25 @@ async function readEnvFile(path: string): Promise<Record<string, string | undefi
   return parseEnv(text.replace(/\r\n?/g, "\n"));
 }
 
-/** tool-trainer reads names in any letter case. The exact one wins. */
-function inAnyCase(values: Record<string, string | undefined>, name: string): string | undefined {
-  const others = Object.keys(values).filter((other) => other.toUpperCase() === name.toUpperCase());
-  return [name, ...others].map((found) => values[found]?.trim()).find(Boolean);
-}
-
-/** From the environment, else the file. No value is quoted in an error, or exported to children. */
-async function findVariable(name: string, envFile?: string): Promise<string | undefined> {
+/**
+ * Variables by their names in capitals, from the environment, else the file. As in tool-trainer,
+ * any letter case will do. No value is quoted in an error, or exported to children.
+ */
+export async function readVariables(envFile?: string): Promise<Map<string, string>> {
   const path = resolve(envFile ?? ".env");
   // A folder called .env is usually a Python environment.
   const hasFile = envFile !== undefined || existsSync(path) && Deno.statSync(path).isFile;
-  const saved = hasFile ? await readEnvFile(path) : {};
-  return inAnyCase(Deno.env.toObject(), name) ?? inAnyCase(saved, name);
+  const isExact = ([name]: [string, unknown]) => Number(name === name.toUpperCase());
+  const inRisingRank = [hasFile ? await readEnvFile(path) : {}, Deno.env.toObject()]
+    .flatMap((values) => Object.entries(values).sort((a, b) => isExact(a) - isExact(b)));
+  return new Map(
+    inRisingRank.map(([name, value = ""]) => [name.toUpperCase(), value.trim()] as const)
+      .filter(([, value]) => value),
+  );
+}
+
+async function findVariable(name: string, envFile?: string): Promise<string | undefined> {
+  return (await readVariables(envFile)).get(name.toUpperCase());
 }
 
 export async function findUrl(

@@ -14,7 +14,7 @@ import {
   TOP_LEVEL,
   WITHOUT_EFFECT,
 } from "./schema.ts";
-import { differingDefaults } from "./tool_trainer.ts";
+import { differingDefaults, mayBeTheirs } from "./tool_trainer.ts";
 
 const MAX_CONFIG_BYTES = 1e6;
 
@@ -114,7 +114,9 @@ export function parseConfig(
     return [section, { ...PRESETS[preset][section], ...Object.fromEntries(own) }];
   });
   const config = configSchema.parse({ preset, ...Object.fromEntries(sections) });
-  const differences = differingDefaults(config, [...inFile.keys()], [...given.keys()]);
+  const differences = mayBeTheirs([...inFile.keys()])
+    ? differingDefaults(config, [...given.keys()])
+    : [];
   return { config, warnings, given: [...given.keys()], differences };
 }
 

@@ -25,9 +25,12 @@ export function settingOf(config: Config, key: string): unknown {
   return key.split(".").reduce<object>((part, name) => Reflect.get(part, name), config);
 }
 
-/** For a config that may be tool-trainer's: the settings that it leaves to another default. */
-export function differingDefaults(config: Config, inFile: string[], given: string[]): string[] {
-  if (inFile.some((key) => OURS_ALONE.test(key))) return [];
+export function mayBeTheirs(keysInFile: string[]): boolean {
+  return keysInFile.length > 0 && !keysInFile.some((key) => OURS_ALONE.test(key));
+}
+
+/** The settings that are left to a default which differs from tool-trainer's. */
+export function differingDefaults(config: Config, given: string[]): string[] {
   const shown = (key: string) =>
     String(settingOf(config, key) ?? (key === "tool.built_in" ? "all" : null));
   return Object.entries(THEIR_DEFAULTS)

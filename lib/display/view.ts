@@ -47,6 +47,12 @@ export abstract class Viewable {
   }
 }
 
+/** Lines of text, which a notebook wraps. */
+export function prose(lines: string[]): View {
+  const text = lines.join("\n");
+  return new View(text, tag("div", "white-space:pre-wrap;overflow-wrap:anywhere", text));
+}
+
 function arrange(views: View[], style: string, partStyle: string): View {
   const parts = views.map((view) => tag("div", partStyle, view.html ?? view.text));
   return new View(views.map((view) => view.text).join("\n\n"), tag("div", style, parts));

@@ -9,7 +9,7 @@ import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
 import { Cache } from "./cache.ts";
-import { chooseRows, type GenerateOptions } from "./generate.ts";
+import { chooseRows, type GenerateOptions, modeOf } from "./generate.ts";
 import { openFilters } from "./held_out.ts";
 import { Link } from "./link.ts";
 import { Meter, type Spending } from "./meter.ts";
@@ -21,7 +21,7 @@ import { Tracer } from "./tracer.ts";
 /** Assumed lengths of a stage's JSON or a call, and of an answer. */
 const REPLY_TOKENS = { short: 30, answer: 120 };
 
-export interface EstimateFacts {
+export interface EstimateSummary {
   teacher: string;
   priced: boolean;
   /** Questions to pay for, those that the cache answers whole, and those that filters remove. */
@@ -37,28 +37,34 @@ export interface EstimateFacts {
 }
 
 export class Estimate extends Viewable {
-  constructor(readonly facts: EstimateFacts) {
+  constructor(readonly summary: EstimateSummary) {
     super();
   }
 
   view(): View {
-    const { teacher, priced, rows, cached, filtered, least, oneCall, most, seconds } = this.facts;
+    const { teacher, priced, rows, cached, filtered, least, oneCall, most, seconds } = this.summary;
     const cases = { "no tool is needed": least, "one call each": oneCall, "every round": most };
     return stack([
       prose([
         `${count(rows)} questions for ${teacher}. ${count(cached)} more are in the cache, and ` +
         `filters remove ${count(filtered)}. Nothing was sent.`,
-        ...priced ? [] : ["The cost leaves out the teacher: set teacher.input_price and output_price."],
-        ...seconds ? [`With one call each, the rate limits make it ${duration(seconds)} at least.`] : [],
+        ...priced
+          ? []
+          : ["The cost leaves out the teacher: set teacher.input_price and output_price."],
+        ...seconds
+          ? [`With one call each, the rate limits make it ${duration(seconds)} at least.`]
+          : [],
       ]),
-      table(Object.entries(cases).map(([name, spent]) => ({
-        if: name,
-        "teacher calls": spent.modelCalls,
-        searches: spent.searches,
-        "tokens in": spent.inputTokens,
-        "tokens out": spent.outputTokens,
-        cost: dollars(spent.dollars),
-      }))),
+      table(
+        Object.entries(cases).map(([name, spent]) => ({
+          if: name,
+          "teacher calls": spent.modelCalls,
+          searches: spent.searches,
+          "tokens in": spent.inputTokens,
+          "tokens out": spent.outputTokens,
+          cost: dollars(spent.dollars),
+        })),
+      ),
     ]);
   }
 }
@@ -114,8 +120,14 @@ export async function estimateGeneration(
   const link = new Link(new Replaying(cache), new Meter(null), 0, new AbortController().signal);
   await using tracer = await Tracer.open(project, link, { open: false });
   const [questions, output] = [await readQuestions(options.input), Output.unlocked(options.output)];
-  await output.read(tracer.settings(), questions, options.resume ?? false);
-  const { asked, spared } = chooseRows(questions, await openFilters(project), output, options.limit);
+  await output.read(tracer.settings(), questions, modeOf(options));
+  const { asked, spared } = chooseRows(
+    questions,
+    await openFilters(project),
+    output,
+    modeOf(options),
+    options.limit,
+  );
   const cached = await pMap(asked, (row) => isCached(tracer, row), { concurrency: 1 });
   const rows = asked.filter((_, at) => !cached[at]);
   const [least, oneCall, most] = [0, 1, tracer.maxRounds].map((n) => spendingOn(rows, tracer, n));

@@ -27,7 +27,6 @@ export class Filtered extends Viewable {
   }
 }
 
-/** What the user says in a trace. The same words with other tools on offer are another lesson. */
 function questionOf({ text, messages }: Trace): string {
   return text ?? messages.filter(({ role }) => role === "user").map((m) => m.content).join("\n");
 }
@@ -43,7 +42,8 @@ export async function filterTraces(
   const filtered = new Filtered(imported, [], []);
   for (const [at, trace] of imported.traces.entries()) {
     const offered = trace.tools.map((tool) => tool.function.name).join();
-    const removal = filters.onTrace(trace) ?? filters.onQuestion(trace.id, questionOf(trace), offered);
+    const removal = filters.onTrace(trace) ??
+      filters.onQuestion(trace.id, questionOf(trace), offered);
     if (removal) filtered.removed.push({ id: trace.id, place: imported.places[at], ...removal });
     else filtered.traces.push(trace);
   }

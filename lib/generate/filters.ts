@@ -64,7 +64,7 @@ const ON_TRACES = {
 /** The filters, with a memory of the questions that have passed. */
 export class Filters {
   readonly #heldOut = new QuestionIndex();
-  readonly #seen = new QuestionIndex();
+  readonly #seen = new Map<string, QuestionIndex>();
   readonly #skipped: Set<string>;
 
   constructor(heldOut: { name: string; question: string }[], skipped: readonly string[]) {
@@ -72,14 +72,19 @@ export class Filters {
     for (const { name, question } of heldOut) this.#heldOut.add(question, name);
   }
 
-  /** These need no teacher, so they come before anything is paid for. */
-  onQuestion(id: string, question: string): Removal | undefined {
+  /**
+   * These need no teacher, so they come before anything is paid for. The same words with other
+   * tools on offer are another lesson.
+   */
+  onQuestion(id: string, question: string, offered = ""): Removal | undefined {
     const scored = !this.#skipped.has("evaluation_overlap") && this.#heldOut.find(question);
     if (scored) return { filter: "evaluation_overlap", reason: `it asks the same as ${scored}` };
     if (this.#skipped.has("near_duplicate")) return undefined;
-    const earlier = this.#seen.find(question);
+    if (!this.#seen.has(offered)) this.#seen.set(offered, new QuestionIndex());
+    const seen = this.#seen.get(offered)!;
+    const earlier = seen.find(question);
     if (earlier) return { filter: "near_duplicate", reason: `it asks the same as ${earlier}` };
-    this.#seen.add(question, id);
+    seen.add(question, id);
   }
 
   onTrace(trace: Trace): Removal | undefined {

@@ -13,7 +13,7 @@ import type { Filters } from "./filters.ts";
 import { openFilters } from "./held_out.ts";
 import { Link } from "./link.ts";
 import { Meter, spendingText } from "./meter.ts";
-import { Output, type Rejection } from "./output.ts";
+import { type Mode, Output, type Rejection } from "./output.ts";
 import { type Recorder, Recording, Replaying } from "./recorder.ts";
 import { rejectionOf, traceRows } from "./rows.ts";
 import type { SearcherOptions } from "./searcher.ts";
@@ -45,7 +45,10 @@ export interface ReplayOptions extends RunOptions {
 interface Source extends SearcherOptions {
   recorder: Recorder;
   asksModels: boolean;
+  mode: Mode;
 }
+
+export const modeOf = ({ resume }: GenerateOptions): Mode => resume ? "resume" : "continue";
 
 export function checkApart(output: string, ...inputs: string[]): void {
   const real = (path: string) => existsSync(path) ? realpathSync(path) : resolve(path);
@@ -54,11 +57,17 @@ export function checkApart(output: string, ...inputs: string[]): void {
 }
 
 /** The questions to ask, and those that a filter spares the teacher. */
-export function chooseRows(rows: Question[], filters: Filters, output: Output, limit = Infinity) {
+export function chooseRows(
+  rows: Question[],
+  filters: Filters,
+  output: Output,
+  mode: Mode,
+  limit = Infinity,
+): { asked: Question[]; spared: Rejection[] } {
   const asked: Question[] = [];
   const spared: Rejection[] = [];
-  for (const row of rows) {
-    if (asked.length + spared.length >= limit) break;
+  for (const [at, row] of rows.entries()) {
+    if ((mode === "resume" ? asked.length + spared.length : at) >= limit) break;
     // Rows that are done pass here too, so that a later twin of one is still found.
     const removal = filters.onQuestion(row.id, row.question);
     if (output.has(row.id)) continue;
@@ -76,7 +85,7 @@ function stopped(error: unknown, left: string): unknown {
 
 async function run(
   project: Project,
-  { input, limit, resume = false }: RunOptions & { resume?: boolean },
+  { input, limit }: RunOptions,
   output: Output,
   source: Source,
   outer: AbortSignal,
@@ -86,9 +95,9 @@ async function run(
   const [halt, meter] = [new AbortController(), new Meter(max_cost)];
   const link = new Link(source.recorder, meter, retries, AbortSignal.any([outer, halt.signal]));
   await using tracer = await Tracer.open(project, link, source);
-  await output.read(tracer.settings(), questions, resume);
+  await output.read(tracer.settings(), questions, source.mode);
   if (source.asksModels) await tracer.prepare();
-  const { asked, spared } = chooseRows(questions, filters, output, limit);
+  const { asked, spared } = chooseRows(questions, filters, output, source.mode, limit);
   meter.earlier = await output.begin(tracer.settings());
   meter.onPaid = (dollars) => output.notePayment(dollars);
   for (const rejection of spared) output.reject(rejection);
@@ -142,7 +151,12 @@ export async function generate(project: Project, options: GenerateOptions): Prom
   checkApart(options.output, options.input, cachePath);
   using output = await Output.lock(options.output);
   const through = (cache: Cache) => {
-    const source = { recorder: new Recording(cache), open: true, asksModels: true };
+    const source = {
+      recorder: new Recording(cache),
+      open: true,
+      asksModels: true,
+      mode: modeOf(options),
+    };
     return interruptible((signal) => run(project, options, output, source, signal), options.signal);
   };
   if (options.cache === false) return await withOwnCache(output, through);
@@ -155,9 +169,12 @@ export async function replay(project: Project, options: ReplayOptions): Promise<
   const { cache: path = project.path(project.config.tool.cache_path) } = options;
   checkApart(options.output, options.input, path);
   using cache = new Cache(path, { readOnly: true });
-  using output = await Output.lock(options.output, { wholeOrNothing: true });
-  const from = (source: Source) =>
-    interruptible((signal) => run(project, options, output, source, signal), options.signal);
+  using output = await Output.lock(options.output);
+  const from = (source: Omit<Source, "mode">) =>
+    interruptible(
+      (signal) => run(project, options, output, { ...source, mode: "replace" }, signal),
+      options.signal,
+    );
   if (cache.holdsModelReplies()) {
     return await from({ recorder: new Replaying(cache), open: false, asksModels: false });
   }

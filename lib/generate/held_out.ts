@@ -1,7 +1,9 @@
 import { existsSync } from "node:fs";
 import type { Project } from "../config/project.ts";
+import { builtInSpecs } from "../tools/project.ts";
 import { importTraces } from "../traces/import.ts";
 import { readQuestions } from "../traces/questions.ts";
+import { holdsTraces } from "../traces/read.ts";
 import { subjectOf } from "../traces/trace.ts";
 import { Filters } from "./filters.ts";
 
@@ -10,12 +12,9 @@ const USUAL_FILE = "data/eval.jsonl";
 
 /** The questions of a file that holds either questions or traces. */
 async function questionsIn(path: string): Promise<{ id: string; question: string }[]> {
-  try {
-    const { traces } = await importTraces(path);
-    return traces.map((trace) => ({ id: trace.id, question: subjectOf(trace) }));
-  } catch {
-    return await readQuestions(path);
-  }
+  if (!await holdsTraces(path)) return await readQuestions(path);
+  const { traces } = await importTraces(path, { tools: builtInSpecs() });
+  return traces.map((trace) => ({ id: trace.id, question: subjectOf(trace) }));
 }
 
 /** The filters as the project sets them, knowing its evaluation rows. */

@@ -21,6 +21,7 @@ export const stateSchema = z.object({
 });
 type State = z.output<typeof stateSchema>;
 type Settings = Record<string, unknown>;
+export type Mode = "resume" | "continue" | "replace";
 
 /** A row that gave no trace, as `rejected.jsonl` holds it. */
 export interface Rejection extends Removal {
@@ -34,7 +35,8 @@ export interface Rejection extends Removal {
 
 const rowSchema = z.looseObject({
   id: idSchema,
-  messages: z.array(z.looseObject({ role: z.string(), content: z.unknown().optional() })).optional(),
+  messages: z.array(z.looseObject({ role: z.string(), content: z.unknown().optional() }))
+    .optional(),
 });
 
 /** A file's lines by id. A kill can tear the last, which is then made again. */
@@ -65,13 +67,18 @@ async function linesById(path: string): Promise<Map<string, string>> {
   return lines;
 }
 
+function asks(line: string, { question }: Question): boolean {
+  const asked = rowSchema.parse(JSON.parse(line)).messages?.find(({ role }) => role === "user");
+  return String(asked?.content).trim() === question.trim();
+}
+
 function changesBetween(before: Settings, now: Settings): string {
   return Object.keys(now).filter((key) => !isDeepStrictEqual(before[key], now[key])).map((key) =>
     /^[a-z]+\./.test(key) ? `${key} (was ${before[key]}, is ${now[key]})` : key
   ).join(", ");
 }
 
-export const runFolderOf = (output: string): string => `${output}.run`;
+const runFolderOf = (output: string): string => `${output}.run`;
 
 export class Output implements Disposable {
   readonly rejectedPath: string;
@@ -107,23 +114,32 @@ export class Output implements Disposable {
     return new Output(path, runFolderOf(path));
   }
 
-  /** Reads what earlier runs left, and refuses to mix it with rows made in another way. */
-  async read(settings: Settings, questions: Question[], resume: boolean): Promise<void> {
+  /**
+   * Reads what earlier runs left. "resume" keeps the file's rows, and refuses to mix them with rows
+   * made in another way. "continue" keeps them only if they are this same run's, left unfinished.
+   */
+  async read(settings: Settings, questions: Question[], mode: Mode): Promise<void> {
     const statePath = join(this.folder, "run.json");
     if (existsSync(statePath)) this.#state = await readJson(statePath, stateSchema);
     const exists = existsSync(this.path);
-    this.#replacing = exists && !resume;
-    if (!exists || !resume) return;
-    const changed = changesBetween(this.#state.settings ?? settings, settings);
-    const cure = "Put that back, or leave out --resume to write the whole file again.";
-    if (changed) throw new TooltutorError(`Since ${this.path} was begun, ${changed} changed. ${cure}`);
-    this.#traces = await linesById(this.path);
-    for (const { id, question, place } of questions.filter((row) => this.#traces.has(row.id))) {
-      const { messages } = rowSchema.parse(JSON.parse(this.#traces.get(id)!));
-      const asked = messages?.find(({ role }) => role === "user")?.content;
-      if (String(asked).trim() === question.trim()) continue;
-      throw new TooltutorError(`The question ${id} (${place}) is another in ${this.path}. ${cure}`);
+    this.#replacing = mode === "replace" || mode === "continue" && exists;
+    const isSameRun = [this.#state.settings, this.#state.unfinished]
+      .every((saved) => isDeepStrictEqual(saved, settings));
+    if (!exists || mode === "replace" || mode === "continue" && !isSameRun) return;
+
+    const traces = await linesById(this.path);
+    const reworded = questions.find((row) => traces.has(row.id) && !asks(traces.get(row.id)!, row));
+    const changed = changesBetween(this.#state.settings ?? settings, settings) ||
+      reworded && `the question ${reworded.id} (${reworded.place})`;
+    if (mode === "resume" && changed) {
+      throw new TooltutorError(
+        `Since ${this.path} was begun, ${changed} changed. Put that back, or leave out --resume ` +
+          "to write the whole file again.",
+      );
     }
+    const hasStrangers = questions.filter((row) => traces.has(row.id)).length < traces.size;
+    if (mode === "continue" && (changed || hasStrangers)) return;
+    [this.#traces, this.#replacing] = [traces, false];
     const rejected = await linesById(this.rejectedPath);
     for (const { id, question } of questions.filter((row) => rejected.has(row.id))) {
       const rejection: Rejection = JSON.parse(rejected.get(id)!);
@@ -175,18 +191,22 @@ export class Output implements Disposable {
 
   /**
    * Writes the rows in the order of `ids`, so that the bytes don't depend on which reply came first.
-   * A run that stopped early replaces an older file only if it has all of that one's rows.
+   * A run that stopped early leaves an older file as it was.
    */
   async end(ids: string[], finished: boolean): Promise<{ written: boolean; previous?: string }> {
     const lines = new Set(this.#traces.values());
-    const older = this.#replacing ? readFileSync(this.path, "utf8").split("\n") : [];
+    const hasOlder = this.#replacing && existsSync(this.path);
+    const older = hasOlder ? readFileSync(this.path, "utf8").split("\n") : [];
     const losesRows = older.some((line) => line.trim() && !lines.has(line));
-    const written = !losesRows || finished && lines.size > 0;
+    const written = !this.#replacing || finished && lines.size > 0;
     const previous = written && losesRows ? join(this.folder, "previous.jsonl") : undefined;
     if (previous) await copyFile(this.path, previous);
     if (written) await this.#write(ids);
     const { unfinished } = this.#state;
-    await this.#save({ ...written && { settings: unfinished }, ...finished && { unfinished: null } });
+    await this.#save({
+      ...written && { settings: unfinished },
+      ...finished && { unfinished: null },
+    });
     if (!this.#traces.size && written) await rm(this.path);
     return { written, previous };
   }
@@ -196,7 +216,10 @@ export class Output implements Disposable {
     const inOrder = <T>(rows: Map<string, T>) =>
       [...rows].sort(([a], [b]) => (rank.get(a) ?? -1) - (rank.get(b) ?? -1)).map(([, row]) => row);
     this.#rejections = new Map(inOrder(this.#rejections).map((row) => [row.id, row]));
-    await writeText(this.rejectedPath, this.rejections.map((r) => JSON.stringify(r) + "\n").join(""));
+    await writeText(
+      this.rejectedPath,
+      this.rejections.map((r) => JSON.stringify(r) + "\n").join(""),
+    );
     await writeText(this.path, inOrder(this.#traces).map((line) => line + "\n").join(""));
   }
 

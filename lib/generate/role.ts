@@ -17,7 +17,7 @@ export interface Price {
   output: number;
 }
 
-const FREE: Price = { input: 0, output: 0 };
+export const FREE: Price = { input: 0, output: 0 };
 const LIST_PRICES: Record<string, Price> = { "openai:gpt-4o-mini": { input: 0.15, output: 0.6 } };
 /** Shorter than a chat's: a request that hangs would hold one of the run's places. */
 const TIMEOUT_SECONDS = 180;
@@ -76,7 +76,19 @@ export class Role implements AsyncDisposable {
     this.#turn = pacer(settings.requestsPerMinute, link.signal);
   }
 
-  open(): Promise<Model> {
+  /** Finds a missing key or price before the run begins. A local model waits until it is asked. */
+  async prepare(): Promise<void> {
+    const { spec, price } = this.settings;
+    if (!price && this.link.meter.cap !== null) {
+      throw new TooltutorError(
+        `A spending cap needs the price of ${spec}. Set teacher.input_price and ` +
+          "teacher.output_price, in dollars for a million tokens.",
+      );
+    }
+    if (!isLocal(spec)) await this.#open();
+  }
+
+  #open(): Promise<Model> {
     return this.#model ??= this.settings.open().catch((error) => {
       throw new ServiceError(messageOf(error), "account");
     });
@@ -96,7 +108,7 @@ export class Role implements AsyncDisposable {
   };
 
   async #send({ messages, tools, threshold, form }: Request): Promise<Reply> {
-    const [model, { signal }] = [await this.open(), this.link];
+    const [model, { signal }] = [await this.#open(), this.link];
     const { temperature, maxNewTokens } = this.settings;
     if (model instanceof LocalModel) {
       try {

@@ -58,7 +58,9 @@ async function webBackend(
   open: boolean,
 ): Promise<Backend> {
   const { params, dollarsPerSearch } = service;
-  const connection = open ? await service.connect() : undefined;
+  const connection = await service.connect().catch((error) =>
+    open ? Promise.reject(error) : undefined
+  );
   const requestsPerMinute = project.config.tool.requests_per_minute ??
     connection?.requestsPerMinute ?? null;
   const turn = pacer(requestsPerMinute, link.signal);

@@ -6,7 +6,7 @@ import { type Ask, askForm } from "../agents/stages.ts";
 import type { Project } from "../config/project.ts";
 import { openModel } from "../models/local.ts";
 import type { Question } from "../traces/questions.ts";
-import { openBySpec, type RoleSettings } from "./role.ts";
+import { FREE, openBySpec, type RoleSettings } from "./role.ts";
 
 const REPLY_TOKENS = 64;
 
@@ -18,6 +18,7 @@ export function studentSettings(project: Project): RoleSettings {
     temperature: 0,
     maxNewTokens: REPLY_TOKENS,
     requestsPerMinute: null,
+    price: FREE,
     open: () => student ? openBySpec(student, training) : openModel(project, "base"),
   };
 }

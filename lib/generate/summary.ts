@@ -49,7 +49,7 @@ export function removalsView(removed: (Removal & { id: string })[]): View {
   return prose(lines);
 }
 
-export interface RunFacts {
+export interface GenerationSummary {
   output: string;
   /** Traces in the file, and those of them that this run added. */
   traces: number;
@@ -69,14 +69,13 @@ export interface RunFacts {
 
 /** What a run wrote, removed and spent. */
 export class Generation extends Viewable {
-  constructor(facts: RunFacts) {
+  constructor(readonly summary: GenerationSummary) {
     super();
-    Object.assign(this, facts);
   }
 
   /** Every removed row, with the reason. */
   removed(): View {
-    return table(this.rejected.map(({ id, question, filter, reason }) => ({
+    return table(this.summary.rejected.map(({ id, question, filter, reason }) => ({
       id,
       question,
       filter,
@@ -85,14 +84,25 @@ export class Generation extends Viewable {
   }
 
   view(): View {
-    const { output, traces, added, rejected, notes, spent, previous } = this;
+    const {
+      output,
+      traces,
+      added,
+      rejected,
+      notes,
+      spent,
+      previous,
+      rejectedPath,
+      priced,
+      reused,
+    } = this.summary;
     const earlier = traces > added ? `, ${count(added)} of them new` : "";
     return stack([
       prose([
         `${output} has ${count(traces)} traces${earlier}. ${count(rejected.length)} rows were ` +
-        `removed${rejected.length ? `, and are in ${this.rejectedPath}` : ""}.`,
+        `removed${rejected.length ? `, and are in ${rejectedPath}` : ""}.`,
         `Asked: ${count(spent.modelCalls)} of a model, ${count(spent.searches)} of web search; ` +
-        `${spendingText(spent, this.priced)}. From the cache: ${count(this.reused)}.`,
+        `${spendingText(spent, priced)}. From the cache: ${count(reused)}.`,
         ...Object.entries(notes).map(([note, ids]) => `${note}: ${someOf(ids)}.`),
         ...previous ? [`The file that it replaces is kept as ${previous}.`] : [],
         ...rejected.some(({ retry }) => retry) ? ["--resume tries the failed rows again."] : [],

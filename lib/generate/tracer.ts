@@ -5,6 +5,7 @@ import { digest } from "../config/digest.ts";
 import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { settingOf } from "../config/tool_trainer.ts";
+import { announce } from "../display/output.ts";
 import { SEARCH_SPEC, type ToolSet, toolSetOf } from "../tools/project.ts";
 import { runCall, TOOL_SECONDS } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
@@ -71,6 +72,25 @@ export class Tracer implements AsyncDisposable {
     const [prompts, tools] = [await loadPrompts(project.path("prompts")), await toolSetOf(project)];
     const searcher = tools.searches ? await openSearcher(project, link, options) : undefined;
     return new Tracer(project, link, prompts, tools, searcher);
+  }
+
+  /** Checks the keys, and says which settings will not do what they seem to. */
+  async prepare(): Promise<void> {
+    await this.teacher.prepare();
+    await this.student?.prepare();
+    const { config, given } = this.project;
+    const { spec } = this.teacher.settings;
+    if (given.includes("teacher.temperature") && /^(hf|anthropic):/.test(spec)) {
+      await announce(`teacher.temperature has no effect on ${spec}.`);
+    }
+    if (this.isNative && given.includes("generation.max_search_steps")) {
+      await announce(
+        "generation.max_search_steps has no effect with tools of your own. chat.max_tool_rounds " +
+          "limits the teacher's calls.",
+      );
+    } else if (config.generation.max_search_steps === 0) {
+      await announce("generation.max_search_steps is 0, which acts as 1.");
+    }
   }
 
   /** As in tool-trainer, 0 acts as 1: the router alone decides on the first search. */

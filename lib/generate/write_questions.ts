@@ -25,7 +25,14 @@ const REMEMBERED = 40;
 /** A teacher that gives nothing new this often has run dry. */
 const MAX_BARREN_BATCHES = 3;
 /** Half call a tool. The rest are the three ways in which a call is wrong. */
-const TURNS: QuestionKind[] = ["call", "near_miss", "call", "missing_argument", "call", "nothing_fitting"];
+const TURNS: QuestionKind[] = [
+  "call",
+  "near_miss",
+  "call",
+  "missing_argument",
+  "call",
+  "nothing_fitting",
+];
 
 export interface WrittenQuestion {
   id: string;
@@ -92,12 +99,19 @@ export async function writeQuestions(
 ): Promise<WrittenQuestion[]> {
   const { config } = project;
   if (!Number.isInteger(count) || count < 1 || count > MAX_QUESTIONS) {
-    throw new TooltutorError(`The count is ${count}. Use a whole number from 1 to ${MAX_QUESTIONS}.`);
+    throw new TooltutorError(
+      `The count is ${count}. Use a whole number from 1 to ${MAX_QUESTIONS}.`,
+    );
   }
   if (existsSync(output)) {
-    throw new TooltutorError(`${output} exists, and may hold your edits. Remove it, or name another.`);
+    throw new TooltutorError(
+      `${output} exists, and may hold your edits. Remove it, or name another.`,
+    );
   }
-  const [prompts, { specs }] = [await loadPrompts(project.path("prompts")), await toolSetOf(project)];
+  const [prompts, { specs }] = [
+    await loadPrompts(project.path("prompts")),
+    await toolSetOf(project),
+  ];
   if (!specs.length) throw new TooltutorError("There is no tool to ask for. Set tool.module.");
   const tools = specs.map((spec) => JSON.stringify(spec.function)).join("\n");
   const [filters, meter] = [await openFilters(project), new Meter(config.generation.max_cost)];

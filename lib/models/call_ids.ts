@@ -1,4 +1,5 @@
 import { TooltutorError } from "../config/errors.ts";
+import { answeredCalls } from "../tokenize/turns.ts";
 import { callsOf, type Message, type ToolCall } from "../traces/trace.ts";
 
 export type IdentifiedCall = ToolCall["function"] & { id: string };
@@ -8,18 +9,6 @@ export type PairedMessage =
   | { role: "system" | "user"; content: string }
   | { role: "assistant"; content: string; calls: IdentifiedCall[] }
   | { role: "tool"; content: string; callId: string };
-
-/** The call that each result answers: the one that it names, or else the next that none names. */
-function answeredCalls(calls: ToolCall[], namedIds: (string | undefined)[]): number[] {
-  const open = new Set(calls.keys());
-  const take = (fits: (call: ToolCall) => boolean) => {
-    const index = [...open].find((index) => fits(calls[index]));
-    if (index !== undefined) open.delete(index);
-    return index;
-  };
-  return namedIds.map((id) => id ? take((call) => call.id === id) : undefined)
-    .map((index) => index ?? take(() => true)!);
-}
 
 /** Services match results to calls by id, and a trace may have only their order. */
 export function pairCalls(messages: Message[], idPattern: RegExp): PairedMessage[] {

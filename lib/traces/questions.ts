@@ -21,7 +21,7 @@ export interface Question {
 }
 
 // As `plainName` spells them, the most wanted first.
-const QUESTION_KEYS = ["question", "questions", "query", "prompt", "problem"];
+export const QUESTION_KEYS = ["question", "questions", "query", "prompt", "problem"];
 const ANSWER_KEYS = ["answer", "goldanswer", "expectedanswer"];
 const LABEL_KEYS = ["requiressearch", "shouldsearch"];
 

@@ -1,8 +1,12 @@
 import { faultReport } from "../config/errors.ts";
 import { announce } from "../display/output.ts";
+import { formatOf } from "./formats/recognise.ts";
 import { importTraces } from "./import.ts";
+import { isRecord } from "./jsonl.ts";
+import { QUESTION_KEYS } from "./questions.ts";
 import { faultLines } from "./report.ts";
-import { isHubSource, isParquet } from "./source.ts";
+import { plainName, withoutNulls } from "./row.ts";
+import { isHubSource, isParquet, readSource } from "./source.ts";
 import type { ToolSpec, Trace } from "./trace.ts";
 
 /**
@@ -19,4 +23,14 @@ export async function readTraces(path: string, tools: ToolSpec[] = []): Promise<
   }
   if (rejected.length || notes.length) await announce(imported.view().text);
   return traces;
+}
+
+/** False for questions, which come in some of the same containers. */
+export async function holdsTraces(source: string): Promise<boolean> {
+  if (/\.(csv|tsv|tab|txt)$/i.test(source)) return false;
+  const rows = (await readSource(source)).map(({ value }) => value);
+  const isQuestion = (row: unknown) =>
+    typeof row === "string" || isRecord(row) && !formatOf(withoutNulls(row)) &&
+      Object.keys(row).some((key) => QUESTION_KEYS.includes(plainName(key)));
+  return 2 * rows.filter(isQuestion).length < rows.filter(Boolean).length || !rows.some(isQuestion);
 }

@@ -1,5 +1,4 @@
-import { tag } from "../display/html.ts";
-import { View } from "../display/view.ts";
+import { prose, type View } from "../display/view.ts";
 import type { RowLog } from "./formats/log.ts";
 import { someOf } from "./row.ts";
 
@@ -48,10 +47,9 @@ function section(title: string, lines: string[]): string[] {
 }
 
 export function reportView(heading: string, rejected: Rejected[], notes: Note[]): View {
-  const text = [
+  return prose([
     heading,
     ...section("Left out:", faultLines(rejected)),
     ...section("Notes:", notes.map(({ text, places }) => `${text}: ${someOf(places, 5)}`)),
-  ].join("\n");
-  return new View(text, tag("div", "white-space:pre-wrap;overflow-wrap:anywhere", text));
+  ]);
 }

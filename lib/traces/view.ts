@@ -55,8 +55,16 @@ export function linesView(lines: Line[]): View {
   return new View(text.join("\n"), html`${blocks}`);
 }
 
-/** A conversation, turn by turn, with its calls, results and sources. */
-export function showTrace({ messages, text }: Pick<Trace, "messages" | "text">): View {
+/** A conversation, turn by turn, with its calls, results, sources and a critic's reasons. */
+export function showTrace(
+  { messages, text, metadata }: Pick<Trace, "messages" | "text"> & Partial<Pick<Trace, "metadata">>,
+): View {
   if (text !== undefined) return linesView([{ label: "text", text, tint: TINT.green }]);
-  return linesView(messages.flatMap(linesOf));
+  const critiques = Array.isArray(metadata?.critiques) ? [...metadata.critiques] : [];
+  return linesView(messages.flatMap((message, at) => {
+    const searchesAgain = callsOf(message).length > 0 && messages[at - 1]?.role === "tool";
+    const critique = searchesAgain && critiques.shift();
+    const lead = critique ? [{ label: "critic", text: String(critique), tint: "transparent" }] : [];
+    return [...lead, ...linesOf(message)];
+  }));
 }

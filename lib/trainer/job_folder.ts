@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { digest } from "../config/digest.ts";
@@ -12,8 +13,9 @@ import {
 } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import type { ModelFiles } from "../runtime/hub.ts";
-import { builtInSpecs } from "../tools/project.ts";
+import { toolSetOf } from "../tools/project.ts";
 import { MAX_FILE_BYTES } from "../traces/jsonl.ts";
+import { isHubSource, isParquet } from "../traces/source.ts";
 import { callsOf, type Message, questionKey, subjectOf } from "../traces/trace.ts";
 import { groupedByTools, type Plan } from "./plan.ts";
 import type { Prepared } from "./prepare.ts";
@@ -58,6 +60,13 @@ export function questionDigest(messages: Message[]): string {
   return digest(questionKey(messages));
 }
 
+/** A Hub data set stands for itself by its name. */
+async function rowsAt(path: string): Promise<string | null> {
+  if (!existsSync(path)) return isHubSource(path) ? path : null;
+  if (isParquet(path)) return (await readFile(path)).toString("base64");
+  return await readText(path, MAX_FILE_BYTES);
+}
+
 /** Tells whether the settings or data have changed, without tokenizing them again. */
 export async function inputsDigest(project: Project): Promise<string> {
   const { training, data: { traces, ...split }, project: { today } } = project.config;
@@ -65,8 +74,7 @@ export async function inputsDigest(project: Project): Promise<string> {
   const settings = Object.entries({ ...training, report_to: "none" })
     .filter(([key]) => !HOW_IT_RUNS.includes(key));
   const path = project.path(traces);
-  const rows = existsSync(path) ? await readText(path, MAX_FILE_BYTES) : null;
-  return digest([settings, split, today, builtInSpecs(), rows]);
+  return digest([settings, split, today, (await toolSetOf(project)).specs, await rowsAt(path)]);
 }
 
 async function originOf(project: Project, { traces }: Prepared): Promise<Origin> {

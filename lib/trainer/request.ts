@@ -3,6 +3,7 @@ import { join, relative, resolve } from "node:path";
 import { z } from "zod";
 import { readJson, writeJson } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
+import { isHubSource } from "../traces/source.ts";
 import type { Prepared } from "./prepare.ts";
 
 /** Settings that change how a job runs, but not what it computes. */
@@ -23,11 +24,9 @@ const requestSchema = z.object({
 });
 export type JobRequest = z.output<typeof requestSchema>;
 
-export const isOnHub = (path: string) => path.startsWith("hf://");
-
 /** One spelling for each file, which inside the project does not give away the user's folders. */
 function dataPathOf({ root, config: { data: { traces } } }: Project): string {
-  if (isOnHub(traces)) return traces;
+  if (isHubSource(traces)) return traces;
   const near = relative(root, resolve(root, traces));
   return near.startsWith("..") ? resolve(root, traces) : near;
 }

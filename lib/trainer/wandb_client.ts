@@ -1,30 +1,17 @@
-import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import { parseEnv } from "node:util";
 import { TooltutorError } from "../config/errors.ts";
-import { packagePath, readText, scratchFolder } from "../config/files.ts";
+import { packagePath, scratchFolder } from "../config/files.ts";
+import { readVariables } from "../config/keys.ts";
 import { ensurePython, environmentProgram } from "../runtime/python.ts";
 
-const MAX_ENV_FILE_BYTES = 1e6;
 /** to_wandb.py's exit code. */
 const NO_KEY = 3;
 /** The client prints an upload that the server refused, and raises nothing. */
 const GAVE_UP = /^wandb: (ERROR |WARNING (?=Fatal))/;
 
-/** Every WANDB_ variable, in any letter case: from the environment, else from ./.env. */
 async function wandbVariables(): Promise<Record<string, string>> {
-  const hasFile = existsSync(".env") && Deno.statSync(".env").isFile;
-  const text = hasFile ? await readText(".env", MAX_ENV_FILE_BYTES) : "";
-  const inRisingRank = [parseEnv(text.replace(/\r\n?/g, "\n")), Deno.env.toObject()]
-    .flatMap((values) =>
-      [/^WANDB_/i, /^WANDB_[A-Z_]+$/]
-        .flatMap((spelling) => Object.entries(values).filter(([name]) => spelling.test(name)))
-    );
-  return Object.fromEntries(
-    inRisingRank.map(([name, value = ""]) => [name.toUpperCase(), value.trim()])
-      .filter(([, value]) => value),
-  );
+  return Object.fromEntries([...await readVariables()].filter(([name]) => /^WANDB_/.test(name)));
 }
 
 export interface WandbScript {

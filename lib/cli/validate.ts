@@ -1,0 +1,101 @@
+import type { Command } from "commander";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { loadPrompts } from "../agents/prompts.ts";
+import { faultReport, TooltutorError } from "../config/errors.ts";
+import { openProject, type Project } from "../config/project.ts";
+import { count } from "../display/format.ts";
+import { openFilters } from "../generate/held_out.ts";
+import { isLocal, teacherSettings } from "../generate/role.ts";
+import { openTools } from "../tools/project.ts";
+import { readQuestions } from "../traces/questions.ts";
+import { holdsTraces } from "../traces/read.ts";
+import { isHubSource } from "../traces/source.ts";
+import { prepare } from "../trainer/prepare.ts";
+import { print, projectCommand } from "./shared.ts";
+
+/** What one check found: for people, and for `--json`. */
+interface Finding {
+  shown: unknown;
+  data?: object;
+}
+
+/** A project with only starter traces and a local corpus needs no key. */
+function needsTeacher({ given, config }: Project): boolean {
+  return config.tool.provider === "tavily" || given.some((key) => key.startsWith("teacher."));
+}
+
+async function checkData(project: Project): Promise<Finding> {
+  const path = project.path(project.config.data.traces);
+  const isNamed = project.given.includes("data.traces");
+  if (!isNamed && !existsSync(path) && needsTeacher(project)) {
+    return { shown: `There is no ${path} yet. --data FILE checks other traces, or questions.` };
+  }
+  if (await holdsTraces(path)) {
+    // All that `train` would check, with no weights fetched.
+    const { data, warnings } = await prepare(project);
+    return { shown: data, data: { splits: data.counts(), warnings } };
+  }
+  const { length } = await readQuestions(path);
+  return { shown: `${path} has ${count(length)} questions.`, data: { questions: length } };
+}
+
+async function checkTools(project: Project): Promise<Finding> {
+  const tools = (await openTools(project)).map((tool) => tool.spec.function.name);
+  return { shown: `Tools: ${tools.join(", ") || "none"}.`, data: { tools } };
+}
+
+async function checkTeacher(project: Project, ping?: boolean): Promise<Finding> {
+  const { spec, temperature, maxNewTokens, open } = teacherSettings(project.config);
+  if (!needsTeacher(project) && !ping) {
+    return { shown: `The config names no teacher. --ping tries the default, ${spec}.` };
+  }
+  if (ping === false && isLocal(spec)) return { shown: `The teacher ${spec} was not loaded.` };
+  await using model = await open();
+  if (ping === false) return { shown: `The key for ${spec} is set. It was not tried.` };
+  await model.chat([{ role: "user", content: "Reply with the word OK." }], {
+    temperature,
+    maxNewTokens: Math.min(maxNewTokens, 64),
+  });
+  return { shown: `The teacher ${spec} replied.`, data: { teacher: spec } };
+}
+
+/** Runs every check, so that all the faults can be mended in one go. */
+async function validate(project: Project, ping?: boolean): Promise<Finding[]> {
+  const checks: (() => Promise<Finding | void>)[] = [
+    () => checkData(project),
+    () => checkTools(project),
+    async () => void await loadPrompts(project.path("prompts")),
+    async () => void await openFilters(project),
+    () => checkTeacher(project, ping),
+  ];
+  const [findings, faults] = [[] as Finding[], new Set<string>()];
+  for (const check of checks) {
+    try {
+      const finding = await check();
+      if (finding) findings.push(finding);
+    } catch (error) {
+      if (!(error instanceof TooltutorError)) throw error;
+      faults.add(error.message);
+    }
+  }
+  if (faults.size > 1) throw faultReport("The project", [...faults]);
+  if (faults.size) throw new TooltutorError([...faults][0]);
+  return findings;
+}
+
+export function addValidate(tt: Command): void {
+  projectCommand(tt, "validate", "check the config, the data, the tools, the prompts and the keys")
+    .option("--data <file>", "check these traces or questions instead of the config's traces")
+    .option("--ping", "make one call to the teacher (the default, if the config names one)")
+    .option("--no-ping", "check that its key is set, and send nothing")
+    .action(async ({ json, config, data, ping }) => {
+      const overrides = {
+        data: { traces: data && (isHubSource(data) ? data : resolve(data)) },
+        training: { max_traces: null, validation_traces: 1e5 },
+      };
+      const findings = await validate(await openProject({ config, overrides }), ping);
+      const result = Object.assign({}, ...findings.map((finding) => finding.data));
+      print(json, result, [...findings.map(({ shown }) => shown), "Nothing stands in the way."]);
+    });
+}

@@ -1,0 +1,15 @@
+# `tt init` without --template lists every setting.
+version: 1
+preset: quick # quick, cpu, t4 or 7b
+
+tool:
+  provider: tavily # or wikipedia, or local: neither needs a key
+  max_results: 5
+  built_in: [web_search]
+
+teacher:
+  provider: openai
+  model: gpt-4o-mini
+
+generation:
+  max_search_steps: 2
