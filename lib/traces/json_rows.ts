@@ -73,7 +73,8 @@ export function jsonRows(source: string, json: string): SourceRow[] {
     return values.map(({ start, text }) => jsonRow(`line ${lineAt(start)}`, text, ONE_A_LINE));
   }
   const opening = json.search(/\S/);
-  const indented = /^\s*[[{][ \t]*\n/.test(json);
+  // A bracket on a line of its own, with no row before it: line by line, every line would be a fault.
+  const indented = /^[^[{]*[[{][ \t]*\n/.test(json);
   if (indented || (/^\s*\[\s*\{/.test(json) && valueEnd(json, opening) < 0)) {
     throw new TooltutorError(
       `${source} is not whole JSON (${syntaxFault(json)}). Mend it, or save or download it again.`,

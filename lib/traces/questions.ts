@@ -113,6 +113,14 @@ async function announceNearLabels(source: string, questions: Question[]): Promis
   }
 }
 
+/** Plain text has no header to tell a title by, and a title would be paid for as a question. */
+async function announceTitle(source: string, [first, ...rest]: SourceRow[]): Promise<void> {
+  const asks = ({ value }: SourceRow) => /[?？]$/.test(String(value));
+  if (typeof first.value !== "string" || asks(first)) return;
+  if (!/^#|:$/.test(first.value) && rest.filter(asks).length <= rest.length / 2) return;
+  await announce(`${source}: ${first.place} is read as a question. If it is a title, remove it.`);
+}
+
 /**
  * Reads questions from JSON Lines, JSON, Parquet, CSV, TSV or plain text, in a file or a Hub data
  * set. It throws with every fault, by line.
@@ -122,14 +130,15 @@ export async function readQuestions(source: string): Promise<Question[]> {
   const report: string[] = [];
   const placeOfId = new Map<string, string>();
   const timesAsked = new Map<string, number>();
-  for (const { place, value, fault } of await readSource(source, textRows)) {
+  const rows = await readSource(source, textRows);
+  for (const { place, value, fault } of rows) {
     const faults = fault ? [fault] : [];
     const raw = typeof value === "string" ? { question: value } : value;
     if (isRecord(raw)) {
       const row = questionOf(raw, place, faults);
       if (!row.id) {
         // From the words, not the line: a run that is resumed finds its rows after an edit.
-        const name = `q-${digest(row.question.trim())}`;
+        const name = `q-${digest(row.question.normalize().trim().replace(/\s+/g, " "))}`;
         timesAsked.set(name, (timesAsked.get(name) ?? 0) + 1);
         row.id = timesAsked.get(name) === 1 ? name : `${name}-${timesAsked.get(name)}`;
       }
@@ -142,5 +151,6 @@ export async function readQuestions(source: string): Promise<Question[]> {
   }
   if (report.length) throw faultReport(source, report);
   await announceNearLabels(source, questions);
+  await announceTitle(source, rows);
   return questions;
 }

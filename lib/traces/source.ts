@@ -30,6 +30,11 @@ async function fileRows(name: string, path: string, readOther?: TextReader): Pro
   // Files joined with `cat` have a byte-order mark at the start of each part.
   const text = (await readText(path, MAX_FILE_BYTES)).replace(/\r\n?/g, "\n")
     .replaceAll("\n\uFEFF", "\n");
+  if (/^\s*```/.test(text)) {
+    throw new TooltutorError(
+      `${name} is inside a Markdown code fence. Remove the lines of \`\`\`.`,
+    );
+  }
   const isJson = /^\.(json|jsonl|ndjson)$/.test(extension) || /^\s*(\[\s*)?\{\s*"/.test(text);
   return (isJson ? undefined : readOther?.(name, text)) ?? jsonRows(name, text);
 }

@@ -50,12 +50,17 @@ def check(model, template, path, scratch):
     with open(path, encoding="utf-8") as lines:
         rows = [json.loads(line) for line in lines]
     calls = intact = same = 0
-    for row, ids in zip(rows, trainer.train_dataset["input_ids"], strict=True):
+    changed = []
+    tokenized = trainer.train_dataset["input_ids"]
+    for number, (row, ids) in enumerate(zip(rows, tokenized, strict=True), start=1):
         text = tokenizer.decode(ids)
         expected = calls_in(row)
         calls += len(expected)
         replies = text.split("<|im_start|>assistant", 1)[1]
-        intact += len(expected) if CALL.findall(replies) == expected else 0
+        if CALL.findall(replies) == expected:
+            intact += len(expected)
+        else:
+            changed.append(number)
         same += text == tokenizer.apply_chat_template(row["messages"], row["tools"], tokenize=False)
     loss = trainer.train().training_loss
     return {
@@ -64,6 +69,7 @@ def check(model, template, path, scratch):
         "same text": same,
         "calls": calls,
         "calls intact": intact,
+        "rows with a changed call": changed,
         "steps": trainer.state.global_step,
         "loss": loss if math.isfinite(loss) else None,
     }

@@ -1,4 +1,4 @@
-/** Shows that TRL loads and trains on `tt convert --to openai`, with every call unchanged. */
+/** Shows that TRL loads and trains on `tt convert --to openai`, and changes no call unannounced. */
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join, parse } from "node:path";
@@ -22,15 +22,18 @@ const sources = [
 ];
 const folder = tempDir();
 const outputs = sources.map((source) => join(folder, `${parse(source).name}.jsonl`));
+const announced: number[][] = [];
 for (const [at, source] of sources.entries()) {
-  await convertTraces(source, { output: outputs[at], to: "openai" });
+  const { summary } = await convertTraces(source, { output: outputs[at], to: "openai" });
+  const places = summary.notes.find(({ text }) => text.includes("may round"))?.places ?? [];
+  announced.push(places.map((place) => Number(place.match(/\d+/)![0])));
 }
 
 await ensurePython("worker", "bench");
 const template = sharedPath("chat_templates/Qwen-Qwen2.5-7B-Instruct.jinja");
 const found = await runScript("trl_converted.py", [await tinyModel(), template, ...outputs]);
 console.log(table(found));
-for (const file of found) {
-  assert.equal(file["calls intact"], file.calls, file.file);
+for (const [at, file] of found.entries()) {
+  assert.deepEqual(file["rows with a changed call"], announced[at], file.file);
   assert.ok(file.steps === 2 && file.loss > 0, file.file);
 }

@@ -80,3 +80,12 @@ Deno.test("neither the input nor an earlier output is lost", async () => {
   assert.match(await refused(earlier), /As openai.*plain text/s);
   assert.equal(Deno.readTextFileSync(earlier), "earlier");
 });
+
+Deno.test("an argument that TRL's loader would round is written whole, and named", async () => {
+  const messages = [h.user("U"), h.calls("f", { short: 0.25, long: 1 / 3 })];
+  const source = h.tempFile([{ messages, tools: [{ function: { name: "f" } }] }]);
+  const output = newPath();
+  const { notes } = await convert(source, "--output", output, "--to", "openai");
+  assert.deepEqual(notes.flatMap((note) => note.places), [`line 1 (${1 / 3})`]);
+  assert.equal(rowsIn(output)[0].messages[1].tool_calls[0].function.arguments.long, 1 / 3);
+});

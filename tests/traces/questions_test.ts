@@ -75,6 +75,8 @@ Deno.test("a file that is ambiguous, foreign or past a limit says why", async ()
     ["a,b\n1,2", "q.csv", /no column named "question"/],
     ["question,Question\na,b", "q.csv", /line 1: two columns are named/],
     ["question,id\n", "q.csv", /has no rows/],
+    ["```json\n[]\n```", "q.json", /Markdown code fence/],
+    ['// mine\n[\n"a"\n]', "q.json", /not whole JSON/],
     ["PK", "q.xlsx", /\.xlsx files are not read/],
     ["PAR1", "q.parquet", /can't be read as Parquet/],
     ["a\0b\0", "q.txt", /line 1: it holds NUL/],
@@ -95,4 +97,22 @@ testWithSharedData("tool-trainer's questions and SimpleQA's table are read", asy
   );
   const simple = await readQuestions(sharedPath("simpleqa/simple_qa_test_set.csv"));
   assert.equal(simple.filter((row) => row.answer && row.metadata.topic).length, 4326);
+});
+
+Deno.test("a likely title and a misspelt label are announced", async () => {
+  const { error } = console;
+  const said = [];
+  console.error = (text) => said.push(text);
+  try {
+    await read("A?\nName a fruit.", "q.txt");
+    await read("My list\n\nA?\nB?", "q.txt");
+    await read("question,require_search\nA?,yes", "q.csv");
+  } finally {
+    console.error = error;
+  }
+  assert.equal(said.length, 2);
+  assert.match(
+    said.join(),
+    /line 1 is read as a question.*"require_search" is not read as a label/,
+  );
 });

@@ -26,6 +26,12 @@ function linked(messages: Message[], forApi: boolean): Raw[] {
   });
 }
 
+/** Hugging Face's `datasets` writes JSON again as it loads it, with ten decimals. */
+function longDecimalsIn(value: unknown): number[] {
+  if (typeof value === "number") return Number(value.toFixed(10)) === value ? [] : [value];
+  return typeof value === "object" && value ? Object.values(value).flatMap(longDecimalsIn) : [];
+}
+
 /** Arguments stay objects unless `forApi`: a chat template would put a string in quotes. */
 export function openAiRow(trace: Trace, forApi: boolean, log: RowLog): Raw {
   const { id, tools, labels } = trace;
@@ -35,6 +41,9 @@ export function openAiRow(trace: Trace, forApi: boolean, log: RowLog): Raw {
     const lost = Object.keys(metadata).length ? "ids, labels or metadata" : "ids";
     log.note(`OpenAI's API has no place for ${lost}`);
     return { messages, ...tools.length ? { tools } : {} };
+  }
+  for (const number of longDecimalsIn(trace.messages)) {
+    log.note("TRL's loader may round an argument to ten decimals", String(number));
   }
   if (labels) log.note("`labels` moves to `metadata.labels`, as TRL takes that column for tokens");
   return { id, messages, tools, metadata };
