@@ -42,7 +42,7 @@ function resultsBlock(rounds: FittedResults[]): string {
   const entries = rounds.flatMap(({ results }) => results)
     .map(({ title, url, snippet }) => `${title} (${url})\n${snippet}`);
   return [...new Set(entries)].map((entry, at) => `[${at + 1}] ${entry}`).join("\n\n") ||
-    "(The search found nothing.)";
+    "None were found.";
 }
 
 /** Searches if `routing` says to, again while the critic asks, and then answers. */

@@ -29,6 +29,9 @@ export const SETTINGS = new Map<string, z.ZodType<unknown>>([
 export interface ParsedConfig {
   config: Config;
   warnings: string[];
+}
+
+interface CheckedConfig extends ParsedConfig {
   /** The dotted keys that the file or the overrides set. */
   given: string[];
   /** Where the file may be tool-trainer's: the settings that it leaves to another default. */
@@ -75,11 +78,7 @@ function readYaml(yaml: string, source: string): object {
   throw faultReport(source, faults);
 }
 
-/** Checks a config. A key comes from `overrides`, else the YAML, else the preset. */
-export function parseConfig(
-  yaml: string,
-  { source = "The config", overrides = {} }: { source?: string; overrides?: Settings } = {},
-): ParsedConfig {
+function checkConfig(yaml: string, source: string, overrides: Settings = {}): CheckedConfig {
   const faults: string[] = [];
   const warnings: string[] = [];
   const inFile = byDottedKey(readYaml(yaml, source), faults);
@@ -96,8 +95,9 @@ export function parseConfig(
       faults.push(`${key} is ${shown}, but it accepts ${description}.`);
     } else if (WITHOUT_EFFECT.test(key)) {
       warnings.push(`${source}: ${key} has no effect in this version of Tooltutor.`);
-    } else if (key in PROVIDER_OF_KEY && PROVIDER_OF_KEY[key] !== chosen("tool.provider")) {
+    } else if (key in PROVIDER_OF_KEY && result.data !== schema.parse(undefined)) {
       const needed = PROVIDER_OF_KEY[key];
+      if (needed === chosen("tool.provider")) continue;
       warnings.push(`${source}: ${key} has no effect unless tool.provider is ${needed}.`);
     }
   }
@@ -120,6 +120,15 @@ export function parseConfig(
   return { config, warnings, given: [...given.keys()], differences };
 }
 
-export async function readConfig(source: string, overrides?: Settings): Promise<ParsedConfig> {
-  return parseConfig(await readText(source, MAX_CONFIG_BYTES), { source, overrides });
+/** Checks a config. A key comes from `overrides`, else the YAML, else the preset. */
+export function parseConfig(
+  yaml: string,
+  { source = "The config", overrides }: { source?: string; overrides?: Settings } = {},
+): ParsedConfig {
+  const { config, warnings } = checkConfig(yaml, source, overrides);
+  return { config, warnings };
+}
+
+export async function readConfig(source: string, overrides?: Settings): Promise<CheckedConfig> {
+  return checkConfig(await readText(source, MAX_CONFIG_BYTES), source, overrides);
 }

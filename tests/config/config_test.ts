@@ -37,7 +37,14 @@ Deno.test("an unknown key gets a warning with the nearest known one", () => {
 });
 
 Deno.test("a setting that nothing reads says so", () => {
-  assert.match(parseConfig("teacher: {model: other}").warnings[0], /teacher\.model has no effect/);
+  assert.match(
+    parseConfig("generation: {search_budget: 2}").warnings[0],
+    /search_budget has no effect/,
+  );
+  assert.match(
+    parseConfig("tool: {search_depth: advanced}").warnings[0],
+    /unless tool.provider is tavily/,
+  );
 });
 
 Deno.test("a config reads the same as people save it", async () => {

@@ -1,0 +1,86 @@
+import assert from "node:assert/strict";
+import { QuestionIndex } from "../../lib/generate/duplicates.ts";
+import { rewordingOf } from "../../lib/generate/searcher.ts";
+import { statesAnswer } from "../../lib/generate/student.ts";
+import { whyUnsupported } from "../../lib/generate/support.ts";
+import { filterTraces, readTraces } from "../../lib/mod.ts";
+import { calls, newProject, result, says, tempFile, user } from "../helpers.ts";
+
+function areTwins(first, second) {
+  const index = new QuestionIndex();
+  index.add(first, "first");
+  return index.find(second) === "first";
+}
+
+Deno.test("a rewording is a near-duplicate, and another question is not", () => {
+  const long = "Which ferry leaves the harbour first on winter mornings";
+  for (
+    const [a, b, twins] of [
+      ["What is the capital of Peru?", "what's peru's capital", true],
+      ["Who won the cups?", "Please tell me: who won the cup", true],
+      [long, `${long} usually?`, true],
+      [`${long} usually?`, long, true],
+      [long, `${long} in Oban`, false],
+      [long, long.replace("leaves", "never leaves"), false],
+      [long, long.replace("winter", "summer"), false],
+      ["Trains from Leeds to York", "Trains from York to Leeds", false],
+      ["What is 5 - 3?", "What is 3 - 5?", false],
+      ["What is 5 - 3?", "What is 5 + 3?", false],
+      ["Who is the mayor?", "Who was the mayor?", false],
+      ["What is vitamin A?", "What is a vitamin?", false],
+      ["Hello!", "Thanks", false],
+    ]
+  ) assert.equal(areTwins(a, b), twins, `${a} | ${b}`);
+});
+
+Deno.test("an answer needs its numbers, its names and some word from the results", () => {
+  const results = "Maren Oduya was elected chair in October. Fares are 1,200 crowns from 07:15.";
+  const why = (answer, found = results) => whyUnsupported("Who chairs Ellery?", found, answer);
+  for (
+    const answer of ["Maren Oduya chairs it [2].", "1200 crowns, from 7:15.", "I couldn't find it."]
+  ) {
+    assert.equal(why(answer), undefined, answer);
+  }
+  assert.match(why("It is Maren Smith."), /no result has Smith/);
+  assert.match(why("I can't find it, but fares are 120 crowns."), /no result has 120/);
+  assert.match(why("Bananas."), /any word/);
+  assert.match(why("Yes.", ""), /found nothing/);
+});
+
+Deno.test("a student knows an answer only if it states it", () => {
+  assert.ok(statesAnswer("It is the Café Müller, with 1,200 seats.", "cafe muller"));
+  assert.ok(statesAnswer("About 1,200.", "1200"));
+  assert.ok(!statesAnswer("It has 16, or 6.5.", "6"));
+});
+
+Deno.test("only a close rewording finds a recorded query", () => {
+  const recorded = rewordingOf(["Skarn ferry winter timetable", "harbour dues 2025 list price"]);
+  assert.equal(recorded("timetable of the winter ferry to Skarn"), "Skarn ferry winter timetable");
+  for (const other of ["Skarn ferry fares", "harbour dues 2026 list price", "?"]) {
+    assert.equal(recorded(other), other);
+  }
+});
+
+Deno.test("traces from anywhere go through the same filters", async () => {
+  const held = tempFile("Question\nWho is held out?", "held.csv");
+  const { project } = await newProject({ generation: { held_out: held } });
+  const found = result(JSON.stringify({ results: [{ title: "T", url: "u", snippet: "At 7." }] }));
+  const searched = (question, answer) => ({
+    messages: [user(question), calls("web_search", { query: "q" }), found, says(answer)],
+  });
+  const input = tempFile([
+    searched("When is the ferry?", "At 7."),
+    searched("when's the ferry", "At 7."),
+    searched("When is the bus?", "At 9."),
+    searched("Who is held out", "At 7."),
+    searched("When is the tram?", ""),
+  ]);
+  const output = `${input}.kept`;
+  const { removed, imported } = await filterTraces(project, { input, output });
+  assert.deepEqual(removed.map(({ place, filter }) => `${place} ${filter}`), [
+    "line 2 near_duplicate",
+    "line 3 unsupported_answer",
+    "line 4 evaluation_overlap",
+  ]);
+  assert.deepEqual([imported.rejected[0].place, (await readTraces(output)).length], ["line 5", 1]);
+});
