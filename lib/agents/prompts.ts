@@ -14,6 +14,7 @@ const FIELDS = {
   critique: [["results_block"], ["question", "query"]],
   answerer: [["question", "results_block"], []],
   tool_user: [[], []],
+  arguments: [["question"], ["tool"]],
   question_writer: [["kind"], ["tools", "count", "earlier_questions"]],
   agreement: [["reference", "reply"], ["question"]],
 } as const;

@@ -1,6 +1,6 @@
 import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
-import { builtInSpecs, loadData } from "../tools/project.ts";
+import { builtInSpecs, loadData, toolSetOf } from "../tools/project.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { type DecisionRow, decisionRows, evenSample } from "../traces/decisions.ts";
 import { readQuestions as readQuestionRows } from "../traces/questions.ts";
@@ -15,8 +15,10 @@ export interface Benchmark {
   available: number;
 }
 
-export async function readQuestions(source: string): Promise<DecisionRow[]> {
-  const tools = builtInSpecs();
+export async function readQuestions(
+  source: string,
+  tools = builtInSpecs(),
+): Promise<DecisionRow[]> {
   return (await readQuestionRows(source)).map(({ id, question, requiresSearch }) => ({
     id,
     context: [{ role: "user", content: question }],
@@ -34,7 +36,8 @@ export async function loadBenchmark(project: Project, spec: string): Promise<Ben
   });
   const { max_examples, held_out_rows } = project.config.evaluation;
   if (spec.startsWith("local:")) {
-    return sampled("local", await readQuestions(spec.slice("local:".length)), max_examples);
+    const { specs } = await toolSetOf(project);
+    return sampled("local", await readQuestions(spec.slice("local:".length), specs), max_examples);
   }
   if (spec !== "test" && spec !== "validation") {
     throw new TooltutorError(

@@ -29,7 +29,11 @@ function invalidCall({ messages, tools }: Trace): string | undefined {
 
 function emptyAnswer({ messages }: Trace): string | undefined {
   const last = messages.at(-1)!;
-  return last.content.trim() || callsOf(last).length ? undefined : "the answer is empty";
+  if (callsOf(last).length) return undefined;
+  if (/^\s*<tool_(call|response)>/.test(last.content)) {
+    return "a tool's markup stands for the answer";
+  }
+  return last.content.trim() ? undefined : "the answer is empty";
 }
 
 /** Only where every result is a search's: from another tool's, an answer may be worked out. */

@@ -11,19 +11,16 @@ export interface NativeLoop {
   /** `number` counts the row's calls, since a tool may give another result the second time. */
   run(call: ToolCall, number: number): Promise<string>;
   maxRounds: number;
-  /** For a local teacher: whether it must open with a call, or must not. */
-  opensWithCall?: boolean;
 }
 
 /** A call that its tool would refuse ends the conversation, for a filter to report. */
 export async function answerNatively(loop: NativeLoop, question: string): Promise<Message[]> {
-  const { ask, prompts, tools, maxRounds, opensWithCall } = loop;
+  const { ask, prompts, tools, maxRounds } = loop;
   // The student gets no such instructions: it is to learn them from what the teacher did.
   const system: Message = { role: "system", content: fillPrompt(prompts, "tool_user", {}) };
   const messages: Message[] = [{ role: "user", content: question }];
   for (let round = 0;; round++) {
-    const forced = opensWithCall === undefined ? undefined : Number(round > 0 || !opensWithCall);
-    const threshold = round === maxRounds ? 1 : forced;
+    const threshold = round === maxRounds ? 1 : undefined;
     const reply = whole(
       await ask({ messages: [system, ...messages], tools, threshold }),
       "teacher",

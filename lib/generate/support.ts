@@ -10,7 +10,7 @@ const CITATION = /\[\d+(?:, ?\d+)*\]/g;
 const ADMITS_NOT_FINDING = new RegExp(
   "(can|could|did|do|does|was)(n['’]t| ?not) (able to )?(find|say|tell|confirm|know|state|" +
     "mention|give|show|contain|include|provide|specify)|found (nothing|no)\\b|unable to|" +
-    "\\bno (results?|information|mention|record)|nothing (about|on|was found|came|turned)",
+    "none (was|were) found|\\bno (results?|information|mention|record)|nothing (about|on|was found|came|turned)",
   "i",
 );
 

@@ -13,8 +13,9 @@ import type { Question } from "../traces/questions.ts";
 import { callsOf, type Message, type ToolCall, type Trace } from "../traces/trace.ts";
 import { sha256 } from "./cache.ts";
 import { writtenKind } from "./filters.ts";
+import { answerGuided } from "./guided.ts";
 import type { Link } from "./link.ts";
-import { answerNatively } from "./native.ts";
+import { answerNatively, type NativeLoop } from "./native.ts";
 import { isLocal, Role, teacherSettings } from "./role.ts";
 import { openSearcher, type Searcher, type SearcherOptions } from "./searcher.ts";
 import { answerForStudent, routingFor, studentSettings } from "./student.ts";
@@ -34,6 +35,7 @@ const SHAPING_SETTINGS = [
   "project.today",
 ];
 const STAGE_PROMPTS: PromptName[] = ["router", "query_writer", "critique", "answerer"];
+const NATIVE_PROMPTS: PromptName[] = ["tool_user", "arguments", "answerer"];
 
 interface Draft {
   messages: Message[];
@@ -101,7 +103,7 @@ export class Tracer implements AsyncDisposable {
 
   /** All that a trace depends on, by the name under which the user would change it. */
   settings(): Record<string, unknown> {
-    const names: PromptName[] = this.isNative ? ["tool_user"] : STAGE_PROMPTS;
+    const names: PromptName[] = this.isNative ? NATIVE_PROMPTS : STAGE_PROMPTS;
     return Object.fromEntries([
       ["teacher.model", this.teacher.settings.spec],
       ["generation.student", this.student?.settings.spec ?? null],
@@ -165,16 +167,20 @@ export class Tracer implements AsyncDisposable {
 
   async #natively(row: Question): Promise<Draft> {
     const kind = writtenKind(row.metadata);
-    const messages = await answerNatively({
+    const loop: NativeLoop = {
       ask: this.teacher.ask,
       prompts: this.prompts,
       tools: this.tools.specs,
       run: (call, number) => this.#run(call, [row.id, row.question, number]),
       maxRounds: this.maxRounds,
-      // A small model seldom decides rightly, which is why there is a course on it.
-      opensWithCall: kind && isLocal(this.teacher.settings.spec) ? kind === "call" : undefined,
-    }, row.question);
-    return { messages };
+    };
+    if (!kind || !isLocal(this.teacher.settings.spec)) {
+      return { messages: await answerNatively(loop, row.question) };
+    }
+    const tool = loop.tools.find((spec) =>
+      kind === "call" && spec.function.name === row.metadata.tool
+    );
+    return { messages: await answerGuided(loop, row.question, tool) };
   }
 
   async #run(call: ToolCall, place: unknown): Promise<string> {

@@ -57,7 +57,11 @@ const requiredOf = (tool: ToolSpec["function"]) => [tool.parameters.required ?? 
 function describe({ kind, tool }: Order): string {
   if (!tool) return "a request that none of these tools can help with.";
   const [named, needs] = [`${tool.name} (${tool.description})`, requiredOf(tool).join(", ")];
-  if (kind === "call") return `a request that needs ${named}${needs && `, stating its ${needs}`}.`;
+  if (kind === "call") {
+    return `a request that needs ${named}${
+      needs && `, with a made-up, specific value for ${needs}`
+    }.`;
+  }
   if (kind === "near_miss") return `on the subject of ${named}, yet answerable without that tool.`;
   return `a request that needs ${named}, but leaves out ${needs}, so the assistant must ask.`;
 }

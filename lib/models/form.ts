@@ -1,6 +1,9 @@
 /** A reply that is a small JSON object, such as a router's. */
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { maxIndex, sum } from "d3-array";
+// @ts-types="npm:@types/d3-random@3.0.4"
+import { randomLcg } from "d3-random";
+import { digest } from "../config/digest.ts";
 import { isRecord, parseBounded } from "../traces/jsonl.ts";
 import type { Message } from "../traces/trace.ts";
 import type { LocalModel } from "./local.ts";
@@ -24,10 +27,12 @@ export function plainWord(text: string): string {
 
 function valueOf(kind: Form[string], given: unknown): string | string[] | undefined {
   if (typeof kind === "number") {
-    return Array.isArray(given) && given.every(isText) ? given.map((t) => t.trim()) : undefined;
+    return Array.isArray(given) ? given.filter(isText).map((item) => item.trim()) : undefined;
   }
   if (!isText(given)) return undefined;
-  return kind === "text" ? given.trim() : kind.find((choice) => choice === plainWord(given));
+  return kind === "text"
+    ? given.trim()
+    : kind.find((choice) => plainWord(choice) === plainWord(given));
 }
 
 /** The fields, whatever fence or prose is around them. Undefined if one is missing or wrong. */
@@ -41,7 +46,9 @@ export function readForm<F extends Form>(text: string, form: F): Filled<F> | und
   }
   if (!isRecord(object)) return undefined;
   const given = new Map(Object.entries(object).map(([name, value]) => [plainWord(name), value]));
-  const fields = Object.entries(form).map(([name, kind]) => [name, valueOf(kind, given.get(name))]);
+  const fields = Object.entries(form).map((
+    [name, kind],
+  ) => [name, valueOf(kind, given.get(plainWord(name)))]);
   return fields.every(([, value]) => value) ? Object.fromEntries(fields) : undefined;
 }
 
@@ -58,8 +65,11 @@ export async function fillForm(
   const { tokenizer } = model;
   const opening = model.prompt(messages, []);
   const after = (written: string) => [...opening, ...tokenizer.encode(tokenizer.escape(written))];
-  const writeText = async (written: string) => {
+  const random = randomLcg(parseInt(digest(messages).slice(0, 7), 16));
+  const writeText = async (written: string, sampled: boolean) => {
     const options = { maxNewTokens: FIELD_TOKENS, stop: ['"', "\n"], signal };
+    // Greedy decoding would give a list the same item over and over.
+    if (sampled) return (await model.sample(after(written), random, options)).text;
     return (await model.generate([{ prompt: after(written) }], options))[0].text;
   };
   const choose = async (written: string, choices: readonly string[]) => {
@@ -75,7 +85,9 @@ export async function fillForm(
     text += `${text ? ", " : "{"}"${name}": ${isList ? "[" : ""}`;
     for (let item = 0; item < (isList ? kind : 1); item++) {
       text += item ? ", " : "";
-      const value = typeof kind === "object" ? choose(`${text}"`, kind) : writeText(`${text}"`);
+      const value = typeof kind === "object"
+        ? choose(`${text}"`, kind)
+        : writeText(`${text}"`, isList);
       text += JSON.stringify(await value);
     }
     text += isList ? "]" : "";

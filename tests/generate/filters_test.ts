@@ -74,6 +74,7 @@ Deno.test("traces from anywhere go through the same filters", async () => {
     searched("When is the bus?", "At 9."),
     searched("Who is held out", "At 7."),
     searched("When is the tram?", ""),
+    searched("When is the train?", "<tool_response>At 7.</tool_response>"),
   ]);
   const output = `${input}.kept`;
   const { removed, imported } = await filterTraces(project, { input, output });
@@ -81,6 +82,7 @@ Deno.test("traces from anywhere go through the same filters", async () => {
     "line 2 near_duplicate",
     "line 3 unsupported_answer",
     "line 4 evaluation_overlap",
+    "line 6 empty_answer",
   ]);
   assert.deepEqual([imported.rejected[0].place, (await readTraces(output)).length], ["line 5", 1]);
 });

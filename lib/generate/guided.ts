@@ -1,0 +1,64 @@
+/**
+ * For a small local teacher, which can neither decide on a call nor write one. The kind of question
+ * makes the decision, and the teacher is asked only for the arguments and the answer.
+ */
+import { fillPrompt } from "../agents/prompts.ts";
+import { askForm, askText, UnusableReply, whole } from "../agents/stages.ts";
+import type { Form } from "../models/form.ts";
+import { callFault } from "../traces/check.ts";
+import { isRecord } from "../traces/jsonl.ts";
+import { literalIn } from "../traces/literal.ts";
+import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
+import type { NativeLoop } from "./native.ts";
+
+async function writeCall(loop: NativeLoop, spec: ToolSpec, question: string): Promise<ToolCall> {
+  const { name, parameters: { properties, required = [] } } = spec.function;
+  const names = required as string[];
+  const schemaOf = (key: string) =>
+    isRecord(properties) && isRecord(properties[key]) ? properties[key] : {};
+  const form: Form = Object.fromEntries(
+    names.map((key) => [key, (schemaOf(key).enum as unknown[])?.map(String) ?? "text"]),
+  );
+  const tool = JSON.stringify(spec.function);
+  const prompt = fillPrompt(loop.prompts, "arguments", { tool, question });
+  const texts = names.length ? await askForm(loop.ask, "arguments", prompt, form) : {};
+  const [key, value] =
+    Object.entries(texts).find(([key, text]) =>
+      schemaOf(key).type !== "boolean" &&
+      !question.toLowerCase().includes(String(text).toLowerCase())
+    ) ?? [];
+  // Such a trace would teach the student to make arguments up.
+  if (key) throw new UnusableReply(`the question does not say "${value}", the teacher's ${key}`);
+  const typed = Object.entries(texts).map(([key, text]) => [
+    key,
+    schemaOf(key).type === "string" ? text : literalIn(String(text)) ?? text,
+  ]);
+  return { type: "function", function: { name, arguments: Object.fromEntries(typed) } };
+}
+
+/** Calls `tool` once if there is one, and answers. */
+export async function answerGuided(
+  loop: NativeLoop,
+  question: string,
+  tool?: ToolSpec,
+): Promise<Message[]> {
+  const asked: Message = { role: "user", content: question };
+  if (!tool) {
+    // Shown the tool list, it would recite that.
+    const system: Message = { role: "system", content: fillPrompt(loop.prompts, "tool_user", {}) };
+    const { content } = whole(await loop.ask({ messages: [system, asked] }), "teacher");
+    return [asked, { role: "assistant", content }];
+  }
+  const call = await writeCall(loop, tool, question);
+  const calling: Message = { role: "assistant", content: "", tool_calls: [call] };
+  if (callFault(call, loop.tools)) return [asked, calling];
+  const result = await loop.run(call, 0);
+  // Shown the result as a tool's turn, it would copy that turn's markup.
+  const prompt = fillPrompt(loop.prompts, "answerer", { question, results_block: result });
+  return [
+    asked,
+    calling,
+    { role: "tool", name: call.function.name, content: result },
+    { role: "assistant", content: await askText(loop.ask, "answerer", prompt) },
+  ];
+}
