@@ -109,6 +109,30 @@ export const EXPECTED = {
     /each example alone.*as a tree.*\d\.\d×/s,
     /Chart: .* tokens become .*: 1\.\d× fewer/,
   ],
+  "21_make_traces.ipynb": [
+    /^$/,
+    /^$/,
+    /^$/,
+    /3 questions .*filters remove 1.*every round +│ +15 │ +6 │/s,
+    /has 2 traces.*near_duplicate removed 1.*unsupported_answer removed 1/s,
+    /call +web_search.*guide\.md\nassistant .*07:40/s,
+    /ferry-again.*it asks the same as ferry.*no result has Rome/s,
+    /nothing found\)\nassistant .*Rome/,
+    /07:40 .*│ true.*Rome .*│ false/s,
+    /0 tokens in.*true$/s,
+  ],
+  "22_own_tools.ipynb": [
+    /^$/,
+    /^$/,
+    /chance of a call: 0\.\d\d\n/,
+    /^$/,
+    /\(sharegpt\): kept 12 of 13.*item 13: .*no tool "price"/s,
+    /call .*near_miss .*missing_argument .*nothing_fitting/s,
+    /near\.jsonl has 12 traces/,
+    /24 of 24 training traces.*done in.*Chart: Loss/s,
+    /How many blenders.*\nassistant \S/s,
+    /What do blenders do.*\nassistant \S/s,
+  ],
 };
 
 /** What the prose says of the saved run, which a run on another processor need not repeat. */
@@ -126,4 +150,8 @@ export const CLAIMED = {
   ],
   "16_chat.ipynb": [/Wozzeck was written by (?!Alban)/, /calendar.*\nresult +Error/],
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
+  "22_own_tools.ipynb": [
+    /in stock\?\n.*0\.0\d\nassistant/,
+    /stock\(\{"product":"blenders"\}\)\n.*16 in stock\nassistant .*16.*\n.*do\?\n.*\nassistant/,
+  ],
 };

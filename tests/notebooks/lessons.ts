@@ -33,10 +33,10 @@ export async function runEdited(root, name, edit) {
   return JSON.parse(await executeNotebook(root, name)).cells;
 }
 
-export function runSolved(root, name) {
+export function runSolved(root, name, edit = (cell) => cell) {
   const page = Deno.readTextFileSync(join(root, "solutions", name.replace("ipynb", "md")));
   const solutions = page.matchAll(/```ts\n(.*?)```/gs);
   const solved = (cell) =>
     hasTag(cell, "exercise") ? { ...cell, source: solutions.next().value[1] } : cell;
-  return runEdited(root, name, (cells) => cells.map(solved));
+  return runEdited(root, name, (cells) => cells.map(edit).map(solved));
 }

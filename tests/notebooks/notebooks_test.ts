@@ -34,7 +34,7 @@ Deno.test("the index links to every lesson", async () => {
 
 Deno.test("each fine-tuning lesson runs in a fresh Deno kernel, with its solutions", async (t) => {
   const { root } = await smallCourse();
-  for (const name of (await notebookNames()).filter((name) => !name.startsWith("0"))) {
+  for (const name of (await notebookNames()).filter((name) => /^(1|20)/.test(name))) {
     await t.step(name, async () => assertOutputs(name, await runSolved(root, name), /^Solved/));
   }
 });
