@@ -64,6 +64,9 @@ export const SECTIONS = {
   }),
   data: z.object({
     traces: text().default("./data/traces.jsonl"),
+    more_traces: orNull(listOf(text())),
+    mask_names: number(0, 1).default(0),
+    pairs: text().default("./data/pairs.jsonl"),
     validation_share: number(0, 0.45).default(0.05),
     test_share: number(0, 0.45).default(0.12),
     split_seed: whole(0, 2 ** 32 - 1).default(1),
@@ -108,7 +111,11 @@ export const SECTIONS = {
     include_negatives: flag().default(false),
   }),
   training: z.object({
-    method: oneOf("sft").default("sft"),
+    method: oneOf("sft", "dpo").default("sft"),
+    start_from: orNull(text()),
+    dpo_beta: number(1e-4, 10).default(0.1),
+    dpo_sft_weight: number(0, 100).default(0),
+    keep_best: flag().default(false),
     base_model: text().default("HuggingFaceTB/SmolLM2-135M-Instruct"),
     revision: text().default("main"),
     device: oneOf("auto", "cuda", "mps", "cpu").default("auto"),
@@ -155,6 +162,9 @@ export const SECTIONS = {
     batch_size: whole(1, 256).default(32),
     load_in_4bit: flag().default(false),
     max_new_tokens: whole(1, 8192).default(64),
+    loop: oneOf("auto", "native", "staged").default("auto"),
+    concurrency: orNull(whole(1, 256)),
+    shots: whole(0, 64).default(0),
     judge_provider: text().default("openai"),
     judge_model: text().default("gpt-4o-mini"),
     judge_temperature: number(0, 2).default(0),
@@ -186,8 +196,7 @@ export type Settings =
   & { [S in Exclude<Section, "launcher">]?: Partial<Config[S]> };
 
 /** Keys of tool-trainer's that are checked, so that its files open, but that nothing reads. */
-export const WITHOUT_EFFECT =
-  /^(generation\.(mode|search_budget|include_)|evaluation\.(judge|save))/;
+export const WITHOUT_EFFECT = /^generation\.(search_budget|include_)/;
 
 /** Keys that only one search provider reads. */
 export const PROVIDER_OF_KEY: Record<string, Config["tool"]["provider"]> = {

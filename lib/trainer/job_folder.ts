@@ -67,14 +67,34 @@ async function rowsAt(path: string): Promise<string | null> {
   return await readText(path, MAX_FILE_BYTES);
 }
 
+/** Stored digests lack these settings, so they count only once they leave their defaults. */
+const LATER_DEFAULTS: Record<string, unknown> = {
+  more_traces: null,
+  mask_names: 0,
+  pairs: "./data/pairs.jsonl",
+  start_from: null,
+  dpo_beta: 0.1,
+  dpo_sft_weight: 0,
+  keep_best: false,
+};
+
+function lessLaterDefaults(section: object): object {
+  return Object.fromEntries(
+    Object.entries(section).filter(([key, value]) => LATER_DEFAULTS[key] !== value),
+  );
+}
+
 /** Tells whether the settings or data have changed, without tokenizing them again. */
 export async function inputsDigest(project: Project): Promise<string> {
   const { training, data: { traces, ...split }, project: { today } } = project.config;
   // Stored digests include report_to, so it is held at its default and not left out.
-  const settings = Object.entries({ ...training, report_to: "none" })
+  const settings = Object.entries(lessLaterDefaults({ ...training, report_to: "none" }))
     .filter(([key]) => !HOW_IT_RUNS.includes(key));
-  const path = project.path(traces);
-  return digest([settings, split, today, (await toolSetOf(project)).specs, await rowsAt(path)]);
+  const rows = await Promise.all(
+    [traces, ...split.more_traces ?? []].map((file) => rowsAt(project.path(file))),
+  );
+  const { specs } = await toolSetOf(project);
+  return digest([settings, lessLaterDefaults(split), today, specs, ...rows]);
 }
 
 async function originOf(project: Project, { traces }: Prepared): Promise<Origin> {
