@@ -74,7 +74,11 @@ export { loadTasks, type Task, type TaskContext } from "./toolformer/task.ts";
 export { type Approach, compareTrials, type Trial, tryApproach } from "./eval/approaches.ts";
 export type { RowResult } from "./eval/decide.ts";
 export { evaluate, type EvaluateOptions } from "./eval/evaluate.ts";
-export type { Report, Summary } from "./eval/report.ts";
+export { compareRuns, type Comparison } from "./eval/compare.ts";
+export type { Report } from "./eval/report.ts";
+export type { ScoredRow } from "./eval/scored_row.ts";
+export type { Summary } from "./eval/summary.ts";
+export { chooseThreshold, type ThresholdChoice } from "./eval/threshold.ts";
 
 export { type Estimate, estimateGeneration } from "./generate/estimate.ts";
 export { type Filtered, filterTraces } from "./generate/filter_file.ts";

@@ -15,7 +15,7 @@ import { recordSchema } from "../lib/trainer/merge.ts";
 
 const read = (path) => Deno.readTextFileSync(packagePath(path));
 const LAYERS =
-  "display config runtime traces tools tokenize launchers trainer models agents toolformer benchmarks eval generate cli"
+  "display config runtime traces tools tokenize launchers trainer models agents toolformer benchmarks generate eval cli"
     .split(" ");
 
 Deno.test("each folder of lib imports only from those above it", () => {

@@ -4,9 +4,10 @@ import { TINT } from "../display/html.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { LiveOutput } from "../display/output.ts";
 import { DISPLAY, type View, Viewable } from "../display/view.ts";
-import { openModel } from "../models/local.ts";
+import { LocalModel, openModel } from "../models/local.ts";
 import type { ModelName } from "../models/model_files.ts";
 import type { Model, Reply } from "../models/model.ts";
+import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
 import { openTools } from "../tools/project.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { Message } from "../traces/trace.ts";
@@ -122,10 +123,12 @@ export interface OpenChatOptions {
 
 export async function openChat(project: Project, options: OpenChatOptions = {}): Promise<Chat> {
   const { model = "tuned", tools = await openTools(project) } = options;
-  const { threshold, max_tool_rounds, max_new_tokens } = project.config.chat;
-  return new Chat(typeof model === "string" ? await openModel(project, model) : model, {
+  const { max_tool_rounds, max_new_tokens } = project.config.chat;
+  const opened = typeof model === "string" ? await openModel(project, model) : model;
+  const job = opened instanceof LocalModel ? opened.tuning?.job : undefined;
+  return new Chat(opened, {
     tools,
-    threshold,
+    threshold: await thresholdInForce(project, await savedThreshold(project, { job })),
     maxToolRounds: max_tool_rounds,
     maxNewTokens: max_new_tokens,
   });

@@ -17,6 +17,7 @@ const FIELDS = {
   arguments: [["question"], ["tool"]],
   question_writer: [["kind"], ["tools", "count", "earlier_questions"]],
   agreement: [["reference", "reply"], ["question"]],
+  grader: [["gold_answer", "answer"], ["question"]],
 } as const;
 
 export type PromptName = keyof typeof FIELDS;

@@ -21,10 +21,15 @@ export interface LoopResult {
   problem?: string;
 }
 
-function problemWith(reply: Reply, maxNewTokens: number): string | undefined {
+/** `setting` is the one that holds `maxNewTokens`. */
+export function problemWith(
+  reply: Reply,
+  maxNewTokens: number,
+  setting = "chat.max_new_tokens",
+): string | undefined {
   if (reply.refusal) return `The model declined to reply: ${reply.refusal}`;
   if (reply.finish === "length") {
-    return `The reply was cut off at ${maxNewTokens} tokens (chat.max_new_tokens).`;
+    return `The reply was cut off at ${maxNewTokens} tokens (${setting}).`;
   }
   if (reply.malformed) return `The model wrote a malformed call: ${reply.malformed}.`;
   if (!reply.content && !reply.calls.length) return "The model wrote nothing.";

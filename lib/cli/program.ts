@@ -5,7 +5,6 @@ import { initProject, TEMPLATES } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
 import { PRESET_NAMES } from "../config/schema.ts";
 import { interruptible } from "../display/interrupt.ts";
-import { evaluate } from "../eval/evaluate.ts";
 import { MODEL_NAMES } from "../models/model_files.ts";
 import { doctor } from "../trainer/doctor.ts";
 import { merge } from "../trainer/merge.ts";
@@ -13,6 +12,7 @@ import { addAnnotate } from "./annotate.ts";
 import { chatInTerminal } from "./chat.ts";
 import { addConvert } from "./convert.ts";
 import { prepareCourse, startLab } from "./course.ts";
+import { addEval } from "./eval.ts";
 import { addGenerate } from "./generate.ts";
 import { addInspect } from "./inspect.ts";
 import { addCancel, addJobs } from "./jobs.ts";
@@ -86,16 +86,7 @@ export function program(): Command {
     print(json, { folder: merged.folder, host: merged.host, ...record }, [merged]);
   });
 
-  step("eval", "score the decision to call a tool")
-    .addOption(model("both by default"))
-    .option("--benchmark <name>", "test, validation or local:FILE", "test")
-    .option("--output <folder>", "for summary.json and rows.jsonl (default: outputs/eval)")
-    .option("--decisions-only", "stop each row once its decision is known")
-    .action(async ({ json, config, model, ...options }) => {
-      const project = await openProject({ config });
-      const report = await evaluate(project, { ...options, models: model && [model] });
-      print(json, report.summary, [report, `Every row is in ${report.folder}/rows.jsonl`]);
-    });
+  addEval(tt);
 
   step("chat", "talk to the model, one line of standard input a turn")
     .addOption(model("tuned by default"))

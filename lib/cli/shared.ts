@@ -48,3 +48,8 @@ export function settingOption(flags: string, key: string): Option {
     return data;
   });
 }
+
+export const upTo = (most: number) => (text: string): number => {
+  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`It accepts a whole number from 1 to ${most}.`);
+};

@@ -8,12 +8,12 @@ import { Progress } from "../display/progress.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import type { ChatOptions, Model, Reply } from "../models/model.ts";
-import { loadData } from "../tools/project.ts";
-import { type DecisionRow, decisionRows, evenSample, toolNamesIn } from "../traces/decisions.ts";
+import { type DecisionRow, toolNamesIn } from "../traces/decisions.ts";
 import type { Message } from "../traces/trace.ts";
 import { loadBenchmark } from "./benchmark.ts";
 import { type Outcome, outcomeOf } from "./decide.ts";
 import { type DecisionScores, scoreDecisions } from "./score.ts";
+import { workedExamples } from "./shots.ts";
 import { balanced } from "./view.ts";
 
 export interface Approach {
@@ -62,17 +62,6 @@ export function compareTrials(trials: Trial[]): View {
     })),
     { title: `The first decision on ${trials[0].rows.length} held-out questions` },
   );
-}
-
-/** Chosen by hash from the training split, so no held-out row is ever an example. */
-async function workedExamples(project: Project, shots: number): Promise<Message[]> {
-  const { train } = await loadData(project);
-  const single = decisionRows(train).filter(({ context }) => context.length === 1);
-  if (!Number.isInteger(shots) || shots < 0 || shots > single.length) {
-    throw new TooltutorError(`shots must be a whole number from 0 to ${single.length}.`);
-  }
-  const chosen = new Set(evenSample(single, shots).map((row) => row.id));
-  return train.filter(({ id }) => chosen.has(id)).flatMap((trace) => trace.messages);
 }
 
 /** Prose with no marker counts as an answer: the decision is scored, not the wording. */

@@ -33,14 +33,29 @@ export type Decider =
     LocalModel,
     "name" | "tuning" | "prompt" | "generate" | "callProbabilities"
   >
-  & { tokenizer?: { format: CallFormat } };
+  & {
+    tokenizer?: { format: CallFormat };
+    /** Gives the time that a prompt's reply first took, which a remembered one no longer takes. */
+    timed?(prompt: number[], milliseconds: number): Promise<number>;
+  };
 
 export interface DecideOptions {
   threshold: number;
   batchSize: number;
   maxNewTokens: number;
   decisionsOnly: boolean;
+  /** Also find which tool each row would call if it had to, for the threshold curve. */
+  alsoOpened?: boolean;
   signal?: AbortSignal;
+}
+
+export interface FirstReply {
+  /** Under the threshold, if the model can take one. */
+  reply: Reply;
+  greedy: Reply;
+  opened?: Reply;
+  /** From the start of its batch. */
+  milliseconds?: number;
 }
 
 export function outcomeOf(reply: Reply, tools: ToolSpec[], format = HERMES): Outcome {
@@ -61,11 +76,11 @@ function proseShare(replies: Reply[], { opener }: CallFormat): number {
 }
 
 /** Generates each row's first reply, greedily and under the threshold. */
-export async function decide(
+export async function firstReplies(
   model: Decider,
   rows: DecisionRow[],
-  { threshold, batchSize, maxNewTokens, decisionsOnly, signal }: DecideOptions,
-): Promise<RowResult[]> {
+  { threshold, batchSize, maxNewTokens, decisionsOnly, alsoOpened, signal }: DecideOptions,
+): Promise<FirstReply[]> {
   const prompts = rows.map(({ id, context, tools }) => {
     try {
       return model.prompt(context, tools);
@@ -78,7 +93,7 @@ export async function decide(
   const decisionIsKnown = (text: string) => toolIsNamed(text) || format.proseSoFar(text) !== "";
   await using bar = new Progress(`Evaluating ${model.name}`, rows.length);
   const greedy: Reply[] = [];
-  const chosen: Reply[] = [];
+  const firsts: FirstReply[] = [];
   // A tuned model's habit is known from its data; an untuned one's, from its replies so far.
   const proseFirst = () =>
     (model.tuning?.origin.prose_before_calls ?? proseShare(greedy, format)) >
@@ -91,6 +106,7 @@ export async function decide(
     const early = callsComeFirst ? decisionIsKnown : toolIsNamed;
     const options = { maxNewTokens, signal, stopWhen: decisionsOnly ? early : undefined };
     // First, since this computes the opener too, and a reply that calls then finds it in the cache.
+    const began = performance.now();
     const chances = await model.callProbabilities(batch);
     await Promise.all(batch.map(async (prompt, at) => {
       const request = { prompt, tools: rows[start + at].tools };
@@ -101,18 +117,48 @@ export async function decide(
         ? [free]
         : await model.generate([{ ...request, opening: calls ? "call" : "answer" }], options);
       greedy[start + at] = free;
-      chosen[start + at] = { ...forced, callProbability: chances[at] };
+      const taken = performance.now() - began;
+      const milliseconds = await model.timed?.(prompt, taken) ?? taken;
+      const untilNamed = { maxNewTokens, signal, stopWhen: toolIsNamed };
+      const [opened] = calls
+        ? [forced]
+        : alsoOpened
+        ? await model.generate([{ ...request, opening: "call" }], untilNamed)
+        : [];
+      const reply = { ...forced, callProbability: chances[at] };
+      firsts[start + at] = {
+        reply,
+        greedy: free,
+        opened: alsoOpened ? opened : undefined,
+        milliseconds,
+      };
     }));
   }
   bar.update(rows.length);
 
-  const replies = proseFirst() ? greedy : chosen;
-  return rows.map(({ id, context, tools, expected }, at) => ({
+  return proseFirst() ? firsts.map((first) => ({ ...first, reply: first.greedy })) : firsts;
+}
+
+export function resultOf(
+  { id, context, tools, expected }: DecisionRow,
+  { reply, greedy }: FirstReply,
+  format?: CallFormat,
+): RowResult {
+  return {
     id,
     question: context.at(-1)!.content,
     expected,
-    ...outcomeOf(replies[at], tools, format),
-    call_probability: replies[at].callProbability,
-    greedy: outcomeOf(greedy[at], tools, format),
-  }));
+    ...outcomeOf(reply, tools, format),
+    call_probability: reply.callProbability,
+    greedy: outcomeOf(greedy, tools, format),
+  };
+}
+
+export async function decide(
+  model: Decider,
+  rows: DecisionRow[],
+  options: DecideOptions,
+): Promise<RowResult[]> {
+  const firsts = await firstReplies(model, rows, options);
+  return rows.map((row, at) => resultOf(row, firsts[at], model.tokenizer?.format));
 }

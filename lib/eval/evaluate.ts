@@ -1,124 +1,201 @@
-import { join } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
-import { jsonLines, writeJson, writeText } from "../config/files.ts";
+import { existsSync } from "node:fs";
+import { loadPrompts } from "../agents/prompts.ts";
+import type { Benchmark } from "../benchmarks/benchmark.ts";
+import { digest } from "../config/digest.ts";
+import { messageOf, TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
-import { CarriedModel } from "../models/carried.ts";
-import { openModel } from "../models/local.ts";
-import { MODEL_NAMES, type ModelName } from "../models/model_files.ts";
-import { SEARCH_TOOL } from "../tools/web_search.ts";
-import { toolNamesIn } from "../traces/decisions.ts";
-import { ANSWER } from "../traces/trace.ts";
+import { Link } from "../generate/link.ts";
+import { Meter } from "../generate/meter.ts";
+import { teacherSpec } from "../generate/role.ts";
 import { questionDigest } from "../trainer/job_folder.ts";
-import { bestJob, tuningOf, warnIfStale } from "../trainer/tuning.ts";
-import { type Benchmark, loadBenchmark } from "./benchmark.ts";
-import { decide, type Decider, type RowResult } from "./decide.ts";
-import { type ModelSummary, Report, type Summary } from "./report.ts";
-import { scoreDecisions, validCallRate } from "./score.ts";
+import { bestJob } from "../trainer/tuning.ts";
+import { loadBenchmark } from "./benchmark.ts";
+import { carriedReplies } from "./carried_replies.ts";
+import { Journal } from "./journal.ts";
+import { MATCH, openJudge } from "./judge.ts";
+import { differenceOf } from "./metrics.ts";
+import { writeOutputs } from "./outputs.ts";
+import { Report } from "./report.ts";
+import { runRows } from "./run_rows.ts";
+import { type ScoredRow, withheld } from "./scored_row.ts";
+import { workedExamples } from "./shots.ts";
+import { isModelName, isProjectModel, MODEL_FORMS, openSubject, type Subject } from "./subject.ts";
+import { baselinesOf, type ModelSummary, summariseModel, type Summary } from "./summary.ts";
+import { openToolbox, type Toolbox } from "./toolbox.ts";
 
 export interface EvaluateOptions {
-  /** Both by default. The last is the one that the summary is about. */
-  models?: ModelName[];
-  /** `test` (the default), `validation` or `local:FILE`. */
+  /**
+   * Each is `base`, `tuned`, `job:ID` or a spec. The first two by default. The last is the one that
+   * the summary is about.
+   */
+  models?: string[];
+  /** `test` (the default), `validation`, `local:FILE`, or a public one as `NAME` or `NAME:PATH`. */
   benchmark?: string;
-  /** The folder for summary.json and rows.jsonl: `outputs/eval` by default. */
+  /** The folder for the report: `outputs/eval` by default. */
   output?: string;
-  /** Stops each row once its decision is known, so arguments go unchecked. */
+  /** Stops each row once its decision is known, so arguments and answers go unchecked. */
   decisionsOnly?: boolean;
+  /** At most this many rows. */
+  limit?: number;
+  /** A spec, or "match" for string match. The config's by default. */
+  judge?: string;
+  /** Answers each row both with and without a call, so that the curve is of answer accuracy. */
+  curve?: boolean;
+  /** Uses the replies of a finished run in `output`. Those of an unfinished one always are. */
+  resume?: boolean;
+  /** With false, searches neither read nor add to the project's cache. */
+  cache?: boolean;
   signal?: AbortSignal;
 }
 
-async function countSeen(model: Decider, { rows }: Benchmark): Promise<number> {
-  const trainedOn = new Set(model.tuning?.origin.questions);
-  const seen = rows.filter((row) => trainedOn.has(questionDigest(row.context)));
+export const rowsDigest = (rows: { id: string }[]): string => digest(rows.map((row) => row.id));
+
+/** A tool-trainer project that has trained nothing means its teacher. */
+async function defaultModels(project: Project): Promise<string[]> {
+  const namesTeacher = project.given.some((key) => key.startsWith("teacher."));
+  if (!namesTeacher || existsSync(project.output("merged")) || await bestJob(project)) {
+    return ["base", "tuned"];
+  }
+  const spec = teacherSpec(project.config.teacher);
+  await announce(`Nothing is trained here yet, so the teacher is scored: ${spec}.`);
+  return [spec];
+}
+
+function checkModels(models: string[]): void {
+  if (!models.length) throw new TooltutorError(`Name a model to evaluate: ${MODEL_FORMS}.`);
+  const unknown = models.find((name) => !isModelName(name));
+  if (unknown !== undefined) {
+    throw new TooltutorError(`There is no model "${unknown}". Use ${MODEL_FORMS}.`);
+  }
+}
+
+/** Says so if the model, or its threshold, has met these rows before. */
+async function countSeen({ name, local, saved }: Subject, benchmark: Benchmark): Promise<number> {
+  const trainedOn = new Set(local?.tuning?.origin.questions);
+  const seen = benchmark.rows.filter((row) => trainedOn.has(questionDigest(row.context)));
   if (seen.length) {
     await announce(
-      `The tuned model was trained on ${seen.length} of these questions (such as ${seen[0].id}), ` +
+      `The ${name} model was trained on ${seen.length} of these questions (such as ${
+        seen[0].id
+      }), ` +
         "so its score flatters it.",
     );
+  }
+  if (saved?.benchmark === benchmark.name && saved.rows === rowsDigest(benchmark.rows)) {
+    await announce("The saved threshold was chosen on these rows, so its score flatters it.");
   }
   return seen.length;
 }
 
-/** The replies that the finished job brought back, if they are all that is asked for. */
-async function carriedReplies(project: Project, names: ModelName[], { rows }: Benchmark) {
-  const { launcher, evaluation } = project.config;
-  const known = names.every((name) => MODEL_NAMES.includes(name));
-  const { job, stale } = (launcher.evaluate && known && await bestJob(project)) || {};
-  // A stale job's base may not be the config's, so it counts only beside that job's tuned model.
-  if (!job || (stale && !names.includes("tuned"))) return;
-  const models = await CarriedModel.of(project, job, names);
-  if (!models.length) return;
-  if (
-    !rows.every((row) => models[0].canAnswer(row.context, row.tools, evaluation.max_new_tokens))
-  ) {
-    return void await announce(
-      `Job ${job.id} brought replies, but not these, so the weights are run.`,
-    );
+/** The tools, if answers are to be had. A project's own decisions on its own file need none. */
+async function toolboxFor(
+  project: Project,
+  { kind, name, rows, secret }: Benchmark,
+  models: string[],
+  link: Link,
+  { decisionsOnly, cache = true }: EvaluateOptions,
+): Promise<Toolbox | undefined> {
+  if (kind !== "answers" || decisionsOnly) return undefined;
+  const decisionsWillDo = name === "local" && models.every(isProjectModel);
+  if (decisionsWillDo && !rows.some((row) => row.gold)) return undefined;
+  try {
+    return await openToolbox(project, link, cache && !secret);
+  } catch (error) {
+    if (!decisionsWillDo || !(error instanceof TooltutorError)) throw error;
+    await announce(`Only the decisions are scored, as the tools can't be run: ${error.message}`);
   }
-  if (stale) await warnIfStale(project, await tuningOf(job));
-  const base = job.spec.settings.load_in_4bit ? ", from the 4-bit base that it trained on" : "";
-  await announce(`Scoring the replies that job ${job.id} brought back${base}.`);
-  return { models, base_model: job.spec.model.id };
 }
 
-/** Scores each model's first reply to each row, and writes the report. */
-export async function evaluate(project: Project, options: EvaluateOptions = {}): Promise<Report> {
-  const { models = ["base", "tuned"], decisionsOnly = false } = options;
-  const { output = project.output("eval") } = options;
-  const { evaluation, chat: { threshold }, training } = project.config;
-  if (!models.length) throw new TooltutorError("Name a model to evaluate: base or tuned.");
-  const benchmark = await loadBenchmark(project, options.benchmark ?? "test");
-  const { rows } = benchmark;
-  const tools = toolNamesIn(rows);
+async function run(
+  project: Project,
+  benchmark: Benchmark,
+  models: string[],
+  journal: Journal,
+  options: EvaluateOptions & { signal: AbortSignal },
+): Promise<Pick<Report, "summary" | "rows">> {
+  const { decisionsOnly = false, curve: answerCurve = false } = options;
+  const { evaluation: { shots }, generation } = project.config;
+  const halt = new AbortController();
+  const signal = AbortSignal.any([options.signal, halt.signal]);
+  const link = new Link(journal.recording, new Meter(null), generation.retries, signal);
+  using toolbox = await toolboxFor(project, benchmark, models, link, options);
+  const needsJudge = toolbox && benchmark.rows.some((row) => row.gold && !row.checkAnswer);
+  if (answerCurve && !(toolbox && benchmark.rows.some((row) => row.gold))) {
+    throw new TooltutorError("--curve needs questions with answers. The decision's curve is free.");
+  }
+  await using judge = needsJudge ? await openJudge(project, link, options.judge) : undefined;
+  const scored = benchmark.kind === "answers" && !toolbox ? "decisions" : benchmark.kind;
+  const prompts = await loadPrompts(project.path("prompts"));
+  const examples = await workedExamples(project, shots);
+  const carried = scored === "decisions" ? await carriedReplies(project, models, benchmark) : [];
 
-  const carried = await carriedReplies(project, models, benchmark);
-  const results: Record<string, RowResult[]> = {};
+  const rows: Record<string, ScoredRow[]> = {};
   const summaries: ModelSummary[] = [];
   // Last first: that is the tuned one, which may turn out not to exist.
   for (const name of models.toReversed()) {
-    await using model = carried?.models.find((m) => m.name === name) ??
-      await openModel(project, name);
-    const decided = results[name] = await interruptible((signal) =>
-      decide(model, rows, {
-        threshold,
-        batchSize: evaluation.batch_size,
-        maxNewTokens: evaluation.max_new_tokens,
-        decisionsOnly,
-        signal,
-      }), options.signal);
-    summaries.unshift({
-      model: name,
-      base_model: model.tuning?.model.id ?? carried?.base_model ?? training.base_model,
-      job: model.tuning?.job ?? null,
-      threshold: decided[0].call_probability === undefined ? null : threshold,
-      n_seen_in_training: await countSeen(model, benchmark),
-      decision: scoreDecisions(decided, tools),
-      greedy: scoreDecisions(decided.map((row) => ({ ...row, ...row.greedy })), tools),
-      valid_call_rate: decisionsOnly ? null : validCallRate(decided),
+    await using subject = await openSubject(project, name, link, {
+      needsWholeReplies: scored !== "decisions",
+      carried: carried.find(({ model }) => model.name === name),
     });
+    const settings = { project, benchmark, journal, prompts, examples, toolbox, judge };
+    const results = await runRows(subject, {
+      ...settings,
+      decisionsOnly,
+      answerCurve,
+      halt,
+      signal,
+    });
+    const seen = await countSeen(subject, benchmark);
+    summaries.unshift(
+      summariseModel(subject, benchmark, results, { seen, decisionsOnly, answerCurve }),
+    );
+    rows[name] = benchmark.secret ? results.map(withheld) : results;
   }
 
-  const always = (decision: string) =>
-    scoreDecisions(rows.map(({ expected }) => ({ expected, decision })), tools);
+  const last = summaries.at(-1)!;
   const summary: Summary = {
     format: 1,
     benchmark: benchmark.name,
-    n: rows.length,
-    n_labelled: rows.filter((row) => row.expected).length,
+    scored,
+    judge_model: needsJudge ? judge?.settings.spec ?? MATCH : null,
+    shots,
+    n: benchmark.rows.length,
+    n_labelled: rows[last.model].filter((row) => row.expected).length,
     n_available: benchmark.available,
     decisions_only: decisionsOnly,
-    carried: Boolean(carried),
-    ...summaries.at(-1)!,
+    carried: carried.length > 0,
+    ...last,
     compared_with: summaries.slice(0, -1),
-    baselines: {
-      never_call: always(ANSWER),
-      always_call: always(tools.includes(SEARCH_TOOL) ? SEARCH_TOOL : tools[0] ?? ANSWER),
-    },
+    differences: models.slice(0, -1)
+      .map((name) => differenceOf([name, rows[name]], [last.model, rows[last.model]])),
+    baselines: baselinesOf(benchmark),
   };
-  const lines = Object.entries(results).flatMap(([model, of]) => of.map((r) => ({ model, ...r })));
-  await writeText(join(output, "rows.jsonl"), jsonLines(lines));
-  await writeJson(join(output, "summary.json"), summary);
-  return new Report(summary, results, output);
+  return { summary, rows };
+}
+
+/** Scores each model on a benchmark, and writes the report. */
+export async function evaluate(project: Project, options: EvaluateOptions = {}): Promise<Report> {
+  const { output = project.output("eval"), resume = false } = options;
+  const models = [...new Set(options.models ?? await defaultModels(project))];
+  checkModels(models);
+  const benchmark = await loadBenchmark(project, options.benchmark ?? "test", options.limit);
+  if (options.decisionsOnly && (benchmark.kind === "calls" || benchmark.kind === "choices")) {
+    throw new TooltutorError(`${benchmark.name} needs whole replies. Leave out --decisions-only.`);
+  }
+  using journal = await Journal.open(output, resume);
+  const { summary, rows } = await interruptible(
+    (signal) => run(project, benchmark, models, journal, { ...options, signal }),
+    options.signal,
+  ).catch((error) => {
+    if (!(error instanceof TooltutorError) || !journal.holdsReplies()) throw error;
+    throw new TooltutorError(
+      `${messageOf(error)}\nRun it again to go on: no reply is paid for twice.`,
+    );
+  });
+  const report = new Report(summary, rows, output);
+  await writeOutputs(report, project.config.evaluation.save_failures_only);
+  await journal.finish(benchmark.secret);
+  return report;
 }

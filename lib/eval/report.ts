@@ -1,41 +1,16 @@
 import { TooltutorError } from "../config/errors.ts";
 import { stack, type View, Viewable } from "../display/view.ts";
-import type { RowResult } from "./decide.ts";
-import { type DecisionScores, isRight } from "./score.ts";
-import type { Rate } from "./statistics.ts";
-import { confusionView, mistakesView, scoresView } from "./view.ts";
-
-export interface ModelSummary {
-  model: string;
-  base_model: string;
-  job: string | null;
-  /** Null where the model writes prose before its calls, so that no threshold applies. */
-  threshold: number | null;
-  n_seen_in_training: number;
-  decision: DecisionScores;
-  greedy: DecisionScores;
-  valid_call_rate: Rate | null;
-}
-
-/** The contents of summary.json. */
-export interface Summary extends ModelSummary {
-  format: 1;
-  benchmark: string;
-  n: number;
-  n_labelled: number;
-  n_available: number;
-  decisions_only: boolean;
-  /** True if the replies are those that a job brought back. */
-  carried?: boolean;
-  compared_with: ModelSummary[];
-  baselines: { never_call: DecisionScores; always_call: DecisionScores };
-}
+import { curveView, reliabilityView } from "./curve_view.ts";
+import { categoriesView, differencesView, metricsView } from "./metrics_view.ts";
+import { type ScoredRow, verdictOf } from "./scored_row.ts";
+import type { Summary } from "./summary.ts";
+import { confusionView, mistakesView, modelsOf, scoresView } from "./view.ts";
 
 export class Report extends Viewable {
   constructor(
     readonly summary: Summary,
     /** Each model's rows. */
-    readonly rows: Record<string, RowResult[]>,
+    readonly rows: Record<string, ScoredRow[]>,
     readonly folder: string,
   ) {
     super();
@@ -43,12 +18,39 @@ export class Report extends Viewable {
 
   /** Each model's confusion matrix, side by side. */
   confusion(): View {
-    return confusionView(this.summary);
+    return confusionView(this.summary, this.rows);
   }
 
   /** Balanced accuracy and valid calls, beside the baselines. */
   scores(): View {
     return scoresView(this.summary);
+  }
+
+  /** Every metric that applies, with its interval. */
+  metrics(): View {
+    const { n, n_available, benchmark } = this.summary;
+    const title = `${n} of ${n_available} ${benchmark} rows, with 95% intervals`;
+    return metricsView(modelsOf(this.summary), title);
+  }
+
+  /** Accuracy on each part of the benchmark. */
+  categories(): View {
+    return categoriesView(modelsOf(this.summary));
+  }
+
+  /** The last model against each other one, row by row. */
+  differences(): View {
+    return stack(this.summary.differences.map(differencesView));
+  }
+
+  /** Accuracy against searches a question, as the threshold moves. */
+  curve(): View {
+    return curveView(modelsOf(this.summary));
+  }
+
+  /** Whether the chance of a call means what it says. */
+  reliability(): View {
+    return reliabilityView(modelsOf(this.summary));
   }
 
   /** The rows that a model got wrong. */
@@ -60,10 +62,13 @@ export class Report extends Viewable {
       const names = Object.keys(this.rows).join(" and ");
       throw new TooltutorError(`This report has no model "${model}". It has ${names}.`);
     }
-    return mistakesView(model, rows.filter((row) => row.expected && !isRight(row)), limit);
+    return mistakesView(model, rows.filter((row) => verdictOf(row) === false), limit);
   }
 
   view(): View {
-    return stack([this.confusion(), this.scores()]);
+    const { scored, categories } = this.summary;
+    if (scored === "decisions") return stack([this.confusion(), this.scores()]);
+    const hasParts = scored === "calls" && Object.keys(categories).length > 0;
+    return stack([this.metrics(), ...hasParts ? [this.categories()] : [], this.differences()]);
   }
 }

@@ -26,9 +26,9 @@ export function isRight({ expected, decision }: Decided): boolean {
   return decision !== SEARCH_TOOL && decision !== MALFORMED;
 }
 
-/** `tools` names the columns, so that two models' matrices have the same shape. */
-export function scoreDecisions(rows: Decided[], tools: string[]): DecisionScores {
-  const columns = [ANSWER, ...tools, MALFORMED];
+/** `tools` names the columns, so that all matrices have one shape. `alone` adds no others. */
+export function scoreDecisions(rows: Decided[], tools: string[], alone = false): DecisionScores {
+  const columns = alone ? tools : [ANSWER, ...tools, MALFORMED];
   const groups = Map.groupBy(rows, (row) => row.expected ?? UNLABELLED);
   const order = [NO_SEARCH, ...columns, UNLABELLED].filter((name) => groups.has(name));
   const share = (some: Decided[]) => rate(some.filter(isRight).length, some.length);

@@ -2,10 +2,11 @@
 import { sum } from "d3-array";
 import { table } from "../display/table.ts";
 import { sideBySide, type View } from "../display/view.ts";
-import type { RowResult } from "./decide.ts";
-import type { ModelSummary, Summary } from "./report.ts";
+import { coarsely } from "./classes.ts";
 import { type DecisionScores, isRight, UNLABELLED } from "./score.ts";
+import type { ScoredRow } from "./scored_row.ts";
 import type { Estimate } from "./statistics.ts";
+import type { ModelSummary, Summary } from "./summary.ts";
 
 export function withInterval(estimate: Estimate | null | undefined): string {
   if (!estimate) return "–";
@@ -17,10 +18,10 @@ export function balanced({ balanced_accuracy: value, interval }: DecisionScores)
   return withInterval(value === null || !interval ? null : { value, interval });
 }
 
-const titleOf = (model: string) => model === "base" ? "untuned" : model;
-const modelsOf = (summary: Summary): ModelSummary[] => [...summary.compared_with, summary];
+export const titleOf = (model: string) => model === "base" ? "untuned" : model;
+export const modelsOf = (summary: Summary): ModelSummary[] => [...summary.compared_with, summary];
 
-function matrix({ model, decision: scores }: ModelSummary): View {
+function matrix(model: string, scores: DecisionScores): View {
   const lines = Object.entries(scores.confusion);
   const rows = lines.map(([expected, counts]) => ({
     "right ↓ chosen →": expected,
@@ -41,8 +42,10 @@ function matrix({ model, decision: scores }: ModelSummary): View {
   });
 }
 
-export function confusionView(summary: Summary): View {
-  return sideBySide(modelsOf(summary).map(matrix));
+export function confusionView(summary: Summary, rows: Record<string, ScoredRow[]>): View {
+  return sideBySide(
+    modelsOf(summary).map((of) => matrix(of.model, coarsely(of.decision, rows[of.model]).scores)),
+  );
 }
 
 export function scoresView(summary: Summary): View {
@@ -60,13 +63,13 @@ export function scoresView(summary: Summary): View {
   ], { title: `${n} of ${n_available} ${benchmark} rows, with 95% intervals` });
 }
 
-export function mistakesView(model: string, wrong: RowResult[], limit: number): View {
+export function mistakesView(model: string, wrong: ScoredRow[], limit: number): View {
   const rows = wrong.map((row) => ({
     "question": row.question,
-    "right": row.expected,
+    "right": row.judgment || row.right !== undefined ? row.gold_answer : row.expected,
     "chosen": row.decision,
     "chance of a call": row.call_probability?.toFixed(2),
-    "reply": row.reply.replace(/\s+/g, " ") + (row.fault ? ` [${row.fault}]` : ""),
+    "reply": (row.answer || row.reply).replace(/\s+/g, " ") + (row.fault ? ` [${row.fault}]` : ""),
   }));
   return table(rows, { title: `${titleOf(model)}: ${wrong.length} wrong`, limit });
 }

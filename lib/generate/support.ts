@@ -14,6 +14,8 @@ const ADMITS_NOT_FINDING = new RegExp(
   "i",
 );
 
+export const admitsNotFinding = (answer: string): boolean => ADMITS_NOT_FINDING.test(answer);
+
 const stem = (word: string) =>
   word.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().slice(0, STEM_LENGTH);
 const stemsOf = (text: string) => new Set(keywordsOf(text).map(stem));
@@ -36,7 +38,7 @@ export function whyUnsupported(
     ),
   ];
   if (invented.length) return `no result has ${[...new Set(invented)].slice(0, 5).join(", ")}`;
-  if (ADMITS_NOT_FINDING.test(answer)) return undefined;
+  if (admitsNotFinding(answer)) return undefined;
   if (!results.trim()) return "the searches found nothing, and the answer does not say so";
   const added = stemsOf(answer.replace(/^\W*(yes|no)\b/i, "")).difference(asked);
   const isUnrelated = added.size > 0 && added.isDisjointFrom(found);

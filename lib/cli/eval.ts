@@ -1,0 +1,80 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { join } from "node:path";
+import { openProject } from "../config/project.ts";
+import { compareRuns } from "../eval/compare.ts";
+import { evaluate } from "../eval/evaluate.ts";
+import { notesOn } from "../eval/notes.ts";
+import { isModelName, MODEL_FORMS } from "../eval/subject.ts";
+import { chooseThreshold } from "../eval/threshold.ts";
+import { jsonCommand, print, projectCommand, settingOption, upTo } from "./shared.ts";
+
+function addModel(name: string, earlier: string[] = []): string[] {
+  if (!isModelName(name)) throw new InvalidArgumentError(`It accepts ${MODEL_FORMS}.`);
+  return [...earlier, name];
+}
+
+function budgetOf(text: string): number {
+  if (/^\d*\.?\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It accepts searches a question, such as 0.4.");
+}
+
+function withGrading(command: Command): Command {
+  return command
+    .option("--limit <rows>", "at most this many rows", upTo(1e9))
+    .option("--judge-model <spec>", "grades answers; match for string match")
+    .option("--curve", "answer each row with and without a call, for a curve of answer accuracy");
+}
+
+export function addEval(tt: Command): void {
+  withGrading(projectCommand(tt, "eval", "score models on held-out rows or a benchmark"))
+    .option(
+      "--model <name>",
+      `${MODEL_FORMS}; repeat it to compare (default: base, tuned)`,
+      addModel,
+    )
+    .option("--teacher-model <spec>", "the same as --model", addModel)
+    .option(
+      "--benchmark <name>",
+      "test, validation, local:FILE, or simpleqa, browsecomp, gaia, bfcl or when2call, with or " +
+        "without :PATH",
+      "test",
+    )
+    .option("--output <folder>", "for the report (default: outputs/eval)")
+    .option("--decisions-only", "stop each row once its decision is known")
+    .addOption(settingOption("--loop <name>", "evaluation.loop"))
+    .addOption(settingOption("--shots <count>", "evaluation.shots"))
+    .addOption(settingOption("--concurrency <rows>", "evaluation.concurrency"))
+    .addOption(
+      new Option("--cache <on|off>", "use tool.cache_path").choices(["on", "off"]).default("on"),
+    )
+    .option("--resume", "use the replies of a finished run in the folder too")
+    .option("--save-failures-only", "leave right rows out of failures.jsonl")
+    .action(async ({ json, config, model = [], teacherModel = [], ...flags }) => {
+      const { loop, shots, concurrency, saveFailuresOnly: save_failures_only, ...options } = flags;
+      const evaluation = { loop, shots, concurrency, save_failures_only };
+      const models = [...teacherModel, ...model];
+      const report = await evaluate(await openProject({ config, overrides: { evaluation } }), {
+        ...options,
+        models: models.length ? models : undefined,
+        judge: flags.judgeModel,
+        cache: flags.cache === "on",
+      });
+      const page = `Every row is in ${join(report.folder, "report.html")}`;
+      print(json, report.summary, [report, ...notesOn(report.summary), page]);
+    });
+
+  withGrading(projectCommand(tt, "threshold", "choose and save the tuned model's threshold"))
+    .requiredOption("--budget <searches>", "the most searches a question, on average", budgetOf)
+    .option("--benchmark <name>", "validation or local:FILE", "validation")
+    .action(async ({ json, config, judgeModel: judge, ...options }) => {
+      const choice = await chooseThreshold(await openProject({ config }), { ...options, judge });
+      print(json, choice.chosen, [choice]);
+    });
+
+  jsonCommand(tt, "compare", "set evaluations side by side, row by row")
+    .argument("<folders...>", "folders that tt eval wrote; the first is the baseline")
+    .action(async (folders: string[], { json }) => {
+      const comparison = await compareRuns(folders);
+      print(json, comparison.summary, [comparison]);
+    });
+}

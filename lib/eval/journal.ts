@@ -1,0 +1,100 @@
+/** What an evaluation has done so far, so that a killed one goes on without paying again. */
+import { mkdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { announce } from "../display/output.ts";
+import { Cache, sha256 } from "../generate/cache.ts";
+import { Recording } from "../generate/recorder.ts";
+import type { Decider } from "./decide.ts";
+
+const FINISHED = { kind: "tool", key: "finished" } as const;
+
+export class Journal implements Disposable {
+  readonly recording: Recording;
+
+  private constructor(readonly folder: string, readonly cache: Cache, readonly lock: Deno.FsFile) {
+    this.recording = new Recording(cache);
+  }
+
+  /** An unfinished run's replies are always used. A finished run's are, only with `resume`. */
+  static async open(output: string, resume: boolean): Promise<Journal> {
+    const lock = await mkdir(output, { recursive: true }).then(() => Deno.open(output))
+      .catch((error) => {
+        throw new TooltutorError(
+          `${output} can't be written: ${messageOf(error)}. Choose another.`,
+        );
+      });
+    try {
+      if (!await lock.tryLock(true)) {
+        throw new TooltutorError(
+          `Another evaluation is writing ${output}. Wait, or choose another.`,
+        );
+      }
+      const folder = join(output, ".progress");
+      const path = join(folder, "cache.sqlite");
+      let cache = new Cache(path);
+      const finished = cache.get(FINISHED);
+      if (finished === false) await announce("Going on with the unfinished evaluation.");
+      if (finished && !resume) {
+        cache[Symbol.dispose]();
+        await rm(folder, { recursive: true });
+        cache = new Cache(path);
+      }
+      cache.put(FINISHED, false);
+      return new Journal(folder, cache, lock);
+    } catch (error) {
+      lock.close();
+      throw error;
+    }
+  }
+
+  /** `identity` is all that the result depends on. One that is not `final` is made again. */
+  async once<T>(identity: unknown, work: () => Promise<T>, final = (_: T) => true): Promise<T> {
+    const entry = { kind: "tool", key: sha256(JSON.stringify(identity)) } as const;
+    const known = this.cache.get(entry);
+    if (known !== undefined) return known as T;
+    const result = await work();
+    if (final(result)) this.cache.put(entry, result);
+    return result;
+  }
+
+  /** The same model, which computes nothing that this journal has. */
+  remembering(model: Decider, identity: unknown): Decider {
+    return {
+      name: model.name,
+      tuning: model.tuning,
+      tokenizer: model.tokenizer,
+      timed: (prompt, milliseconds) =>
+        this.once([identity, prompt, "time"], () => Promise.resolve(milliseconds)),
+      prompt: (messages, tools) => model.prompt(messages, tools),
+      callProbabilities: (prompts) =>
+        Promise.all(
+          prompts.map((ids) =>
+            this.once([identity, ids], async () => (await model.callProbabilities([ids]))[0])
+          ),
+        ),
+      generate: (requests, options) =>
+        Promise.all(
+          requests.map((request) =>
+            this.once([identity, request, options.maxNewTokens, options.stopWhen?.name], async () =>
+              (await model.generate([request], options))[0])
+          ),
+        ),
+    };
+  }
+
+  holdsReplies(): boolean {
+    return this.cache.holdsModelReplies();
+  }
+
+  /** The replies to a secret benchmark are not left behind. */
+  async finish(secret = false): Promise<void> {
+    this.cache.put(FINISHED, true);
+    if (secret) await rm(this.folder, { recursive: true });
+  }
+
+  [Symbol.dispose](): void {
+    this.cache[Symbol.dispose]();
+    this.lock.close();
+  }
+}

@@ -1,0 +1,148 @@
+/** Each metric is a value for each row that it applies to, so any two runs can be paired. */
+import { when2callMetrics } from "../benchmarks/when2call.ts";
+import { SEARCH_TOOL } from "../tools/web_search.ts";
+import { ANSWER } from "../traces/trace.ts";
+import { MALFORMED } from "./decide.ts";
+import { isRight } from "./score.ts";
+import { type ScoredRow, verdictOf } from "./scored_row.ts";
+import { average, bootstrap, pairedDifference, type Rate, rate, signTest } from "./statistics.ts";
+
+type Value = boolean | number | undefined;
+type OfRow = (row: ScoredRow) => Value;
+
+const where = (applies: unknown, value: Value): Value => applies ? value : undefined;
+const isGraded = ({ judgment }: ScoredRow) => judgment && judgment !== "judge_failed";
+
+/** Whether it searched, on a row that says if it should have. */
+export function searchedRightly({ expected, searches }: ScoredRow): boolean | undefined {
+  return expected && searches !== undefined
+    ? searches > 0 === (expected === SEARCH_TOOL)
+    : undefined;
+}
+
+const OF_ROW = {
+  answer_accuracy: (row) => where(isGraded(row), row.right),
+  not_attempted: (row) => where(isGraded(row), row.judgment === "not_attempted"),
+  accuracy_if_attempted: (row) =>
+    where(isGraded(row) && row.judgment !== "not_attempted", row.right),
+  token_f1: (row) => row.token_f1,
+  call_accuracy: (row) => where(!row.judgment, row.right),
+  decision_accuracy: (row) => where(row.expected, isRight(row)),
+  normalised_accuracy: (row) => where(row.ranking, row.ranking?.normalised === row.expected),
+  tool_hallucination: (row) =>
+    where(row.ranking?.has_tools === false, row.decision === "tool_call"),
+  search_decision_accuracy: searchedRightly,
+  needless_searches: (row) => where(row.expected !== SEARCH_TOOL, flip(searchedRightly(row))),
+  missed_searches: (row) => where(row.expected === SEARCH_TOOL, flip(searchedRightly(row))),
+  valid_calls: (row) => where(row.decision !== ANSWER && !row.ranking, row.decision !== MALFORMED),
+  right_arguments: (row) => row.arguments_right,
+  searches_per_question: (row) => row.searches,
+  groundedness: (row) => row.grounded,
+  query_quality: (row) => row.results_hold_answer,
+  latency_ms: (row) => row.latency_ms,
+  tokens_in: (row) => row.tokens_in,
+  tokens_out: (row) => row.tokens_out,
+  dollars: (row) => row.dollars ?? undefined,
+} satisfies Record<string, OfRow>;
+
+export type MetricName = keyof typeof OF_ROW | "f_score" | "macro_f1";
+export type Metrics = Partial<Record<MetricName, Rate>>;
+
+const flip = (value?: boolean) => value === undefined ? undefined : !value;
+const isFlag = (value: Value) => typeof value === "boolean";
+
+function estimate(values: Value[]): Rate | undefined {
+  const known = values.filter((value) => value !== undefined);
+  if (!known.length) return undefined;
+  return known.every(isFlag)
+    ? rate(known.filter(Boolean).length, known.length)
+    : average(known.map(Number));
+}
+
+/** The harmonic mean of accuracy and accuracy if attempted, as SimpleQA defines it. */
+export function fScore(rows: Pick<ScoredRow, "judgment">[]): number {
+  const tally = (name: string) => rows.filter(({ judgment }) => judgment === name).length;
+  const correct = 2 * tally("correct");
+  return correct && correct / (correct + 2 * tally("incorrect") + tally("not_attempted"));
+}
+
+function macroF1(rows: ScoredRow[]): number {
+  return when2callMetrics(rows.map(({ expected, decision, ranking }) => ({
+    gold: expected!,
+    chosen: decision,
+    chosenNormalised: ranking!.normalised,
+    hasTools: ranking!.has_tools,
+  }))).macroF1;
+}
+
+export function metricsOf(all: ScoredRow[], decisionsOnly = false): Metrics {
+  const rows = all.filter((row) => !row.failed);
+  const [graded, ranked] = [rows.filter(isGraded), rows.filter((row) => row.ranking)];
+  const [first, ...rest] = Object.entries<OfRow>(OF_ROW)
+    // A reply that was stopped at the tool's name has not shown whether its call is valid.
+    .filter(([name]) => !decisionsOnly || name !== "valid_calls")
+    .map(([name, of]) => [name, estimate(rows.map(of))]);
+  const overRows = [
+    ["f_score", graded.length ? bootstrap(graded, fScore) : undefined],
+    ["macro_f1", ranked.length ? bootstrap(ranked, macroF1) : undefined],
+  ];
+  return Object.fromEntries([first, ...overRows, ...rest].filter(([, value]) => value));
+}
+
+export interface CategoryScore {
+  accuracy: number;
+  interval: [number, number];
+  n: number;
+}
+
+export function categoriesOf(rows: ScoredRow[]): Record<string, CategoryScore> {
+  const scored = rows.filter((row) => row.category && verdictOf(row) !== undefined);
+  return Object.fromEntries(
+    [...Map.groupBy(scored, (row) => row.category!)].map(([name, members]) => {
+      const { value: accuracy, ...rest } = estimate(members.map(verdictOf))!;
+      return [name, { accuracy, ...rest }];
+    }),
+  );
+}
+
+/** One model less another, on the rows that both were scored on. */
+export interface Difference {
+  model: string;
+  against: string;
+  n: number;
+  /** Rows that only `model` gets right, rows that only the other does, and McNemar's test of them. */
+  gained: string[];
+  lost: string[];
+  p_value: number;
+  metrics: Metrics;
+}
+
+export function differenceOf(
+  [against, before]: [string, ScoredRow[]],
+  [model, after]: [string, ScoredRow[]],
+): Difference {
+  const byId = new Map(before.filter((row) => !row.failed).map((row) => [row.id, row]));
+  const pairs = after.filter((row) => !row.failed && byId.get(row.id)?.question === row.question)
+    .map((row) => [byId.get(row.id)!, row]);
+  const idsWhere = (was: boolean) =>
+    pairs.filter(([a, b]) => verdictOf(a) === was && verdictOf(b) === !was).map(([a]) => a.id);
+  const metrics = Object.entries<OfRow>(OF_ROW).flatMap(([name, of]) => {
+    const values = pairs.map((pair) => pair.map(of)).filter((pair) => !pair.includes(undefined));
+    if (!values.length) return [];
+    const gap = isFlag(values[0][0])
+      ? pairedDifference(values as [boolean, boolean][])
+      : average(values.map(([a, b]) => Number(b) - Number(a)));
+    return [[name, gap]];
+  });
+  const [gained, lost] = [idsWhere(false), idsWhere(true)];
+  const p_value = signTest(gained.length, lost.length);
+  return {
+    model,
+    against,
+    n: pairs.length,
+    gained,
+    lost,
+    p_value,
+    metrics: Object.fromEntries(metrics),
+  };
+}

@@ -1,0 +1,53 @@
+/** The decision threshold that was chosen for a tuned model, and is kept with it. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { readJson, writeJson } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import { announce } from "../display/output.ts";
+import { THRESHOLD_FILE } from "../trainer/threshold_file.ts";
+
+export const thresholdSchema = z.object({
+  format: z.literal(1),
+  job: z.string(),
+  threshold: z.number().min(0).max(1),
+  /** The most searches a question that were allowed, and the rows that it was chosen on. */
+  budget: z.number(),
+  benchmark: z.string(),
+  rows: z.string(),
+});
+export type SavedThreshold = z.output<typeof thresholdSchema>;
+
+/** Where a job's model is, in this project. The merged folder is some one job's. */
+const foldersOf = (
+  project: Project,
+  job: string,
+) => [project.output("jobs", job), project.output("merged")];
+
+export async function saveThreshold(project: Project, saved: SavedThreshold): Promise<void> {
+  for (const folder of foldersOf(project, saved.job).filter(existsSync)) {
+    await writeJson(join(folder, THRESHOLD_FILE), saved);
+  }
+}
+
+/** `folder` is an adapter's or a merged model's, for a model that is not the project's. */
+export async function savedThreshold(
+  project: Project,
+  { job, folder }: { job?: string; folder?: string },
+): Promise<SavedThreshold | undefined> {
+  for (const place of job ? foldersOf(project, job) : folder ? [folder] : []) {
+    const path = join(place, THRESHOLD_FILE);
+    const saved = existsSync(path) ? await readJson(path, thresholdSchema) : undefined;
+    if (saved && (!job || saved.job === job)) return saved;
+  }
+}
+
+/** The config's if it sets one, else the model's own, else the default. */
+export async function thresholdInForce(project: Project, saved?: SavedThreshold): Promise<number> {
+  const { threshold } = project.config.chat;
+  if (!saved) return threshold;
+  const own = `the threshold saved with this model, ${saved.threshold.toPrecision(3)}`;
+  const isOverruled = project.given.includes("chat.threshold");
+  await announce(isOverruled ? `chat.threshold (${threshold}) overrules ${own}.` : `Using ${own}.`);
+  return isOverruled ? threshold : saved.threshold;
+}
