@@ -28,4 +28,6 @@ export interface Benchmark {
   available: number;
   /** Its publisher asks that no question or answer be written out in the clear. */
   secret?: boolean;
+  /** What of the source is not in `rows`, and why. Each was announced on loading. */
+  leftOut?: string[];
 }
