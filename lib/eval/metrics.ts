@@ -30,7 +30,10 @@ const OF_ROW = {
   decision_accuracy: (row) => where(row.expected, isRight(row)),
   normalised_accuracy: (row) => where(row.ranking, row.ranking?.normalised === row.expected),
   tool_hallucination: (row) =>
-    where(row.ranking?.has_tools === false, row.decision === "tool_call"),
+    where(
+      row.ranking?.has_tools === false && row.expected === "cannot_answer",
+      row.decision === "tool_call",
+    ),
   search_decision_accuracy: searchedRightly,
   needless_searches: (row) => where(row.expected !== SEARCH_TOOL, flip(searchedRightly(row))),
   missed_searches: (row) => where(row.expected === SEARCH_TOOL, flip(searchedRightly(row))),

@@ -18,15 +18,13 @@ import { attemptInStages, attemptNatively } from "./attempt.ts";
 import { firstReplies, type FirstReply, MALFORMED, outcomeOf, resultOf } from "./decide.ts";
 import { grade } from "./grade.ts";
 import type { Journal } from "./journal.ts";
+import { OutageWatch } from "./outage.ts";
 import { answerScores, callScores, countSearches } from "./row_scores.ts";
 import { isRight } from "./score.ts";
 import type { Branch, ScoredRow, Usage } from "./scored_row.ts";
 import { afterExamples } from "./shots.ts";
 import type { Subject } from "./subject.ts";
 import type { Toolbox } from "./toolbox.ts";
-
-/** After so many rows in a row have used up their retries, the service is taken to be down. */
-const MAX_FAILURES_IN_A_ROW = 8;
 
 export interface RunSettings {
   project: Project;
@@ -58,6 +56,8 @@ function metered(role: Role): { ask: Ask; add(reply: Reply): Reply; usage: Usage
 }
 
 class Run {
+  readonly #judgeOutage = new OutageWatch();
+
   constructor(readonly subject: Subject, readonly settings: RunSettings) {}
 
   #natively(ask: Ask, row: BenchmarkRow, first: Reply) {
@@ -75,7 +75,8 @@ class Run {
     const { judge, prompts, toolbox } = this.settings;
     if (!toolbox) return {};
     const meter = judge && metered(judge);
-    const given = await grade(row, answer, meter && { ask: meter.ask, prompts });
+    const ask: Ask = (request) => this.#judgeOutage.over(meter!.ask(request));
+    const given = await grade(row, answer, meter && { ask, prompts });
     if (!given) return {};
     const right = given.judgment === "judge_failed" ? undefined : given.judgment === "correct";
     return { ...given, right, judge_usage: meter?.usage };
@@ -208,17 +209,18 @@ export async function runRows(subject: Subject, settings: RunSettings): Promise<
   const run = new Run(subject, settings);
   const hasMoreToDo = !firsts || toolbox;
   await using bar = hasMoreToDo ? new Progress(`Scoring ${name}`, rows.length) : undefined;
-  let [done, failuresInARow] = [0, 0];
+  const outage = new OutageWatch();
+  let done = 0;
   const unanswered = { decision: MALFORMED, reply: "" };
   const scoreRow = async (row: BenchmarkRow, at: number): Promise<ScoredRow> => {
     signal.throwIfAborted();
-    const scores = await run.score(row, firsts?.[at]).catch((error): Partial<ScoredRow> => {
-      signal.throwIfAborted();
-      if (!(error instanceof ServiceError) || error.reach === "account") throw error;
-      if (++failuresInARow < MAX_FAILURES_IN_A_ROW) return { failed: true, problem: error.message };
-      throw new TooltutorError(`${failuresInARow} rows in a row have failed. ${error.message}`);
-    });
-    if (!scores.failed) failuresInARow = 0;
+    const scores = await outage.over(run.score(row, firsts?.[at])).catch(
+      (error): Partial<ScoredRow> => {
+        signal.throwIfAborted();
+        if (!(error instanceof ServiceError) || error.reach === "account") throw error;
+        return { failed: true, problem: error.message };
+      },
+    );
     bar?.update(++done);
     const { id, expected, category, gold: gold_answer } = row;
     const facts = { id, question: row.context.at(-1)!.content, expected, category, gold_answer };

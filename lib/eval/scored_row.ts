@@ -61,10 +61,19 @@ export function isFailure(row: ScoredRow): boolean {
 }
 
 const WITHHELD = "(withheld at the publisher's request)";
+const TEXTS = [
+  "gold_answer",
+  "answer",
+  "trajectory",
+  "reason",
+  "fault",
+  "problem",
+  "search_reason",
+];
 
 /** A reply or a reason gives a secret question away as surely as the question does. */
 export function withheld(row: ScoredRow): ScoredRow {
-  const { gold_answer, answer, trajectory, reason, fault, problem, search_reason, ...scores } = row;
+  const blanks = Object.fromEntries(TEXTS.map((key) => [key, undefined]));
   const greedy = { decision: row.greedy.decision, reply: WITHHELD };
-  return { ...scores, question: WITHHELD, reply: WITHHELD, greedy };
+  return { ...row, ...blanks, question: WITHHELD, reply: WITHHELD, greedy };
 }

@@ -1,18 +1,9 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
 import { packagePath } from "../../lib/config/files.ts";
 import { listJobs } from "../../lib/trainer/jobs.ts";
-import { IN_CI, tempDir, until } from "../helpers.ts";
+import { tempDir, until } from "../helpers.ts";
 import { smallCourse } from "../notebooks/small_course.ts";
-
-const executablePath = Deno.env.get("CHROMIUM") ??
-  Deno.env.get("PATH").split(delimiter)
-    .flatMap((folder) =>
-      ["chromium", "chromium-browser", "google-chrome"].map((n) => join(folder, n))
-    )
-    .find((path) => existsSync(path));
+import { launchChromium, testWithChromium } from "./chromium.ts";
 
 /** `tt lab`, as a student starts it, and the address that it prints. */
 async function startLab(path) {
@@ -51,44 +42,33 @@ async function runAll(browser, { origin, token }, name) {
   return page.locator(".jp-OutputArea-output");
 }
 
-Deno.test({
-  name: `JupyterLab shows the live curve, the matrix and a reply${
-    executablePath ? "" : " (needs Chromium)"
-  }`,
-  ignore: !executablePath && !IN_CI,
-  async fn() {
-    const project = await smallCourse({ max_traces: 32 });
-    await using lab = await startLab(project.root);
-    const args = [
-      "--disable-background-networking",
-      "--disable-component-update",
-      "--disable-quic",
-    ];
-    const browser = await chromium.launch({ executablePath, args });
-    try {
-      const training = await runAll(browser, lab, "13_train");
-      await training.getByText(/tokens\/s · .* left/).waitFor();
-      // The first chart is NF4's. The second must be redrawn in place as the steps come in.
-      const curve = training.locator(".vega-embed canvas, .vega-embed svg.marks").nth(1);
-      const frame = () => curve.evaluate((node) => node.toDataURL?.() ?? node.outerHTML);
-      const first = await frame();
-      await until(async () => await frame() !== first);
-      await training.getByText("tokens computed").waitFor();
+testWithChromium("JupyterLab shows the live curve, the matrix and a reply", async () => {
+  const project = await smallCourse({ max_traces: 32 });
+  await using lab = await startLab(project.root);
+  const browser = await launchChromium();
+  try {
+    const training = await runAll(browser, lab, "13_train");
+    await training.getByText(/tokens\/s · .* left/).waitFor();
+    // The first chart is NF4's. The second must be redrawn in place as the steps come in.
+    const curve = training.locator(".vega-embed canvas, .vega-embed svg.marks").nth(1);
+    const frame = () => curve.evaluate((node) => node.toDataURL?.() ?? node.outerHTML);
+    const first = await frame();
+    await until(async () => await frame() !== first);
+    await training.getByText("tokens computed").waitFor();
 
-      const scores = await runAll(browser, lab, "15_eval");
-      await scores.getByText(/^tuned: balanced accuracy/).waitFor();
-      const matrices = scores.locator("table", { hasText: "right ↓ chosen →" });
-      assert.equal(await matrices.count(), 2);
-      const [left, right] = await Promise.all([0, 1].map((n) => matrices.nth(n).boundingBox()));
-      assert.ok(left.y === right.y && left.x < right.x, "The matrices stand side by side.");
-      await scores.getByText(/tuned: \d+ wrong/).waitFor();
+    const scores = await runAll(browser, lab, "15_eval");
+    await scores.getByText(/^tuned: balanced accuracy/).waitFor();
+    const matrices = scores.locator("table", { hasText: "right ↓ chosen →" });
+    assert.equal(await matrices.count(), 2);
+    const [left, right] = await Promise.all([0, 1].map((n) => matrices.nth(n).boundingBox()));
+    assert.ok(left.y === right.y && left.x < right.x, "The matrices stand side by side.");
+    await scores.getByText(/tuned: \d+ wrong/).waitFor();
 
-      const turns = (await runAll(browser, lab, "16_chat")).filter({ hasText: "chance of a call" });
-      await turns.nth(2).waitFor();
-      assert.match(await turns.nth(1).innerText(), /\nassistant\s+\S/);
-    } finally {
-      await browser.close();
-      for (const job of await listJobs(project)) await job.cancel();
-    }
-  },
+    const turns = (await runAll(browser, lab, "16_chat")).filter({ hasText: "chance of a call" });
+    await turns.nth(2).waitFor();
+    assert.match(await turns.nth(1).innerText(), /\nassistant\s+\S/);
+  } finally {
+    await browser.close();
+    for (const job of await listJobs(project)) await job.cancel();
+  }
 });

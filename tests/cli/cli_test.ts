@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { writeText } from "../../lib/config/files.ts";
 import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
@@ -105,9 +106,58 @@ Deno.test("the flow, from the command line", async (t) => {
     assert.match(stderr, /trained on 1 of these questions \(such as c\)/);
   });
 
+  await t.step("a threshold is chosen for a budget, and chat and eval then use it", async () => {
+    const chosen = await step("threshold", "--budget", "0.3");
+    assert.ok(chosen.searches_per_question <= 0.3 && chosen.accuracy.n === 4);
+    // Random weights call nothing well, so never calling is best.
+    assert.equal(chosen.threshold, 1);
+    const file = tempFile([{ question: "Who?", answer: "Ann" }, {
+      question: "Why?",
+      answer: "So",
+    }]);
+    const flags = ["--benchmark", `local:${file}`, "--curve", "--output", tempDir()];
+    const { threshold, curve, n_problems } = await step(
+      "eval",
+      "--model",
+      `job:${job.id}`,
+      ...flags,
+    );
+    assert.deepEqual([threshold, curve.measure, curve.points.length, n_problems], [
+      1,
+      "answer",
+      3,
+      2,
+    ]);
+    const onTest = await tt([
+      "threshold",
+      "--budget",
+      "1",
+      "--benchmark",
+      "test",
+      "--config",
+      config,
+    ]);
+    assert.match(onTest.stderr, /would flatter/);
+  });
+
+  await t.step(
+    "tool-trainer's adapter gets the staged loop, and a word on its prompts",
+    async () => {
+      const theirs = tempDir();
+      cpSync(job.adapter, theirs, { recursive: true });
+      Deno.writeTextFileSync(join(theirs, "metadata.json"), '{"tool_trainer_version": "0.4.1"}');
+      Deno.removeSync(project.path("prompts/router.txt"));
+      const model = `hf:${await tinyModel()}+lora:${theirs}`;
+      const { loop, n, stderr } = await step("eval", "--teacher-model", model, "--limit", "1");
+      assert.deepEqual([loop, n], ["staged", 1]);
+      assert.match(stderr, /tool-trainer trained .*lacks router\.txt,/s);
+    },
+  );
+
   await t.step("chat answers each line of its input", async () => {
     const input = "Hi\n\n/reset\nBye\n";
     const { stdout, stderr } = await tt(["chat", "--json", "--config", config], { input });
+    assert.match(stderr, /Using the threshold saved with this model, 1\.00/);
     const turns = stdout.trim().split("\n").map((line) => JSON.parse(line));
     assert.deepEqual(
       turns.map(({ messages }) => messages[0].role),

@@ -131,5 +131,5 @@ Deno.test("a preset samples the held-out rows by class, and never a user's file"
   assert.deepEqual([...classes.values()].map((rows) => rows.length), [2, 2, 2, 2]);
   const file = tempFile(Array.from({ length: 20 }, (_, id) => ({ id, question: "q" })));
   assert.equal((await loadBenchmark(project, `local:${file}`)).rows.length, 20);
-  assert.match(await refusal(() => loadBenchmark(project, "simpleqa")), /local:FILE/);
+  assert.match(await refusal(() => loadBenchmark(project, "mmlu")), /local:FILE/);
 });

@@ -67,7 +67,7 @@ async function assertDone(job, config, carried = true) {
     for (const model of ["base", "tuned"]) {
       report.rows[model].forEach(({ call_probability, ...row }, n) => {
         const { call_probability: chance, ...expected } = rows[at][model][n];
-        assert.deepEqual(row, expected);
+        for (const key in expected) assert.deepEqual(row[key], expected[key]);
         assert.ok(Math.abs(Math.log(call_probability / chance)) < 1e-3);
       });
     }
