@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { packagePath } from "../lib/config/files.ts";
 import { loadData, openTools } from "../lib/mod.ts";
+import { SEARCH_SPEC } from "../lib/tools/project.ts";
+import { readTraces } from "../lib/traces/read.ts";
 import { callsOf, lastDecision } from "../lib/traces/trace.ts";
 import { sourcesIn } from "../lib/traces/view.ts";
 import { withFreshResults } from "../scripts/record_results.ts";
@@ -66,4 +68,31 @@ testWithSharedData("no starter question stands in a public set that we report on
   const theirs = new Set(sets.flat().map(({ question }) => words(question)));
   const asked = all.flatMap(({ messages }) => messages.filter(({ role }) => role === "user"));
   assert.deepEqual(asked.filter(({ content }) => theirs.has(words(content))), []);
+});
+
+Deno.test("the tool traces call when their kind says so, and no tool is in two topics", async () => {
+  const traces = await readTraces(project.path("data/tools.jsonl"));
+  const topicOfTool = new Map();
+  for (const { id, messages: [, reply], tools, metadata: { kind, topic } } of traces) {
+    assert.equal(Math.min(callsOf(reply).length, 2), { call: 1, parallel: 2 }[kind] ?? 0, id);
+    assert.equal(reply.content === "", callsOf(reply).length > 0, id);
+    for (const { function: { name } } of tools) {
+      assert.equal(topicOfTool.get(name) ?? topic, topic, name);
+      topicOfTool.set(name, topic);
+    }
+  }
+  assert.ok(traces.length > 1000 && topicOfTool.size > 350);
+  assert.equal(distinct(traces, (trace) => trace.messages[0].content).size, traces.length);
+});
+
+Deno.test("a reading trace's answer is a short span of an invented result", async () => {
+  const traces = await readTraces(project.path("data/reading.jsonl"));
+  assert.equal(traces.length, 240);
+  for (const trace of traces) {
+    const answer = trace.messages.at(-1).content;
+    assert.deepEqual(trace.tools, [SEARCH_SPEC]);
+    assert.ok(answer.split(" ").length <= 6 && trace.metadata.invented, trace.id);
+    assert.ok(sourcesOf(trace).some(({ snippet }) => snippet.includes(answer)), trace.id);
+    assert.ok(sourcesOf(trace).every(({ url }) => url.startsWith("invented/")), trace.id);
+  }
 });
