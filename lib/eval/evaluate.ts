@@ -161,6 +161,7 @@ async function run(
     scored,
     judge_model: needsJudge ? judge?.settings.spec ?? MATCH : null,
     shots,
+    left_out: benchmark.leftOut ?? [],
     n: benchmark.rows.length,
     n_labelled: rows[last.model].filter((row) => row.expected).length,
     n_available: benchmark.available,

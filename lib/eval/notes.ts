@@ -21,6 +21,7 @@ export function notesOn(summary: Summary): string[] {
     `${count(n)} of ${count(n_available)} ${benchmark} rows. ${SCORED[scored]}` +
     (judge ? ` Answers are graded by ${judge}.` : "") +
     (shots ? ` ${shots} worked examples come before each question.` : ""),
+    ...summary.left_out,
     ...modelsOf(summary).map((of) => {
       const counts = {
         "rows were trained on": of.n_seen_in_training,

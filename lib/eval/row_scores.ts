@@ -1,5 +1,6 @@
 /** What can be said of one row from its replies alone, with no judge. */
 import type { BenchmarkRow } from "../benchmarks/benchmark.ts";
+import { finalAnswerIn } from "../benchmarks/gaia_match.ts";
 import { tokenF1 } from "../benchmarks/squad.ts";
 import { statesAnswer } from "../generate/student.ts";
 import { whyUnsupported } from "../generate/support.ts";
@@ -29,7 +30,7 @@ export function answerScores(
     searches,
     grounded: searches && answer ? !whyUnsupported(question, found, answer) : undefined,
     results_hold_answer: searches && gold ? statesAnswer(found, gold) : undefined,
-    token_f1: gold ? tokenF1(answer, gold) : undefined,
+    token_f1: gold ? tokenF1(finalAnswerIn(answer), gold) : undefined,
   };
 }
 

@@ -60,6 +60,8 @@ export interface Summary extends ModelSummary {
   /** A spec, "match" for string match, or null where no answer was judged. */
   judge_model: string | null;
   shots: number;
+  /** What the benchmark has that could not be scored. */
+  left_out: string[];
   n: number;
   n_labelled: number;
   n_available: number;

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { writeJsonLines, writeText } from "../../lib/config/files.ts";
 import { statesAnswer } from "../../lib/generate/student.ts";
 import { generate, openProject, readTraces, replay } from "../../lib/mod.ts";
-import { sharedPath, tempDir } from "../helpers.ts";
+import { tempDir } from "../helpers.ts";
+import { xquad } from "./xquad.ts";
 
 const { teacher, every, labels, folder } = new Command()
   .option("--teacher <spec>", "", "hf:HuggingFaceTB/SmolLM2-360M-Instruct")
@@ -13,17 +14,11 @@ const { teacher, every, labels, folder } = new Command()
   .option("--folder <path>", "keep the project here", tempDir())
   .parse(Deno.args, { from: "user" }).opts();
 
-const { data } = JSON.parse(Deno.readTextFileSync(sharedPath("xquad/xquad.en.json")));
-const passages = data.flatMap(({ title, paragraphs }) => paragraphs.map((p) => ({ title, ...p })));
-const questions = passages.flatMap(({ qas }) => qas).filter((_, at) => at % every === 0)
-  .map(({ id, question, answers }) => ({ id, question, answer: answers[0].text }));
+const { corpus, questions } = xquad(every);
 const [input, output, again, config] = ["questions.jsonl", "a.jsonl", "b.jsonl", "config.yaml"]
   .map((name) => join(folder, name));
 await writeJsonLines(input, questions);
-await writeJsonLines(
-  join(folder, "data/corpus/xquad.jsonl"),
-  passages.map(({ title, context }) => ({ title: title.replaceAll("_", " "), text: context })),
-);
+await writeJsonLines(join(folder, "data/corpus/xquad.jsonl"), corpus);
 await writeText(config, "project: {paths_from: config}");
 const project = await openProject({
   config,
