@@ -61,6 +61,8 @@ class Outbox:
         step = int(newest.name.removeprefix("step-"))
         try:
             files = ["adapter.safetensors", "optimizer.safetensors", "state.json"]
+            if "best" in json.loads((newest / "state.json").read_text()):
+                files.append("best.safetensors")
             archive = self._archive(f"checkpoint-{step}.zip", [newest / name for name in files])
         except FileNotFoundError:
             return  # the worker has moved on
@@ -104,6 +106,7 @@ def _in_words(line: str) -> str | None:
             "started": "Training on {device} in {precision}, from step {step}.",
             "step": "step {step}: loss {loss:.3f}",
             "validation": "step {step}: validation loss {loss:.3f}",
+            "kept": "The adapter of step {step} was the best, and is kept.",
             "notice": "{message}",
             "failed": "The job failed. {message}",
             "cancelled": "Stopped, with a checkpoint. Run this cell again to go on.",

@@ -26,6 +26,23 @@ class Checkpoints:
         self.parameters = trainable(model)
         self.optimizer = optimizer
         self.scaler = scaler
+        # The best validation so far, and its weights. Each checkpoint carries them.
+        self.best: dict[str, Any] | None = None
+        self._best_weights: dict[str, torch.Tensor] = {}
+
+    def keep_if_best(self, validation: dict[str, Any]) -> None:
+        def merit(of: dict[str, Any]) -> tuple[float, float]:
+            return of.get("decision_accuracy", 0), -of["loss"]
+
+        if self.best is None or merit(validation) >= merit(self.best):
+            self.best = validation
+            self._best_weights = {
+                name: value.data.to("cpu", copy=True) for name, value in self.parameters.items()
+            }
+
+    def return_to_best(self) -> None:
+        for name, weight in self._best_weights.items():
+            self.parameters[name].data.copy_(weight)
 
     def _newest_first(self) -> list[Path]:
         return sorted(self.folder.glob("step-*"), reverse=True)
@@ -42,16 +59,20 @@ class Checkpoints:
             save_file(weights, draft / "adapter.safetensors")
             save_file(moments, draft / "optimizer.safetensors")
             state = {"step": step, "scaler": self.scaler.state_dict()}
+            if self.best:
+                save_file(self._best_weights, draft / "best.safetensors")
+                state["best"] = self.best
             (draft / "state.json").write_text(json.dumps(state))
         for old in [other for other in self._newest_first() if other <= path][KEPT:]:
             shutil.rmtree(old)
 
-    def _read_newest(self, notice: Callable[[str], None]) -> tuple[Any, Any, Any] | None:
+    def _read_newest(self, notice: Callable[[str], None]) -> tuple[Any, ...] | None:
         for path in self._newest_first():
             try:
                 state = json.loads((path / "state.json").read_text())
                 weights = load_file(path / "adapter.safetensors")
-                return state, weights, load_file(path / "optimizer.safetensors")
+                best = load_file(path / "best.safetensors") if "best" in state else {}
+                return state, weights, load_file(path / "optimizer.safetensors"), best
             except (OSError, ValueError, SafetensorError):
                 notice(f"Checkpoint {path.name} is incomplete, so it was passed over.")
         return None
@@ -61,7 +82,9 @@ class Checkpoints:
         newest = ranks.from_first(self._read_newest(notice) if ranks.own() == 0 else None)
         if newest is None:
             return 0
-        state, weights, moments = newest
+        state, weights, moments, best = newest
+        self.best = state.get("best")
+        self._best_weights = {name: weight.clone() for name, weight in best.items()}
         for name, parameter in self.parameters.items():
             parameter.data.copy_(weights[name])
         by_parameter: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)

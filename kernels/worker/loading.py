@@ -7,10 +7,12 @@ import bitsandbytes as bnb
 import torch
 from peft import LoraConfig, get_peft_model
 from peft.tuners.lora import LoraLayer
+from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 from transformers.integrations import sdpa_attention
 from transformers.utils import logging
 
+from failures import Failure
 from precision import Precision
 
 logging.disable_progress_bar()
@@ -67,6 +69,19 @@ def add_lora(model: Any, rank: int, alpha: float, dropout: float) -> Any:
         if isinstance(layer, LoraLayer):
             layer.cast_input_dtype_enabled = False  # autocast would only cast it back
     return model
+
+
+def start_from(model: Any, path: Path) -> None:
+    """Takes a PEFT adapter's weights. A layer that it lacks keeps a B of zero, so adds nothing."""
+    places = {name.replace(".default", ""): value for name, value in trainable(model).items()}
+    for name, weight in load_file(path).items():
+        place = places.get(name.replace(".default", ""))
+        if place is None or place.shape != weight.shape:
+            raise Failure(
+                f"The adapter of training.start_from has a tensor {name} that fits no layer which "
+                "this job trains. Set training.base_model to the model that it was made for."
+            )
+        place.data.copy_(weight)
 
 
 def trainable(model: Any) -> dict[str, torch.nn.Parameter]:

@@ -1,6 +1,6 @@
 """The weighted sum of the targets' losses. With gradients on, it also accumulates its gradient."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from budget import Budget
 from layers import KeysAndValues, Pass, logits_of, run_layers
-from packing import Stand, pack
+from packing import Stand, computed_tokens, pack
 from precision import Precision
 from tree import Example, Tree
 
@@ -25,8 +25,10 @@ def shared_loss(model: Any, examples: Sequence[Example], budget: Budget, scale: 
     """Over prefix trees. The gradient is that of `scale` times the loss."""
     total, tokens = 0.0, 0
     for stand in pack(examples, budget.tokens):
-        total += _stand_loss(model, stand, budget, scale)
-        tokens += stand.trunk + sum(len(tree.tokens) - stand.trunk for tree in stand.trees)
+        for hidden, tree, rows in each_tree(model, stand, budget):
+            weights = torch.tensor([target.weight for target in tree.targets])
+            total += target_loss(model, hidden, tree, rows, scale, weights)
+        tokens += computed_tokens(stand)
     return Loss(total, tokens)
 
 
@@ -54,8 +56,11 @@ def reply_scores(model: Any, ids: list[int], length: int, precision: Precision) 
     return scores.gather(1, tokens[-length:, None])[:, 0]
 
 
-def _stand_loss(model: Any, stand: Stand, budget: Budget, scale: float) -> float:
-    """The trunk's keys and values collect gradients from every tree, and then go backward once."""
+def each_tree(model: Any, stand: Stand, budget: Budget) -> Iterator[tuple[Tensor, Tree, Tensor]]:
+    """Yields the hidden states that targets follow, their tree, and each target's row of them.
+
+    The trunk's keys and values collect gradients from every tree, and then go backward once.
+    """
     recompute = [len(tree.tokens) > budget.kept_tokens for tree in stand.trees]
     trunk: list[KeysAndValues] = []
     if stand.trunk:
@@ -70,22 +75,22 @@ def _stand_loss(model: Any, stand: Stand, budget: Budget, scale: float) -> float
             return key, value
         return torch.cat([held[layer][0], key]), torch.cat([held[layer][1], value])
 
-    total = 0.0
     for tree, again in zip(stand.trees, recompute, strict=True):
         wanted, rows = torch.tensor([node for node, _, _ in tree.targets]).unique(
             return_inverse=True
         )
         work = Pass(tree, torch.arange(stand.trunk, len(tree.tokens)), wanted - stand.trunk, recall)
-        total += _target_loss(model, run_layers(model, work, again)[0], tree, rows, scale)
+        yield run_layers(model, work, again)[0], tree, rows
     if trunk and torch.is_grad_enabled():
         gradients: list[Any] = [state.grad for pair in held for state in pair]
         torch.autograd.backward([state for pair in trunk for state in pair], gradients)
-    return total
 
 
-def _target_loss(model: Any, hidden: Tensor, tree: Tree, rows: Tensor, scale: float) -> float:
-    """`rows` gives each target's row of `hidden`."""
-    _, tokens, weights = (torch.tensor(column) for column in zip(*tree.targets, strict=True))
+def target_loss(
+    model: Any, hidden: Tensor, tree: Tree, rows: Tensor, scale: float, weights: Tensor
+) -> float:
+    """`rows` and `weights` give each target's row of `hidden`, and its weight."""
+    tokens = torch.tensor([target.token for target in tree.targets])
     chunks = [chunk.requires_grad_() for chunk in hidden.detach().split(LOGIT_ROWS)]
     total = hidden.new_zeros((), dtype=torch.float32)
     for number, chunk in enumerate(chunks):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from tree import Example, Tree, shared_length
@@ -32,6 +32,33 @@ def pack(examples: Sequence[Example], budget: int) -> Iterator[Stand]:
         yield Stand(trunk, _fill(conversations, max(budget, trunk + budget // 2)))
     if loose:
         yield Stand(0, _fill(loose, budget))
+
+
+def pack_groups(groups: Sequence[Sequence[Example]], budget: int) -> Iterator[Stand]:
+    """Keeps the groups in their order, and each in one tree, even if that is over the budget."""
+    families: list[list[list[Example]]] = []
+    for group in groups:
+        if not families or shared_length(families[-1][-1][0].ids, group[0].ids) < SHORTEST_TRUNK:
+            families.append([])
+        families[-1].append(list(group))
+
+    def fits(family: list[list[Example]]) -> bool:
+        return len(family) == 1 or _added([], list(chain(*family))) <= budget
+
+    for loose, neighbours in groupby(families, fits):
+        if loose:
+            yield Stand(0, _fill(list(chain(*neighbours)), budget))
+            continue
+        for family in neighbours:
+            trunk = min(
+                min(shared_length(family[0][0].ids, ids), len(ids) - len(weights) - 1)
+                for ids, weights in chain(*family)
+            )
+            yield Stand(trunk, _fill(family, max(budget, trunk + budget // 2)))
+
+
+def computed_tokens(stand: Stand) -> int:
+    return stand.trunk + sum(len(tree.tokens) - stand.trunk for tree in stand.trees)
 
 
 def _runs(ordered: list[Example], enough: Callable[[Example], int]) -> list[list[Example]]:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 
 from tree import Example
+
+Item = TypeVar("Item")
 
 
 def join(device: torch.device) -> None:
@@ -49,7 +51,10 @@ def share(examples: Sequence[Example]) -> Sequence[Example]:
     """This rank's part. Neighbours in sorted order share the most, so they stay together."""
     if count() == 1:
         return examples
-    ordered = sorted(examples, key=lambda example: example.ids)
+    return part(sorted(examples, key=lambda example: example.ids))
+
+
+def part(ordered: Sequence[Item]) -> Sequence[Item]:
     start, stop = (len(ordered) * rank // count() for rank in (own(), own() + 1))
     return ordered[start:stop]
 

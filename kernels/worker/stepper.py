@@ -3,7 +3,7 @@
 import gc
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -13,7 +13,10 @@ from failures import Failure, is_out_of_memory
 from loading import trainable
 from loss import Loss, shared_loss, unshared_loss
 from precision import Precision
+from preference import Preference, pairs_of
 from tree import Example
+
+Result = TypeVar("Result")
 
 MAX_GRADIENT_NORM = 1.0
 # The scaler halves its scale at each skip, so after this many the scale is not the cause.
@@ -29,7 +32,9 @@ class Stepper:
         may_recompute: bool = False,
         shared: bool = True,
         notice: Callable[[str], None] = print,
+        dpo: dict[str, float] | None = None,
     ) -> None:
+        """With `dpo`, examples come in pairs, and the model as it is now is the reference."""
         self.model = model
         self.precision = precision
         self.notice = notice
@@ -39,6 +44,8 @@ class Stepper:
             model.gradient_checkpointing_enable({"use_reentrant": False})
         self.parameters = list(trainable(model).values())
         ranks.copy_first(self.parameters)
+        self.preference = Preference(model, precision, **dpo) if dpo else None
+        self.details: dict[str, float] = {}  # what else was measured with the last loss
         self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
         self.scaler = precision.scaler()
         self.skips = 0
@@ -72,29 +79,43 @@ class Stepper:
         return loss
 
     def _mean_loss(self, examples: Sequence[Example], seed: int) -> Loss:
+        scale = self.scaler.scale(torch.ones((), device=self.precision.device)).item()
+        if self.preference:
+            return self._pair_loss(self.preference, examples, scale)
         # The whole step's weight: a mean of means would depend on how trees and ranks are cut.
         weight = sum(sum(example.weights) for example in examples)
-        scale = self.scaler.scale(torch.ones((), device=self.precision.device)).item() / weight
-        while (own := self._attempt(ranks.share(examples), scale, seed)) is None:
-            gc.collect()  # the failed attempt's activations are in reference cycles
-            torch.cuda.empty_cache()
+        own = self.within_memory(lambda: self._loss(ranks.share(examples), scale / weight), seed)
         total, tokens = ranks.total([own.total, own.tokens], self.precision.device)
         return Loss(total / weight, int(tokens))
 
-    def _attempt(self, examples: Sequence[Example], scale: float, seed: int) -> Loss | None:
-        """None if memory ran out, and there is a smaller budget to try."""
-        self.optimizer.zero_grad()
-        torch.manual_seed(seed + ranks.own())  # a resumed job draws the same dropout masks
+    def _loss(self, examples: Sequence[Example], scale: float) -> Loss:
         if self.budget is None:
             return unshared_loss(self.model, examples, self.precision, scale)
-        try:
-            return shared_loss(self.model, examples, self.budget, scale)
-        except Exception as error:
-            if not is_out_of_memory(error) or not (smaller := next(self.budgets, None)):
-                raise
-        self.budget = smaller
-        self.notice(f"Memory ran out, so the step is taken again with {smaller}.")
-        return None
+        return shared_loss(self.model, examples, self.budget, scale)
+
+    def _pair_loss(self, preference: Preference, examples: Sequence[Example], scale: float) -> Loss:
+        pairs = pairs_of(examples)
+        own = self.within_memory(
+            lambda: preference.loss(ranks.part(pairs), pairs, self.budget, scale)
+        )
+        total, tokens, right = ranks.total(list(own), self.precision.device)
+        self.details = {"ranked_right": right / len(pairs)}
+        return Loss(total, int(tokens))
+
+    def within_memory(self, work: Callable[[], Result], seed: int = 0) -> Result:
+        """Does `work` afresh with a smaller budget, for as long as memory runs out."""
+        while True:
+            self.optimizer.zero_grad()
+            torch.manual_seed(seed + ranks.own())  # a resumed job draws the same dropout masks
+            try:
+                return work()
+            except Exception as error:
+                if not is_out_of_memory(error) or not (smaller := next(self.budgets, None)):
+                    raise
+            self.budget = smaller
+            self.notice(f"Memory ran out, so the step is taken again with {smaller}.")
+            gc.collect()  # the failed attempt's activations are in reference cycles
+            torch.cuda.empty_cache()
 
     def _not_finite(self, number: int) -> Failure:
         cure = "Lower training.learning_rate."

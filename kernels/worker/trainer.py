@@ -9,9 +9,10 @@ import torch
 
 import ranks
 from checkpoints import Checkpoints
+from decisions import measure_decisions
 from failures import explain
 from job_folder import JobFolder, whole_folder
-from loading import add_lora, four_bit_layers, load_model
+from loading import add_lora, four_bit_layers, load_model, start_from
 from machine import peak_memory
 from precision import Precision, choose_precision
 from preflight import check_tokens_are_trained, tokenizer_mismatches, why_unshared
@@ -27,9 +28,15 @@ def run_job(job: JobFolder, options: Namespace) -> None:
         job.emit("notice", message=message)
 
     def validate(number: int) -> None:
-        if plan["validation"]:
-            loss = stepper.validation_loss(number, job.examples_of(plan["validation"]))
-            job.emit("validation", step=number, loss=loss)
+        if not plan["validation"]:
+            return
+        loss = stepper.validation_loss(number, job.examples_of(plan["validation"]))
+        found = {"step": number, "loss": loss, **stepper.details}
+        if (job.path / "decisions.json").exists():
+            found |= measure_decisions(stepper, job.read("decisions.json"))
+        job.emit("validation", **found)
+        if number and settings.get("keep_best"):
+            checkpoints.keep_if_best(found)
 
     precision = choose_precision(options.device, settings["bf16"])
     if options.expect_gpu and precision.device.type == "cpu":
@@ -41,13 +48,17 @@ def run_job(job: JobFolder, options: Namespace) -> None:
         notice(message)
     torch.manual_seed(settings["seed"])
     model = add_lora(model, settings["lora_r"], settings["lora_alpha"], settings["lora_dropout"])
+    if "start" in settings:
+        start_from(model, job.path / "start.safetensors")
     reason = ranks.from_first(
         why_unshared(model, precision, job.examples_of(steps[0]["traces"])[0])
     )
     if reason:
         notice(f"This job trains without shared prefixes, which is slower: {reason}")
     most, may_recompute = options.micro_batch_tokens, options.gradient_checkpointing
-    stepper = Stepper(model, precision, most, may_recompute, not reason, notice)
+    stepper = Stepper(
+        model, precision, most, may_recompute, not reason, notice, settings.get("dpo")
+    )
     if stepper.budget and min(stepper.budget) < most:
         notice(f"To fit the free memory, this job computes {stepper.budget}.")
     checkpoints = Checkpoints(job.path / "checkpoints", model, stepper.optimizer, stepper.scaler)
@@ -76,6 +87,7 @@ def run_job(job: JobFolder, options: Namespace) -> None:
             tokens=computed,
             unshared_tokens=sum(len(example.ids) for example in examples),
             seconds=time.monotonic() - began,
+            **stepper.details,
         )
         if step["validate"]:
             validate(number)
@@ -89,6 +101,9 @@ def run_job(job: JobFolder, options: Namespace) -> None:
 
     ranks.leave()
     if job.leads:
+        if checkpoints.best:
+            checkpoints.return_to_best()
+            job.emit("kept", **checkpoints.best)
         save_adapter(job, model)
         answer_prompts(job, model, precision, shared=not reason)
         job.emit("done", peak_memory=peak_memory(precision.device))

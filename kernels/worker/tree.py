@@ -35,6 +35,7 @@ class Tree:
     depths: list[int] = field(default_factory=list)
     ends: list[int] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
+    owners: list[int] = field(default_factory=list)  # each target's example
     paths: list[list[int]] = field(default_factory=list)  # each example's nodes, as they were given
 
     @classmethod
@@ -55,6 +56,7 @@ class Tree:
             tree.depths += range(shared, len(ids))
             tree.ends += [0] * (len(ids) - shared)
             tree.targets += map(Target, path[len(path) - len(weights) :], learned, weights)
+            tree.owners += [index] * len(weights)
             tree.paths[index], previous = path, ids
         tree._close(path)
         return tree

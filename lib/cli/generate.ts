@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { resolve } from "node:path";
 import { TooltutorError } from "../config/errors.ts";
+import { readConfig } from "../config/parse.ts";
 import { openProject, type Project } from "../config/project.ts";
 import { SECTIONS } from "../config/schema.ts";
 import { estimateGeneration } from "../generate/estimate.ts";
@@ -27,10 +28,12 @@ function withTeacher(command: Command): Command {
     .addOption(heldOutOption());
 }
 
-function withRows(command: Command): Command {
+function withRows(command: Command, needsFiles = true): Command {
+  const file = (flag: string, about: string) =>
+    new Option(flag, about).makeOptionMandatory(needsFiles);
   return withTeacher(command)
-    .requiredOption("--input <file>", "the questions")
-    .requiredOption("--output <file>", "where to write the traces")
+    .addOption(file("--input <file>", "the questions; for pairs, also traces"))
+    .addOption(file("--output <file>", "where to write"))
     .option("--limit <rows>", "at most this many new questions", upTo(1e9))
     .addOption(settingOption("--max-search-steps <count>", "generation.max_search_steps"))
     .addOption(settingOption("--labels <from>", "generation.labels"));
@@ -39,6 +42,7 @@ function withRows(command: Command): Command {
 interface Flags {
   config: string;
   teacherModel?: string;
+  student?: string;
   concurrency?: number;
   maxCost?: number;
   heldOut?: string[];
@@ -53,8 +57,13 @@ function projectWith({ config, teacherModel, heldOut, ...flags }: Flags): Promis
     held_out: heldOut?.map((file) => isHubSource(file) ? file : resolve(file)),
     max_search_steps: flags.maxSearchSteps,
     labels: flags.labels,
+    student: flags.student,
   };
   return openProject({ config, overrides: { teacher: { model: teacherModel }, generation } });
+}
+
+function configuredMode(config: string): Promise<string | undefined> {
+  return readConfig(config).then((read) => read.config.generation.mode, () => undefined);
 }
 
 function printRun(json: boolean, run: Generation): void {
@@ -64,20 +73,35 @@ function printRun(json: boolean, run: Generation): void {
 
 export function addGenerate(tt: Command): void {
   const modes = SECTIONS.generation.shape.mode.unwrap().out.options;
-  withRows(projectCommand(tt, "generate", "have a teacher write a trace for each question"))
-    .addOption(new Option("--mode <name>", "what to write").choices(modes).default("sft"))
+  const about = "have a teacher write a trace for each question, or make pairs from mistakes";
+  const command = withRows(projectCommand(tt, "generate", about), false)
+    .addOption(
+      new Option("--mode <name>", "what to write, instead of generation.mode").choices(modes),
+    )
+    .addOption(settingOption("--student <spec>", "generation.student"))
     .option("--resume", "keep the output's rows, and add the rest")
     .addOption(
       new Option("--cache <on|off>", "use tool.cache_path").choices(["on", "off"]).default("on"),
     )
     .option("--dry-run", "estimate the calls and the cost, and send nothing")
     .action(async ({ json, mode, cache, dryRun, input, output, limit, resume, ...flags }) => {
-      if (mode !== "sft") {
-        throw new TooltutorError(`This version can't write --mode ${mode}. Use --mode sft.`);
+      if (mode && mode !== "sft" && mode !== "preference") {
+        throw new TooltutorError(`This version can't write --mode ${mode}. Use sft or preference.`);
+      }
+      const missing = mode !== "preference" && (!input ? "--input" : !output && "--output");
+      // Only pairs have default files. Bad usage is reported even where there is no config.
+      if (missing && (mode || await configuredMode(flags.config) !== "preference")) {
+        command.error(`error: required option '${missing} <file>' not specified`);
       }
       const project = await projectWith(flags);
-      const options = { input, output, limit, resume, cache: cache === "on" };
+      const options = { input, output, limit, resume, mode, cache: cache === "on" };
       if (!dryRun) return printRun(json, await generate(project, options));
+      if ((mode ?? project.config.generation.mode) === "preference") {
+        throw new TooltutorError(
+          "--dry-run can't estimate pairs. From traces they need no teacher; from questions, " +
+            "--mode sft --dry-run gives the teacher's cost.",
+        );
+      }
       const estimate = await estimateGeneration(project, options);
       print(json, estimate.summary, [estimate]);
     });

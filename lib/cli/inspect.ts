@@ -3,9 +3,11 @@ import { closest } from "fastest-levenshtein";
 import { TooltutorError } from "../config/errors.ts";
 import { table } from "../display/table.ts";
 import { prose } from "../display/view.ts";
-import { importTraces } from "../traces/import.ts";
+import { type Imported, importTraces } from "../traces/import.ts";
+import { holdsPairs, type ImportedPairs, importPairs } from "../traces/import_pairs.ts";
+import { type Pair, traceOfPair } from "../traces/pair.ts";
 import { callsOf, subjectOf, type Trace } from "../traces/trace.ts";
-import { showTrace } from "../traces/view.ts";
+import { linesOf, showPair, showTrace } from "../traces/view.ts";
 import { print, projectCommand, toolsNear } from "./shared.ts";
 
 const CELL_LENGTH = 44;
@@ -30,24 +32,57 @@ function inFull(trace: Trace): unknown[] {
   return [prose([`id: ${trace.id}`, ...labels]), showTrace(trace)];
 }
 
+function pairOverview(pair: Pair): Record<string, unknown> {
+  const [chosen, rejected] = [pair.chosen, pair.rejected]
+    .map((turn) => short(linesOf(turn).map((line) => line.text).join(" ")));
+  return { id: pair.id, question: short(subjectOf(traceOfPair(pair))), chosen, rejected };
+}
+
+function pairInFull(pair: Pair): unknown[] {
+  const { mistake } = pair.metadata;
+  return [prose([`id: ${pair.id}`, ...mistake ? [`mistake: ${mistake}`] : []]), showPair(pair)];
+}
+
+interface Listing<Row> {
+  noun: string;
+  rows: Row[];
+  overview(row: Row): Record<string, unknown>;
+  full(row: Row): unknown[];
+}
+
+function show<Row extends { id: string }>(
+  imported: Imported | ImportedPairs,
+  { noun, rows, overview, full }: Listing<Row>,
+  { json, id }: { json?: boolean; id?: string },
+): void {
+  const { source, rejected, notes } = imported;
+  if (id === undefined) {
+    const lines = rows.map(overview);
+    const first = ["The first in full (--id shows another):", ...full(rows[0])];
+    const data = { [`${noun}s`]: lines, rejected, ...noun === "pair" && { notes } };
+    return print(json, data, [imported, table(lines), ...first]);
+  }
+  const row = rows.find((row) => row.id === id);
+  if (row) return print(json, row, full(row));
+  throw new TooltutorError(
+    `${source} has no ${noun} with the id "${id}". Did you mean ` +
+      `${closest(id, rows.map((row) => row.id))}?` +
+      (rejected.length ? `\n${imported.view()}` : ""),
+  );
+}
+
 export function addInspect(tt: Command): void {
-  projectCommand(tt, "inspect", "list a file's traces, or show one in full")
-    .argument("<file>", "traces in any format")
-    .option("--id <id>", "the trace to show")
-    .action(async (file: string, { json, config, id }) => {
-      const imported = await importTraces(file, { tools: await toolsNear(config) });
-      const { traces, rejected } = imported;
-      if (id === undefined) {
-        const rows = traces.map(overviewOf);
-        const first = ["The first in full (--id shows another):", ...inFull(traces[0])];
-        return print(json, { traces: rows, rejected }, [imported, table(rows), ...first]);
+  projectCommand(tt, "inspect", "list a file's traces or pairs, or show one in full")
+    .argument("<file>", "traces or pairs in any format")
+    .option("--id <id>", "the one to show")
+    .action(async (file: string, { config, ...options }) => {
+      const tools = await toolsNear(config);
+      if (await holdsPairs(file)) {
+        const read = await importPairs(file, { tools });
+        const views = { overview: pairOverview, full: pairInFull };
+        return show(read, { noun: "pair", rows: read.pairs, ...views }, options);
       }
-      const trace = traces.find((trace) => trace.id === id);
-      if (trace) return print(json, trace, inFull(trace));
-      throw new TooltutorError(
-        `${file} has no trace with the id "${id}". Did you mean ` +
-          `${closest(id, traces.map((trace) => trace.id))}?` +
-          (rejected.length ? `\n${imported.view()}` : ""),
-      );
+      const read = await importTraces(file, { tools });
+      show(read, { noun: "trace", rows: read.traces, overview: overviewOf, full: inFull }, options);
     });
 }

@@ -8,8 +8,9 @@ import { announce } from "../display/output.ts";
 import { isHubSource } from "../traces/source.ts";
 import { checkAdapterFolder } from "../trainer/adapter_folder.ts";
 import type { JobStatus } from "../trainer/events.ts";
+import { isJobId } from "../trainer/inputs.ts";
 import type { Job } from "../trainer/job.ts";
-import { settingsApart } from "../trainer/request.ts";
+import { dataKeyOf, settingsApart } from "../trainer/request.ts";
 import { train } from "../trainer/train.ts";
 import { launcherOption, showToEnd } from "./jobs.ts";
 import { projectCommand, settingOption } from "./shared.ts";
@@ -17,6 +18,8 @@ import { projectCommand, settingOption } from "./shared.ts";
 /** The flag for each training setting that has one. */
 const FLAGS = {
   method: "--method <name>",
+  start_from: "--start-from <job-or-folder>",
+  dpo_beta: "--beta <number>",
   base_model: "--base-model <id-or-folder>",
   epochs: "--epochs <count>",
   learning_rate: "--lr <rate>",
@@ -57,11 +60,14 @@ async function openWithFlags(
   );
   const model = training.base_model;
   if (model && existsSync(model)) training.base_model = fromHere(model);
+  const start = training.start_from;
+  if (start && start !== "tuned" && !isJobId(start)) training.start_from = fromHere(start);
+  const method = training.method ?? plain?.config.training.method;
   const project = await openProject({
     config,
     overrides: {
       launcher,
-      data: { traces: data && fromHere(data) },
+      data: { [dataKeyOf(method)]: data && fromHere(data) },
       training: { ...training, bf16 },
     },
   });
@@ -99,10 +105,16 @@ async function sayHowToKeepFlags(written: Project, job: Job, config: string): Pr
   );
 }
 
+function dataOption(): Option {
+  const option = settingOption("--data <file>", "data.traces");
+  option.description += ", or with --method dpo of data.pairs";
+  return option;
+}
+
 export function addTrain(tt: Command): void {
   const command = projectCommand(tt, "train", "start the job, resume it or attach to it")
     .addOption(launcherOption())
-    .addOption(settingOption("--data <file>", "data.traces"))
+    .addOption(dataOption())
     .option("--output <folder>", "also save the adapter and tokenizer here", folderName);
   for (const [key, flag] of Object.entries(FLAGS)) {
     command.addOption(settingOption(flag, `training.${key}`));
@@ -111,6 +123,9 @@ export function addTrain(tt: Command): void {
     .option("--no-bf16", "never use bfloat16")
     .action(async (options: TrainOptions) => {
       const { project, written } = await openWithFlags(options);
+      if (options.beta !== undefined && project.config.training.method !== "dpo") {
+        await announce("--beta has no effect without --method dpo.");
+      }
       if (options.output) await checkAdapterFolder(options.output);
       const job = await train(project);
       const status = await showToEnd(job, options.json, options.output);

@@ -8,10 +8,12 @@ import { count } from "../display/format.ts";
 import { openFilters } from "../generate/held_out.ts";
 import { isLocal, teacherSettings } from "../generate/role.ts";
 import { openTools } from "../tools/project.ts";
+import { holdsPairs } from "../traces/import_pairs.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { holdsTraces } from "../traces/read.ts";
 import { isHubSource } from "../traces/source.ts";
 import { prepare } from "../trainer/prepare.ts";
+import { dataKeyOf } from "../trainer/request.ts";
 import { print, projectCommand } from "./shared.ts";
 
 /** What one check found: for people, and for `--json`. */
@@ -26,6 +28,13 @@ function needsTeacher({ given, config }: Project): boolean {
 }
 
 async function checkData(project: Project): Promise<Finding> {
+  if (project.config.training.method === "dpo") {
+    const { data, traces, warnings } = await prepare(project);
+    const shown = `${project.path(project.config.data.pairs)} has ${
+      count(traces.length)
+    } pairs to train on.`;
+    return { shown, data: { pairs: traces.length, splits: data.counts(), warnings } };
+  }
   const path = project.path(project.config.data.traces);
   const isNamed = project.given.includes("data.traces");
   if (!isNamed && !existsSync(path) && needsTeacher(project)) {
@@ -86,13 +95,16 @@ async function validate(project: Project, ping?: boolean): Promise<Finding[]> {
 
 export function addValidate(tt: Command): void {
   projectCommand(tt, "validate", "check the config, the data, the tools, the prompts and the keys")
-    .option("--data <file>", "check these traces or questions instead of the config's traces")
+    .option("--data <file>", "check these traces, questions or pairs instead of the config's")
     .option("--ping", "make one call to the teacher (the default, if the config names one)")
     .option("--no-ping", "check that its key is set, and send nothing")
     .action(async ({ json, config, data, ping }) => {
+      const path = data && (isHubSource(data) ? data : resolve(data));
+      // A file that can't be read is reported by its check, together with the other faults.
+      const method = path && (await holdsPairs(path).catch(() => false) ? "dpo" : "sft");
       const overrides = {
-        data: { traces: data && (isHubSource(data) ? data : resolve(data)) },
-        training: { max_traces: null, validation_traces: 1e5 },
+        data: { [dataKeyOf(method)]: path },
+        training: { method, max_traces: null, validation_traces: 1e5 },
       };
       const findings = await validate(await openProject({ config, overrides }), ping);
       const result = Object.assign({}, ...findings.map((finding) => finding.data));

@@ -9,13 +9,14 @@ import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
 import { Cache } from "./cache.ts";
-import { chooseRows, type GenerateOptions, modeOf } from "./generate.ts";
+import { type GenerateOptions, modeOf } from "./generate.ts";
 import { openFilters } from "./held_out.ts";
 import { Link } from "./link.ts";
 import { Meter, type Spending } from "./meter.ts";
 import { Output } from "./output.ts";
 import { CacheMiss, RecordedFailure, Replaying } from "./recorder.ts";
 import { costOf } from "./role.ts";
+import { chooseRows } from "./rows.ts";
 import { Tracer } from "./tracer.ts";
 
 /** Assumed lengths of a stage's JSON or a call, and of an answer. */
@@ -121,9 +122,10 @@ export async function estimateGeneration(
   await using tracer = await Tracer.open(project, link, { open: false });
   const [questions, output] = [await readQuestions(options.input), Output.unlocked(options.output)];
   await output.read(tracer.settings(), questions, modeOf(options));
+  const filters = await openFilters(project);
   const { asked, spared } = chooseRows(
     questions,
-    await openFilters(project),
+    (row) => filters.onQuestion(row.id, row.question),
     output,
     modeOf(options),
     options.limit,

@@ -9,8 +9,8 @@ export type OptionalFilter = typeof OPTIONAL_FILTERS[number];
 export type FilterName = OptionalFilter | "invalid_call" | "empty_answer";
 
 export interface Removal {
-  /** A filter's name, or `unusable_reply` or `failed` for a row that gave no trace to filter. */
-  filter: FilterName | "unusable_reply" | "failed";
+  /** A filter's name, or why the row gave no trace to filter, or no pair. */
+  filter: FilterName | "unusable_reply" | "failed" | "no_mistake";
   reason: string;
 }
 

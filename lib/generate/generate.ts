@@ -1,21 +1,23 @@
 import { existsSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
-import { type Question, readQuestions } from "../traces/questions.ts";
+import { readQuestions } from "../traces/questions.ts";
+import { isHubSource } from "../traces/source.ts";
 import { Cache } from "./cache.ts";
-import type { Filters } from "./filters.ts";
 import { openFilters } from "./held_out.ts";
 import { Link } from "./link.ts";
 import { Meter, spendingText } from "./meter.ts";
-import { type Mode, Output, type Rejection } from "./output.ts";
+import { type Mode, Output } from "./output.ts";
+import type { PairGeneration } from "./pair_summary.ts";
+import { runPairs } from "./preference.ts";
 import { type Recorder, Recording, Replaying } from "./recorder.ts";
-import { rejectionOf, traceRows } from "./rows.ts";
+import { chooseRows, stopped, traceRows } from "./rows.ts";
 import type { SearcherOptions } from "./searcher.ts";
 import { Generation, notesOn, removalsView } from "./summary.ts";
 import { Tracer } from "./tracer.ts";
@@ -34,7 +36,12 @@ export interface GenerateOptions extends RunOptions {
   resume?: boolean;
   /** With false, the project's cache is neither read nor added to. */
   cache?: boolean;
+  /** What to write: traces, or pairs from the student's mistakes. `generation.mode` by default. */
+  mode?: "sft" | "preference";
 }
+
+/** `input` is traces or questions, the project's training traces by default. `output` is `data.pairs`. */
+export type PairOptions = Partial<GenerateOptions> & { mode: "preference" };
 
 export interface ReplayOptions extends RunOptions {
   /** `tool.cache_path` by default. */
@@ -56,33 +63,6 @@ export function checkApart(output: string, ...inputs: string[]): void {
   if (twin) throw new TooltutorError(`${twin} is read by this step. Write to another file.`);
 }
 
-/** The questions to ask, and those that a filter spares the teacher. */
-export function chooseRows(
-  rows: Question[],
-  filters: Filters,
-  output: Output,
-  mode: Mode,
-  limit = Infinity,
-): { asked: Question[]; spared: Rejection[] } {
-  const asked: Question[] = [];
-  const spared: Rejection[] = [];
-  for (const [at, row] of rows.entries()) {
-    if ((mode === "resume" ? asked.length + spared.length : at) >= limit) break;
-    // Rows that are done pass here too, so that a later twin of one is still found.
-    const removal = filters.onQuestion(row.id, row.question);
-    if (output.has(row.id)) continue;
-    if (removal) spared.push({ ...rejectionOf(row), ...removal });
-    else asked.push(row);
-  }
-  return { asked, spared };
-}
-
-function stopped(error: unknown, left: string): unknown {
-  const message = `${messageOf(error)}\n${left}`;
-  if (error instanceof DOMException) return new DOMException(message, error.name);
-  return error instanceof TooltutorError ? new TooltutorError(message) : error;
-}
-
 async function run(
   project: Project,
   { input, limit }: RunOptions,
@@ -97,7 +77,13 @@ async function run(
   await using tracer = await Tracer.open(project, link, source);
   await output.read(tracer.settings(), questions, source.mode);
   if (source.asksModels) await tracer.prepare();
-  const { asked, spared } = chooseRows(questions, filters, output, source.mode, limit);
+  const { asked, spared } = chooseRows(
+    questions,
+    (row) => filters.onQuestion(row.id, row.question),
+    output,
+    source.mode,
+    limit,
+  );
   meter.earlier = await output.begin(tracer.settings());
   meter.onPaid = (dollars) => output.notePayment(dollars);
   for (const rejection of spared) output.reject(rejection);
@@ -145,8 +131,37 @@ async function withOwnCache<T>(output: Output, work: (cache: Cache) => Promise<T
   return result;
 }
 
-/** Has the teacher write a trace for each question, and filters them. */
-export async function generate(project: Project, options: GenerateOptions): Promise<Generation> {
+async function withDefaults(
+  project: Project,
+  options: GenerateOptions | PairOptions,
+): Promise<GenerateOptions> {
+  const { data, generation } = project.config;
+  const { mode = generation.mode } = options;
+  if (mode === "preference") {
+    const { input = project.path(data.traces), output = project.path(data.pairs) } = options;
+    checkApart(output, project.path(data.traces));
+    if (isHubSource(output)) throw new TooltutorError(`${output} is no file. Name one to write.`);
+    return { ...options, mode, input, output };
+  }
+  if (options.mode && mode !== "sft") {
+    throw new TooltutorError(`This version can't write the mode ${mode}. Use sft or preference.`);
+  }
+  if (mode !== "sft") await announce(`generation.mode is ${mode}, which acts as sft.`);
+  return { ...options as GenerateOptions, mode: "sft" };
+}
+
+/**
+ * Has the teacher write a trace for each question, and filters them. In the mode "preference", it
+ * writes a pair for each trace or question that the student gets wrong.
+ */
+export function generate(project: Project, options: PairOptions): Promise<PairGeneration>;
+export function generate(project: Project, options: GenerateOptions): Promise<Generation>;
+export async function generate(
+  project: Project,
+  given: GenerateOptions | PairOptions,
+): Promise<Generation> {
+  const options = await withDefaults(project, given);
+  const write = options.mode === "preference" ? runPairs : run;
   const cachePath = project.path(project.config.tool.cache_path);
   checkApart(options.output, options.input, cachePath);
   using output = await Output.lock(options.output);
@@ -157,7 +172,10 @@ export async function generate(project: Project, options: GenerateOptions): Prom
       asksModels: true,
       mode: modeOf(options),
     };
-    return interruptible((signal) => run(project, options, output, source, signal), options.signal);
+    return interruptible(
+      (signal) => write(project, options, output, source, signal),
+      options.signal,
+    );
   };
   if (options.cache === false) return await withOwnCache(output, through);
   using cache = new Cache(cachePath);

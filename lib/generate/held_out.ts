@@ -17,13 +17,18 @@ async function questionsIn(path: string): Promise<{ id: string; question: string
   return traces.map((trace) => ({ id: trace.id, question: subjectOf(trace) }));
 }
 
-/** The filters as the project sets them, knowing its evaluation rows. */
-export async function openFilters(project: Project): Promise<Filters> {
-  const { held_out, skip_filters } = project.config.generation;
+/** The questions of the project's held-out files. */
+export async function heldOutRows(project: Project): Promise<{ name: string; question: string }[]> {
+  const { held_out } = project.config.generation;
   const files = held_out ?? (existsSync(project.path(USUAL_FILE)) ? [USUAL_FILE] : []);
   const rows = await Promise.all(files.map(async (file) =>
     (await questionsIn(project.path(file)))
       .map(({ id, question }) => ({ name: `${id} in ${file}`, question }))
   ));
-  return new Filters(rows.flat(), skip_filters ?? []);
+  return rows.flat();
+}
+
+/** The filters as the project sets them, knowing its evaluation rows. */
+export async function openFilters(project: Project): Promise<Filters> {
+  return new Filters(await heldOutRows(project), project.config.generation.skip_filters ?? []);
 }

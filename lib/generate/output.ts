@@ -33,10 +33,12 @@ export interface Rejection extends Removal {
   trace?: Trace;
 }
 
+const turnsSchema = z.array(z.looseObject({ role: z.string(), content: z.unknown().optional() }));
+/** A trace has `messages`, and a pair has `prompt`. */
 const rowSchema = z.looseObject({
   id: idSchema,
-  messages: z.array(z.looseObject({ role: z.string(), content: z.unknown().optional() }))
-    .optional(),
+  messages: turnsSchema.optional(),
+  prompt: turnsSchema.optional().catch(undefined),
 });
 
 /** A file's lines by id. A kill can tear the last, which is then made again. */
@@ -68,14 +70,17 @@ async function linesById(path: string): Promise<Map<string, string>> {
 }
 
 function asks(line: string, { question }: Question): boolean {
-  const asked = rowSchema.parse(JSON.parse(line)).messages?.find(({ role }) => role === "user");
+  const { messages, prompt } = rowSchema.parse(JSON.parse(line));
+  const asked = (messages ?? prompt)?.find(({ role }) => role === "user");
   return String(asked?.content).trim() === question.trim();
 }
 
 function changesBetween(before: Settings, now: Settings): string {
-  return Object.keys(now).filter((key) => !isDeepStrictEqual(before[key], now[key])).map((key) =>
-    /^[a-z]+\./.test(key) ? `${key} (was ${before[key]}, is ${now[key]})` : key
-  ).join(", ");
+  return Object.keys({ ...before, ...now }).filter((key) =>
+    !isDeepStrictEqual(before[key], now[key])
+  ).map((key) => /^[a-z]+\./.test(key) ? `${key} (was ${before[key]}, is ${now[key]})` : key).join(
+    ", ",
+  );
 }
 
 const runFolderOf = (output: string): string => `${output}.run`;
@@ -166,6 +171,10 @@ export class Output implements Disposable {
     return this.#traces.size;
   }
 
+  get rows(): unknown[] {
+    return [...this.#traces.values()].map((line) => JSON.parse(line));
+  }
+
   get rejections(): Rejection[] {
     return [...this.#rejections.values()];
   }
@@ -178,9 +187,9 @@ export class Output implements Disposable {
     appendFileSync(join(this.folder, "spent.txt"), `${dollars}\n`);
   }
 
-  keep(trace: Trace): void {
-    const line = JSON.stringify(trace);
-    this.#traces.set(trace.id, line);
+  keep(row: { id: string }): void {
+    const line = JSON.stringify(row);
+    this.#traces.set(row.id, line);
     if (!this.#replacing) appendFileSync(this.path, `${line}\n`);
   }
 

@@ -94,22 +94,25 @@ export class Role implements AsyncDisposable {
     });
   }
 
-  readonly ask = (request: Request): Promise<Reply> => {
-    const { spec, temperature, maxNewTokens, price } = this.settings;
+  readonly ask = (request: Request): Promise<Reply> =>
+    this.askFor(request, this.settings.maxNewTokens);
+
+  askFor(request: Request, maxNewTokens: number): Promise<Reply> {
+    const { spec, temperature, price } = this.settings;
     const asked = JSON.stringify([spec, temperature, maxNewTokens, request]);
     const most = costOf({ inputTokens: estimateTokens(asked), outputTokens: maxNewTokens }, price);
     return this.link.fetch({ kind: "model", key: sha256(asked) }, `reply from ${spec}`, {
       payee: "modelCalls",
       most,
       turn: this.#turn,
-      send: () => this.#send(request),
+      send: () => this.#send(request, maxNewTokens),
       bill: ({ usage }) => ({ ...usage, dollars: costOf(usage, price) }),
     });
-  };
+  }
 
-  async #send({ messages, tools, threshold, form }: Request): Promise<Reply> {
+  async #send({ messages, tools, threshold, form }: Request, maxNewTokens: number): Promise<Reply> {
     const [model, { signal }] = [await this.#open(), this.link];
-    const { temperature, maxNewTokens } = this.settings;
+    const { temperature } = this.settings;
     if (model instanceof LocalModel) {
       try {
         model.prompt(messages, tools ?? []);

@@ -83,29 +83,26 @@ export class Generation extends Viewable {
     })));
   }
 
+  /** What was asked and spent, and what the owner should know. */
+  protected accountLines(): string[] {
+    const { rejected, notes, spent, previous, priced, reused } = this.summary;
+    return [
+      `Asked: ${count(spent.modelCalls)} of a model, ${count(spent.searches)} of web search; ` +
+      `${spendingText(spent, priced)}. From the cache: ${count(reused)}.`,
+      ...Object.entries(notes).map(([note, ids]) => `${note}: ${someOf(ids)}.`),
+      ...previous ? [`The file that it replaces is kept as ${previous}.`] : [],
+      ...rejected.some(({ retry }) => retry) ? ["--resume tries the failed rows again."] : [],
+    ];
+  }
+
   view(): View {
-    const {
-      output,
-      traces,
-      added,
-      rejected,
-      notes,
-      spent,
-      previous,
-      rejectedPath,
-      priced,
-      reused,
-    } = this.summary;
+    const { output, traces, added, rejected, rejectedPath } = this.summary;
     const earlier = traces > added ? `, ${count(added)} of them new` : "";
     return stack([
       prose([
         `${output} has ${count(traces)} traces${earlier}. ${count(rejected.length)} rows were ` +
         `removed${rejected.length ? `, and are in ${rejectedPath}` : ""}.`,
-        `Asked: ${count(spent.modelCalls)} of a model, ${count(spent.searches)} of web search; ` +
-        `${spendingText(spent, priced)}. From the cache: ${count(reused)}.`,
-        ...Object.entries(notes).map(([note, ids]) => `${note}: ${someOf(ids)}.`),
-        ...previous ? [`The file that it replaces is kept as ${previous}.`] : [],
-        ...rejected.some(({ retry }) => retry) ? ["--resume tries the failed rows again."] : [],
+        ...this.accountLines(),
       ]),
       ...rejected.length ? [removalsView(rejected)] : [],
     ]);

@@ -1,9 +1,10 @@
+import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { packagePath } from "../config/files.ts";
 import { workerFilesIn } from "../runtime/hub.ts";
 import { type Contents, filesIn, writeZip } from "./archive.ts";
-import { CHECKPOINT_FILES, checkpointsOf, countEvents } from "./home_copy.ts";
+import { BEST_FILE, CHECKPOINT_FILES, checkpointsOf, countEvents } from "./home_copy.ts";
 
 export interface BundleOptions {
   model: { id: string; revision: string };
@@ -35,10 +36,14 @@ export async function writeBundle(
 ): Promise<void> {
   await countEvents(folder);
   const under = (parent: string, names: string[]) => names.map((name) => `${parent}/${name}`);
+  const checkpoint = under("checkpoints", checkpointsOf(folder).slice(-1));
+  const optional = ["decisions.json", "start.safetensors"]
+    .concat(checkpoint.map((path) => `${path}/${BEST_FILE}`));
   const job = [
     ...["job.json", "plan.json", "examples.jsonl", "events.jsonl"],
     ...under("tokenizer", await readdir(join(folder, "tokenizer"))),
-    ...checkpointsOf(folder).slice(-1).flatMap((c) => under(`checkpoints/${c}`, CHECKPOINT_FILES)),
+    ...checkpoint.flatMap((path) => under(path, CHECKPOINT_FILES)),
+    ...optional.filter((name) => existsSync(join(folder, name))),
   ];
   const { "run_bundle.py": main, ...code } = await workerCode();
   await writeZip(path, {

@@ -5,6 +5,9 @@ import { join } from "node:path";
 
 export const CHECKPOINT_FILES = ["adapter.safetensors", "optimizer.safetensors", "state.json"];
 
+/** In a checkpoint of a job that keeps its best adapter, once it has one. */
+export const BEST_FILE = "best.safetensors";
+
 /** The folders of whole checkpoints, oldest first. */
 export function checkpointsOf(folder: string): string[] {
   const parent = join(folder, "checkpoints");

@@ -7,14 +7,14 @@ import { z } from "zod";
 import { messageOf, TooltutorError } from "../config/errors.ts";
 import { readJson, scratchFolder, writeJson, writeWhole } from "../config/files.ts";
 import { type Entry, openArchive } from "./archive.ts";
-import { checkpointsOf, stepOf } from "./home_copy.ts";
+import { BEST_FILE, checkpointsOf, stepOf } from "./home_copy.ts";
 import { tensorShapes } from "./tensors.ts";
 
 /** Only numbers and logs. A config or a template from another machine could name code to run. */
 const ALLOWED = [
   /^(result\.json|events\.jsonl|replies\.json|worker\.log)$/,
   /^adapter\/adapter_model\.safetensors$/,
-  /^checkpoints\/step-\d{7}\/(adapter\.safetensors|optimizer\.safetensors|state\.json)$/,
+  /^checkpoints\/step-\d{7}\/((adapter|best|optimizer)\.safetensors|state\.json)$/,
 ];
 const DESKTOP_LITTER = /(^|\/)(__MACOSX\/|\.DS_Store$|\._|Thumbs\.db$|desktop\.ini$)/;
 const ADAPTER = "adapter/adapter_model.safetensors";
@@ -107,7 +107,7 @@ export async function openResult(source: string, scratchParent: string): Promise
 }
 
 /** The layers that an adapter changes, once it is known to be LoRA of the job's rank. */
-async function loraLayers(path: string, rank: number): Promise<string[]> {
+export async function loraLayers(path: string, rank: number): Promise<string[]> {
   const layers = [...await tensorShapes(path)].map(([name, shape]) => {
     const [, layer, side] = name.match(LORA_WEIGHT) ?? [];
     if (layer && shape[side === "A" ? 0 : 1] === rank) return layer;
@@ -141,7 +141,8 @@ async function takeCheckpoint(result: Result, name: string, folder: string): Pro
   const source = join(result.path, "checkpoints", name);
   await loraLayers(join(source, "adapter.safetensors"), settings.lora_r);
   await tensorShapes(join(source, "optimizer.safetensors"));
-  const { step } = JSON.parse(await readFile(join(source, "state.json"), "utf8"));
+  const { step, best } = JSON.parse(await readFile(join(source, "state.json"), "utf8"));
+  if (best) await loraLayers(join(source, BEST_FILE), settings.lora_r);
   if (step !== stepOf(name)) throw new Error(`${name} holds another step`);
   await writeWhole(join(folder, "checkpoints", name), (draft) => rename(source, draft));
   for (const old of checkpointsOf(folder).slice(0, -KEPT_CHECKPOINTS)) {

@@ -116,8 +116,8 @@ export async function importTraces(source: string, options: ImportOptions = {}):
   for (const { format } of rows) if (format) formats[format] = (formats[format] ?? 0) + 1;
   if (!Object.keys(formats).length && rows.some(({ fault }) => fault?.includes(PREFERENCE))) {
     throw new TooltutorError(
-      `${source} holds ${PREFERENCE}. This version trains on traces only: to learn the chosen ` +
-        'replies, write each at the end of a row\'s "messages".',
+      `${source} holds ${PREFERENCE}. Pairs of a chosen and a rejected reply are for ` +
+        "`tt train --method dpo`; single replies marked good or bad are not read.",
     );
   }
   let { tools = [] } = options;

@@ -40,16 +40,21 @@ export function faultLines(rejected: Rejected[]): string[] {
   return rejected.flatMap(({ place, reasons }) => reasons.map((reason) => `${place}: ${reason}`));
 }
 
-function section(title: string, lines: string[]): string[] {
+function section(title: string, lines: string[], command: string): string[] {
   const rest = lines.length - MAX_SHOWN;
-  const more = rest > 0 ? [`and ${rest} more; \`tt convert --json\` lists them all`] : [];
+  const more = rest > 0 ? [`and ${rest} more; \`${command} --json\` lists them all`] : [];
   return lines.length ? [[title, ...lines.slice(0, MAX_SHOWN), ...more].join("\n  ")] : [];
 }
 
-export function reportView(heading: string, rejected: Rejected[], notes: Note[]): View {
+export function reportView(
+  heading: string,
+  rejected: Rejected[],
+  notes: Note[],
+  command = "tt convert",
+): View {
   return prose([
     heading,
-    ...section("Left out:", faultLines(rejected)),
-    ...section("Notes:", notes.map(({ text, places }) => `${text}: ${someOf(places, 5)}`)),
+    ...section("Left out:", faultLines(rejected), command),
+    ...section("Notes:", notes.map(({ text, places }) => `${text}: ${someOf(places, 5)}`), command),
   ]);
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { html, tag, TINT } from "../display/html.ts";
 import { View } from "../display/view.ts";
+import type { Pair } from "./pair.ts";
 import { callsOf, type Message, type Trace } from "./trace.ts";
 
 const searchResultSchema = z.object({
@@ -67,4 +68,17 @@ export function showTrace(
     const lead = critique ? [{ label: "critic", text: String(critique), tint: "transparent" }] : [];
     return [...lead, ...linesOf(message)];
   }));
+}
+
+/** A pair's prompt, then its chosen reply and its rejected one. */
+export function showPair({ prompt, chosen, rejected }: Pair): View {
+  const side = (label: string, turn: Message, tint: string, end = "") => {
+    const text = linesOf(turn).map((line) => line.text).join("\n") || "(nothing)";
+    return { label, text: text + end, tint };
+  };
+  return linesView([
+    ...prompt.flatMap(linesOf),
+    side("chosen", chosen, TINT.green),
+    side("rejected", rejected, TINT.red, rejected.cut_off ? " (cut off)" : ""),
+  ]);
 }

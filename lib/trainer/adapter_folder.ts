@@ -1,5 +1,4 @@
-import { createHash } from "node:crypto";
-import { createReadStream, existsSync, lstatSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { copyFile, mkdir, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
@@ -7,6 +6,7 @@ import denoConfig from "../../deno.json" with { type: "json" };
 import { messageOf, TooltutorError } from "../config/errors.ts";
 import { readJson, scratchFolder, writeJson } from "../config/files.ts";
 import { announce } from "../display/output.ts";
+import { sha256Of } from "./inputs.ts";
 import type { Job } from "./job.ts";
 import { readRequest } from "./request.ts";
 
@@ -44,19 +44,13 @@ type Metadata = z.output<typeof metadataSchema>;
 /** Unlike `existsSync`, this counts a broken link. */
 const isTaken = (path: string) => Boolean(lstatSync(path, { throwIfNoEntry: false }));
 
-async function sha256(path: string): Promise<string> {
-  const hash = createHash("sha256");
-  for await (const chunk of createReadStream(path)) hash.update(chunk);
-  return hash.digest("hex");
-}
-
 /** The metadata of the adapter that we left here, if any. Throws if another's is in the way. */
 async function ourAdapterIn(folder: string): Promise<Metadata | undefined> {
   const ours = await readJson(join(folder, METADATA), metadataSchema).catch(() => undefined);
   const foreign = !ours && isTaken(join(folder, METADATA)) ? [METADATA] : [];
   for (const name of ADAPTER_FILES.filter((name) => isTaken(join(folder, name)))) {
     const isOurs = ours?.files[name] &&
-      ours.files[name] === await sha256(join(folder, name)).catch(() => "");
+      ours.files[name] === await sha256Of(join(folder, name)).catch(() => "");
     if (!isOurs) foreign.push(name);
   }
   if (!foreign.length) return ours;
@@ -115,7 +109,7 @@ async function replaceAdapter(job: Job, folder: string): Promise<void> {
   const files: Metadata["files"] = {};
   for (const name of names) {
     await copyFile(join(job.adapter, name), join(draft.path, name));
-    files[name] = await sha256(join(draft.path, name));
+    files[name] = await sha256Of(join(draft.path, name));
   }
   await writeJson(join(draft.path, METADATA), await metadataOf(job, files));
 

@@ -81,5 +81,7 @@ export async function secondsOnT4(project: Project, job: Job): Promise<number> {
     (sum, { traces }) => sum + treeSize(traces.flatMap((trace) => byTrace.get(trace)!)),
     0,
   );
-  return trainingSeconds(project.config.training, shape, T4, { steps: steps.length, tokens });
+  // The reference's forward pass is half of the work of a forward and a backward one.
+  const work = { steps: steps.length, tokens: job.spec.settings.dpo ? 1.5 * tokens : tokens };
+  return trainingSeconds(project.config.training, shape, T4, work);
 }

@@ -3,6 +3,18 @@ import { sum } from "d3-array";
 import { z } from "zod";
 import type { LauncherName } from "../config/schema.ts";
 
+const validated = {
+  step: z.int(),
+  loss: z.number(),
+  /** DPO: the share of pairs whose chosen reply has gained more on the reference than the other. */
+  ranked_right: z.number().optional(),
+  /** The mean of the recalls of "call" and "no call", at a threshold of 0.5. */
+  decision_accuracy: z.number().optional(),
+  /** The mean chance of a call's opener where a call is right, and where it is not. */
+  call_chance_when_due: z.number().optional(),
+  call_chance_when_not: z.number().optional(),
+};
+
 export const eventSchema = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["launched", "cancelled"]) }),
   z.object({
@@ -22,8 +34,10 @@ export const eventSchema = z.discriminatedUnion("type", [
     tokens: z.int(),
     unshared_tokens: z.int(),
     seconds: z.number(),
+    ranked_right: validated.ranked_right,
   }),
-  z.object({ type: z.literal("validation"), step: z.int(), loss: z.number() }),
+  z.object({ type: z.literal("validation"), ...validated }),
+  z.object({ type: z.literal("kept"), ...validated }),
   z.object({ type: z.literal("checkpoint"), step: z.int() }),
   z.object({ type: z.enum(["notice", "failed", "lost"]), message: z.string() }),
   z.object({ type: z.literal("done"), peak_memory: z.number() }),
@@ -56,6 +70,8 @@ export interface JobStatus {
   started?: EventOf<"started">;
   training: EventOf<"step">[];
   validation: EventOf<"validation">[];
+  /** With `training.keep_best`, the validation whose adapter is the job's. */
+  kept?: EventOf<"kept">;
   notices: string[];
   tokens_per_second?: number;
   seconds_left?: number;
@@ -126,6 +142,9 @@ export function statusFrom(
         break;
       case "validation":
         status.validation.push(event);
+        break;
+      case "kept":
+        status.kept = event;
         break;
       case "notice":
         if (!status.notices.includes(event.message)) status.notices.push(event.message);

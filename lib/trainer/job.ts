@@ -14,7 +14,7 @@ import { Run } from "../launchers/run.ts";
 import { saveAdapter } from "./adapter_folder.ts";
 import { EventLog, type JobStatus, statusFrom } from "./events.ts";
 import { type JobSpec, jobSpecSchema } from "./job_folder.ts";
-import { eventLine, lossCurve, progressLine, setupLine } from "./view.ts";
+import { eventLine, keptLine, lossCurve, progressLine, setupLine } from "./view.ts";
 import { WandbReport } from "./wandb.ts";
 
 const POLL_MS = 500;
@@ -99,7 +99,7 @@ export class Job extends Viewable {
       if (status.warning && !warned) await announce(status.warning);
       if (!status.warning && warned) await announce("The job can be reached again.");
       warned = Boolean(status.warning);
-      for (const line of [...status.notices, setupLine(status)]) {
+      for (const line of [...status.notices, setupLine(status), keptLine(status)]) {
         if (line && !told.has(line)) await announce(line);
         if (line) told.add(line);
       }

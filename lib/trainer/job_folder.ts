@@ -1,25 +1,17 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
+import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { digest } from "../config/digest.ts";
-import {
-  readText,
-  withLock,
-  writeJson,
-  writeJsonLines,
-  writeText,
-  writeWhole,
-} from "../config/files.ts";
+import { withLock, writeJson, writeJsonLines, writeText, writeWhole } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
+import type { Config } from "../config/schema.ts";
 import type { ModelFiles } from "../runtime/hub.ts";
-import { toolSetOf } from "../tools/project.ts";
-import { MAX_FILE_BYTES } from "../traces/jsonl.ts";
-import { isHubSource, isParquet } from "../traces/source.ts";
-import { callsOf, type Message, questionKey, subjectOf } from "../traces/trace.ts";
+import { type Message, questionKey, subjectOf } from "../traces/trace.ts";
+import { inputsDigest } from "./inputs.ts";
 import { groupedByTools, type Plan } from "./plan.ts";
 import type { Prepared } from "./prepare.ts";
-import { HOW_IT_RUNS, writeRequest } from "./request.ts";
+import { writeRequest } from "./request.ts";
 
 export const jobSpecSchema = z.object({
   format: z.literal(1),
@@ -31,6 +23,11 @@ export const jobSpecSchema = z.object({
     lora_alpha: z.number(),
     lora_dropout: z.number(),
     seed: z.int(),
+    /** The SHA-256 of start.safetensors, the adapter that the job goes on from. */
+    start: z.string().optional(),
+    /** With this, each name in the plan has two examples: the chosen, then the rejected. */
+    dpo: z.object({ beta: z.number(), sft_weight: z.number() }).optional(),
+    keep_best: z.boolean().optional(),
   }),
   steps: z.int(),
   /** Tokens that the model must be able to write, for the worker to check. */
@@ -60,54 +57,23 @@ export function questionDigest(messages: Message[]): string {
   return digest(questionKey(messages));
 }
 
-/** A Hub data set stands for itself by its name. */
-async function rowsAt(path: string): Promise<string | null> {
-  if (!existsSync(path)) return isHubSource(path) ? path : null;
-  if (isParquet(path)) return (await readFile(path)).toString("base64");
-  return await readText(path, MAX_FILE_BYTES);
-}
-
-/** Stored digests lack these settings, so they count only once they leave their defaults. */
-const LATER_DEFAULTS: Record<string, unknown> = {
-  more_traces: null,
-  mask_names: 0,
-  pairs: "./data/pairs.jsonl",
-  start_from: null,
-  dpo_beta: 0.1,
-  dpo_sft_weight: 0,
-  keep_best: false,
-};
-
-function lessLaterDefaults(section: object): object {
-  return Object.fromEntries(
-    Object.entries(section).filter(([key, value]) => LATER_DEFAULTS[key] !== value),
-  );
-}
-
-/** Tells whether the settings or data have changed, without tokenizing them again. */
-export async function inputsDigest(project: Project): Promise<string> {
-  const { training, data: { traces, ...split }, project: { today } } = project.config;
-  // Stored digests include report_to, so it is held at its default and not left out.
-  const settings = Object.entries(lessLaterDefaults({ ...training, report_to: "none" }))
-    .filter(([key]) => !HOW_IT_RUNS.includes(key));
-  const rows = await Promise.all(
-    [traces, ...split.more_traces ?? []].map((file) => rowsAt(project.path(file))),
-  );
-  const { specs } = await toolSetOf(project);
-  return digest([settings, lessLaterDefaults(split), today, specs, ...rows]);
-}
-
-async function originOf(project: Project, { traces }: Prepared): Promise<Origin> {
-  const calling = traces.flatMap((trace) => trace.messages).filter((m) => callsOf(m).length);
-  const withProse = calling.filter((message) => message.content.trim());
+function originOf({ traces, start, proseShare }: Prepared, inputs: string): Origin {
   const asked = traces.flatMap(({ messages }) =>
     messages.flatMap(({ role }, at) => role === "user" ? [messages.slice(0, at + 1)] : [])
   );
+  const questions = [...start?.origin?.questions ?? [], ...asked.map(questionDigest)];
+  return { format: 1, inputs, prose_before_calls: proseShare, questions };
+}
+
+/** What is not in use is left out, so that a job has the name which earlier releases gave it. */
+function settingsFor(training: Config["training"], { start }: Prepared): JobSpec["settings"] {
+  const { method, keep_best, dpo_beta: beta, dpo_sft_weight: sft_weight, ...rest } = training;
   return {
-    format: 1,
-    inputs: await inputsDigest(project),
-    prose_before_calls: withProse.length / (calling.length || 1),
-    questions: asked.map(questionDigest),
+    ...rest,
+    ...start && { lora_r: start.lora_r, lora_alpha: start.lora_alpha, start: start.sha256 },
+    // With dropout, the model would differ from the reference before it had learned anything.
+    ...method === "dpo" && { lora_dropout: 0, dpo: { beta, sft_weight } },
+    ...keep_best && { keep_best },
   };
 }
 
@@ -117,17 +83,19 @@ export async function createJobFolder(
   prepared: Prepared,
   { id, revision }: ModelFiles,
 ): Promise<string> {
-  const { tokenizer, examples, traces } = prepared;
+  const { tokenizer, examples, traces, start, decisions } = prepared;
   const texts = [...AWKWARD_TEXTS, ...traces.slice(0, SAMPLED_QUESTIONS).map(subjectOf)];
   const spec = jobSpecSchema.parse({
     format: 1,
     model: { id, revision },
-    settings: project.config.training,
+    settings: settingsFor(project.config.training, prepared),
     steps: prepared.plan.steps.length,
     control_tokens: tokenizer.addedTokens([tokenizer.endToken.id, ...tokenizer.opener]),
     samples: texts.map((text) => ({ text, ids: tokenizer.encode(text) })),
   });
   const digests = examples.map(digest);
+  // Only where they choose the adapter are the decision points part of what a job computes.
+  if (spec.settings.keep_best && decisions) digests.push(digest(decisions));
   const folderFor = (plan: Plan) =>
     project.output("jobs", digest([spec.model, spec.settings, plan, digests]));
   // A job that an earlier release began, with no grouping, is still this job.
@@ -136,7 +104,7 @@ export async function createJobFolder(
     : groupedByTools(prepared.plan, traces);
   const folder = folderFor(plan);
   await withLock(project.output("jobs", ".lock"), async () => {
-    const origin = await originOf(project, prepared);
+    const origin = originOf(prepared, await inputsDigest(project));
     if (existsSync(folder)) return writeJson(join(folder, "origin.json"), origin);
     await writeWhole(folder, async (draft) => {
       await writeJson(join(draft, "job.json"), spec);
@@ -144,6 +112,8 @@ export async function createJobFolder(
       await writeText(join(draft, "plan.json"), JSON.stringify(plan));
       await writeText(join(draft, "events.jsonl"), "");
       await writeJsonLines(join(draft, "examples.jsonl"), examples);
+      if (decisions) await writeText(join(draft, "decisions.json"), JSON.stringify(decisions));
+      if (start) await copyFile(start.weights, join(draft, "start.safetensors"));
       await tokenizer.save(join(draft, "tokenizer"));
     });
   });

@@ -4,13 +4,14 @@ import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { workerIsAlive } from "../launchers/local.ts";
 import { Run } from "../launchers/run.ts";
+import { isJobId } from "./inputs.ts";
 import { Job } from "./job.ts";
 
 /** The project's jobs, by id. This starts nothing. */
 export async function listJobs(project: Project): Promise<Job[]> {
   const folder = project.output("jobs");
   const names = existsSync(folder) ? await readdir(folder) : [];
-  const ids = names.filter((name) => /^[0-9a-f]{12}$/.test(name)).sort();
+  const ids = names.filter(isJobId).sort();
   return Promise.all(ids.map((id) => Job.open(project.output("jobs", id))));
 }
 

@@ -15,7 +15,13 @@ export function metricRows(
   plan: Plan,
   first: number,
 ): MetricRow[] {
-  const validated = new Map(validation.map(({ step, loss }) => [step, loss]));
+  const validated = new Map(validation.map((event) => [event.step, event]));
+  const ofValidation = (step: number) => {
+    const { type: _type, step: _step, ...measured } = validated.get(step) ?? {};
+    return Object.fromEntries(
+      Object.entries<number>(measured).map(([name, value]) => [`eval/${name}`, value]),
+    );
+  };
   const rows: MetricRow[] = training.filter(({ step }) => step >= first).map((event) => ({
     step: event.step,
     metrics: {
@@ -23,7 +29,8 @@ export function metricRows(
       "train/learning_rate": plan.steps[event.step - 1].learning_rate,
       "train/tokens_per_second": event.tokens / event.seconds,
       "train/step_seconds": event.seconds,
-      "eval/loss": validated.get(event.step),
+      "train/ranked_right": event.ranked_right,
+      ...ofValidation(event.step),
     },
   }));
   const last = rows.at(-1)?.step;
@@ -31,7 +38,7 @@ export function metricRows(
     rows.pop();
   }
   if (first === 0 && validated.has(0)) {
-    rows.unshift({ step: 0, metrics: { "eval/loss": validated.get(0) } });
+    rows.unshift({ step: 0, metrics: ofValidation(0) });
   }
   return rows;
 }

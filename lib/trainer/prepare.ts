@@ -3,24 +3,34 @@ import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
 import { type Caveat, CAVEATS } from "../tokenize/caveats.ts";
-import { type Example, tokenizeTraces } from "../tokenize/examples.ts";
+import { type Example, type Tokenized, tokenizeTraces } from "../tokenize/examples.ts";
+import { tokenizePairs } from "../tokenize/pairs.ts";
 import { type ChatTokenizer, openTokenizer } from "../tokenize/tokenizer.ts";
 import { loadData } from "../tools/project.ts";
 import type { Dataset } from "../traces/dataset.ts";
 import { shuffled } from "../traces/split.ts";
 import type { Trace } from "../traces/trace.ts";
+import { type DecisionPoints, decisionPoints, proseBeforeCalls } from "./decision_points.ts";
+import { loadPairs } from "./pair_data.ts";
 import { makePlan, type Plan } from "./plan.ts";
+import { dataKeyOf } from "./request.ts";
+import { openStart, type Start } from "./start.ts";
 
 const IDS_SHOWN = 20;
 
 /** All that a job is made from, checked before any weights are fetched. */
 export interface Prepared {
+  /** For DPO, a pair stands here and in `traces` as its prompt and chosen reply. */
   data: Dataset;
   tokenizer: ChatTokenizer;
   /** The traces that will be trained on, with their turns as the template takes them. */
   traces: Trace[];
   examples: Example[];
   plan: Plan;
+  start?: Start;
+  decisions?: DecisionPoints;
+  /** The share of learned calls that have prose before them. */
+  proseShare: number;
   warnings: string[];
 }
 
@@ -33,25 +43,25 @@ function caveatWarning(caveat: Caveat, ids: string[]): string {
   return `${CAVEATS[caveat]}. This is so in: ${ids.slice(0, IDS_SHOWN).join(", ")}${more}`;
 }
 
-export async function prepare(project: Project): Promise<Prepared> {
-  const { training, data: { traces: file } } = project.config;
-  const data = await loadData(project);
-  const tokenizer = await openTokenizer(project);
-  const chosen = sample(data.train, training.max_traces, training.seed);
-  const checked = sample(data.validation, training.validation_traces, 0);
-  const { examples, kept, dropped, escaped, flagged, faults } = tokenizeTraces(
-    tokenizer,
-    [...chosen, ...checked],
-    { maxLength: training.max_seq_length, decisionWeight: training.decision_weight },
-  );
-  if (faults.length) throw faultReport(project.path(file), faults);
-
+/** `noun` is what a row is called. */
+function warningsOn(
+  tokenized: Tokenized & { alike?: string[] },
+  noun: string,
+  limit: number,
+): string[] {
+  const { dropped, escaped, flagged, alike = [] } = tokenized;
   const warnings: string[] = [];
   if (dropped.length) {
     warnings.push(
-      `${count(dropped.length)} traces are over training.max_seq_length ` +
-        `(${training.max_seq_length}) and are left out. Raise it or shorten them: ` +
+      `${count(dropped.length)} ${noun}s are over training.max_seq_length ` +
+        `(${limit}) and are left out. Raise it or shorten them: ` +
         dropped.map(({ id, tokens }) => `${id} (${tokens} tokens)`).join(", "),
+    );
+  }
+  if (alike.length) {
+    warnings.push(
+      "The rejected reply has no token that differs from the chosen one's, so these pairs are " +
+        `left out: ${alike.join(", ")}`,
     );
   }
   if (escaped.length) {
@@ -63,15 +73,66 @@ export async function prepare(project: Project): Promise<Prepared> {
   for (const [caveat, ids] of Object.entries(flagged)) {
     warnings.push(caveatWarning(caveat as Caveat, ids));
   }
+  return warnings;
+}
+
+export async function prepare(project: Project): Promise<Prepared> {
+  const { training, data: files } = project.config;
+  const paired = training.method === "dpo" ? await loadPairs(project) : undefined;
+  const [data, noun] = paired ? [paired.data, "pair"] : [await loadData(project), "trace"];
+  const tokenizer = await openTokenizer(project);
+  const start = await openStart(project, tokenizer);
+  const chosen = sample(data.train, training.max_traces, training.seed);
+  const checked = sample(data.validation, training.validation_traces, 0);
+  const [rows, maxLength] = [[...chosen, ...checked], training.max_seq_length];
+  const options = { maxLength, decisionWeight: training.decision_weight };
+  const tokenized = paired
+    ? tokenizePairs(tokenizer, rows.map(({ id }) => paired.pairs.get(id)!), options)
+    : tokenizeTraces(tokenizer, rows, options);
+  const { examples, kept, faults } = tokenized;
+  if (faults.length) throw faultReport(project.path(files[dataKeyOf(training.method)]), faults);
+
+  const warnings = [
+    ...warningsOn(tokenized, noun, maxLength),
+    ...paired?.warnings ?? [],
+    ...start?.warnings ?? [],
+  ];
   const fits = new Set(kept);
   const [traces, validation] = [chosen, checked].map((all) => all.filter((t) => fits.has(t.id)));
-  if (!traces.length) throw new TooltutorError(`No trace is left to train on. ${warnings[0]}`);
+  if (!traces.length) throw new TooltutorError(`No ${noun} is left to train on. ${warnings[0]}`);
+  if (!validation.length && training.keep_best) {
+    throw new TooltutorError(
+      `training.keep_best chooses by validation, and no ${noun} is left for that. Raise ` +
+        "data.validation_share and training.validation_traces, or turn it off.",
+    );
+  }
   if (!validation.length && training.validation_traces > 0) {
-    warnings.push("No trace is left for validation, so there will be no validation loss.");
+    warnings.push(`No ${noun} is left for validation, so there will be no validation loss.`);
+  }
+
+  // Prose that the template drops is never learned, so it must not turn the threshold off.
+  const learned = traces.map((trace) => ({ ...trace, messages: tokenizer.fit(trace.messages) }));
+  const proseShare = Math.max(proseBeforeCalls(learned), start?.origin?.prose_before_calls ?? 0);
+  // Pairs hold only what a model got wrong, so they are no fair sample of its decisions.
+  const deciding = paired?.traces
+    ? sample(paired.traces.validation, training.validation_traces, 0)
+    : validation;
+  const points = decisionPoints(tokenizer, deciding, { maxLength, proseShare });
+  if (typeof points === "string" && training.keep_best) {
+    warnings.push(`training.keep_best goes by validation loss alone, since ${points}.`);
   }
   for (const warning of warnings) await announce(warning);
   const plan = makePlan(traces.map((t) => t.id), validation.map((t) => t.id), training);
-  // Prose that the template drops is never learned, so it must not turn the threshold off.
-  const learned = traces.map((trace) => ({ ...trace, messages: tokenizer.fit(trace.messages) }));
-  return { data, tokenizer, traces: learned, examples, plan, warnings };
+  const decisions = typeof points === "string" ? undefined : points;
+  return {
+    data,
+    tokenizer,
+    traces: learned,
+    examples,
+    plan,
+    start,
+    decisions,
+    proseShare,
+    warnings,
+  };
 }

@@ -14,6 +14,8 @@ export const HOW_IT_RUNS = [
   "checkpoint_every",
 ];
 
+export const ONLY_FOR_DPO = ["dpo_beta", "dpo_sft_weight"];
+
 /** What a job was last asked for with, flags included. The names are tool-trainer's. */
 const requestSchema = z.object({
   format: z.literal(1),
@@ -24,15 +26,21 @@ const requestSchema = z.object({
 });
 export type JobRequest = z.output<typeof requestSchema>;
 
+/** The setting of `data` that names what this method trains on. */
+export const dataKeyOf = (method: unknown): "pairs" | "traces" =>
+  method === "dpo" ? "pairs" : "traces";
+
 /** One spelling for each file, which inside the project does not give away the user's folders. */
-function dataPathOf({ root, config: { data: { traces } } }: Project): string {
-  if (isHubSource(traces)) return traces;
-  const near = relative(root, resolve(root, traces));
-  return near.startsWith("..") ? resolve(root, traces) : near;
+function dataPathOf({ root, config }: Project, method: unknown): string {
+  const file = config.data[dataKeyOf(method)];
+  if (isHubSource(file)) return file;
+  const near = relative(root, resolve(root, file));
+  return near.startsWith("..") ? resolve(root, file) : near;
 }
 
 export function settingsOf(project: Project): Pick<JobRequest, "data_path" | "training_config"> {
-  return { data_path: dataPathOf(project), training_config: project.config.training };
+  const { training } = project.config;
+  return { data_path: dataPathOf(project, training.method), training_config: training };
 }
 
 export function writeRequest(folder: string, project: Project, prepared: Prepared): Promise<void> {
@@ -56,11 +64,13 @@ export async function readRequest(folder: string): Promise<JobRequest | undefine
 export async function settingsApart(project: Project, folder: string): Promise<string[]> {
   const asked = await readRequest(folder);
   if (!asked) return [];
-  const { data_path, training_config } = settingsOf(project);
+  const { training_config } = settingsOf(project);
+  const { data_path, training_config: { method } } = asked;
   return [
-    ...asked.data_path === data_path ? [] : [`data.traces: ${asked.data_path}`],
+    ...data_path === dataPathOf(project, method) ? [] : [`data.${dataKeyOf(method)}: ${data_path}`],
     ...Object.entries(asked.training_config)
       .filter(([key]) => key !== "report_to" && !HOW_IT_RUNS.includes(key))
+      .filter(([key]) => method === "dpo" || !ONLY_FOR_DPO.includes(key))
       .filter(([key, value]) => value !== training_config[key])
       .map(([key, value]) => `training.${key}: ${value}`),
   ];

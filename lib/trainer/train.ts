@@ -16,6 +16,8 @@ import { Job } from "./job.ts";
 import { createJobFolder } from "./job_folder.ts";
 import { openJob, runningJobs } from "./jobs.ts";
 import { prepare } from "./prepare.ts";
+import { dataKeyOf } from "./request.ts";
+import { newestSftJob } from "./start.ts";
 import { baseModelOf } from "./tuning.ts";
 import { setReporting } from "./wandb.ts";
 import { requireWandb } from "./wandb_client.ts";
@@ -75,7 +77,16 @@ export async function train(project: Project): Promise<Job> {
   const job = await Job.open(await createJobFolder(project, prepared, model));
   await setReporting(project, job);
   const used = `${count(prepared.traces.length)} of ${count(prepared.data.train.length)}`;
-  return start(project, job, ` on ${used} training traces`);
+  const rows = dataKeyOf(project.config.training.method);
+  const earlier = rows === "pairs" && !prepared.start && await newestSftJob(project);
+  if (earlier) {
+    await announce(
+      `DPO starts from the base model. To go on from job ${earlier.id}, add --start-from tuned ` +
+        "or set training.start_from.",
+    );
+  }
+  const from = prepared.start ? `, from ${prepared.start.name}` : "";
+  return start(project, job, ` on ${used} training ${rows}${from}`);
 }
 
 /**

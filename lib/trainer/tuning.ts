@@ -7,8 +7,9 @@ import { readJson } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { fetchModel, type ModelFiles } from "../runtime/hub.ts";
+import { inputsDigest } from "./inputs.ts";
 import type { Job } from "./job.ts";
-import { inputsDigest, jobSpecSchema, originSchema } from "./job_folder.ts";
+import { jobSpecSchema, originSchema } from "./job_folder.ts";
 import { listJobs, runningJobs } from "./jobs.ts";
 import { settingsApart } from "./request.ts";
 

@@ -6,23 +6,58 @@ import { table } from "../display/table.ts";
 import type { View } from "../display/view.ts";
 import type { JobEvent, JobStatus } from "./events.ts";
 
+const percent = (share: number) => `${Math.round(100 * share)}%`;
+
+/** The loss, and against a second axis the shares that the job measures. */
 export function lossCurve({ training, validation, steps }: JobStatus): View {
-  const points = Object.entries({ training, validation })
+  const losses = Object.entries({ training, validation })
     .flatMap(([rows, events]) => events.map(({ step, loss }) => ({ rows, step, loss })));
-  return chart("Loss", points, {
-    encoding: {
-      x: { field: "step", type: "quantitative", scale: { domain: [0, steps] } },
-      y: { field: "loss", type: "quantitative" },
-      color: { field: "rows", type: "nominal", scale: { domain: ["training", "validation"] } },
-    },
+  const shares = [
+    ...training.map((e) => ({
+      rows: "ranked right, training",
+      step: e.step,
+      share: e.ranked_right,
+    })),
+    ...validation.flatMap(({ step, ranked_right, decision_accuracy }) => [
+      { rows: "ranked right, validation", step, share: ranked_right },
+      { rows: "decision accuracy", step, share: decision_accuracy },
+    ]),
+  ].filter(({ share }) => share !== undefined);
+  const domain = ["training", "validation", ...new Set(shares.map(({ rows }) => rows))];
+  const curves = (y: { field: string; [key: string]: unknown }, strokeDash: number[]) => ({
+    transform: [{ filter: { field: y.field, valid: true } }],
+    encoding: { y: { ...y, type: "quantitative" } },
     layer: [
-      { mark: "line" },
+      { mark: { type: "line", strokeDash } },
       {
         mark: { type: "point", filled: true, size: 60, opacity: 1 },
-        transform: [{ filter: { field: "rows", equal: "validation" } }],
+        transform: [{ filter: "indexof(datum.rows, 'training') < 0" }],
       },
     ],
   });
+  const share = {
+    field: "share",
+    title: "right (dashed)",
+    scale: { domain: [0, 1] },
+    axis: { format: "%" },
+  };
+  return chart(shares.length ? "Loss and accuracy" : "Loss", [...losses, ...shares], {
+    encoding: {
+      x: { field: "step", type: "quantitative", scale: { domain: [0, steps] } },
+      color: { field: "rows", type: "nominal", scale: { domain } },
+    },
+    layer: [curves({ field: "loss" }, []), ...shares.length ? [curves(share, [5, 3])] : []],
+    resolve: { scale: { y: "independent" } },
+  });
+}
+
+export function keptLine({ kept, steps }: JobStatus): string | undefined {
+  if (!kept) return;
+  const { step, loss, decision_accuracy: accuracy } = kept;
+  const deciding = accuracy === undefined ? "" : `decision accuracy ${percent(accuracy)}, `;
+  return `Kept the adapter of step ${step} of ${steps}: ${deciding}validation loss ${
+    loss.toFixed(2)
+  }.`;
 }
 
 /** Where and how the job runs, once the worker has said. */
@@ -38,13 +73,16 @@ export function setupLine({ started }: JobStatus): string | undefined {
 export function progressLine(status: JobStatus): string {
   const { state, training, validation, tokens_per_second, seconds_left } = status;
   const loss = training.at(-1)?.loss, validationLoss = validation.at(-1)?.loss;
+  const ranked = training.at(-1)?.ranked_right, decided = validation.at(-1)?.decision_accuracy;
   const timing = {
     running: seconds_left === undefined ? "starting" : `${duration(seconds_left)} left`,
     done: `done in ${duration(sum(training, (step) => step.seconds))}`,
   }[state as string];
   return [
     loss !== undefined && `loss ${loss.toFixed(2)}`,
+    ranked !== undefined && `ranked right ${percent(ranked)}`,
     validationLoss !== undefined && `validation ${validationLoss.toFixed(2)}`,
+    decided !== undefined && `decisions ${percent(decided)}`,
     tokens_per_second && `${count(tokens_per_second)} tokens/s`,
     timing ?? state,
   ].filter(Boolean).join(" · ");

@@ -13,7 +13,8 @@ import { KEY, serveWandb } from "../trainer/wandb_stand_in.ts";
 const readJson = (...path) => JSON.parse(Deno.readTextFileSync(join(...path)));
 
 Deno.test("a bad value is bad usage, and names its flag", async () => {
-  const bad = "--method=dpo --epochs=1.5 --lr=fast --batch-size=0 --lora-r= --lora-alpha=-1 " +
+  const bad =
+    "--method=ppo --beta=0 --start-from= --epochs=1.5 --lr=fast --batch-size=0 --lora-r= --lora-alpha=-1 " +
     "--report-to=tensorboard --seed=NaN --base-model= --data= --output=";
   for (const typed of bad.split(" ")) {
     const root = program();

@@ -3,7 +3,7 @@ import { globSync } from "node:fs";
 import { join } from "node:path";
 import { train } from "../../lib/mod.ts";
 import { environmentProgram } from "../../lib/runtime/python.ts";
-import { inputsDigest } from "../../lib/trainer/job_folder.ts";
+import { inputsDigest } from "../../lib/trainer/inputs.ts";
 import { setReporting } from "../../lib/trainer/wandb.ts";
 import { refusal, run, withEnv } from "../helpers.ts";
 import { announced } from "../launchers/tiny_jobs.ts";

@@ -1,6 +1,7 @@
 """Under torchrun: saves each rank's gradient for CASES in the folder that is named."""
 
 import sys
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -8,6 +9,7 @@ from safetensors.torch import save_file
 
 import ranks
 from loading import flat_gradient
+from preference import pairs_of
 from stepper import Stepper
 from tiny import FP32, adapted, branching_examples, tiny_model
 from tree import Example
@@ -18,14 +20,17 @@ CASES = {
     "one_target_against_twenty": (LOPSIDED, 64),
     "unequal_micro_batches": (branching_examples(1, 9), 16),
     "a_rank_with_nothing": (LOPSIDED[1:], 64),
+    "one_pair_against_two": (branching_examples(2, 6), 16),
 }
 
 
 def gradient_of(case):
     examples, budget = CASES[case]
     model = adapted(tiny_model())
-    loss, _ = Stepper(model, FP32, budget).backward(examples)
-    targets = sum(weight > 0 for example in ranks.share(examples) for weight in example.weights)
+    dpo = {"beta": 0.1, "sft_weight": 0.5} if "pair" in case else None
+    loss, _ = Stepper(model, FP32, budget, dpo=dpo).backward(examples)
+    own = chain(*ranks.part(pairs_of(examples))) if dpo else ranks.share(examples)
+    targets = sum(weight > 0 for example in own for weight in example.weights)
     return {
         "gradient": flat_gradient(model),
         "loss": torch.tensor(loss),

@@ -1,0 +1,65 @@
+/** The rows that pairs may be made from: never one that a model is validated or tested on. */
+import { resolve } from "node:path";
+import type { Project } from "../config/project.ts";
+import { loadData, toolSetOf } from "../tools/project.ts";
+import { type Question, readQuestions } from "../traces/questions.ts";
+import { holdsTraces, readTraces } from "../traces/read.ts";
+import { shuffled, topicOf } from "../traces/split.ts";
+import { isConversation, subjectOf, type Trace } from "../traces/trace.ts";
+import { tracesIfAny } from "../trainer/pair_data.ts";
+import { QuestionIndex } from "./duplicates.ts";
+import type { Removal } from "./filters.ts";
+import { heldOutRows } from "./held_out.ts";
+
+/** A question, with its trace unless the teacher is to write that. */
+export interface SourceRow extends Question {
+  trace?: Trace;
+}
+
+export interface PairSources {
+  rows: SourceRow[];
+  /** Why a row is kept out, if it is. No setting turns this off. */
+  heldOut(row: SourceRow): Removal | undefined;
+}
+
+const questionsOf = ({ messages }: Trace) =>
+  messages.filter(({ role }) => role === "user").map(({ content }) => content);
+
+function rowsOf(traces: Trace[]): SourceRow[] {
+  return traces.filter(isConversation).map((trace) => {
+    const { id, metadata } = trace;
+    return { id, question: questionsOf(trace)[0], metadata, place: `trace ${id}`, trace };
+  });
+}
+
+export async function openPairSources(project: Project, input: string): Promise<PairSources> {
+  const isOwn = resolve(input) === resolve(project.path(project.config.data.traces));
+  const areTraces = await holdsTraces(input);
+  const data = isOwn && areTraces ? await loadData(project) : await tracesIfAny(project);
+  // Shuffled, as the split is in order of topic and a limit would take only a few of them.
+  const rows = isOwn && data
+    ? rowsOf(shuffled(data.train, ({ id }) => id, "pairs"))
+    : areTraces
+    ? rowsOf(await readTraces(input, (await toolSetOf(project)).specs))
+    : await readQuestions(input);
+
+  const [questions, topics] = [new QuestionIndex(), new Map<string, string>()];
+  for (const { name, question } of await heldOutRows(project)) questions.add(question, name);
+  for (const split of ["validation", "test"] as const) {
+    for (const trace of data?.[split].filter(isConversation) ?? []) {
+      questions.add(subjectOf(trace), `${trace.id} in the ${split} split`);
+      if (trace.metadata.topic !== undefined) topics.set(topicOf(trace), split);
+    }
+  }
+  const heldOut = ({ question, trace, metadata: { topic } }: SourceRow): Removal | undefined => {
+    const twin = (trace ? questionsOf(trace) : [question]).map((q) => questions.find(q)).find(
+      Boolean,
+    );
+    const split = topic !== undefined && topics.get(String(topic).trim().toLowerCase());
+    const reason = twin
+      ? `it asks the same as ${twin}`
+      : split && `its topic is in the ${split} split`;
+    return reason ? { filter: "evaluation_overlap", reason } : undefined;
+  };
+  return { rows, heldOut };
+}

@@ -1,0 +1,38 @@
+/** What the worker needs to measure decision accuracy at each validation. */
+import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import { decisionRows } from "../traces/decisions.ts";
+import { ANSWER, callsOf, type Trace } from "../traces/trace.ts";
+
+/** Past this share of calls that follow prose, the first token is not the decision. */
+export const MAX_PROSE_BEFORE_CALLS = 0.05;
+
+/** A job's decisions.json. */
+export interface DecisionPoints {
+  format: 1;
+  opener: number[];
+  /** `due` says that the right reply to this prompt is a call. */
+  points: { prompt: number[]; due: boolean }[];
+}
+
+export function proseBeforeCalls(traces: Trace[]): number {
+  const calling = traces.flatMap((trace) => trace.messages).filter((m) => callsOf(m).length);
+  return calling.filter((message) => message.content.trim()).length / (calling.length || 1);
+}
+
+/** Each trace's last question, as in evaluation. Or else why there is no accuracy to measure. */
+export function decisionPoints(
+  tokenizer: ChatTokenizer,
+  validation: Trace[],
+  { maxLength, proseShare }: { maxLength: number; proseShare: number },
+): DecisionPoints | string {
+  if (proseShare > MAX_PROSE_BEFORE_CALLS) return "calls in the training data follow prose";
+  const points = decisionRows(validation).filter(({ tools }) => tools.length)
+    .map(({ context, tools, expected }) => ({
+      prompt: tokenizer.prompt(context, tools),
+      due: expected !== ANSWER,
+    })).filter(({ prompt }) => prompt.length < maxLength);
+  if (new Set(points.map(({ due }) => due)).size < 2) {
+    return "the validation traces don't have both a call and a direct answer";
+  }
+  return { format: 1, opener: tokenizer.opener, points };
+}
