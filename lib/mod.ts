@@ -14,10 +14,12 @@ export type { Config, LauncherName, PresetName, Settings } from "./config/schema
 export { type Conversion, type ConvertOptions, convertTraces } from "./traces/convert.ts";
 export type { Dataset } from "./traces/dataset.ts";
 export { type Imported, type ImportOptions, importTraces } from "./traces/import.ts";
+export { type ImportedPairs, importPairs, readPairs } from "./traces/import_pairs.ts";
+export type { Pair } from "./traces/pair.ts";
 export { type Question, readQuestions } from "./traces/questions.ts";
 export { readTraces } from "./traces/read.ts";
 export type { Message, ToolCall, ToolSpec, Trace } from "./traces/trace.ts";
-export { showTrace, type Source } from "./traces/view.ts";
+export { showPair, showTrace, type Source } from "./traces/view.ts";
 
 export { calculator } from "./tools/calculator.ts";
 export { calendar } from "./tools/calendar.ts";
@@ -83,5 +85,6 @@ export { chooseThreshold, type ThresholdChoice } from "./eval/threshold.ts";
 export { type Estimate, estimateGeneration } from "./generate/estimate.ts";
 export { type Filtered, filterTraces } from "./generate/filter_file.ts";
 export { generate, type GenerateOptions, replay, type ReplayOptions } from "./generate/generate.ts";
+export type { PairGeneration } from "./generate/pair_summary.ts";
 export type { Generation } from "./generate/summary.ts";
 export { writeQuestions, type WriteQuestionsOptions } from "./generate/write_questions.ts";

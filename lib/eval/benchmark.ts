@@ -94,9 +94,7 @@ async function wholeBenchmark(project: Project, spec: string): Promise<Benchmark
 
 function sample({ kind, rows }: Benchmark, limit: number): BenchmarkRow[] {
   const byCategory = kind === "calls" || kind === "choices";
-  const classed = rows.map((row) => byCategory ? { ...row, expected: row.category } : row);
-  const chosen = new Set(evenSample(classed, limit).map((row) => row.id));
-  return rows.filter((row) => chosen.has(row.id));
+  return evenSample(rows, limit, byCategory ? (row) => row.category : undefined);
 }
 
 /** `limit` takes the first questions, as tool-trainer does, or else as many from each class. */

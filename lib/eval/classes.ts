@@ -1,10 +1,10 @@
 /** With many tools, a class for each says nothing. These few classes stand in. */
+import { MOST_TOOL_CLASSES } from "../traces/decisions.ts";
 import { ANSWER } from "../traces/trace.ts";
 import { NO_SEARCH } from "./benchmark.ts";
 import { MALFORMED } from "./decide.ts";
 import { type Decided, type DecisionScores, scoreDecisions } from "./score.ts";
 
-const MOST_COLUMNS = 14;
 const [RIGHT_TOOL, ANOTHER_TOOL] = ["the right tool", "another tool"];
 
 function coarse({ expected, decision }: Decided): Decided {
@@ -26,7 +26,7 @@ export function coarsely(
   rows: (Decided & { failed?: true })[],
 ): { scores: DecisionScores; cellOf(row: Decided): Decided } {
   const columns = Object.keys(Object.values(scores.confusion)[0]);
-  const isWide = columns.length > MOST_COLUMNS && !(NO_SEARCH in scores.confusion);
+  const isWide = columns.length > MOST_TOOL_CLASSES + 2 && !(NO_SEARCH in scores.confusion);
   if (!isWide && !columns.includes(RIGHT_TOOL)) return { scores, cellOf: (row) => row };
   return { scores: scoreCoarsely(rows.filter((row) => !row.failed)), cellOf: coarse };
 }

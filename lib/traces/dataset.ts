@@ -2,10 +2,12 @@ import pl, { type DataFrame } from "nodejs-polars";
 import { chart } from "../display/chart.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
+import { MOST_TOOL_CLASSES } from "./decisions.ts";
 import { type Splits, topicOf } from "./split.ts";
-import { isConversation, lastDecision, subjectOf, type Trace } from "./trace.ts";
+import { ANSWER, isConversation, lastDecision, subjectOf, type Trace } from "./trace.ts";
 
 const SPLIT_NAMES = ["train", "validation", "test"] as const;
+const NOT_TOOLS = [ANSWER, "plain text"];
 
 const decisionOf = (trace: Trace) =>
   isConversation(trace) ? lastDecision(trace).decision : "plain text";
@@ -54,7 +56,14 @@ export class Dataset extends Viewable {
   }
 
   view(): View {
-    return table(this.counts());
+    const counts = this.counts();
+    const tools = Object.keys(counts[0]).slice(3).filter((name) => !NOT_TOOLS.includes(name));
+    if (tools.length <= MOST_TOOL_CLASSES) return table(counts);
+    return table(counts.map((row) => ({
+      ...Object.fromEntries(Object.entries(row).filter(([name]) => !tools.includes(name))),
+      "call a tool": tools.reduce((total, name) => total + Number(row[name]), 0),
+      "tools called": tools.filter((name) => row[name]).length,
+    })));
   }
 
   /** Traces of each kind, coloured by the right decision. */

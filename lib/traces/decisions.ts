@@ -1,5 +1,12 @@
 import { shuffled } from "./split.ts";
-import { isConversation, lastDecision, type Message, type ToolSpec, type Trace } from "./trace.ts";
+import {
+  ANSWER,
+  isConversation,
+  lastDecision,
+  type Message,
+  type ToolSpec,
+  type Trace,
+} from "./trace.ts";
 
 /** A moment at which a model must decide. */
 export interface DecisionRow {
@@ -22,9 +29,22 @@ export function toolNamesIn(rows: DecisionRow[]): string[] {
   return [...new Set(rows.flatMap((row) => row.tools.map((tool) => tool.function.name)))];
 }
 
+/** Past so many, a class for each tool says nothing. */
+export const MOST_TOOL_CLASSES = 12;
+
+/** With many tools, all calls are one class, or they would crowd out the answers. */
+function classesOf(rows: DecisionRow[]): (row: DecisionRow) => unknown {
+  const hasMany = new Set(rows.map((row) => row.expected)).size > MOST_TOOL_CLASSES + 1;
+  return ({ expected }) => hasMany ? expected === ANSWER : expected;
+}
+
 /** Takes from each class in turn, as the rarest class sets the width of the interval. */
-export function evenSample(rows: DecisionRow[], limit: number): DecisionRow[] {
-  const classes = Map.groupBy(shuffled(rows, (row) => row.id, 0), (row) => row.expected);
+export function evenSample<Row extends DecisionRow>(
+  rows: Row[],
+  limit: number,
+  classOf: (row: Row) => unknown = classesOf(rows),
+): Row[] {
+  const classes = Map.groupBy(shuffled(rows, (row) => row.id, 0), classOf);
   const chosen = new Set(
     [...classes.values()].flatMap((members) => members.map((row, turn) => ({ row, turn })))
       .sort((a, b) => a.turn - b.turn).slice(0, limit).map(({ row }) => row),
