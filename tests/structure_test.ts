@@ -8,6 +8,7 @@ import { SETTINGS } from "../lib/config/parse.ts";
 import { stateSchema } from "../lib/generate/output.ts";
 import { resultSchema } from "../lib/launchers/result.ts";
 import { runSchema } from "../lib/launchers/run.ts";
+import { thresholdSchema } from "../lib/models/threshold.ts";
 import { repliesSchema } from "../lib/trainer/cargo.ts";
 import { eventSchema } from "../lib/trainer/events.ts";
 import { jobSpecSchema } from "../lib/trainer/job_folder.ts";
@@ -58,6 +59,7 @@ Deno.test("the public surface is the one on record", () => {
     "replies.json": repliesSchema,
     "result.json": resultSchema,
     "OUTPUT.run/run.json": stateSchema,
+    "threshold.json": thresholdSchema,
   };
   const surface = [
     ...exported.sort().map((name) => `export ${name}`),
