@@ -28,6 +28,7 @@ Deno.test("SFT, pairs from its mistakes, then DPO from its adapter", async (t) =
     tool: { built_in: ["calendar"] },
     training: { base_model: await tinyModel(), max_traces: 8, per_device_batch_size: 2, lora_r: 4 },
     chat: { max_new_tokens: 3 },
+    evaluation: { load_in_4bit: true }, // which spares the student a merge
   });
   Deno.writeTextFileSync(project.path("data/traces.jsonl"), jsonLines(traces));
   const open = (training) => openProject({ config, overrides: { training } });
