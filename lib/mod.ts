@@ -84,7 +84,13 @@ export { chooseThreshold, type ThresholdChoice } from "./eval/threshold.ts";
 
 export { type Estimate, estimateGeneration } from "./generate/estimate.ts";
 export { type Filtered, filterTraces } from "./generate/filter_file.ts";
-export { generate, type GenerateOptions, replay, type ReplayOptions } from "./generate/generate.ts";
+export {
+  generate,
+  type GenerateOptions,
+  type PairOptions,
+  replay,
+  type ReplayOptions,
+} from "./generate/generate.ts";
 export type { PairGeneration } from "./generate/pair_summary.ts";
 export type { Generation } from "./generate/summary.ts";
 export { writeQuestions, type WriteQuestionsOptions } from "./generate/write_questions.ts";

@@ -8,7 +8,7 @@ import { SETTINGS } from "../lib/config/parse.ts";
 import { stateSchema } from "../lib/generate/output.ts";
 import { resultSchema } from "../lib/launchers/result.ts";
 import { runSchema } from "../lib/launchers/run.ts";
-import { thresholdSchema } from "../lib/models/threshold.ts";
+import { thresholdSchema } from "../lib/trainer/threshold_file.ts";
 import { repliesSchema } from "../lib/trainer/cargo.ts";
 import { eventSchema } from "../lib/trainer/events.ts";
 import { jobSpecSchema } from "../lib/trainer/job_folder.ts";

@@ -10,12 +10,7 @@ import { generate, replay } from "../generate/generate.ts";
 import type { Generation } from "../generate/summary.ts";
 import { MAX_QUESTIONS, writeQuestions } from "../generate/write_questions.ts";
 import { isHubSource } from "../traces/source.ts";
-import { print, projectCommand, settingOption } from "./shared.ts";
-
-const upTo = (most: number) => (text: string) => {
-  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= most) return Number(text);
-  throw new InvalidArgumentError(`It accepts a whole number from 1 to ${most}.`);
-};
+import { print, projectCommand, settingOption, upTo } from "./shared.ts";
 
 const heldOutOption = () =>
   new Option("--held-out <files...>", "evaluation rows to keep out (generation.held_out)");

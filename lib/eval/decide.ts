@@ -1,11 +1,12 @@
 import { messageOf, TooltutorError } from "../config/errors.ts";
 import { Progress } from "../display/progress.ts";
-import { type LocalModel, MAX_PROSE_BEFORE_CALLS } from "../models/local.ts";
+import type { LocalModel } from "../models/local.ts";
 import type { Reply } from "../models/model.ts";
 import { type CallFormat, HERMES } from "../tokenize/call_format.ts";
 import { callFault } from "../traces/check.ts";
 import type { DecisionRow } from "../traces/decisions.ts";
 import { ANSWER, type ToolSpec } from "../traces/trace.ts";
+import { MAX_PROSE_BEFORE_CALLS } from "../trainer/decision_points.ts";
 
 /** A call that can't be read, names no tool on offer, or has the wrong arguments. */
 export const MALFORMED = "malformed call";

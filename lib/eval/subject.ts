@@ -12,8 +12,9 @@ import type { CarriedModel } from "../models/carried.ts";
 import { HOSTED_PREFIXES } from "../models/hosted.ts";
 import { LocalModel, openModel } from "../models/local.ts";
 import { MODEL_NAMES, type ModelName } from "../models/model_files.ts";
-import { type SavedThreshold, savedThreshold, thresholdInForce } from "../models/threshold.ts";
+import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
 import { openJob } from "../trainer/jobs.ts";
+import type { SavedThreshold } from "../trainer/threshold_file.ts";
 import { baseModelOf, tuningOf } from "../trainer/tuning.ts";
 
 export type Loop = "native" | "staged";

@@ -7,14 +7,12 @@ import { View, Viewable } from "../display/view.ts";
 import { Worker } from "../runtime/worker.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
+import { MAX_PROSE_BEFORE_CALLS } from "../trainer/decision_points.ts";
 import type { Tuning } from "../trainer/tuning.ts";
 import { batched } from "./batching.ts";
 import { decode, type DecodeOptions, type DecodeRequest, type Offer } from "./decode.ts";
 import type { ChatOptions, CompleteOptions, Model, Reply } from "./model.ts";
 import { filesOf, MODEL_NAMES, type ModelLocation, type ModelName } from "./model_files.ts";
-
-/** Past this share of calls that follow prose, the first token is not the decision. */
-export const MAX_PROSE_BEFORE_CALLS = 0.05;
 
 const DEFAULT_NEW_TOKENS = 160;
 

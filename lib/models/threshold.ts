@@ -1,22 +1,10 @@
 /** The decision threshold that was chosen for a tuned model, and is kept with it. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
 import { readJson, writeJson } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { THRESHOLD_FILE } from "../trainer/threshold_file.ts";
-
-export const thresholdSchema = z.object({
-  format: z.literal(1),
-  job: z.string(),
-  threshold: z.number().min(0).max(1),
-  /** The most searches a question that were allowed, and the rows that it was chosen on. */
-  budget: z.number(),
-  benchmark: z.string(),
-  rows: z.string(),
-});
-export type SavedThreshold = z.output<typeof thresholdSchema>;
+import { type SavedThreshold, THRESHOLD_FILE, thresholdSchema } from "../trainer/threshold_file.ts";
 
 /** Where a job's model is, in this project. The merged folder is some one job's. */
 const foldersOf = (

@@ -9,6 +9,7 @@ import { announce } from "../display/output.ts";
 import { sha256Of } from "./inputs.ts";
 import type { Job } from "./job.ts";
 import { readRequest } from "./request.ts";
+import { copyThreshold } from "./threshold_file.ts";
 
 const METADATA = "metadata.json";
 /** Nothing loads a folder without this file, so it is the first to go and the last to come. */
@@ -115,6 +116,7 @@ async function replaceAdapter(job: Job, folder: string): Promise<void> {
 
   // Wherever this is killed, the metadata covers the files, and two jobs' files are never mixed.
   for (const name of ADAPTER_FILES) await rm(join(folder, name), { force: true });
+  await copyThreshold(job, folder);
   for (const name of [METADATA, ...names.filter((name) => name !== CONFIG), CONFIG]) {
     await rename(join(draft.path, name), join(folder, name));
   }

@@ -13,6 +13,7 @@ import { ModelHost } from "../launchers/model_host.ts";
 import { Worker } from "../runtime/worker.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Job } from "./job.ts";
+import { copyThreshold } from "./threshold_file.ts";
 import {
   baseModelOf,
   failForWantOfAdapter,
@@ -93,6 +94,7 @@ async function writeMerged(job: Job, dtype: string, folder: string): Promise<voi
     const paths = { weights, adapter: resolve(job.adapter), output: resolve(draft) };
     const record = await fold(worker, job, dtype, paths);
     await cp(join(job.folder, "tokenizer"), draft, { recursive: true });
+    await copyThreshold(job, draft);
     await writeJson(join(draft, RECORD_FILE), record);
   });
 }

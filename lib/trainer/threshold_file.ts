@@ -1,2 +1,28 @@
+import { existsSync } from "node:fs";
+import { readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { readJson, writeText } from "../config/files.ts";
+import type { Job } from "./job.ts";
+
 /** In a job's folder, and copied to wherever its model goes. */
 export const THRESHOLD_FILE = "threshold.json";
+
+export const thresholdSchema = z.object({
+  format: z.literal(1),
+  job: z.string(),
+  threshold: z.number().min(0).max(1),
+  /** The most searches a question that were allowed, and the rows that it was chosen on. */
+  budget: z.number(),
+  benchmark: z.string(),
+  rows: z.string(),
+});
+export type SavedThreshold = z.output<typeof thresholdSchema>;
+
+/** A threshold that another job's model left in `folder` must not pass for this one's. */
+export async function copyThreshold(job: Job, folder: string): Promise<void> {
+  const [from, to] = [join(job.folder, THRESHOLD_FILE), join(folder, THRESHOLD_FILE)];
+  if (existsSync(from)) return await writeText(to, await readFile(from, "utf8"));
+  const isOurs = await readJson(to, thresholdSchema).then(() => true, () => false);
+  if (isOurs) await rm(to);
+}
