@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { resolve } from "node:path";
 import { TooltutorError } from "../config/errors.ts";
 import { readConfig } from "../config/parse.ts";

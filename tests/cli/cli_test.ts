@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { writeText } from "../../lib/config/files.ts";
 import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
@@ -144,7 +144,8 @@ Deno.test("the flow, from the command line", async (t) => {
     "tool-trainer's adapter gets the staged loop, and a word on its prompts",
     async () => {
       const theirs = tempDir();
-      cpSync(job.adapter, theirs, { recursive: true });
+      await step("train", "--output", theirs);
+      assert.ok(existsSync(join(theirs, "threshold.json")));
       Deno.writeTextFileSync(join(theirs, "metadata.json"), '{"tool_trainer_version": "0.4.1"}');
       Deno.removeSync(project.path("prompts/router.txt"));
       const model = `hf:${await tinyModel()}+lora:${theirs}`;

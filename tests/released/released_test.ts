@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { cpSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { packagePath } from "../../lib/config/files.ts";
-import { listJobs, merge, openProject, train } from "../../lib/mod.ts";
+import { compareRuns, listJobs, merge, openProject, train } from "../../lib/mod.ts";
 import { tempDir } from "../helpers.ts";
 
 Deno.test("a format 1 project opens, and its job keeps its name", async () => {
@@ -20,4 +20,10 @@ Deno.test("a format 1 project opens, and its job keeps its name", async () => {
   assert.equal(started.trainable, 4884480);
   assert.equal((await train(project)).id, job.id);
   assert.equal((await merge(project)).record.job, job.id);
+});
+
+Deno.test("a format 1 report can be compared", async () => {
+  const { summary } = await compareRuns([packagePath("tests/released/format-1/stored/eval")]);
+  assert.deepEqual(summary.models.map(({ metrics }) => metrics.decision_accuracy.value), [0.5, 0.5]);
+  assert.equal(summary.differences[0].n, 2);
 });
