@@ -34,7 +34,9 @@ export class Journal implements Disposable {
       const path = join(folder, "cache.sqlite");
       let cache = new Cache(path);
       const finished = cache.get(FINISHED);
-      if (finished === false) await announce("Going on with the unfinished evaluation.");
+      if (finished === false && cache.holdsModelReplies()) {
+        await announce("Going on with the unfinished evaluation.");
+      }
       if (finished && !resume) {
         cache[Symbol.dispose]();
         await rm(folder, { recursive: true });
@@ -50,7 +52,7 @@ export class Journal implements Disposable {
 
   /** `identity` is all that the result depends on. One that is not `final` is made again. */
   async once<T>(identity: unknown, work: () => Promise<T>, final = (_: T) => true): Promise<T> {
-    const entry = { kind: "tool", key: sha256(JSON.stringify(identity)) } as const;
+    const entry = { kind: "model", key: sha256(JSON.stringify(identity)) } as const;
     const known = this.cache.get(entry);
     if (known !== undefined) return known as T;
     const result = await work();
