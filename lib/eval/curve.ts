@@ -72,6 +72,10 @@ export function curveOf(
   return { measure, points: kept, in_force };
 }
 
+/** With other tools on offer, a model that must call does not always search. */
+export const alwaysLabel = (last: CurvePoint): string =>
+  last.searches_per_question >= 1 ? "always search" : "always call";
+
 /** The most accurate point within the budget. Of equals, the one that searches least. */
 export function bestWithin(points: CurvePoint[], budget: number): CurvePoint {
   return points.filter((point) => point.searches_per_question <= budget)

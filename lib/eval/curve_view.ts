@@ -1,6 +1,6 @@
 import { chart } from "../display/chart.ts";
 import { prose, type View } from "../display/view.ts";
-import type { CurvePoint } from "./curve.ts";
+import { alwaysLabel, type CurvePoint } from "./curve.ts";
 import type { ModelSummary } from "./summary.ts";
 import { titleOf } from "./view.ts";
 
@@ -31,7 +31,7 @@ export function curveView(models: Pick<ModelSummary, "model" | "curve">[]): View
     // One model's labels are enough, and two models' would overlap.
     const labels = at < drawn.length - 1 ? [] : [
       row(points[0], "never search"),
-      row(points.at(-1)!, "always search"),
+      row(points.at(-1)!, alwaysLabel(points.at(-1)!)),
       row(in_force, `threshold ${+in_force.threshold.toPrecision(2)}`),
     ];
     return [...points.map((point) => row(point)), ...labels];

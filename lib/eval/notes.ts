@@ -24,10 +24,10 @@ export function notesOn(summary: Summary): string[] {
     ...summary.left_out,
     ...modelsOf(summary).map((of) => {
       const counts = {
-        "rows were trained on": of.n_seen_in_training,
-        "replies were empty, cut off or malformed, and count as such": of.n_problems,
-        "judge failures are left out of the answer scores": of.n_judge_failures,
-        "rows that a service failed are left out; --resume tries them again": of.n_failed,
+        "Rows that it was trained on": of.n_seen_in_training,
+        "Empty, cut-off or malformed replies, which are scored": of.n_problems,
+        "Judge failures, which are in no answer score": of.n_judge_failures,
+        "Rows that a service failed, which --resume tries again": of.n_failed,
       };
       const how = [
         LOOPS[of.loop],
@@ -35,7 +35,7 @@ export function notesOn(summary: Summary): string[] {
         ...of.total_dollars ? [`${dollars(of.total_dollars)} for models`] : [],
       ];
       const caveats = Object.entries(counts).filter(([, some]) => some)
-        .map(([what, some]) => ` ${count(some)} ${what}.`);
+        .map(([what, some]) => ` ${what}: ${count(some)}.`);
       return `${titleOf(of.model)}: ${how.join(", ")}.${caveats.join("")}`;
     }),
   ];

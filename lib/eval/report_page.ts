@@ -24,7 +24,8 @@ const STYLE = `
   button.wrong { background: #dc3c3c55 }
   button[aria-pressed=true] { border-color: currentColor }
   details { border-bottom: 1px solid #8884; padding: 4px 0 }
-  summary { cursor: pointer }`;
+  summary { cursor: pointer }
+  details div b { flex: 0 0 6em }`;
 
 const SCRIPT = `
   for (const section of document.querySelectorAll("section")) {
@@ -70,7 +71,7 @@ function sharesChart(models: ModelSummary[]): View {
   return chart("Shares, with 95% intervals", rows, {
     height: { step: 14 },
     encoding: {
-      y: { field: "metric", sort: null, title: null },
+      y: { field: "metric", sort: null, title: null, axis: { labelLimit: 300 } },
       yOffset: { field: "model" },
       color: { field: "model", title: null, legend: { orient: "bottom" } },
     },

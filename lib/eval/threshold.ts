@@ -4,7 +4,7 @@ import { announce } from "../display/output.ts";
 import { table } from "../display/table.ts";
 import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { saveThreshold } from "../models/threshold.ts";
-import { bestWithin, type CurvePoint, curvePoints } from "./curve.ts";
+import { alwaysLabel, bestWithin, type CurvePoint, curvePoints } from "./curve.ts";
 import { evaluate, type EvaluateOptions, rowsDigest } from "./evaluate.ts";
 import type { Report } from "./report.ts";
 import { withInterval } from "./view.ts";
@@ -29,7 +29,7 @@ export class ThresholdChoice extends Viewable {
       "never search": points[0],
       "before": in_force,
       "chosen": this.chosen,
-      "always search": points.at(-1)!,
+      [alwaysLabel(points.at(-1)!)]: points.at(-1)!,
     };
     const rows = Object.entries(lines).map(([rule, point]) => ({
       rule,

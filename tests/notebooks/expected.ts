@@ -133,6 +133,30 @@ export const EXPECTED = {
     /How many blenders.*\nassistant \S/s,
     /What do blenders do.*\nassistant \S/s,
   ],
+  "23_benchmarks.ipynb": [
+    /^$/,
+    /8 of 8 local rows.*untuned.*tuned.*answer accuracy.*missed searches/s,
+    /gold_answer.*655.*Mercury .*correct/s,
+    /On the same 8 rows, tuned gains \d and loses \d/,
+    /^$/,
+    /irrelevance +│ 1\.00.*simple_python │ 0\.00/s,
+  ],
+  "24_when_to_search.ipynb": [
+    /needless searches.*missed searches/,
+    /Chart: Accuracy against searches/,
+    /Chart: Reliability/,
+    /never search.*chosen .*│ 0\.([01]\d|20) .*saved with job/s,
+    /threshold saved with this model.*missed searches/s,
+    /threshold saved with this model.*Ryanair.*\nassistant \S/s,
+    /^$/,
+  ],
+  "25_preferences.ipynb": [
+    /pairs\.jsonl has [1-9]\d* pairs.*needless_call/s,
+    /\nchosen .*\nrejected /s,
+    /0\.693.*0\.313.*0\.313/s,
+    /training pairs, from job.*ranked right.*Chart: Loss and accuracy/s,
+    /job:\w+ gains \d+ and loses \d+ against tuned/,
+  ],
 };
 
 /** What the prose says of the saved run, which a run on another processor need not repeat. */
@@ -150,6 +174,9 @@ export const CLAIMED = {
   ],
   "16_chat.ipynb": [/Wozzeck was written by (?!Alban)/, /calendar.*\nresult +Error/],
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
+  "23_benchmarks.ipynb": [/8 legs\. +│ incorrect/],
+  "24_when_to_search.ipynb": [/Ryanair fleet\?\n.*\nassistant (?!.*655)/],
+  "25_preferences.ipynb": [/It is worse.*needless searches +│ -.*missed searches +│ \+/s],
   "22_own_tools.ipynb": [
     /in stock\?\n.*0\.0\d\nassistant/,
     /stock\(\{"product":"blenders"\}\)\n.*16 in stock\nassistant .*16.*\n.*do\?\n.*\nassistant/,

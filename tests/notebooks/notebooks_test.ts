@@ -32,9 +32,17 @@ Deno.test("the index links to every lesson", async () => {
   assert.deepEqual(lessons.filter((name) => !json.includes(`](${name})`)), []);
 });
 
+const fewerRows = (cell) => ({
+  ...cell,
+  source: cell.source.join("").replace("limit: 200", "limit: 8"),
+});
+
 Deno.test("each fine-tuning lesson runs in a fresh Deno kernel, with its solutions", async (t) => {
   const { root } = await smallCourse();
-  for (const name of (await notebookNames()).filter((name) => /^(1|20)/.test(name))) {
-    await t.step(name, async () => assertOutputs(name, await runSolved(root, name), /^Solved/));
+  for (const name of (await notebookNames()).filter((name) => !/^(0|21|22)/.test(name))) {
+    await t.step(
+      name,
+      async () => assertOutputs(name, await runSolved(root, name, fewerRows), /^Solved/),
+    );
   }
 });
