@@ -98,7 +98,7 @@ Deno.test("no job starts from faulty traces, or when none fits (pitfall 6)", asy
     /No trace is left.*max_seq_length.*-\d+ \(\d+ tokens\)/,
   );
   Deno.writeTextFileSync(project.path("data/traces.jsonl"), "{}\n", { append: true });
-  assert.match(await refusal(() => train(project)), /line \d+: messages/);
+  assert.match(await refusal(() => train(project)), /line \d+: this is no trace.*"messages"/);
   assert.ok(!existsSync(project.output("jobs")));
   assert.match(await refusal(() => merge(project)), /no trained adapter yet/);
 });
