@@ -24,7 +24,7 @@ const sft = await finished(await open());
 async function dpo() {
   const project = await open();
   if (!existsSync(project.path("data/pairs.jsonl"))) {
-    console.error(await generate(project, { mode: "preference", limit: 400 }));
+    console.error(await generate(project, { mode: "preference", limit: 4 * rows }));
   }
   const training = { method: "dpo", start_from: "tuned", learning_rate: 1e-4, dpo_sft_weight: 1 };
   return finished(await open({ training }));
