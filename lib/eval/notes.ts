@@ -27,7 +27,8 @@ export function notesOn(summary: Summary): string[] {
         "Rows that it was trained on": of.n_seen_in_training,
         "Empty, cut-off or malformed replies, which are scored": of.n_problems,
         "Judge failures, which are in no answer score": of.n_judge_failures,
-        "Rows that a service failed, which --resume tries again": of.n_failed,
+        "Rows left out, as they could not be asked or a service failed (failures.jsonl says why)":
+          of.n_failed,
       };
       const how = [
         LOOPS[of.loop],

@@ -186,6 +186,16 @@ function checkFit({ name, loop, local }: Subject, { name: benchmark, kind }: Ben
   }
 }
 
+/** A user can mend a row of their own, but not a benchmark's, so one that can't be asked is counted. */
+function refusalOf({ local }: Subject, { kind }: Benchmark, row: BenchmarkRow): string | undefined {
+  if (kind !== "calls" && kind !== "choices") return undefined;
+  try {
+    local?.prompt(row.context, row.tools);
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
 export async function runRows(subject: Subject, settings: RunSettings): Promise<ScoredRow[]> {
   const { project, benchmark, journal, examples, toolbox, decisionsOnly, halt, signal } = settings;
   checkFit(subject, benchmark);
@@ -198,14 +208,17 @@ export async function runRows(subject: Subject, settings: RunSettings): Promise<
   const rows = benchmark.rows.map((row) =>
     loop === "native" ? { ...row, context: afterExamples(row.context, examples) } : row
   );
+  const refusals = rows.map((row) => refusalOf(subject, benchmark, row));
+  const askable = rows.filter((_, at) => !refusals[at]);
   const firsts = local && loop === "native" && benchmark.kind !== "choices"
-    ? await firstReplies(journal.remembering(local, identity), rows, {
+    ? await firstReplies(journal.remembering(local, identity), askable, {
       ...{ threshold, maxNewTokens, decisionsOnly, signal },
       batchSize: concurrency,
       alsoOpened: benchmark.kind !== "calls",
     })
     : undefined;
 
+  const firstOf = new Map(firsts?.map((first, at) => [askable[at], first]));
   const run = new Run(subject, settings);
   const hasMoreToDo = !firsts || toolbox;
   await using bar = hasMoreToDo ? new Progress(`Scoring ${name}`, rows.length) : undefined;
@@ -214,7 +227,10 @@ export async function runRows(subject: Subject, settings: RunSettings): Promise<
   const unanswered = { decision: MALFORMED, reply: "" };
   const scoreRow = async (row: BenchmarkRow, at: number): Promise<ScoredRow> => {
     signal.throwIfAborted();
-    const scores = await outage.over(run.score(row, firsts?.[at])).catch(
+    const attempt = refusals[at]
+      ? Promise.reject(new ServiceError(refusals[at], "request"))
+      : run.score(row, firstOf.get(row));
+    const scores = await outage.over(attempt).catch(
       (error): Partial<ScoredRow> => {
         signal.throwIfAborted();
         if (!(error instanceof ServiceError) || error.reach === "account") throw error;

@@ -155,6 +155,24 @@ Deno.test("the flow, from the command line", async (t) => {
     },
   );
 
+  await t.step(
+    "a benchmark's row that is too long is counted, and the rest are scored",
+    async () => {
+      const rows = ["word ".repeat(5000), "Hi"].map((content, at) => (
+        { id: `irrelevance_${at}`, question: [[{ role: "user", content }]], function: [] }
+      ));
+      const benchmark = `bfcl:${tempFile(rows, "BFCL_v4_irrelevance.json")}`;
+      const { n_failed, categories } = await step(
+        "eval",
+        "--model",
+        "base",
+        "--benchmark",
+        benchmark,
+      );
+      assert.deepEqual([n_failed, categories.irrelevance.n], [1, 1]);
+    },
+  );
+
   await t.step("chat answers each line of its input", async () => {
     const input = "Hi\n\n/reset\nBye\n";
     const { stdout, stderr } = await tt(["chat", "--json", "--config", config], { input });
