@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { join } from "node:path";
 import { openProject } from "../config/project.ts";
 import { compareRuns } from "../eval/compare.ts";
@@ -6,7 +6,7 @@ import { evaluate } from "../eval/evaluate.ts";
 import { notesOn } from "../eval/notes.ts";
 import { isModelName, MODEL_FORMS } from "../eval/subject.ts";
 import { chooseThreshold } from "../eval/threshold.ts";
-import { jsonCommand, print, projectCommand, settingOption, upTo } from "./shared.ts";
+import { cacheOption, jsonCommand, print, projectCommand, settingOption, upTo } from "./shared.ts";
 
 function addModel(name: string, earlier: string[] = []): string[] {
   if (!isModelName(name)) throw new InvalidArgumentError(`It accepts ${MODEL_FORMS}.`);
@@ -44,9 +44,7 @@ export function addEval(tt: Command): void {
     .addOption(settingOption("--loop <name>", "evaluation.loop"))
     .addOption(settingOption("--shots <count>", "evaluation.shots"))
     .addOption(settingOption("--concurrency <rows>", "evaluation.concurrency"))
-    .addOption(
-      new Option("--cache <on|off>", "use tool.cache_path").choices(["on", "off"]).default("on"),
-    )
+    .addOption(cacheOption())
     .option("--resume", "use the replies of a finished run in the folder too")
     .option("--save-failures-only", "leave right rows out of failures.jsonl")
     .action(async ({ json, config, model = [], teacherModel = [], ...flags }) => {

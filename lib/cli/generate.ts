@@ -10,7 +10,7 @@ import { generate, replay } from "../generate/generate.ts";
 import type { Generation } from "../generate/summary.ts";
 import { MAX_QUESTIONS, writeQuestions } from "../generate/write_questions.ts";
 import { isHubSource } from "../traces/source.ts";
-import { print, projectCommand, settingOption, upTo } from "./shared.ts";
+import { cacheOption, print, projectCommand, settingOption, upTo } from "./shared.ts";
 
 const heldOutOption = () =>
   new Option("--held-out <files...>", "evaluation rows to keep out (generation.held_out)");
@@ -75,9 +75,7 @@ export function addGenerate(tt: Command): void {
     )
     .addOption(settingOption("--student <spec>", "generation.student"))
     .option("--resume", "keep the output's rows, and add the rest")
-    .addOption(
-      new Option("--cache <on|off>", "use tool.cache_path").choices(["on", "off"]).default("on"),
-    )
+    .addOption(cacheOption())
     .option("--dry-run", "estimate the calls and the cost, and send nothing")
     .action(async ({ json, mode, cache, dryRun, input, output, limit, resume, ...flags }) => {
       if (mode && mode !== "sft" && mode !== "preference") {

@@ -53,3 +53,7 @@ export const upTo = (most: number) => (text: string): number => {
   if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= most) return Number(text);
   throw new InvalidArgumentError(`It accepts a whole number from 1 to ${most}.`);
 };
+
+export function cacheOption(): Option {
+  return new Option("--cache <on|off>", "use tool.cache_path").choices(["on", "off"]).default("on");
+}

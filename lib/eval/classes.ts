@@ -3,15 +3,14 @@ import { MOST_TOOL_CLASSES } from "../traces/decisions.ts";
 import { ANSWER } from "../traces/trace.ts";
 import { NO_SEARCH } from "./benchmark.ts";
 import { MALFORMED } from "./decide.ts";
-import { type Decided, type DecisionScores, scoreDecisions } from "./score.ts";
+import { type Decided, type DecisionScores, needsCall, scoreDecisions } from "./score.ts";
 
 const [RIGHT_TOOL, ANOTHER_TOOL] = ["the right tool", "another tool"];
 
 function coarse({ expected, decision }: Decided): Decided {
-  const needsTool = expected !== undefined && expected !== ANSWER && expected !== NO_SEARCH;
   const called = decision === expected ? RIGHT_TOOL : ANOTHER_TOOL;
   return {
-    expected: needsTool ? RIGHT_TOOL : expected,
+    expected: needsCall({ expected, decision }) ? RIGHT_TOOL : expected,
     decision: decision === ANSWER || decision === MALFORMED ? decision : called,
   };
 }

@@ -1,8 +1,7 @@
 /** What each threshold would have done, from each row's chance of a call and its two branches. */
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { mean, sum } from "d3-array";
-import { ANSWER } from "../traces/trace.ts";
-import { NO_SEARCH } from "./benchmark.ts";
+import { needsCall } from "./score.ts";
 import type { ScoredRow } from "./scored_row.ts";
 import { type Rate, rate } from "./statistics.ts";
 
@@ -85,7 +84,6 @@ export function bestWithin(points: CurvePoint[], budget: number): CurvePoint {
 export function reliabilityOf(all: ScoredRow[]): Bin[] {
   const rows = all.filter((row) => row.expected && row.call_probability !== undefined);
   const binOf = (row: ScoredRow) => Math.min(BINS - 1, Math.floor(row.call_probability! * BINS));
-  const needsCall = ({ expected }: ScoredRow) => expected !== ANSWER && expected !== NO_SEARCH;
   return [...Map.groupBy(rows, binOf).values()].map((members) => ({
     chance: mean(members, (row) => row.call_probability)!,
     needed: rate(members.filter(needsCall).length, members.length),

@@ -93,11 +93,11 @@ export async function firstReplies(
   const toolIsNamed = (text: string) => format.nameOfOpenCall(text) !== undefined;
   const decisionIsKnown = (text: string) => toolIsNamed(text) || format.proseSoFar(text) !== "";
   await using bar = new Progress(`Evaluating ${model.name}`, rows.length);
-  const greedy: Reply[] = [];
   const firsts: FirstReply[] = [];
   // A tuned model's habit is known from its data; an untuned one's, from its replies so far.
   const proseFirst = () =>
-    (model.tuning?.origin.prose_before_calls ?? proseShare(greedy, format)) >
+    (model.tuning?.origin.prose_before_calls ??
+      proseShare(firsts.map((first) => first.greedy), format)) >
       MAX_PROSE_BEFORE_CALLS;
 
   for (let start = 0; start < rows.length; start += batchSize) {
@@ -106,8 +106,8 @@ export async function firstReplies(
     const callsComeFirst = (model.tuning || start > 0) && !proseFirst();
     const early = callsComeFirst ? decisionIsKnown : toolIsNamed;
     const options = { maxNewTokens, signal, stopWhen: decisionsOnly ? early : undefined };
-    // First, since this computes the opener too, and a reply that calls then finds it in the cache.
     const began = performance.now();
+    // First, since this computes the opener too, and a reply that calls then finds it in the cache.
     const chances = await model.callProbabilities(batch);
     await Promise.all(batch.map(async (prompt, at) => {
       const request = { prompt, tools: rows[start + at].tools };
@@ -117,7 +117,6 @@ export async function firstReplies(
       const [forced] = calls === free.text.startsWith(format.opener)
         ? [free]
         : await model.generate([{ ...request, opening: calls ? "call" : "answer" }], options);
-      greedy[start + at] = free;
       const taken = performance.now() - began;
       const milliseconds = await model.timed?.(prompt, taken) ?? taken;
       const untilNamed = { maxNewTokens, signal, stopWhen: toolIsNamed };

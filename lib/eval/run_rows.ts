@@ -57,8 +57,11 @@ function metered(role: Role): { ask: Ask; add(reply: Reply): Reply; usage: Usage
 
 class Run {
   readonly #judgeOutage = new OutageWatch();
+  readonly #promptsDigest: string;
 
-  constructor(readonly subject: Subject, readonly settings: RunSettings) {}
+  constructor(readonly subject: Subject, readonly settings: RunSettings) {
+    this.#promptsDigest = digest(settings.prompts);
+  }
 
   #natively(ask: Ask, row: BenchmarkRow, first: Reply) {
     const { toolbox, project: { config } } = this.settings;
@@ -166,7 +169,7 @@ class Run {
     const { loop, threshold, role } = this.subject;
     const how = [loop, threshold, role.settings, judge?.settings, toolbox?.identity, first?.reply];
     const limits = [config.chat.max_tool_rounds, config.generation.max_search_steps];
-    const identity = [how, limits, rest.decisionsOnly, rest.answerCurve, digest(rest.prompts), row];
+    const identity = [how, limits, rest.decisionsOnly, rest.answerCurve, this.#promptsDigest, row];
     const work = () => loop === "staged" ? this.#staged(row) : this.#native(row, first);
     return await journal.once(identity, work, (done) => done.judgment !== "judge_failed");
   }
@@ -227,16 +230,16 @@ export async function runRows(subject: Subject, settings: RunSettings): Promise<
   const unanswered = { decision: MALFORMED, reply: "" };
   const scoreRow = async (row: BenchmarkRow, at: number): Promise<ScoredRow> => {
     signal.throwIfAborted();
-    const attempt = refusals[at]
-      ? Promise.reject(new ServiceError(refusals[at], "request"))
-      : run.score(row, firstOf.get(row));
-    const scores = await outage.over(attempt).catch(
-      (error): Partial<ScoredRow> => {
-        signal.throwIfAborted();
-        if (!(error instanceof ServiceError) || error.reach === "account") throw error;
-        return { failed: true, problem: error.message };
-      },
-    );
+    const problem = refusals[at];
+    const scores: Partial<ScoredRow> = problem
+      ? { failed: true, problem }
+      : await outage.over(run.score(row, firstOf.get(row))).catch(
+        (error): Partial<ScoredRow> => {
+          signal.throwIfAborted();
+          if (!(error instanceof ServiceError) || error.reach === "account") throw error;
+          return { failed: true, problem: error.message };
+        },
+      );
     bar?.update(++done);
     const { id, expected, category, gold: gold_answer } = row;
     const facts = { id, question: row.context.at(-1)!.content, expected, category, gold_answer };

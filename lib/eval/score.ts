@@ -21,6 +21,10 @@ export interface DecisionScores {
 
 export const UNLABELLED = "no label";
 
+export function needsCall({ expected }: Decided): boolean {
+  return expected !== undefined && expected !== ANSWER && expected !== NO_SEARCH;
+}
+
 export function isRight({ expected, decision }: Decided): boolean {
   if (expected !== NO_SEARCH) return decision === expected;
   return decision !== SEARCH_TOOL && decision !== MALFORMED;

@@ -4,8 +4,8 @@ import { announce } from "../display/output.ts";
 import { Dataset } from "../traces/dataset.ts";
 import { maskNames } from "../traces/mask.ts";
 import { readTraces } from "../traces/read.ts";
-import { type Splits, splitTraces } from "../traces/split.ts";
-import { type ToolSpec, type Trace, traceKey } from "../traces/trace.ts";
+import { joinSplits, splitTraces } from "../traces/split.ts";
+import type { ToolSpec, Trace } from "../traces/trace.ts";
 import { calculator } from "./calculator.ts";
 import { calendar } from "./calendar.ts";
 import { readOwnTools } from "./own_tools.ts";
@@ -87,21 +87,6 @@ async function readTraceFiles(project: Project): Promise<Trace[][]> {
     files.push(file);
   }
   return files;
-}
-
-/** One file may train on a question that another holds out, so repeats are looked for again. */
-function joinSplits(parts: Splits[]): Splits {
-  const repeated = parts.flatMap((part) => part.repeated);
-  const joined: Splits = { train: [], validation: [], test: [], repeated };
-  const splitOfQuestion = new Map<string, string>();
-  for (const name of ["train", "validation", "test"] as const) {
-    for (const trace of parts.flatMap((part) => part[name])) {
-      const key = traceKey(trace);
-      if (!splitOfQuestion.has(key)) splitOfQuestion.set(key, name);
-      joined[splitOfQuestion.get(key) === name ? name : "repeated"].push(trace);
-    }
-  }
-  return joined;
 }
 
 /** Reads, checks and splits the project's traces. Those without `tools` get the project's. */

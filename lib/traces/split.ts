@@ -35,15 +35,20 @@ export function splitTraces(traces: Trace[], settings: Config["data"]): Splits {
     const split = short && index < topics.length - 1 ? short : "train";
     for (const trace of members) dealt[split].push(trace);
   }
+  return joinSplits([{ ...dealt, repeated: [] }]);
+}
 
-  const splits: Splits = { train: [], validation: [], test: [], repeated: [] };
+/** Sets aside each trace whose question an earlier split asks, in any of the parts. */
+export function joinSplits(parts: Splits[]): Splits {
+  const repeated = parts.flatMap((part) => part.repeated);
+  const joined: Splits = { train: [], validation: [], test: [], repeated };
   const splitOfQuestion = new Map<string, string>();
   for (const name of ["train", "validation", "test"] as const) {
-    for (const trace of dealt[name]) {
+    for (const trace of parts.flatMap((part) => part[name])) {
       const key = traceKey(trace);
       if (!splitOfQuestion.has(key)) splitOfQuestion.set(key, name);
-      splits[splitOfQuestion.get(key) === name ? name : "repeated"].push(trace);
+      joined[splitOfQuestion.get(key) === name ? name : "repeated"].push(trace);
     }
   }
-  return splits;
+  return joined;
 }
