@@ -66,6 +66,7 @@ export const SECTIONS = {
     traces: text().default("./data/traces.jsonl"),
     more_traces: orNull(listOf(text())),
     mask_names: number(0, 1).default(0),
+    withhold_tools: number(0, 1).default(0),
     pairs: text().default("./data/pairs.jsonl"),
     validation_share: number(0, 0.45).default(0.05),
     test_share: number(0, 0.45).default(0.12),

@@ -3,6 +3,7 @@ import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { Dataset } from "../traces/dataset.ts";
 import { maskNames } from "../traces/mask.ts";
+import { withholdTools } from "../traces/withhold.ts";
 import { readTraces } from "../traces/read.ts";
 import { joinSplits, splitTraces } from "../traces/split.ts";
 import type { ToolSpec, Trace } from "../traces/trace.ts";
@@ -100,6 +101,7 @@ export async function loadData(project: Project): Promise<Dataset> {
         splits.repeated.map((trace) => trace.id).join(", "),
     );
   }
-  const train = maskNames(splits.train, data.mask_names, data.split_seed);
+  const withTwins = withholdTools(splits.train, data.withhold_tools, data.split_seed);
+  const train = maskNames(withTwins, data.mask_names, data.split_seed);
   return new Dataset({ ...splits, train });
 }

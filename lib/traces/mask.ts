@@ -14,7 +14,8 @@ interface Mask {
   parameters: Map<string, string>;
 }
 
-const shareOf = (seed: unknown[]) => parseInt(digest(seed), 16) / DIGEST_VALUES;
+/** A number from 0 to 1 that depends on the seed alone. */
+export const shareOf = (seed: unknown[]): number => parseInt(digest(seed), 16) / DIGEST_VALUES;
 
 /** Starts with a letter, since JavaScript reorders keys that are numbers. */
 function randomName(seed: unknown[]): string {

@@ -32,6 +32,7 @@ async function rowsAt(path: string): Promise<string | null> {
 const LATER_DEFAULTS: Record<string, unknown> = {
   more_traces: null,
   mask_names: 0,
+  withhold_tools: 0,
   start_from: null,
   dpo_beta: 0.1,
   dpo_sft_weight: 0,

@@ -15,10 +15,12 @@ export async function resultsProject(folder, preset, rows) {
       data: {
         traces: "data/tools.jsonl",
         more_traces: ["data/reading.jsonl"],
+        withhold_tools: 0.5,
         validation_share: 0.04,
         test_share: 0.08,
       },
-      training: { max_traces: null },
+      // Without AMX, an Intel CPU is slower in bfloat16.
+      training: { max_traces: 880, validation_traces: 16, bf16: false },
       tool: { corpus: "passages.jsonl", built_in: ["web_search"] },
     }),
   );
