@@ -57,13 +57,21 @@ def choose_precision(device: str = "auto", bf16: bool = True) -> Precision:
         # Not is_bf16_supported(): it counts emulation, and so says yes on a T4.
         native = torch.cuda.get_device_capability() >= (8, 0)
         dtype = torch.bfloat16 if bf16 and native else torch.float16
-    elif device == "cpu" and bf16 and torch.cpu._is_avx512_bf16_supported():
+    elif device == "cpu" and bf16 and _cpu_gains_from_bfloat16():
         dtype = torch.bfloat16
     else:
         dtype = torch.float32
     if device == "cuda" and "LOCAL_RANK" in os.environ:
         return Precision(_own_card(int(os.environ["LOCAL_RANK"])), dtype)
     return Precision(torch.device(device), dtype)
+
+
+def _cpu_gains_from_bfloat16() -> bool:
+    if not torch.cpu._is_avx512_bf16_supported():
+        return False
+    # Intel's vector units multiply bfloat16 more slowly than float32. Only its AMX tiles gain.
+    is_intel = "Intel" in str(torch.cpu.get_capabilities().get("cpu_name"))
+    return not is_intel or torch.cpu._is_amx_tile_supported()
 
 
 def _own_card(rank: int) -> torch.device:

@@ -19,7 +19,6 @@ export async function resultsProject(folder, preset, rows) {
         validation_share: 0.04,
         test_share: 0.08,
       },
-      // Without AMX, an Intel CPU is slower in bfloat16.
       training: { max_traces: 880, validation_traces: 16, bf16: false },
       tool: { corpus: "passages.jsonl", built_in: ["web_search"] },
     }),
