@@ -90,3 +90,25 @@ Deno.test("a name stays if it has no description, or if text or the schema refer
   const extra = { anyOf: [{ required: ["zip_code"] }] };
   assert.deepEqual(maskedWeather({ extra }), ["city", "zip_code", "day"]);
 });
+
+Deno.test("a twin asks a call's question again, with as many tools and none that it called", async () => {
+  const twinned = await load({ traces: TOOLS, withhold_tools: 0.5 });
+  assert.deepEqual([twinned.validation, twinned.test], [alone.validation, alone.test]);
+  assert.deepEqual(twinned.train.slice(0, alone.train.length), alone.train);
+  const twins = twinned.train.slice(alone.train.length);
+  const calling = alone.train.filter(({ messages }) => messages[1].tool_calls);
+  assert.ok(Math.abs(twins.length / calling.length - 0.5) < 0.06);
+  assert.deepEqual(twins.flatMap(traceFaults), []);
+  for (const { id, messages: [question, reply], tools } of twins) {
+    const source = calling.find((trace) => `${trace.id}/withheld` === id);
+    const called = source.messages[1].tool_calls.map((call) => call.function.name);
+    assert.deepEqual([question, reply.tool_calls], [source.messages[0], undefined]);
+    assert.ok(tools.length && tools.length <= source.tools.length);
+    assert.ok(tools.every((tool) => !called.includes(tool.function.name)), id);
+  }
+});
+
+Deno.test("a topic with no other tool gets no twin", async () => {
+  const traces = "data/reading.jsonl";
+  assert.deepEqual(await load({ traces, withhold_tools: 1 }), await load({ traces }));
+});
