@@ -24,7 +24,8 @@ export async function resultsProject(folder, preset, rows) {
     }),
   );
   const { corpus, questions } = xquad(Math.ceil(1190 / rows));
-  const [exam, system] = [join(folder, "xquad.jsonl"), "Answer in as few words as possible."];
+  const exam = join(folder, `xquad-${rows}.jsonl`);
+  const system = "Answer in as few words as possible.";
   await writeJsonLines(join(folder, "passages.jsonl"), corpus);
   await writeJsonLines(exam, questions.map((row) => ({ ...row, system })));
   return { open: (overrides) => openProject({ config, overrides }), exam, questions };

@@ -40,6 +40,11 @@ const benchmarks = {
   "BFCL": [`bfcl:${sharedPath("bfcl")}`, "call_accuracy"],
   "When2Call": [`when2call:${sharedPath("when2call/when2call_test_llm_judge.jsonl")}`, "macro_f1"],
   "XQuAD": [`local:${exam}`, "token_f1 query_quality"],
+  // The corpus can't answer these, so this shows whether it knows to search, and what it remembers.
+  "SimpleQA": [
+    `simpleqa:${sharedPath("simpleqa/simple_qa_test_set.csv")}`,
+    "answer_accuracy searches_per_question",
+  ],
 };
 
 const lines = {};
@@ -49,6 +54,7 @@ for (const [variant, prepare] of Object.entries(variants)) {
   for (const [name, [benchmark, shown]] of Object.entries(benchmarks)) {
     const project = await open({
       evaluation: { shots, max_new_tokens: name === "BFCL" ? 160 : 64 },
+      chat: { max_tool_rounds: 1 },
     });
     const output = project.output("table", `${variant} ${name}`);
     const options = {
