@@ -13,7 +13,6 @@ import type { Trace } from "../traces/trace.ts";
 import { type DecisionPoints, decisionPoints, proseBeforeCalls } from "./decision_points.ts";
 import { loadPairs } from "./pair_data.ts";
 import { makePlan, type Plan } from "./plan.ts";
-import { dataKeyOf } from "./request.ts";
 import { openStart, type Start } from "./start.ts";
 
 const IDS_SHOWN = 20;
@@ -90,7 +89,10 @@ export async function prepare(project: Project): Promise<Prepared> {
     ? tokenizePairs(tokenizer, rows.map(({ id }) => paired.pairs.get(id)!), options)
     : tokenizeTraces(tokenizer, rows, options);
   const { examples, kept, faults } = tokenized;
-  if (faults.length) throw faultReport(project.path(files[dataKeyOf(training.method)]), faults);
+  if (faults.length) {
+    const sources = paired ? [files.pairs] : [files.traces, ...files.more_traces ?? []];
+    throw faultReport(sources.map((file) => project.path(file)).join(" or "), faults);
+  }
 
   const warnings = [
     ...warningsOn(tokenized, noun, maxLength),
