@@ -23,6 +23,8 @@ const everything: Check[] = [
   () => [deno, "fmt", "--check"],
   () => [deno, "lint"],
   () => [deno, "check", "--quiet", ...globSync(["lib/**/*.ts", "scripts/*.ts"])],
+  // Apart, since the browser's globals would otherwise pass in the library too.
+  () => [deno, "check", "--quiet", ...globSync(["lib/serve/page/*.js", "extension/*.js"])],
   () => [ruff, "format", "--check"],
   () => [ruff, "check"],
   ...testFiles.map((file) => denoTest(file)),

@@ -3,11 +3,9 @@ import { existsSync } from "node:fs";
 import { TooltutorError } from "../config/errors.ts";
 import { announce } from "../display/output.ts";
 import { loadModel } from "../models/spec.ts";
-import { annotate, MAX_TEXT_LENGTH, piecesOf } from "../toolformer/annotate.ts";
+import { annotate, ANNOTATOR, MAX_TEXT_LENGTH, piecesOf } from "../toolformer/annotate.ts";
 import { loadTasks } from "../toolformer/task.ts";
 import { optionalProject, print, projectCommand } from "./shared.ts";
-
-export const ANNOTATOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct";
 
 /** Stops once it is over the limit, so that endless input is refused too. */
 async function standardInput(): Promise<string> {

@@ -16,6 +16,7 @@ import { addEval } from "./eval.ts";
 import { addGenerate } from "./generate.ts";
 import { addInspect } from "./inspect.ts";
 import { addCancel, addJobs } from "./jobs.ts";
+import { addServe } from "./serve.ts";
 import { jsonCommand, optionalProject, print, projectCommand } from "./shared.ts";
 import { demo } from "./steps.ts";
 import { addTrain } from "./train.ts";
@@ -95,6 +96,7 @@ export function program(): Command {
       await chatInTerminal(chat, json);
     });
 
+  addServe(tt);
   addAnnotate(tt);
 
   return tt;

@@ -47,7 +47,7 @@ export function isModelName(name: string): boolean {
 }
 
 /** The adapter's folder in an `hf:` spec, or else the model's, if it is on this machine. */
-function folderOf(name: string): string | undefined {
+export function folderOf(name: string): string | undefined {
   const path = name.startsWith("hf:") ? name.slice(3).split("+lora:").at(-1)! : "";
   return path && existsSync(path) && statSync(path).isDirectory() ? path : undefined;
 }

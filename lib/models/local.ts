@@ -1,7 +1,7 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
 import { z } from "zod";
-import { TooltutorError } from "../config/errors.ts";
+import { PromptTooLong, TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { View, Viewable } from "../display/view.ts";
 import { Worker } from "../runtime/worker.ts";
@@ -30,7 +30,7 @@ const bestTwoSchema = z.array(z.tuple([z.int(), z.int()]));
 
 function withinLimit(ids: number[], { tokens, isSetting }: LoadSettings["limit"]): number[] {
   if (ids.length < tokens) return ids;
-  throw new TooltutorError(
+  throw new PromptTooLong(
     `The conversation is ${ids.length} tokens long, over ` +
       (isSetting
         ? `training.max_seq_length (${tokens}). Shorten it, start a new one, or raise that setting.`

@@ -35,6 +35,9 @@ export async function spawnWorker(
   }).spawn();
 }
 
+/** The worker is gone, so its model must be opened again. */
+export class WorkerEnded extends TooltutorError {}
+
 type WhyItDied = (lastLines: string, status: Deno.CommandStatus) => string;
 
 const whyItDiedHere: WhyItDied = (lastLines, { signal }) =>
@@ -81,13 +84,13 @@ export class Worker {
   }
 
   async #exchange(request: string): Promise<string> {
-    if (this.#ending) throw new TooltutorError(await this.#ending);
+    if (this.#ending) throw new WorkerEnded(await this.#ending);
     // If the worker has died, the read below says so.
     await this.#requests.write(new TextEncoder().encode(request)).catch(() => {});
     let line = "";
     while (!line.endsWith("\n")) {
       const { value, done } = await this.#replies.read();
-      if (done) throw new TooltutorError(await (this.#ending ??= this.#end()));
+      if (done) throw new WorkerEnded(await (this.#ending ??= this.#end()));
       line += new TextDecoder().decode(value); // replies are ASCII, so no character is split
     }
     return line;

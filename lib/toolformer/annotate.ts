@@ -15,6 +15,7 @@ import { route } from "./router.ts";
 import { loadTasks, runInline, type RunOptions, type Task } from "./task.ts";
 import { annotatedView } from "./view.ts";
 
+export const ANNOTATOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct";
 export const MAX_TEXT_LENGTH = 20_000;
 /** Beside the likeliest place, a local model gets a call at any that is more likely than this. */
 const FURTHER_CALL_CHANCE = 0.5;

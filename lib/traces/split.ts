@@ -1,6 +1,6 @@
 import { digest } from "../config/digest.ts";
 import type { Config } from "../config/schema.ts";
-import { type Trace, traceKey } from "./trace.ts";
+import { isAlwaysTrained, type Trace, traceKey } from "./trace.ts";
 
 export interface Splits {
   train: Trace[];
@@ -22,9 +22,10 @@ export function shuffled<T>(items: T[], name: (item: T) => string, seed: unknown
 }
 
 /** Deals whole topics, so that a held-out row has no sibling in training. */
-export function splitTraces(traces: Trace[], settings: Config["data"]): Splits {
+export function splitTraces(all: Trace[], settings: Config["data"]): Splits {
+  const traces = all.filter((trace) => !isAlwaysTrained(trace));
   const dealt: Record<"train" | "validation" | "test", Trace[]> = {
-    train: [],
+    train: all.filter(isAlwaysTrained),
     validation: [],
     test: [],
   };

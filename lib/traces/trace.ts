@@ -61,6 +61,11 @@ export function isConversation(trace: Trace): boolean {
   return trace.text === undefined;
 }
 
+/** Such a trace, as a correction is, is neither held out nor sampled away. */
+export function isAlwaysTrained(trace: Trace): boolean {
+  return trace.metadata.always_train === true;
+}
+
 export function callsOf(message: Message | undefined): ToolCall[] {
   return message?.role === "assistant" ? message.tool_calls ?? [] : [];
 }

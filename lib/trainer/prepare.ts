@@ -9,7 +9,7 @@ import { type ChatTokenizer, openTokenizer } from "../tokenize/tokenizer.ts";
 import { loadData } from "../tools/project.ts";
 import type { Dataset } from "../traces/dataset.ts";
 import { shuffled } from "../traces/split.ts";
-import type { Trace } from "../traces/trace.ts";
+import { isAlwaysTrained, type Trace } from "../traces/trace.ts";
 import { type DecisionPoints, decisionPoints, proseBeforeCalls } from "./decision_points.ts";
 import { loadPairs } from "./pair_data.ts";
 import { makePlan, type Plan } from "./plan.ts";
@@ -34,7 +34,9 @@ export interface Prepared {
 }
 
 function sample(traces: Trace[], limit: number | null, seed: number): Trace[] {
-  return shuffled(traces, (trace) => trace.id, seed).slice(0, limit ?? undefined);
+  return shuffled(traces, (trace) => trace.id, seed)
+    .sort((a, b) => Number(isAlwaysTrained(b)) - Number(isAlwaysTrained(a)))
+    .slice(0, limit ?? undefined);
 }
 
 function caveatWarning(caveat: Caveat, ids: string[]): string {

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { ANNOTATOR } from "../../lib/cli/annotate.ts";
+import { ANNOTATOR } from "../../lib/toolformer/annotate.ts";
 import { packagePath, writeText } from "../../lib/config/files.ts";
 import { rate } from "../../lib/eval/statistics.ts";
 import { withInterval } from "../../lib/eval/view.ts";

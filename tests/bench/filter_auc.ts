@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { mean, median, quantile, range } from "d3-array";
 import { randomInt, randomLcg } from "d3-random";
-import { ANNOTATOR } from "../../lib/cli/annotate.ts";
+import { ANNOTATOR } from "../../lib/toolformer/annotate.ts";
 import { Progress } from "../../lib/display/progress.ts";
 import { callGain, loadModel, loadTasks, table } from "../../lib/mod.ts";
 import { failed, runInline } from "../../lib/toolformer/task.ts";

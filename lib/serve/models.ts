@@ -1,0 +1,112 @@
+/** The models behind a server, each opened at its first use and again after its worker dies. */
+import { existsSync } from "node:fs";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import type { Project } from "../config/project.ts";
+import { announce } from "../display/output.ts";
+import { folderOf, isProjectModel } from "../eval/subject.ts";
+import { type LocalModel, openModel } from "../models/local.ts";
+import type { Model } from "../models/model.ts";
+import { loadModel } from "../models/spec.ts";
+import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
+import { WorkerEnded } from "../runtime/worker.ts";
+import { bestJob } from "../trainer/tuning.ts";
+import { ApiError } from "./errors.ts";
+
+const UNTRAINED = "There is no tuned model yet. Run `tt train`, then start the server again.";
+
+export interface OpenModel {
+  model: Model;
+  threshold: number;
+}
+
+export class ServedModel {
+  readonly name: string;
+  readonly #project: Project;
+  readonly #source: string | Model;
+  #opening?: Promise<OpenModel>;
+
+  constructor(project: Project, source: string | Model) {
+    this.name = typeof source === "string" ? source : source.name;
+    this.#project = project;
+    this.#source = source;
+  }
+
+  async #open(): Promise<OpenModel> {
+    const [project, source] = [this.#project, this.#source];
+    const { device, bf16 } = project.config.training;
+    const model = typeof source !== "string"
+      ? source
+      : await (isProjectModel(source)
+        ? openModel(project, source)
+        : loadModel(source, { device, bf16 }));
+    try {
+      const job = (model as Partial<LocalModel>).tuning?.job;
+      const saved = await savedThreshold(project, { job, folder: folderOf(this.name) });
+      return { model, threshold: await thresholdInForce(project, saved) };
+    } catch (error) {
+      if (model !== source) await model.close();
+      throw error;
+    }
+  }
+
+  open(): Promise<OpenModel> {
+    return this.#opening ??= this.#open().catch((error) => {
+      this.#opening = undefined;
+      const message = `${this.name} could not be loaded. ${messageOf(error)}`;
+      throw new ApiError(503, "model_not_loaded", message);
+    });
+  }
+
+  /** If the worker turns out to be dead, `work` is done once more on a new one, where it may be. */
+  async use<T>(work: (opened: OpenModel) => Promise<T>, mayRepeat = () => true): Promise<T> {
+    const opening = this.open();
+    try {
+      return await work(await opening);
+    } catch (error) {
+      if (!(error instanceof WorkerEnded) || typeof this.#source !== "string") throw error;
+      // Every request in the batch fails, and only the first may drop the model.
+      if (this.#opening === opening) {
+        this.#opening = undefined;
+        await announce(`${this.name} will be loaded again. ${error.message}`);
+      }
+      if (!mayRepeat()) throw error;
+      return await this.use(work, () => false);
+    }
+  }
+
+  /** A model that was handed over open is its owner's to close. */
+  async close(): Promise<void> {
+    const opened = await this.#opening?.catch(() => undefined);
+    if (typeof this.#source === "string") await opened?.model.close();
+  }
+}
+
+export class Catalogue {
+  private constructor(readonly models: ServedModel[], readonly hint: string) {}
+
+  static async of(project: Project, given?: (string | Model)[]): Promise<Catalogue> {
+    const untrained = (!given || given.includes("tuned")) &&
+      !existsSync(project.output("merged")) && !await bestJob(project);
+    if (untrained && given) throw new TooltutorError(UNTRAINED);
+    if (untrained) await announce(`Only base is served. ${UNTRAINED}`);
+    const models = (given ?? (untrained ? ["base"] : ["tuned", "base"]))
+      .map((source) => new ServedModel(project, source));
+    const names = models.map((model) => model.name);
+    if (!names.length || new Set(names).size < names.length) {
+      throw new TooltutorError("Give one or more models to serve, each with a name of its own.");
+    }
+    const odd = given?.find((m) => typeof m === "string" && !isProjectModel(m) && !m.includes(":"));
+    if (odd !== undefined) {
+      throw new TooltutorError(`"${odd}" is no model. Use tuned, base, or a spec such as hf:PATH.`);
+    }
+    return new Catalogue(models, `Use ${names.join(" or ")}.${untrained ? ` ${UNTRAINED}` : ""}`);
+  }
+
+  /** A client picks among those on offer, and can never make the server load another. */
+  find(name: string): ServedModel {
+    const found = this.models.find((model) => model.name === name);
+    if (found) return found;
+    const message = `The model ${JSON.stringify(name)} is not served. ${this.hint}`;
+    throw new ApiError(404, "model_not_found", message, "model");
+  }
+}

@@ -1,0 +1,130 @@
+/** What a client may ask of /v1/chat/completions, and what that comes to. */
+import { z } from "zod";
+import type { Tool } from "../tools/tool.ts";
+import { isRecord } from "../traces/jsonl.ts";
+import { type Message, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
+import { ApiError, invalid } from "./errors.ts";
+import { forTemplate, messagesSchema } from "./messages.ts";
+
+const MAX_TOKENS = 8192;
+const MAX_TOOLS = 128;
+
+/** Fields that would change the answer and can't be honoured, each with its one harmless value. */
+const ONLY_VALUE: Record<string, unknown> = {
+  n: 1,
+  response_format: { type: "text" },
+  logprobs: false,
+  top_logprobs: 0,
+  logit_bias: {},
+  frequency_penalty: 0,
+  presence_penalty: 0,
+  modalities: ["text"],
+  audio: null,
+  web_search_options: null,
+  functions: null,
+  function_call: null,
+};
+
+const withoutNulls = (value: unknown) =>
+  isRecord(value) ? Object.fromEntries(Object.entries(value).filter(([, v]) => v !== null)) : value;
+
+const tokens = z.int().min(1).max(MAX_TOKENS).optional();
+const stopText = z.string().min(1).max(200);
+const toolSchema = toolSpecSchema.extend({
+  function: z.preprocess(
+    withoutNulls,
+    toolSpecSchema.shape.function.extend({ strict: z.boolean().optional() }),
+  ),
+});
+
+const fieldsSchema = z.looseObject({
+  model: z.string(),
+  messages: messagesSchema,
+  tools: z.array(toolSchema).max(MAX_TOOLS).default([]),
+  tool_choice: z.union([
+    z.enum(["auto", "none", "required"]),
+    z.object({ type: z.literal("function"), function: z.object({ name: z.string() }) }),
+  ], { error: 'expected "auto", "none", "required" or one named function' }).default("auto"),
+  parallel_tool_calls: z.boolean().default(true),
+  stream: z.boolean().default(false),
+  stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
+  stop: z.union([stopText, z.array(stopText).max(4)], {
+    error: "expected a string of 1 to 200 characters, or up to 4 of them",
+  }).default([]),
+  max_tokens: tokens,
+  max_completion_tokens: tokens,
+  temperature: z.number().min(0).max(2).optional(),
+  tooltutor: z.strictObject({
+    project_tools: z.boolean().optional(),
+    threshold: z.number().min(0).max(1).optional(),
+  }).default({}),
+});
+
+export const chatRequestSchema = z.preprocess(withoutNulls, fieldsSchema);
+export type ChatRequest = z.output<typeof chatRequestSchema>;
+
+/** A request, checked and in the library's terms. */
+export interface Ask {
+  messages: Message[];
+  /** Calls of these go back to the client. */
+  clientTools: ToolSpec[];
+  /** These run here. */
+  serverTools: Tool[];
+  choice: "auto" | "none" | "required";
+  oneCallOnly: boolean;
+  /** Over all the model's replies in the turn. */
+  maxTokens?: number;
+  stop: string[];
+  temperature?: number;
+  threshold?: number;
+  /** The fields that have no effect. */
+  ignored: string[];
+}
+
+function refuseUnsupported(request: ChatRequest): void {
+  for (const [field, only] of Object.entries(ONLY_VALUE)) {
+    if (!(field in request) || JSON.stringify(request[field]) === JSON.stringify(only)) continue;
+    const cure = field.startsWith("function")
+      ? "Use tools and tool_choice."
+      : `Leave it out${only === null ? "" : `, or send ${JSON.stringify(only)}`}.`;
+    throw new ApiError(400, "unsupported_parameter", `${field} is not supported. ${cure}`, field);
+  }
+}
+
+function toolsFor({ tools, tool_choice: choice, tooltutor }: ChatRequest, projectTools: Tool[]) {
+  const client = tools.map((tool) => toolSpecSchema.parse(tool));
+  const server = tooltutor.project_tools ?? !client.length ? projectTools : [];
+  const names = [...client, ...server.map((tool) => tool.spec)].map((spec) => spec.function.name);
+  const twice = names.find((name, at) => names.indexOf(name) < at);
+  if (twice) throw invalid("tools", `Two tools on offer are named "${twice}". Rename yours.`);
+  const wanted = typeof choice === "string" ? undefined : choice.function.name;
+  if (wanted === undefined ? choice === "required" && !names.length : !names.includes(wanted)) {
+    const offered = names.join(", ") || "none";
+    throw invalid("tool_choice", `tool_choice can't be met, since the tools are: ${offered}.`);
+  }
+  const isWanted = (spec: ToolSpec) => wanted === undefined || spec.function.name === wanted;
+  return {
+    clientTools: client.filter(isWanted),
+    serverTools: server.filter((tool) => isWanted(tool.spec)),
+  };
+}
+
+export function askOf(request: ChatRequest, projectTools: Tool[]): Ask {
+  refuseUnsupported(request);
+  const isKnown = (field: string) =>
+    Object.hasOwn(fieldsSchema.shape, field) || Object.hasOwn(ONLY_VALUE, field);
+  return {
+    messages: forTemplate(request.messages),
+    ...toolsFor(request, projectTools),
+    choice: typeof request.tool_choice === "string" ? request.tool_choice : "required",
+    oneCallOnly: !request.parallel_tool_calls,
+    maxTokens: request.max_completion_tokens ?? request.max_tokens,
+    stop: [request.stop].flat(),
+    temperature: request.temperature,
+    threshold: request.tooltutor.threshold,
+    ignored: [
+      ...Object.keys(request).filter((field) => !isKnown(field)),
+      ...request.tools.some((tool) => tool.function.strict) ? ["tools[].function.strict"] : [],
+    ],
+  };
+}

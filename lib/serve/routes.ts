@@ -1,0 +1,147 @@
+import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { cors } from "hono/cors";
+import PQueue from "p-queue";
+import { packagePath } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import type { Tool } from "../tools/tool.ts";
+import { completion, streamedCompletion } from "./completion.ts";
+import { correctionSchema, saveCorrection } from "./corrections.ts";
+import { ApiError, apiErrorOf, readBody } from "./errors.ts";
+import {
+  ANNOTATE_PATH,
+  checkHost,
+  checkOrigin,
+  checkToken,
+  type Exposure,
+  EXTENSION_ORIGIN,
+} from "./guard.ts";
+import type { Catalogue, ServedModel } from "./models.ts";
+import { askOf, chatRequestSchema } from "./request.ts";
+import { annotateSelection, selectionSchema } from "./selection.ts";
+import { ServedTurn } from "./turn.ts";
+
+const MAX_BODY_BYTES = 1e6;
+const PAGE_FILES = [
+  ["/", "index.html", "text/html"],
+  ["/style.css", "style.css", "text/css"],
+  ...["chat", "api", "dom", "reply", "correct"]
+    .map((name) => [`/${name}.js`, `${name}.js`, "text/javascript"]),
+];
+const HEADERS = {
+  "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; " +
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; " +
+    "require-trusted-types-for 'script'; " +
+    // For a notebook on this machine.
+    "frame-ancestors http://localhost:* http://127.0.0.1:* https://localhost:* https://127.0.0.1:*",
+  "x-content-type-options": "nosniff",
+  "referrer-policy": "same-origin",
+  "cache-control": "no-store",
+};
+
+export interface Service extends Exposure {
+  project: Project;
+  catalogue: Catalogue;
+  annotator: ServedModel;
+  tools: Tool[];
+  token?: string;
+  concurrency: number;
+  queue: number;
+  /** Aborts when the server closes. */
+  closing: AbortSignal;
+}
+
+/** Runs `concurrency` pieces of work at once and lets `queue` more wait. One that aborts leaves. */
+function boundedQueue({ concurrency, queue }: Pick<Service, "concurrency" | "queue">) {
+  const line = new PQueue({ concurrency });
+  return async <T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
+    if (line.pending + line.size >= concurrency + queue) {
+      const message = `The server is full: ${line.pending} running, ${line.size} waiting.`;
+      throw new ApiError(429, "queue_full", `${message} Try again shortly.`);
+    }
+    return await line.add(() => work(signal), { signal });
+  };
+}
+
+function guardedApp(service: Service): Hono {
+  const app = new Hono();
+  app.onError((error, c) => {
+    const { body, status } = apiErrorOf(error);
+    return c.json(body, status, status === 429 ? { "retry-after": "1" } : {});
+  });
+  app.use(async (c, next) => {
+    await next();
+    for (const [name, value] of Object.entries(HEADERS)) c.res.headers.set(name, value);
+  });
+  app.use(checkHost(service), checkOrigin);
+  // A preflight carries no token, and the page must load in order to ask for one.
+  app.use(ANNOTATE_PATH, cors({ origin: EXTENSION_ORIGIN, allowMethods: ["POST"] }));
+  for (const [path, file, type] of PAGE_FILES) {
+    const headers = { "content-type": `${type}; charset=utf-8` };
+    const source = packagePath(`lib/serve/page/${file}`);
+    app.get(path, async (c) => c.body(await Deno.readTextFile(source), 200, headers));
+  }
+  if (service.token !== undefined) app.use(checkToken(service.token));
+  return app.use(bodyLimit({
+    maxSize: MAX_BODY_BYTES,
+    onError() {
+      const message = `The body is over the limit of ${MAX_BODY_BYTES / 1e6} MB. Send less.`;
+      throw new ApiError(413, "body_too_large", message);
+    },
+  }));
+}
+
+export function routes(service: Service): Hono {
+  const { project, catalogue, annotator, tools, closing } = service;
+  const app = guardedApp(service);
+  const generating = boundedQueue(service);
+  const saving = boundedQueue({ concurrency: 1, queue: 64 });
+  const signalOf = (c: Context, ...more: AbortSignal[]) =>
+    AbortSignal.any([c.req.raw.signal, closing, ...more]);
+  const created = Math.floor(Date.now() / 1000);
+  const listed = ({ name }: ServedModel) => (
+    { id: name, object: "model", created, owned_by: "tooltutor" }
+  );
+  const specs = tools.map((tool) => tool.spec);
+
+  app.get("/v1/models", (c) => c.json({ object: "list", data: catalogue.models.map(listed) }));
+  app.get("/v1/models/:id{.+}", (c) => c.json(listed(catalogue.find(c.req.param("id")))));
+
+  app.post("/v1/chat/completions", async (c) => {
+    const request = await readBody(c.req.raw, chatRequestSchema);
+    const served = catalogue.find(request.model);
+    const turn = new ServedTurn(served, askOf(request, tools), project.config.chat);
+    if (request.stream) {
+      return await streamedCompletion(
+        turn,
+        (listener, cancelled) =>
+          generating(signalOf(c, cancelled), (signal) => turn.run(signal, listener)),
+        request.stream_options?.include_usage ?? false,
+      );
+    }
+    await generating(signalOf(c), (signal) => turn.run(signal));
+    return c.json(completion(turn));
+  });
+
+  app.get("/tooltutor/tools", (c) => c.json({ tools: specs }));
+
+  app.post("/tooltutor/corrections", async (c) => {
+    const correction = await readBody(c.req.raw, correctionSchema);
+    return c.json(await saving(closing, () => saveCorrection(project, correction, specs)));
+  });
+
+  app.post(ANNOTATE_PATH, async (c) => {
+    const { text } = await readBody(c.req.raw, selectionSchema);
+    const work = (signal: AbortSignal) =>
+      annotator.use(
+        ({ model }) => annotateSelection(model, text, project, signal),
+        () => !signal.aborted,
+      );
+    return c.json(await generating(signalOf(c), work));
+  });
+
+  return app.all("*", ({ req }) => {
+    const known = "POST /v1/chat/completions or GET /v1/models";
+    throw new ApiError(404, "unknown_url", `There is no ${req.method} ${req.path}. Use ${known}.`);
+  });
+}

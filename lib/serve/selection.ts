@@ -1,0 +1,51 @@
+/** Toolformer calls for text that was selected in a browser. */
+import { existsSync } from "node:fs";
+import { z } from "zod";
+import type { Project } from "../config/project.ts";
+import type { Model } from "../models/model.ts";
+import { annotate, MAX_TEXT_LENGTH } from "../toolformer/annotate.ts";
+import { interleave, splice, writeCall } from "../toolformer/inline.ts";
+import { MAX_PIECE_LENGTH } from "../toolformer/proposals.ts";
+import { failed, loadTasks } from "../toolformer/task.ts";
+
+/** A paragraph may hold a sum, a date and a fact, and the router gives each piece one task. */
+function sentencesOf(text: string): { text: string; at: number }[] {
+  return [...new Intl.Segmenter("en", { granularity: "sentence" }).segment(text)]
+    .filter(({ segment }) => segment.trim())
+    .map(({ segment, index }) => ({ text: segment.trim(), at: index + segment.search(/\S/) }));
+}
+
+export const selectionSchema = z.object({
+  text: z.string()
+    .max(MAX_TEXT_LENGTH, { error: `over ${MAX_TEXT_LENGTH} characters; select less`, abort: true })
+    .regex(/\S/, "empty; select a sentence")
+    .refine(
+      (text) => sentencesOf(text).every((sentence) => sentence.text.length <= MAX_PIECE_LENGTH),
+      `a sentence is over ${MAX_PIECE_LENGTH} characters; select less`,
+    ),
+});
+
+export async function annotateSelection(
+  model: Model,
+  text: string,
+  project: Project,
+  signal: AbortSignal,
+): Promise<object> {
+  const own = project.path("tasks");
+  const tasks = await loadTasks(existsSync(own) ? own : undefined);
+  const sentences = sentencesOf(text);
+  const lines = sentences.map((sentence) => sentence.text).join("\n");
+  const { pieces } = await annotate(model, lines, { tasks, project, signal });
+  const calls = pieces.flatMap((piece, n) =>
+    piece.calls.map((call) => ({ ...call, at: sentences[n].at + call.at }))
+  );
+  return {
+    text: splice(text, calls),
+    parts: interleave(text, calls).map((part) =>
+      typeof part === "string"
+        ? { text: part }
+        : { text: ` ${writeCall(part)}`, call: { ...part, failed: failed(part) } }
+    ),
+    problems: pieces.flatMap((piece) => piece.problems),
+  };
+}
