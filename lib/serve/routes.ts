@@ -96,8 +96,13 @@ export function routes(service: Service): Hono {
   const app = guardedApp(service);
   const generating = boundedQueue(service);
   const saving = boundedQueue({ concurrency: 1, queue: 64 });
-  const signalOf = (c: Context, ...more: AbortSignal[]) =>
-    AbortSignal.any([c.req.raw.signal, closing, ...more]);
+  const signalOf = (c: Context, ...more: AbortSignal[]) => {
+    const own = new AbortController();
+    // The request's own reason is a bare string, which would pass for a failure.
+    c.req.raw.signal.addEventListener("abort", () => own.abort());
+    if (c.req.raw.signal.aborted) own.abort();
+    return AbortSignal.any([own.signal, closing, ...more]);
+  };
   const created = Math.floor(Date.now() / 1000);
   const listed = ({ name }: ServedModel) => (
     { id: name, object: "model", created, owned_by: "tooltutor" }

@@ -1,3 +1,8 @@
+import { getRequestListener } from "@hono/node-server";
+import type { Hono } from "hono";
+import { once } from "node:events";
+import { createServer, type Server as HttpServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { z } from "zod";
 import { faultReport, messageOf, TooltutorError } from "../config/errors.ts";
 import { readVariables } from "../config/keys.ts";
@@ -79,23 +84,25 @@ export class Server extends Viewable implements AsyncDisposable {
   }
 }
 
-function listen(options: Deno.ServeTcpOptions, handler: (request: Request) => Promise<Response>) {
+/** Not Deno.serve, which prints a warning of its own once a handler watches for its client leaving. */
+async function listen(app: Hono, host: string, port: number): Promise<HttpServer> {
+  const http = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   try {
-    return Deno.serve({ ...options, onListen() {} }, handler);
+    await once(http.listen(port, host), "listening");
+    return http;
   } catch (error) {
     throw new TooltutorError(
-      error instanceof Deno.errors.AddrInUse
-        ? `Port ${options.port} is taken. Close the server that has it, or choose another; 0 ` +
-          "picks a free one."
-        : `Could not listen on ${options.hostname}, port ${options.port} (${messageOf(error)}). ` +
-          "Choose an address of this machine, and a port above 1023.",
+      Object(error).code === "EADDRINUSE"
+        ? `Port ${port} is taken. Close the server that has it, or choose another; 0 picks a free one.`
+        : `Could not listen on ${host}, port ${port} (${messageOf(error)}). Choose an address of ` +
+          "this machine, and a port above 1023.",
     );
   }
 }
 
-function urlOf({ hostname, port }: Deno.NetAddr): string {
+function urlOf({ address, port }: AddressInfo): string {
   // "Every address" is none that a browser can open.
-  const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[hostname] ?? hostname;
+  const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[address] ?? address;
   return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
 }
 
@@ -121,13 +128,13 @@ export async function serve(project: Project, options: ServeOptions = {}): Promi
     token,
     closing: stop.signal,
   });
-  const http = listen(
-    { port: settings.port, hostname: settings.host, signal: stop.signal },
-    async (request) => await app.fetch(request),
-  );
-  return new Server(urlOf(http.addr), catalogue.models.map(({ name }) => name), async () => {
+  const http = await listen(app, settings.host, settings.port);
+  const url = urlOf(http.address() as AddressInfo);
+  return new Server(url, catalogue.models.map(({ name }) => name), async () => {
     stop.abort();
-    await http.finished;
+    const closed = once(http.close(), "close");
+    http.closeAllConnections();
+    await closed;
     await Promise.all([...new Set([...catalogue.models, annotator])].map((m) => m.close()));
   });
 }
