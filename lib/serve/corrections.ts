@@ -2,12 +2,12 @@
 import { existsSync } from "node:fs";
 import { z } from "zod";
 import { digest } from "../config/digest.ts";
+import { messageOf } from "../config/errors.ts";
 import { readText, withLock, writeText } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import { traceFaults } from "../traces/check.ts";
 import { MAX_FILE_BYTES, MAX_ROW_LENGTH, parseBounded } from "../traces/jsonl.ts";
 import { callsOf, lastDecision, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
-import { messageOf } from "../config/errors.ts";
 import { invalid } from "./errors.ts";
 import { forTemplate, messagesSchema } from "./messages.ts";
 

@@ -41,10 +41,10 @@ export async function annotateSelection(
   );
   return {
     text: splice(text, calls),
-    parts: interleave(text, calls).map((part) =>
+    parts: interleave(text, calls).flatMap((part) =>
       typeof part === "string"
-        ? { text: part }
-        : { text: ` ${writeCall(part)}`, call: { ...part, failed: failed(part) } }
+        ? [{ text: part }]
+        : [{ text: " " }, { text: writeCall(part), call: { ...part, failed: failed(part) } }]
     ),
     problems: pieces.flatMap((piece) => piece.problems),
   };

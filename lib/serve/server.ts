@@ -68,7 +68,7 @@ export class Server extends Viewable implements AsyncDisposable {
   view(): View {
     const { url } = this;
     if (this.#closed) return new View(`The server at ${url} is closed.`);
-    const text = `Serving ${this.models.join(" and ")}. Chat page: ${url}  OpenAI API: ${url}/v1`;
+    const text = `Serving ${this.models.join(" and ")}. Chat page: ${url} · OpenAI API: ${url}/v1`;
     const style = "width:100%;height:560px;border:1px solid #8884;border-radius:8px";
     const frame = html`<iframe src="${url}/" title="Chat" style="${style}"></iframe>`;
     return new View(text, html`${frame}<div>${text}</div>`);

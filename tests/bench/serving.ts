@@ -44,21 +44,14 @@ async function ask(messages) {
   return JSON.stringify([choices[0].message.content, steps]);
 }
 
-async function timed(work) {
-  const began = performance.now();
-  return [await work(), ((performance.now() - began) / 1000).toFixed(1)];
-}
-
-const [together, atOnce] = await timed(() => Promise.all(held.map(ask)));
-const [alone, inTurn] = await timed(() => Array.fromAsync(held, ask));
+const together = await Promise.all(held.map(ask));
+const alone = await Array.fromAsync(held, ask);
 const differing = [...held.keys()].filter((n) => together[n] !== alone[n]);
 for (const n of differing) console.log(`${held[n][0].content}\n  ${together[n]}\n  ${alone[n]}`);
 console.log(table([{
   "clients": held.length,
   "distinct replies": new Set(together).size,
   "same as alone": held.length - differing.length,
-  "at once (s)": atOnce,
-  "in turn, after that (s)": inTurn,
 }], { title: HARDWARE }));
 const cameRound = finishes[0] === "tool_calls" && finishes.at(-1) === "stop" && answer;
 Deno.exitCode = cameRound && !differing.length ? 0 : 1;

@@ -56,7 +56,7 @@ function correctable(name, asked, written) {
       });
     });
   };
-  return [saved, make("button", { onclick }, "Correct")];
+  return [saved, make("button", { onclick }, "Correct this…")];
 }
 
 /**
