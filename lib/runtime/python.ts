@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { digest } from "../config/digest.ts";
@@ -86,22 +87,50 @@ async function installGroup(group: PackageGroup): Promise<void> {
   }
 }
 
+/** Runs `setUp` unless the environment in `folder` already has this very requirements file. */
+async function installOnce(
+  name: string,
+  requirements: string,
+  folder: string,
+  setUp: () => Promise<void>,
+): Promise<void> {
+  const wanted = digest(await Deno.readTextFile(packagePath(requirements)));
+  const stamp = join(folder, `tooltutor-${name}`);
+  await withLock(`${folder}.lock`, async () => {
+    const installed = await Deno.readTextFile(stamp).catch(() => "");
+    if (installed === wanted && existsSync(join(folder, "bin", "python"))) return;
+    await announce(`Installing the ${name} packages into ${folder}, once.`);
+    await setUp();
+    await writeText(stamp, wanted);
+  });
+}
+
 /** Installs whatever the groups lack, and returns the environment's Python. */
 export async function ensurePython(...groups: PackageGroup[]): Promise<string> {
   if (Deno.build.os === "windows") {
     throw new TooltutorError("On Windows, run Tooltutor inside WSL 2: `wsl --install` sets it up.");
   }
-  const python = environmentProgram("python");
   for (const group of groups) {
-    const wanted = digest(await Deno.readTextFile(packagePath(REQUIREMENTS[group])));
-    const stamp = homePath("python", `tooltutor-${group}`);
-    await withLock(homePath("python.lock"), async () => {
-      const installed = await Deno.readTextFile(stamp).catch(() => "");
-      if (installed === wanted && existsSync(python)) return;
-      await announce(`Installing the ${group} packages into ${homePath("python")}, once.`);
-      await installGroup(group);
-      await writeText(stamp, wanted);
-    });
+    await installOnce(group, REQUIREMENTS[group], homePath("python"), () => installGroup(group));
   }
+  return environmentProgram("python");
+}
+
+/**
+ * The Python of an environment apart, so that its pins never change the worker's packages.
+ * It sees those behind its own, so `requirements`, a file of this package, leaves torch out.
+ */
+export async function ensureSeparatePython(name: string, requirements: string): Promise<string> {
+  const worker = await ensurePython("worker");
+  const folder = homePath(`python-${name}`);
+  const python = join(folder, "bin", "python");
+  await installOnce(name, requirements, folder, async () => {
+    const uv = environmentProgram("uv");
+    await install(uv, ["venv", "--clear", "--python", worker, folder]);
+    const [version] = Deno.readDirSync(join(folder, "lib"));
+    const packages = join("lib", version.name, "site-packages");
+    await writeText(join(folder, packages, "worker.pth"), `${homePath("python", packages)}\n`);
+    await install(uv, ["pip", "install", "--python", python, "-r", packagePath(requirements)]);
+  });
   return python;
 }
