@@ -1,0 +1,43 @@
+/** What each format of `tt export` provides. Drafts, the check and the record are common to all. */
+import type { Reply } from "../models/model.ts";
+import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import type { DecisionRow } from "../traces/decisions.ts";
+
+/** The same for every step of one export. */
+export interface ExportSettings {
+  /** One of the format's `precisions`. */
+  precision: string;
+  /** The merged model's, with the template that it was trained on. */
+  tokenizer: ChatTokenizer;
+  /** Room for the longest prompt and its reply. */
+  contextLength: number;
+  /** Aborts on Ctrl-C or Stop. Pass it to child processes. */
+  signal: AbortSignal;
+}
+
+export interface RunOptions {
+  maxNewTokens: number;
+  /** True once the text so far settles the decision. A runner may ignore it and write on. */
+  stopWhen(text: string): boolean;
+  signal: AbortSignal;
+}
+
+/** An exported model, loaded the way that its users will load it. */
+export interface Runner extends AsyncDisposable {
+  /** What ran the rows, for the report: "llama-server 9222". */
+  readonly name: string;
+  /** The plain greedy reply to a row. Rows come one at a time, unless `rowsAtOnce` says more. */
+  reply(row: DecisionRow, options: RunOptions): Promise<Reply>;
+  readonly rowsAtOnce?: number;
+}
+
+export interface Format {
+  /** The first is the default. */
+  precisions: readonly [string, ...string[]];
+  /** Fills the empty folder `draft` from the folder `merged`. Both paths are absolute. */
+  write(merged: string, draft: string, settings: ExportSettings): Promise<void>;
+  /** Loads what `write` wrote. The folder is renamed afterwards, so no file may name its path. */
+  open(folder: string, settings: ExportSettings): Promise<Runner>;
+  /** Lines that tell a user how to run the model in `folder`. */
+  usage(folder: string, settings: ExportSettings): string[];
+}
