@@ -7,7 +7,7 @@ import { readJson } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import type { Link } from "../generate/link.ts";
-import { FREE, openBySpec, Role, teacherSettings, teacherSpec } from "../generate/role.ts";
+import { FREE, isLocal, openBySpec, Role, teacherSettings, teacherSpec } from "../generate/role.ts";
 import type { CarriedModel } from "../models/carried.ts";
 import { HOSTED_PREFIXES } from "../models/hosted.ts";
 import { LocalModel, openModel } from "../models/local.ts";
@@ -19,7 +19,8 @@ import { baseModelOf, tuningOf } from "../trainer/tuning.ts";
 
 export type Loop = "native" | "staged";
 
-export const MODEL_FORMS = "base, tuned, job:ID, or a spec such as openai:MODEL or hf:ID_OR_PATH";
+export const MODEL_FORMS =
+  "base, tuned, job:ID, or a spec such as openai:MODEL, hf:ID_OR_PATH or onnx:FOLDER";
 const STAGE_PROMPTS = ["router", "query_writer", "critique", "answerer"];
 /** A call of several arguments or a whole answer needs more room than a decision. */
 const LOCAL_REPLY_TOKENS = 256;
@@ -43,12 +44,12 @@ export const isProjectModel = (name: string): name is ModelName =>
 const isHosted = (name: string) => HOSTED_PREFIXES.some((prefix) => name.startsWith(prefix));
 
 export function isModelName(name: string): boolean {
-  return isProjectModel(name) || isHosted(name) || /^(hf|job):./.test(name);
+  return isProjectModel(name) || isHosted(name) || /^(hf|onnx|job):./.test(name);
 }
 
 /** The adapter's folder in an `hf:` spec, or else the model's, if it is on this machine. */
 function folderOf(name: string): string | undefined {
-  const path = name.startsWith("hf:") ? name.slice(3).split("+lora:").at(-1)! : "";
+  const path = isLocal(name) ? name.replace(/^\w+:/, "").split("+lora:").at(-1)! : "";
   return path && existsSync(path) && statSync(path).isDirectory() ? path : undefined;
 }
 

@@ -35,11 +35,11 @@ export function costOf({ inputTokens, outputTokens }: Reply["usage"], price = FR
   return (inputTokens * price.input + outputTokens * price.output) / 1e6;
 }
 
-export const isLocal = (spec: string): boolean => spec.startsWith("hf:");
+export const isLocal = (spec: string): boolean => /^(hf|onnx):/.test(spec);
 
 /** `teacher.model` is a whole spec, or a name that `teacher.provider` serves. */
 export function teacherSpec({ provider, model }: Config["teacher"]): string {
-  const isSpec = ["hf:", ...HOSTED_PREFIXES].some((prefix) => model.startsWith(prefix));
+  const isSpec = isLocal(model) || HOSTED_PREFIXES.some((prefix) => model.startsWith(prefix));
   return isSpec ? model : `${provider.toLowerCase()}:${model}`;
 }
 

@@ -1,7 +1,9 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
+import { join } from "node:path";
 import { z } from "zod";
 import { TooltutorError } from "../config/errors.ts";
+import { readJson } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import { View, Viewable } from "../display/view.ts";
 import { Worker } from "../runtime/worker.ts";
@@ -9,8 +11,8 @@ import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
 import { MAX_PROSE_BEFORE_CALLS } from "../trainer/decision_points.ts";
 import type { Tuning } from "../trainer/tuning.ts";
-import { batched } from "./batching.ts";
 import { decode, type DecodeOptions, type DecodeRequest, type Offer } from "./decode.ts";
+import { type Engine, workerEngine } from "./engine.ts";
 import type { ChatOptions, CompleteOptions, Model, Reply } from "./model.ts";
 import { filesOf, MODEL_NAMES, type ModelLocation, type ModelName } from "./model_files.ts";
 
@@ -25,8 +27,13 @@ export interface LoadSettings {
   limit: { tokens: number; isSetting: boolean };
 }
 
-const scoresSchema = z.array(z.array(z.number()));
-const bestTwoSchema = z.array(z.tuple([z.int(), z.int()]));
+const contextSchema = z.object({ max_position_embeddings: z.int().default(Infinity) });
+
+/** The limit of the model in `folder`, by its own config. */
+export async function contextLimit(folder: string): Promise<LoadSettings["limit"]> {
+  const config = await readJson(join(folder, "config.json"), contextSchema);
+  return { tokens: config.max_position_embeddings, isSetting: false };
+}
 
 function withinLimit(ids: number[], { tokens, isSetting }: LoadSettings["limit"]): number[] {
   if (ids.length < tokens) return ids;
@@ -47,34 +54,23 @@ export function boundedPrompt(
   return withinLimit(tokenizer.prompt(messages, tools), { tokens: maxLength, isSetting: true });
 }
 
-/** A checkpoint held by a worker, on this machine or an SSH host. Requests made at once share a batch. */
+/** A checkpoint that a worker holds, on this machine or an SSH host, or an ONNX export. */
 export class LocalModel extends Viewable implements Model {
-  readonly #worker: Worker;
+  readonly #engine: Engine;
   readonly #limit: LoadSettings["limit"];
-  readonly #draw: (asked: { ids: number[]; draw: number }) => Promise<number>;
-  readonly #offer: Offer;
-  readonly #score: (pair: { prompt: number[]; reply: number[] }) => Promise<number[]>;
+  readonly #offer: Offer = (ids) => this.#engine.offer(ids);
 
-  private constructor(
+  constructor(
     readonly name: string,
     readonly tokenizer: ChatTokenizer,
     /** Where a tuned model came from. */
     readonly tuning: Tuning | undefined,
-    worker: Worker,
+    engine: Engine,
     limit: LoadSettings["limit"],
   ) {
     super();
-    this.#worker = worker;
+    this.#engine = engine;
     this.#limit = limit;
-    this.#draw = batched((asked) => {
-      const [sequences, draws] = [asked.map((a) => a.ids), asked.map((a) => a.draw)];
-      return worker.call("draw", { sequences, draws }, z.array(z.int()));
-    });
-    this.#offer = batched((sequences) => worker.call("offer", { sequences }, bestTwoSchema));
-    this.#score = batched((pairs) => {
-      const [prompts, replies] = [pairs.map((p) => p.prompt), pairs.map((p) => p.reply)];
-      return worker.call("score", { prompts, replies }, scoresSchema);
-    });
   }
 
   static async open(project: Project, name: ModelName): Promise<LocalModel> {
@@ -104,7 +100,7 @@ export class LocalModel extends Viewable implements Model {
       await worker[Symbol.asyncDispose]();
       throw error;
     }
-    return new LocalModel(name, tokenizer, tuning, worker, limit);
+    return new LocalModel(name, tokenizer, tuning, workerEngine(worker), limit);
   }
 
   /** The ids for a conversation, or an error if it is too long to reply to. */
@@ -117,7 +113,7 @@ export class LocalModel extends Viewable implements Model {
     if (!prompt.length || !reply.length) {
       throw new TooltutorError("Scoring needs at least one token of prompt and one of reply.");
     }
-    return await this.#score({ prompt, reply });
+    return await this.#engine.score({ prompt, reply });
   }
 
   /** For each prompt, the product of the opener's token probabilities. */
@@ -134,7 +130,7 @@ export class LocalModel extends Viewable implements Model {
   /** A reply whose tokens are sampled, by draws from 0 to 1 that `random` makes. */
   sample(prompt: number[], random: () => number, options: DecodeOptions): Promise<Reply> {
     const offer: Offer = async (ids) => {
-      const token = await this.#draw({ ids, draw: random() });
+      const token = await this.#engine.draw({ ids, draw: random() });
       return [token, token];
     };
     return decode(offer, this.tokenizer, { prompt }, options);
@@ -165,8 +161,8 @@ export class LocalModel extends Viewable implements Model {
     return new View(`${this.name}, a local model`);
   }
 
-  close(): Promise<void> {
-    return this.#worker[Symbol.asyncDispose]();
+  async close(): Promise<void> {
+    await this.#engine[Symbol.asyncDispose]();
   }
 
   [Symbol.asyncDispose](): Promise<void> {

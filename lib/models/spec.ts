@@ -1,13 +1,12 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { z } from "zod";
 import { TooltutorError } from "../config/errors.ts";
-import { readJson } from "../config/files.ts";
 import type { Config } from "../config/schema.ts";
 import { protectKernelFromStop } from "../display/interrupt.ts";
 import { fetchModel } from "../runtime/hub.ts";
 import { HOSTED_PREFIXES, type HostedModel, openHosted } from "./hosted.ts";
-import { LocalModel } from "./local.ts";
+import { contextLimit, LocalModel } from "./local.ts";
+import { openOnnx } from "./onnx.ts";
 
 export interface LoadModelOptions extends Partial<Pick<Config["training"], "device" | "bf16">> {
   /** Where keys are looked for after the environment: `.env` by default. */
@@ -15,7 +14,6 @@ export interface LoadModelOptions extends Partial<Pick<Config["training"], "devi
 }
 
 const LOCAL = /^hf:(?<base>.+?)(\+lora:(?<adapter>.*))?$/s;
-const contextSchema = z.object({ max_position_embeddings: z.int().default(Infinity) });
 
 function adapterFolder(path: string): string {
   const files = ["adapter_config.json", "adapter_model.safetensors"];
@@ -32,18 +30,20 @@ async function loadLocal(spec: string, options: LoadModelOptions): Promise<Local
   const named = spec.match(LOCAL)!.groups!;
   const adapter = named.adapter === undefined ? undefined : adapterFolder(named.adapter);
   const { folder: weights } = await fetchModel(named.base);
-  const config = await readJson(join(weights, "config.json"), contextSchema);
   // An adapter was trained on the template that is saved with it.
   const tokenizerFolder = adapter && existsSync(join(adapter, "tokenizer.json"))
     ? adapter
     : weights;
-  const limit = { tokens: config.max_position_embeddings, isSetting: false };
+  const limit = await contextLimit(weights);
   const settings = { device, bf16, four_bit: false, today: null, limit };
   return LocalModel.load(spec, { weights, adapter, tokenizerFolder }, settings);
 }
 
 /** Opens a model by its spec, such as `hf:HuggingFaceTB/SmolLM2-360M-Instruct` or `openai:MODEL`. */
-export function loadModel(spec: `hf:${string}`, options?: LoadModelOptions): Promise<LocalModel>;
+export function loadModel(
+  spec: `${"hf" | "onnx"}:${string}`,
+  options?: LoadModelOptions,
+): Promise<LocalModel>;
 export function loadModel(
   spec: string,
   options?: LoadModelOptions,
@@ -54,9 +54,10 @@ export async function loadModel(
 ): Promise<LocalModel | HostedModel> {
   protectKernelFromStop();
   if (LOCAL.test(spec)) return await loadLocal(spec, options);
+  if (spec.startsWith("onnx:")) return await openOnnx(spec.slice("onnx:".length));
   if (HOSTED_PREFIXES.some((prefix) => spec.startsWith(prefix))) return openHosted(spec, options);
   throw new TooltutorError(
-    `"${spec}" is not a model's spec. Write hf:ID_OR_PATH, hf:BASE+lora:ADAPTER, hf-api:MODEL, ` +
-      "openai:MODEL or anthropic:MODEL.",
+    `"${spec}" is not a model's spec. Write hf:ID_OR_PATH, hf:BASE+lora:ADAPTER, onnx:FOLDER, ` +
+      "hf-api:MODEL, openai:MODEL or anthropic:MODEL.",
   );
 }

@@ -23,7 +23,7 @@ import {
   warnIfStale,
 } from "./tuning.ts";
 
-const RECORD_FILE = "tooltutor.json";
+export const RECORD_FILE = "tooltutor.json";
 
 const checkSchema = z.object({
   /** The largest gap between the merged logits and those of base plus adapter. */

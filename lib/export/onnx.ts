@@ -1,0 +1,106 @@
+/** ONNX, in the folder layout that transformers.js loads. */
+import { existsSync } from "node:fs";
+import { copyFile, mkdir } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { packagePath, readJson, writeJson } from "../config/files.ts";
+import { Progress } from "../display/progress.ts";
+import { printable } from "../display/view.ts";
+import { NO_TELEMETRY, openOnnx } from "../models/onnx.ts";
+import { ensureSeparatePython } from "../runtime/python.ts";
+import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import { RECORD_FILE } from "../trainer/merge.ts";
+import type { ExportSettings, Format } from "./format.ts";
+
+/** By transformers.js's name: the converter's name, and the file in which that library looks. */
+const PRECISIONS: Record<string, { built: string; file: string }> = {
+  q8: { built: "int8", file: "model_quantized.onnx" },
+  fp32: { built: "fp32", file: "model.onnx" },
+  q4: { built: "int4", file: "model_q4.onnx" },
+};
+
+/** The converter takes more, but these are the ones whose logits are compared with the worker's. */
+export const ONNX_ARCHITECTURES = ["llama", "mistral", "qwen2", "qwen3", "smollm3"];
+
+const configSchema = z.looseObject({ model_type: z.string() });
+const endsSchema = z.object({ eos_token_id: z.union([z.int(), z.array(z.int())]).nullish() });
+
+async function convert(merged: string, draft: string, { precision, signal }: ExportSettings) {
+  const { built, file } = PRECISIONS[precision];
+  const python = await ensureSeparatePython("onnx", "kernels/export/onnx_requirements.txt");
+  signal.throwIfAborted();
+  await using bar = new Progress("Converting to ONNX", 1);
+  bar.update(0);
+  await mkdir(join(draft, "onnx"));
+  const ran = await new Deno.Command(python, {
+    args: [packagePath("kernels/export/to_onnx.py"), merged, join(draft, "onnx", file), built],
+    env: { ...NO_TELEMETRY, HF_HUB_OFFLINE: "1", TQDM_DISABLE: "1" },
+    signal,
+  }).output();
+  signal.throwIfAborted();
+  if (ran.success) return bar.update(1);
+  const lastLines = new TextDecoder().decode(ran.stderr).trim().split("\n").slice(-5).join("\n");
+  throw new TooltutorError(
+    ran.signal === "SIGKILL"
+      ? "The ONNX converter was killed, most likely for want of memory. It holds the whole model."
+      : messageOf(`The ONNX converter failed:\n${printable(lastLines)}`),
+  );
+}
+
+/** transformers.js reads a template only from tokenizer_config.json. */
+async function writeTokenizer(tokenizer: ChatTokenizer, draft: string): Promise<void> {
+  await tokenizer.save(draft);
+  const path = join(draft, "tokenizer_config.json");
+  const settings = await readJson(path, z.looseObject({}));
+  await writeJson(path, { ...settings, chat_template: tokenizer.template.source });
+}
+
+/** Only the end tokens. A base model's sampling and penalties would undo what the check shows. */
+async function writeGeneration(merged: string, draft: string, end: number): Promise<void> {
+  const { eos_token_id } = await readJson(join(merged, "generation_config.json"), endsSchema);
+  const ends = [...new Set([end, eos_token_id ?? []].flat())];
+  await writeJson(join(draft, "generation_config.json"), { eos_token_id: ends, do_sample: false });
+}
+
+export const onnx: Format = {
+  precisions: Object.keys(PRECISIONS) as [string, ...string[]],
+
+  async write(merged, draft, settings) {
+    const { precision, tokenizer } = settings;
+    const config = await readJson(join(merged, "config.json"), configSchema);
+    if (!ONNX_ARCHITECTURES.includes(config.model_type)) {
+      throw new TooltutorError(
+        `A ${config.model_type} model can't be exported to ONNX, which takes ` +
+          `${ONNX_ARCHITECTURES.join(", ")}. Choose another format.`,
+      );
+    }
+    await convert(merged, draft, settings);
+    await writeJson(join(draft, "config.json"), {
+      ...config,
+      "transformers.js_config": { dtype: precision, use_external_data_format: true },
+    });
+    await writeTokenizer(tokenizer, draft);
+    await writeGeneration(merged, draft, tokenizer.endToken.id);
+    const record = join(merged, RECORD_FILE);
+    if (existsSync(record)) await copyFile(record, join(draft, RECORD_FILE));
+  },
+
+  async open(folder) {
+    const model = await openOnnx(folder);
+    const { env } = await import("@huggingface/transformers");
+    return {
+      name: `transformers.js ${env.version}`,
+      async reply({ context, tools }, options) {
+        const prompt = model.prompt(context, tools);
+        return (await model.generate([{ prompt, tools }], options))[0];
+      },
+      [Symbol.asyncDispose]: () => model.close(),
+    };
+  },
+
+  usage: (folder) => [
+    `In Tooltutor: await loadModel(${JSON.stringify(`onnx:${folder}`)})`,
+    `In transformers.js: await pipeline("text-generation", ${JSON.stringify(resolve(folder))})`,
+  ],
+};
