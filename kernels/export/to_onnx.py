@@ -9,6 +9,9 @@ import onnx
 from onnx import TensorProto, helper
 from onnxruntime_genai.models import builder
 
+# A windowed cache is a buffer of fixed size, and transformers.js keeps one that grows.
+OPTIONS = ["hf_token=false", "windowed_kv_cache=false"]
+
 
 def fix_head_size(graph: onnx.GraphProto, size: int) -> None:
     """transformers.js makes its first, empty cache from these shapes, and takes a name for 0."""
@@ -46,7 +49,7 @@ def point_weights_at(graph: onnx.GraphProto, name: str) -> None:
 def convert(merged: str, target: Path, precision: str) -> None:
     with TemporaryDirectory(dir=target.parent) as scratch:
         arguments = (None, merged, scratch, precision, "cpu", f"{scratch}/cache")
-        options = builder.parse_extra_options(*arguments, ["hf_token=false"])
+        options = builder.parse_extra_options(*arguments, OPTIONS)
         builder.create_model(*arguments, **options)
         built = json.loads(Path(scratch, "genai_config.json").read_text())
         model = onnx.load(Path(scratch, "model.onnx"), load_external_data=False)

@@ -21,10 +21,29 @@ const PRECISIONS: Record<string, { built: string; file: string }> = {
 };
 
 /** The converter takes more, but these are the ones whose logits are compared with the worker's. */
-export const ONNX_ARCHITECTURES = ["llama", "mistral", "qwen2", "qwen3", "smollm3"];
+export const ONNX_ARCHITECTURES = ["llama", "mistral", "qwen2", "qwen3"];
+/** It would pass over any other kind in a Llama, and say nothing. */
+const ROPE_TYPES = ["default", "llama3"];
 
-const configSchema = z.looseObject({ model_type: z.string() });
+const configSchema = z.looseObject({
+  model_type: z.string(),
+  rope_parameters: z.looseObject({ rope_type: z.string().optional() }).nullish(),
+});
 const endsSchema = z.object({ eos_token_id: z.union([z.int(), z.array(z.int())]).nullish() });
+
+function refuseUnknown({ model_type, rope_parameters }: z.output<typeof configSchema>): void {
+  const kinds = [
+    ["architecture", model_type, ONNX_ARCHITECTURES],
+    ["RoPE type", rope_parameters?.rope_type ?? "default", ROPE_TYPES],
+  ] as const;
+  for (const [what, found, known] of kinds) {
+    if (known.includes(found)) continue;
+    throw new TooltutorError(
+      `This model's ${what} is ${found}, and ONNX export takes only ${known.join(", ")}. ` +
+        "Choose another format.",
+    );
+  }
+}
 
 async function convert(merged: string, draft: string, { precision, signal }: ExportSettings) {
   const { built, file } = PRECISIONS[precision];
@@ -69,12 +88,7 @@ export const onnx: Format = {
   async write(merged, draft, settings) {
     const { precision, tokenizer } = settings;
     const config = await readJson(join(merged, "config.json"), configSchema);
-    if (!ONNX_ARCHITECTURES.includes(config.model_type)) {
-      throw new TooltutorError(
-        `A ${config.model_type} model can't be exported to ONNX, which takes ` +
-          `${ONNX_ARCHITECTURES.join(", ")}. Choose another format.`,
-      );
-    }
+    refuseUnknown(config);
     await convert(merged, draft, settings);
     await writeJson(join(draft, "config.json"), {
       ...config,
