@@ -11,6 +11,9 @@ from onnxruntime_genai.models import builder
 
 # A windowed cache is a buffer of fixed size, and transformers.js keeps one that grows.
 OPTIONS = ["hf_token=false", "windowed_kv_cache=false"]
+# Together these halve the error in the chance of a call. At 8 bits the embeddings stay whole
+# anyway, so a last layer that shares them costs no space.
+OPTIONS_AT_8_BITS = ["block_size=16", "nodes_to_exclude=/lm_head/MatMul"]
 
 
 def fix_head_size(graph: onnx.GraphProto, size: int) -> None:
@@ -49,8 +52,8 @@ def point_weights_at(graph: onnx.GraphProto, name: str) -> None:
 def convert(merged: str, target: Path, precision: str) -> None:
     with TemporaryDirectory(dir=target.parent) as scratch:
         arguments = (None, merged, scratch, precision, "cpu", f"{scratch}/cache")
-        options = builder.parse_extra_options(*arguments, OPTIONS)
-        builder.create_model(*arguments, **options)
+        options = OPTIONS + (OPTIONS_AT_8_BITS if precision == "int8" else [])
+        builder.create_model(*arguments, **builder.parse_extra_options(*arguments, options))
         built = json.loads(Path(scratch, "genai_config.json").read_text())
         model = onnx.load(Path(scratch, "model.onnx"), load_external_data=False)
         weights = Path(scratch, "model.onnx.data").rename(f"{target}_data")

@@ -21,7 +21,7 @@ const PRECISIONS: Record<string, { built: string; file: string }> = {
 };
 
 /** The converter takes more, but these are the ones whose logits are compared with the worker's. */
-export const ONNX_ARCHITECTURES = ["llama", "mistral", "qwen2", "qwen3"];
+export const ONNX_ARCHITECTURES = ["llama", "qwen2", "qwen3"];
 /** It would pass over any other kind in a Llama, and say nothing. */
 const ROPE_TYPES = ["default", "llama3"];
 

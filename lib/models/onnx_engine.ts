@@ -91,6 +91,13 @@ export class OnnxEngine implements Engine {
     ids: number[],
     read: (logits: Float32Array, at: number) => T,
   ): Promise<T[]> {
+    const positions = this.#model.config.max_position_embeddings;
+    if (ids.length > positions) { // the graph holds a table of rotations, which ends there
+      throw new TooltutorError(
+        `The conversation and its reply are over the ${positions} tokens that this model can ` +
+          "read. Shorten it, or start a new one.",
+      );
+    }
     const { from, shared } = this.#nearest(ids);
     const firstRead = ids.length - count;
     const start = Math.min(shared, firstRead);

@@ -3,11 +3,14 @@ import { readdirSync } from "node:fs";
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { onnx } from "../../lib/export/onnx.ts";
+import { NO_TELEMETRY } from "../../lib/models/onnx.ts";
 import { OnnxEngine } from "../../lib/models/onnx_engine.ts";
 import { loadModel, openChat } from "../../lib/mod.ts";
 import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { newProject, refusal, tempDir, tinyModel, tt, user } from "../helpers.ts";
+
+Object.assign(process.env, NO_TELEMETRY); // for the tests that use the library directly
 
 const tools = builtInSpecs();
 const readJson = (...path) => JSON.parse(Deno.readTextFileSync(join(...path)));
@@ -82,6 +85,8 @@ Deno.test("it streams, stops, aborts, and refuses a long prompt or use after clo
   const aborted = ask({ signal: control.signal, onText: () => control.abort() });
   await assert.rejects(aborted, { name: "AbortError" });
   assert.match(await refusal(() => model.chat([user("a ".repeat(3000))])), /over the 2048/);
+  const nearlyFull = () => model.complete(" a".repeat(2045), { maxNewTokens: 8 });
+  assert.match(await refusal(nearlyFull), /its reply are over the 2048/);
   assert.equal((await ask()).text, whole.text);
 
   await model.close();
