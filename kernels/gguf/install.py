@@ -1,0 +1,15 @@
+"""Installs a conda package where conda is not: install.py CHANNEL PACKAGE FOLDER."""
+
+import asyncio
+import sys
+
+from rattler import VirtualPackage, install, solve
+
+
+async def main(channel: str, package: str, folder: str) -> None:
+    records = await solve([channel], [package], virtual_packages=VirtualPackage.detect())
+    await install(records, folder, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))
