@@ -13,6 +13,7 @@ import { chatInTerminal } from "./chat.ts";
 import { addConvert } from "./convert.ts";
 import { prepareCourse, startLab } from "./course.ts";
 import { addEval } from "./eval.ts";
+import { addExport } from "./export.ts";
 import { addGenerate } from "./generate.ts";
 import { addInspect } from "./inspect.ts";
 import { addCancel, addJobs } from "./jobs.ts";
@@ -87,6 +88,7 @@ export function program(): Command {
   });
 
   addEval(tt);
+  addExport(tt);
 
   step("chat", "talk to the model, one line of standard input a turn")
     .addOption(model("tuned by default"))

@@ -9,12 +9,12 @@ const FAILURES_SHOWN = 20;
 const CELL_LENGTH = 200;
 
 /** On one line, and with no mark that Markdown, HTML or a bare link would act on. */
-function plain(value: unknown): string {
+export function plain(value: unknown): string {
   return printable(String(value ?? "")).replace(/\s+/g, " ")
     .replace(/[\\`*_[\]<>|#!&~$]|(?<=www)\.|:(?=\/\/)/gi, "\\$&");
 }
 
-function grid(rows: Record<string, unknown>[]): string {
+export function grid(rows: Record<string, unknown>[]): string {
   const columns = Object.keys(rows[0] ?? {});
   const line = (cells: unknown[]) => `| ${cells.map(plain).join(" | ")} |`;
   const body = rows.map((row) => line(columns.map((name) => row[name])));

@@ -48,19 +48,25 @@ export function confusionView(summary: Summary, rows: Record<string, ScoredRow[]
   );
 }
 
-export function scoresView(summary: Summary): View {
+export function scoreRows(summary: Summary): Record<string, string>[] {
   const row = (model: string, scores: DecisionScores, more?: ModelSummary) => ({
     "model": model,
     "balanced accuracy": balanced(scores),
     "with greedy decoding": more ? balanced(more.greedy) : "–",
     "valid calls": withInterval(more?.valid_call_rate),
   });
-  const { n, n_available, benchmark, baselines } = summary;
-  return table([
+  const { baselines } = summary;
+  return [
     row("never call", baselines.never_call),
     row("always call", baselines.always_call),
     ...modelsOf(summary).map((model) => row(titleOf(model.model), model.decision, model)),
-  ], { title: `${n} of ${n_available} ${benchmark} rows, with 95% intervals` });
+  ];
+}
+
+export function scoresView(summary: Summary): View {
+  const { n, n_available, benchmark } = summary;
+  const title = `${n} of ${n_available} ${benchmark} rows, with 95% intervals`;
+  return table(scoreRows(summary), { title });
 }
 
 export function mistakesView(model: string, wrong: ScoredRow[], limit: number): View {

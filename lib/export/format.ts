@@ -2,13 +2,20 @@
 import type { Reply } from "../models/model.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { DecisionRow } from "../traces/decisions.ts";
+import type { ToolSpec } from "../traces/trace.ts";
 
 /** The same for every step of one export. */
 export interface ExportSettings {
+  /** The project's name, as far as it can be a model's. */
+  name: string;
   /** One of the format's `precisions`. */
   precision: string;
   /** The merged model's, with the template that it was trained on. */
   tokenizer: ChatTokenizer;
+  /** The project's own. */
+  tools: ToolSpec[];
+  /** Where our worker would run the model. */
+  device: string;
   /** Room for the longest prompt and its reply. */
   contextLength: number;
   /** Aborts on Ctrl-C or Stop. Pass it to child processes. */
@@ -24,11 +31,14 @@ export interface RunOptions {
 
 /** An exported model, loaded the way that its users will load it. */
 export interface Runner extends AsyncDisposable {
-  /** What ran the rows, for the report: "llama-server 9222". */
+  /** What ran the rows, for the report: "llama-server". */
   readonly name: string;
-  /** The plain greedy reply to a row. Rows come one at a time, unless `rowsAtOnce` says more. */
+  /** The plain greedy reply to a row. */
   reply(row: DecisionRow, options: RunOptions): Promise<Reply>;
+  /** Rows come one at a time, unless this says more. */
   readonly rowsAtOnce?: number;
+  /** The ids that it reads for a row, where it has a template engine and tokenizer of its own. */
+  promptOf?(row: DecisionRow): Promise<number[]>;
 }
 
 export interface Format {

@@ -33,9 +33,9 @@ export function toolNamesIn(rows: DecisionRow[]): string[] {
 export const MOST_TOOL_CLASSES = 12;
 
 /** With many tools, all calls are one class, or they would crowd out the answers. */
-function classesOf(rows: DecisionRow[]): (row: DecisionRow) => unknown {
+export function classesOf(rows: DecisionRow[]): (row: DecisionRow) => string | undefined {
   const hasMany = new Set(rows.map((row) => row.expected)).size > MOST_TOOL_CLASSES + 1;
-  return ({ expected }) => hasMany ? expected === ANSWER : expected;
+  return ({ expected }) => hasMany && expected !== ANSWER ? "call a tool" : expected;
 }
 
 /** Takes from each class in turn, as the rarest class sets the width of the interval. */

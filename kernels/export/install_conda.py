@@ -1,4 +1,4 @@
-"""Installs a conda package where conda is not: install.py CHANNEL PACKAGE FOLDER."""
+"""Installs a conda package where conda is not: install_conda.py CHANNEL PACKAGE FOLDER."""
 
 import asyncio
 import sys

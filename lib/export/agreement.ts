@@ -1,0 +1,149 @@
+/** The check: does an export decide as the merged model does? */
+import { isDeepStrictEqual } from "node:util";
+import pMap from "p-map";
+import { z } from "zod";
+import { digest } from "../config/digest.ts";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { readJson, writeJson } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import { Progress } from "../display/progress.ts";
+import { readQuestions } from "../eval/benchmark.ts";
+import { outcomeOf } from "../eval/decide.ts";
+import { UNLABELLED } from "../eval/score.ts";
+import { rate } from "../eval/statistics.ts";
+import { boundedPrompt } from "../models/local.ts";
+import { loadData } from "../tools/project.ts";
+import { classesOf, type DecisionRow, decisionRows, evenSample } from "../traces/decisions.ts";
+import { holdsTraces, readTraces } from "../traces/read.ts";
+import type { ToolSpec } from "../traces/trace.ts";
+import { MAX_PROSE_BEFORE_CALLS } from "../trainer/decision_points.ts";
+import { questionDigest } from "../trainer/job_folder.ts";
+import type { MergedModel } from "../trainer/merge.ts";
+import { openInWorker } from "./checkpoint.ts";
+import type { ExportSettings, Runner } from "./format.ts";
+import { type Agreement, type Outcome, outcomeSchema } from "./record.ts";
+
+const rememberedSchema = z.object({
+  format: z.literal(1),
+  /** A digest of the model and of how it was asked. */
+  model: z.string(),
+  /** By the digest of a row's prompt. */
+  outcomes: z.record(z.string(), outcomeSchema),
+});
+
+async function rowsIn(project: Project, tools: ToolSpec[], data?: string): Promise<DecisionRow[]> {
+  if (data === undefined) {
+    const { test, validation } = await loadData(project);
+    return decisionRows([...test, ...validation]);
+  }
+  if (!await holdsTraces(data)) return readQuestions(data, tools);
+  return decisionRows(await readTraces(data, tools));
+}
+
+/** Up to `most` rows, as many of each right decision as there are. */
+export async function chooseRows(
+  project: Project,
+  tools: ToolSpec[],
+  most: number,
+  data?: string,
+): Promise<DecisionRow[]> {
+  const rows = await rowsIn(project, tools, data);
+  if (rows.length) return evenSample(rows, most);
+  throw new TooltutorError(
+    `${data ?? "The held-out data"} has no conversation to check the export on. Name a file of ` +
+      "traces or questions with --data.",
+  );
+}
+
+export class Check {
+  readonly #prompts: number[][];
+
+  constructor(
+    readonly project: Project,
+    readonly merged: MergedModel,
+    readonly rows: DecisionRow[],
+    readonly settings: ExportSettings,
+  ) {
+    const longest = project.config.training.max_seq_length;
+    this.#prompts = rows.map(({ id, context, tools }) => {
+      try {
+        return boundedPrompt(settings.tokenizer, context, tools, longest);
+      } catch (error) {
+        throw new TooltutorError(`Row ${id}: ${messageOf(error)}`);
+      }
+    });
+  }
+
+  /** An answer stops at its first word. A call is written whole, so that it has to parse. */
+  async #run(label: string, runner: Runner, rows: DecisionRow[]): Promise<Outcome[]> {
+    const { tokenizer: { format }, signal } = this.settings;
+    const callsComeFirst = this.merged.record.origin.prose_before_calls <= MAX_PROSE_BEFORE_CALLS;
+    const options = {
+      maxNewTokens: this.project.config.evaluation.max_new_tokens,
+      stopWhen: (text: string) => callsComeFirst && format.proseSoFar(text).trim() !== "",
+      signal,
+    };
+    await using bar = new Progress(label, rows.length);
+    let done = 0;
+    bar.update(done);
+    return await pMap(rows, async (row) => {
+      const reply = await runner.reply(row, options);
+      bar.update(++done);
+      return outcomeOf(reply, row.tools, format);
+    }, { concurrency: runner.rowsAtOnce ?? 1, signal });
+  }
+
+  /** The merged model's side, which is kept for the next export of the same model. */
+  async reference(): Promise<Outcome[]> {
+    const { project, merged: { folder, record }, settings } = this;
+    const path = project.output("caches", "export_check.json");
+    const { max_new_tokens } = project.config.evaluation;
+    const model = digest([record.job, record.dtype, settings.device, max_new_tokens]);
+    const kept = await readJson(path, rememberedSchema).catch(() => undefined);
+    const outcomes = kept?.model === model ? kept.outcomes : {};
+    const keys = this.#prompts.map(digest);
+    const missing = [...keys.keys()].filter((at) => !outcomes[keys[at]]);
+    if (missing.length) {
+      await using runner = await openInWorker(await Deno.realPath(folder), settings);
+      const rows = missing.map((at) => this.rows[at]);
+      const found = await this.#run("Asking the merged model", runner, rows);
+      missing.forEach((at, nth) => outcomes[keys[at]] = found[nth]);
+      await writeJson(path, { format: 1, model, outcomes });
+    }
+    return keys.map((key) => outcomes[key]);
+  }
+
+  async #otherPrompts(runner: Runner): Promise<string[] | null> {
+    if (!runner.promptOf) return null;
+    const theirs = await pMap(this.rows, (row) => runner.promptOf!(row), { concurrency: 1 });
+    return this.rows.filter((_, at) => !isDeepStrictEqual(theirs[at], this.#prompts[at]))
+      .map((row) => row.id);
+  }
+
+  async compare(reference: Outcome[], runner: Runner): Promise<Agreement> {
+    const other_prompts = await this.#otherPrompts(runner);
+    const outcomes = await this.#run("Asking the export", runner, this.rows);
+    const classOf = classesOf(this.rows);
+    const compared = this.rows.map((row, at) => ({
+      id: row.id,
+      class: classOf(row) ?? UNLABELLED,
+      question: row.context.at(-1)!.content,
+      merged: reference[at],
+      exported: outcomes[at],
+    }));
+    const agrees = (row: typeof compared[number]) => row.merged.decision === row.exported.decision;
+    const share = (some: typeof compared) => rate(some.filter(agrees).length, some.length);
+    const classes = [...Map.groupBy(compared, (row) => row.class)]
+      .sort(([a], [b]) => a.localeCompare(b));
+    const trainedOn = new Set(this.merged.record.origin.questions);
+    return {
+      runner: runner.name,
+      overall: share(compared),
+      classes: Object.fromEntries(classes.map(([name, some]) => [name, share(some)])),
+      disagreements: compared.filter((row) => !agrees(row)),
+      other_prompts,
+      n_seen_in_training: this.rows.filter((row) => trainedOn.has(questionDigest(row.context)))
+        .length,
+    };
+  }
+}

@@ -1,0 +1,56 @@
+/** The merged model as a plain transformers folder, which is what vLLM and the Hub take. */
+import { constants, copyFile } from "node:fs/promises";
+import { isAbsolute, join } from "node:path";
+import { z } from "zod";
+import { readJson, writeJson } from "../config/files.ts";
+import { LocalModel } from "../models/local.ts";
+import { workerFilesIn } from "../runtime/hub.ts";
+import type { ExportSettings, Format, Runner } from "./format.ts";
+
+const ROWS_AT_ONCE = 16;
+const configSchema = z.object({ dtype: z.string().optional() });
+
+/** transformers notes where a model was loaded from, which is nobody else's business. */
+async function dropPaths(file: string): Promise<void> {
+  const settings = Object.entries(await readJson(file, z.looseObject({})));
+  const kept = settings.filter(([key, value]) =>
+    !/name_or_path$/.test(key) && !(typeof value === "string" && isAbsolute(value))
+  );
+  await writeJson(file, Object.fromEntries(kept));
+}
+
+/** In the precision that it was saved in, as far as the device has it. */
+export async function openInWorker(
+  folder: string,
+  { device, contextLength }: ExportSettings,
+): Promise<Runner> {
+  const { dtype } = await readJson(join(folder, "config.json"), configSchema);
+  const model = await LocalModel.load("export", { weights: folder, tokenizerFolder: folder }, {
+    device,
+    bf16: dtype === "bfloat16",
+    four_bit: false,
+    today: null,
+    limit: { tokens: contextLength, isSetting: false },
+  });
+  return {
+    name: "Tooltutor's worker",
+    rowsAtOnce: ROWS_AT_ONCE,
+    async reply({ context, tools }, options) {
+      return (await model.generate([{ prompt: model.prompt(context, tools), tools }], options))[0];
+    },
+    [Symbol.asyncDispose]: () => model.close(),
+  };
+}
+
+export const checkpoint: Omit<Format, "usage"> = {
+  precisions: ["merged"],
+
+  async write(merged, draft) {
+    for (const name of await workerFilesIn(merged)) {
+      await copyFile(join(merged, name), join(draft, name), constants.COPYFILE_FICLONE);
+      if (name.endsWith("config.json")) await dropPaths(join(draft, name));
+    }
+  },
+
+  open: openInWorker,
+};

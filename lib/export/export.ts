@@ -1,0 +1,156 @@
+import { mkdir } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { TooltutorError } from "../config/errors.ts";
+import { readJson, withLock, writeJson, writeText, writeWhole } from "../config/files.ts";
+import type { Project } from "../config/project.ts";
+import { interruptible } from "../display/interrupt.ts";
+import { announce } from "../display/output.ts";
+import { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import { toolSetOf } from "../tools/project.ts";
+import { merge } from "../trainer/merge.ts";
+import { Check, chooseRows } from "./agreement.ts";
+import type { ExportSettings, Format } from "./format.ts";
+import { gguf } from "./gguf.ts";
+import { hub, HUB_NAME, HubRepo } from "./hub.ts";
+import { evaluationOf, modelCard } from "./model_card.ts";
+import { onnx } from "./onnx.ts";
+import { EXPORT_FILE, exportSchema, filesIn, refuseToReplaceOthers } from "./record.ts";
+import { ExportedModel } from "./view.ts";
+import { vllm } from "./vllm.ts";
+
+export const FORMATS = { gguf, onnx, vllm, hub } satisfies Record<string, Format>;
+export type ExportFormat = keyof typeof FORMATS;
+export const DEFAULT_ROWS = 300;
+
+export interface ExportOptions {
+  format: ExportFormat;
+  /** The folder to write: `outputs/export/FORMAT` by default. */
+  output?: string;
+  /** For gguf: q8_0 (the default), f16, bf16, f32 or q4_k_m. For onnx: q8, fp32 or q4. */
+  precision?: string;
+  /** The most rows to check it on: 300 by default. */
+  rows?: number;
+  /** A file of traces or questions to check it on, in place of the held-out ones. */
+  data?: string;
+  /** For hub: OWNER/NAME. */
+  repo?: string;
+  /** For hub: lets anyone see the model. */
+  public?: boolean;
+  /** For hub: writes the folder and its card, and pushes nothing. */
+  dryRun?: boolean;
+  /** For hub: the report that the card is made from, `outputs/eval` by default. */
+  evaluation?: string;
+  signal?: AbortSignal;
+}
+
+const HUB_OPTIONS = {
+  repo: "--repo",
+  public: "--public",
+  dryRun: "--dry-run",
+  evaluation: "--evaluation",
+} as const;
+const contextSchema = z.object({ max_position_embeddings: z.int().default(Infinity) });
+
+function faultOf(project: Project, options: ExportOptions): string | undefined {
+  const { format, precision, rows = DEFAULT_ROWS, repo, dryRun, output } = options;
+  if (!Object.hasOwn(FORMATS, format)) {
+    return `There is no format "${format}". Use ${Object.keys(FORMATS).join(", ")}.`;
+  }
+  const { precisions } = FORMATS[format];
+  if (precision !== undefined && !precisions.includes(precision)) {
+    return precisions.length > 1
+      ? `${format} has no precision "${precision}". Use ${precisions.join(", ")}.`
+      : `${format} keeps the merged model's precision. Set merge.dtype in place of --precision.`;
+  }
+  if (!Number.isInteger(rows) || rows < 1) return `rows is ${rows}. Use a whole number from 1 up.`;
+  if (output === "") return "--output is empty. Name a folder.";
+  const stray = Object.entries(HUB_OPTIONS).find(([key]) => options[key as keyof ExportOptions]);
+  if (format !== "hub" && stray) return `${stray[1]} is only for the format hub. Leave it out.`;
+  if (format === "hub" && (repo === undefined ? !dryRun : !HUB_NAME.test(repo))) {
+    return "Name the Hub repository with --repo OWNER/NAME, in letters, digits, dots, _ and -.";
+  }
+  if (project.config.launcher.inference === "remote") {
+    return "An export is made on this machine, and launcher.inference is remote. Set that to " +
+      "local: the adapter is here already, and is then merged here.";
+  }
+}
+
+async function settingsFor(project: Project, merged: string) {
+  const { project: { name, today }, training, chat, evaluation } = project.config;
+  const config = await readJson(join(merged, "config.json"), contextSchema);
+  const longest = training.max_seq_length +
+    Math.max(chat.max_new_tokens, evaluation.max_new_tokens);
+  return {
+    name: name.toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 60) ?? "tooltutor",
+    tokenizer: await ChatTokenizer.fromFolder(merged, today),
+    device: training.device,
+    contextLength: Math.min(longest, config.max_position_embeddings),
+  };
+}
+
+async function run(project: Project, options: ExportOptions, signal: AbortSignal) {
+  const { format: kind, output = project.output("export", kind), repo, dryRun } = options;
+  const format = FORMATS[kind];
+  const { precision = format.precisions[0], evaluation = project.output("eval") } = options;
+  // Whatever can be refused is, before the slow steps.
+  await refuseToReplaceOthers(output);
+  const target = repo && !dryRun ? await HubRepo.named(repo, options.public ?? false) : undefined;
+  const { specs: tools } = await toolSetOf(project);
+  const rows = await chooseRows(project, tools, options.rows ?? DEFAULT_ROWS, options.data);
+  const merged = await merge(project);
+  const settings: ExportSettings = {
+    ...await settingsFor(project, merged.folder),
+    precision,
+    tools,
+    signal,
+  };
+  const check = new Check(project, merged, rows, settings);
+  const scores = kind === "hub" && await evaluationOf(merged.record, evaluation);
+  const card = scores && modelCard(merged.record, scores, repo ?? "OWNER/NAME", settings);
+
+  await writeWhole(resolve(output), async (draft) => {
+    await mkdir(draft);
+    await format.write(resolve(merged.folder), draft, settings);
+    if (card) await writeText(join(draft, "README.md"), card);
+    const reference = await check.reference(); // first, so that one model is in memory at a time
+    await using runner = await format.open(draft, settings);
+    const { job, model, dtype } = merged.record;
+    await writeJson(join(draft, EXPORT_FILE), {
+      format: 1,
+      kind,
+      precision,
+      job,
+      model,
+      merged_dtype: dtype,
+      context_length: settings.contextLength,
+      agreement: await check.compare(reference, runner),
+      files: await filesIn(draft),
+    });
+    await refuseToReplaceOthers(output);
+    signal.throwIfAborted();
+  });
+  const record = await readJson(join(output, EXPORT_FILE), exportSchema);
+  const pushed = await target?.push(output, record, signal);
+  return new ExportedModel(output, record, format.usage(target?.name ?? output, settings), pushed);
+}
+
+/** Writes the tuned model in another format, and checks that it decides as the merged one does. */
+export async function exportModel(
+  project: Project,
+  options: ExportOptions,
+): Promise<ExportedModel> {
+  const fault = faultOf(project, options ?? {});
+  if (fault) throw new TooltutorError(fault);
+  const exported = await withLock(project.output(".export.lock"), () =>
+    interruptible(
+      (signal) =>
+        run(project, options, signal).catch((error) => {
+          signal.throwIfAborted(); // a child that got the same Ctrl-C has not failed
+          throw error;
+        }),
+      options.signal,
+    ));
+  for (const warning of exported.warnings) await announce(warning);
+  return exported;
+}

@@ -1,0 +1,52 @@
+/** GGUF, for llama.cpp and Ollama. The converter puts the training template inside the file. */
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { join as commandLine } from "shlex";
+import { writeText } from "../config/files.ts";
+import { Progress } from "../display/progress.ts";
+import type { Format } from "./format.ts";
+import { converterPython, llamaProgram, runStep } from "./llama_cpp.ts";
+import { LlamaServer, serverArguments } from "./llama_server.ts";
+import { modelfile } from "./modelfile.ts";
+
+export const GGUF_FILE = "model.gguf";
+const WRITTEN_BY_CONVERTER = ["q8_0", "f16", "bf16", "f32"] as const;
+
+export const gguf: Format = {
+  precisions: [...WRITTEN_BY_CONVERTER, "q4_k_m"],
+
+  async write(merged, draft, settings) {
+    const { name, precision, signal } = settings;
+    const file = join(draft, GGUF_FILE);
+    const script = await llamaProgram("convert_hf_to_gguf.py", signal);
+    const converter = [await converterPython(), script, merged, `--model-name=${name}`];
+    const convert = (type: string, to: string) =>
+      runStep(
+        "llama.cpp's converter",
+        [...converter, "--outtype", type, "--outfile", to],
+        signal,
+        "If it doesn't know this model, set TOOLTUTOR_LLAMA_CPP to a newer llama.cpp, or choose " +
+          "another format.",
+      );
+    await using bar = new Progress("Converting to GGUF", 1);
+    bar.update(0);
+    if (WRITTEN_BY_CONVERTER.some((type) => type === precision)) await convert(precision, file);
+    else {
+      const wide = join(draft, "f16.gguf");
+      await convert("f16", wide);
+      const quantize = await llamaProgram("llama-quantize", signal);
+      await runStep("llama-quantize", [quantize, wide, file, precision.toUpperCase()], signal);
+      await rm(wide);
+    }
+    await writeText(join(draft, "Modelfile"), modelfile(GGUF_FILE, settings));
+    bar.update(1);
+  },
+
+  open: (folder, { contextLength, signal }) =>
+    LlamaServer.start(join(folder, GGUF_FILE), contextLength, signal),
+
+  usage: (folder, { name, contextLength }) => [
+    commandLine(["llama-server", ...serverArguments(join(folder, GGUF_FILE), contextLength, 8080)]),
+    commandLine(["ollama", "create", name, "--file", join(folder, "Modelfile")]),
+  ],
+};

@@ -1,0 +1,122 @@
+/** A llama-server on loopback, asked through the route that its users' clients will use. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { messageOf, TooltutorError } from "../config/errors.ts";
+import { emptyDraft } from "../models/backend.ts";
+import { pairCalls } from "../models/call_ids.ts";
+import { hostedReply } from "../models/hosted_reply.ts";
+import type { Reply } from "../models/model.ts";
+import { chatFields, OPENAI_ID_PATTERN } from "../models/openai_format.ts";
+import type { DecisionRow } from "../traces/decisions.ts";
+import type { Runner, RunOptions } from "./format.ts";
+import { lastLines, llamaProgram } from "./llama_cpp.ts";
+
+const TIMEOUT_MS = 600_000;
+
+/** Without --jinja, older builds drop the tools. Without --temp, a request that sets none samples. */
+export function serverArguments(file: string, contextLength: number, port: number): string[] {
+  const settings = `--jinja --temp 0 --ctx-size ${contextLength} --host 127.0.0.1 --port ${port}`;
+  return ["--model", file, ...settings.split(" ")];
+}
+
+function freePort(): number {
+  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  return listener.addr.port;
+}
+
+function question({ context, tools }: DecisionRow, maxNewTokens: number, signal: AbortSignal) {
+  return [
+    { messages: pairCalls(context, OPENAI_ID_PATTERN), tools, mayCall: true },
+    { maxNewTokens, temperature: 0, stop: [], stream: true, refused: new Set<never>(), signal },
+  ] satisfies Parameters<typeof chatFields>;
+}
+
+export class LlamaServer implements Runner {
+  readonly name = "llama-server";
+  readonly #child: Deno.ChildProcess;
+  readonly #log: Promise<string>;
+  readonly #signal: AbortSignal;
+
+  private constructor(readonly url: string, child: Deno.ChildProcess, signal: AbortSignal) {
+    this.#child = child;
+    this.#log = new Response(child.stderr).text();
+    this.#signal = signal;
+  }
+
+  static async start(file: string, contextLength: number, signal: AbortSignal) {
+    const program = await llamaProgram("llama-server", signal);
+    const [port, threads] = [freePort(), Deno.env.get("OMP_NUM_THREADS")];
+    const child = new Deno.Command(program, {
+      args: [...serverArguments(file, contextLength, port), "--threads", threads || "-1"],
+      env: { LLAMA_API_KEY: "" },
+      stdin: "null",
+      stdout: "null",
+      stderr: "piped",
+    }).spawn();
+    const server = new LlamaServer(`http://127.0.0.1:${port}`, child, signal);
+    let ended = false;
+    child.status.then(() => ended = true);
+    while (!await server.#isReady()) {
+      if (ended || signal.aborted) await server.#fail();
+      await sleep(100);
+    }
+    return server;
+  }
+
+  async #isReady(): Promise<boolean> {
+    const response = await fetch(`${this.url}/health`).catch(() => undefined);
+    await response?.body?.cancel();
+    return response?.ok ?? false;
+  }
+
+  async #fail(): Promise<never> {
+    await this[Symbol.asyncDispose]();
+    this.#signal.throwIfAborted();
+    throw new TooltutorError(`llama-server stopped:\n${lastLines(await this.#log)}`);
+  }
+
+  async #post<T>(route: string, body: object, schema: z.ZodType<T>): Promise<T> {
+    const request = { method: "POST", body: JSON.stringify(body), signal: this.#signal };
+    const response = await fetch(this.url + route, request).catch(() => this.#fail());
+    if (response.ok) return schema.parse(await response.json());
+    throw new TooltutorError(`llama-server can't build the prompt: ${await response.text()}`);
+  }
+
+  async promptOf(row: DecisionRow): Promise<number[]> {
+    const request = chatFields(...question(row, 1, this.#signal));
+    const { prompt } = await this.#post(
+      "/apply-template",
+      request,
+      z.object({ prompt: z.string() }),
+    );
+    // As on the chat route, which would show a doubled start token.
+    const text = { content: prompt, add_special: true };
+    return (await this.#post("/tokenize", text, z.object({ tokens: z.array(z.int()) }))).tokens;
+  }
+
+  async reply(row: DecisionRow, { maxNewTokens, stopWhen, signal }: RunOptions): Promise<Reply> {
+    const { connect } = await import("../models/openai.ts");
+    const service = { model: "export", url: `${this.url}/v1`, timeoutMs: TIMEOUT_MS, retries: 0 };
+    let draft = emptyDraft();
+    try {
+      for await (draft of connect(service).chat(...question(row, maxNewTokens, signal))) {
+        if (!draft.calls.length && stopWhen(draft.text)) {
+          return hostedReply({ ...draft, finish: "stop" }, []);
+        }
+      }
+      if (draft.finish) return hostedReply(draft, []);
+      throw new Error("the reply broke off");
+    } catch (error) {
+      if (signal.aborted || !await this.#isReady()) await this.#fail();
+      // It answers a call that it can't parse with an error, which is a result like any other.
+      return { ...hostedReply(draft, []), malformed: `llama-server: ${messageOf(error)}` };
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    try {
+      this.#child.kill("SIGKILL");
+    } catch { /* it has ended */ }
+    await Promise.all([this.#child.status, this.#log]);
+  }
+}

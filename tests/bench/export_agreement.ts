@@ -1,0 +1,52 @@
+import { Command, Option } from "commander";
+import { join } from "node:path";
+import { upTo } from "../../lib/cli/shared.ts";
+import { writeJsonLines } from "../../lib/config/files.ts";
+import { GGUF_FILE } from "../../lib/export/gguf.ts";
+import { exportModel } from "../../lib/export/export.ts";
+import { LlamaServer } from "../../lib/export/llama_server.ts";
+import { loadData, merge, openProject } from "../../lib/mod.ts";
+import { decisionRows, evenSample } from "../../lib/traces/decisions.ts";
+import { questionDigest } from "../../lib/trainer/job_folder.ts";
+import { tt } from "../helpers.ts";
+
+const { config, only, rows, precision } = new Command("bench:export")
+  .description("Checks GGUF and ONNX on balanced rows that the job did not train on.")
+  .requiredOption("--config <file>", "a trained project's config")
+  .addOption(new Option("--only <format>", "both by default").choices(["gguf", "onnx"]))
+  .option("--rows <count>", "in all", upTo(1e6), 300)
+  .option("--precision <name>", "with --only; 8 bits by default")
+  .parse(Deno.args, { from: "user" }).opts();
+
+const project = await openProject({ config });
+const trainedOn = new Set((await merge(project)).record.origin.questions);
+// The held-out splits alone have too few of the rarer classes.
+const { train, validation, test } = await loadData(project);
+const traces = [...test, ...validation, ...train];
+const unseen = decisionRows(traces).filter((row) => !trainedOn.has(questionDigest(row.context)));
+const chosen = new Set(evenSample(unseen, rows).map((row) => row.id));
+const data = project.output("bench", "export_rows.jsonl");
+await writeJsonLines(data, traces.filter((trace) => chosen.has(trace.id)));
+
+async function scoreAsEndpoint({ folder, record }) {
+  const { signal } = new AbortController();
+  const file = join(folder, GGUF_FILE);
+  await using server = await LlamaServer.start(file, record.context_length, signal);
+  const { code, stdout, stderr } = await tt([
+    ...["eval", "--config", config, "--model", "tuned", "--model", "openai:gguf"],
+    ...["--limit", String(rows), "--concurrency", "1"],
+    ...["--output", project.output("bench", "export_eval")],
+  ], { env: { OPENAI_BASE_URL: `${server.url}/v1`, OPENAI_API_KEY: "none" } });
+  console.log(code ? stderr : stdout);
+  Deno.exitCode ||= code;
+}
+
+for (const format of only ? [only] : ["gguf", "onnx"]) {
+  const output = project.output("bench", format);
+  const began = performance.now();
+  const exported = await exportModel(project, { format, output, precision, rows, data });
+  console.log(exported);
+  console.log(`Exported and checked in ${Math.round((performance.now() - began) / 1000)} s.\n`);
+  Deno.exitCode ||= Number(exported.warnings.length > 0);
+  if (format === "gguf") await scoreAsEndpoint(exported);
+}
