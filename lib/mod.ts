@@ -94,3 +94,8 @@ export {
 export type { PairGeneration } from "./generate/pair_summary.ts";
 export type { Generation } from "./generate/summary.ts";
 export { writeQuestions, type WriteQuestionsOptions } from "./generate/write_questions.ts";
+
+export { type ExportFormat, exportModel, type ExportOptions } from "./export/export.ts";
+export type { ExportedModel } from "./export/view.ts";
+
+export { serve, type ServeOptions, type Server } from "./serve/server.ts";

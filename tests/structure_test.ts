@@ -5,6 +5,7 @@ import { z } from "zod";
 import { program } from "../lib/cli/program.ts";
 import { packagePath } from "../lib/config/files.ts";
 import { SETTINGS } from "../lib/config/parse.ts";
+import { exportSchema } from "../lib/export/record.ts";
 import { stateSchema } from "../lib/generate/output.ts";
 import { resultSchema } from "../lib/launchers/result.ts";
 import { runSchema } from "../lib/launchers/run.ts";
@@ -16,7 +17,7 @@ import { recordSchema } from "../lib/trainer/merge.ts";
 
 const read = (path) => Deno.readTextFileSync(packagePath(path));
 const LAYERS =
-  "display config runtime traces tools tokenize launchers trainer models agents toolformer benchmarks generate eval cli"
+  "display config runtime traces tools tokenize launchers trainer models agents toolformer benchmarks generate eval export serve cli"
     .split(" ");
 
 Deno.test("each folder of lib imports only from those above it", () => {
@@ -60,6 +61,7 @@ Deno.test("the public surface is the one on record", () => {
     "result.json": resultSchema,
     "OUTPUT.run/run.json": stateSchema,
     "threshold.json": thresholdSchema,
+    "export.json": exportSchema,
   };
   const surface = [
     ...exported.sort().map((name) => `export ${name}`),

@@ -7,6 +7,7 @@ import { DISPLAY, type View, Viewable } from "../display/view.ts";
 import { LocalModel, openModel } from "../models/local.ts";
 import type { ModelName } from "../models/model_files.ts";
 import type { Model, Reply } from "../models/model.ts";
+import { loadModel } from "../models/spec.ts";
 import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
 import { openTools } from "../tools/project.ts";
 import type { Tool } from "../tools/tool.ts";
@@ -114,9 +115,12 @@ export class Chat extends Viewable implements AsyncDisposable {
   }
 }
 
+type Spec = `${string}:${string}`;
+export const isSpec = (name: string): name is Spec => name.includes(":");
+
 export interface OpenChatOptions {
-  /** "tuned" by default. */
-  model?: ModelName | Model;
+  /** "tuned" by default; or "base", a spec such as `onnx:FOLDER`, or an open model. */
+  model?: ModelName | Spec | Model;
   /** The project's by default. */
   tools?: Tool[];
 }
@@ -124,7 +128,10 @@ export interface OpenChatOptions {
 export async function openChat(project: Project, options: OpenChatOptions = {}): Promise<Chat> {
   const { model = "tuned", tools = await openTools(project) } = options;
   const { max_tool_rounds, max_new_tokens } = project.config.chat;
-  const opened = typeof model === "string" ? await openModel(project, model) : model;
+  const { device, bf16 } = project.config.training;
+  const opened = typeof model !== "string"
+    ? model
+    : await (isSpec(model) ? loadModel(model, { device, bf16 }) : openModel(project, model));
   const job = opened instanceof LocalModel ? opened.tuning?.job : undefined;
   return new Chat(opened, {
     tools,

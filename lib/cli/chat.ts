@@ -1,11 +1,15 @@
+import { type Command, InvalidArgumentError } from "commander";
 import process from "node:process";
 import { createInterface } from "node:readline";
-import type { Chat, Turn } from "../agents/chat.ts";
+import { type Chat, isSpec, openChat, type Turn } from "../agents/chat.ts";
 import { messageOf } from "../config/errors.ts";
+import { openProject } from "../config/project.ts";
 import { printable } from "../display/view.ts";
+import { isProjectModel } from "../eval/subject.ts";
 import type { LocalModel } from "../models/local.ts";
 import { HERMES } from "../tokenize/call_format.ts";
 import { linesOf, linesView } from "../traces/view.ts";
+import { projectCommand } from "./shared.ts";
 
 const write = (text: string) => process.stdout.write(printable(text));
 
@@ -34,7 +38,7 @@ export async function sayInTerminal(chat: Chat, text: string): Promise<Turn> {
 }
 
 /** One turn for each line of standard input. With `json`, one JSON line comes back for each. */
-export async function chatInTerminal(chat: Chat, json: boolean): Promise<void> {
+async function chatInTerminal(chat: Chat, json: boolean): Promise<void> {
   const typing = Deno.stdin.isTerminal();
   const ask = () => typing && process.stderr.write("user      ");
   if (typing) console.error("/reset forgets the conversation. Ctrl-D leaves.");
@@ -50,4 +54,18 @@ export async function chatInTerminal(chat: Chat, json: boolean): Promise<void> {
     }
     ask();
   }
+}
+
+function modelName(name: string): string {
+  if (isProjectModel(name) || isSpec(name)) return name;
+  throw new InvalidArgumentError("It accepts tuned, base, or a spec such as onnx:FOLDER.");
+}
+
+export function addChat(tt: Command): void {
+  projectCommand(tt, "chat", "talk to the model, one line of standard input a turn")
+    .option("--model <name>", "tuned (the default), base or a spec", modelName)
+    .action(async ({ json, config, model }) => {
+      await using chat = await openChat(await openProject({ config }), { model });
+      await chatInTerminal(chat, json);
+    });
 }

@@ -1,15 +1,13 @@
 import { Command, Option } from "commander";
 import denoConfig from "../../deno.json" with { type: "json" };
-import { openChat } from "../agents/chat.ts";
 import { initProject, TEMPLATES } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
 import { PRESET_NAMES } from "../config/schema.ts";
 import { interruptible } from "../display/interrupt.ts";
-import { MODEL_NAMES } from "../models/model_files.ts";
 import { doctor } from "../trainer/doctor.ts";
 import { merge } from "../trainer/merge.ts";
 import { addAnnotate } from "./annotate.ts";
-import { chatInTerminal } from "./chat.ts";
+import { addChat } from "./chat.ts";
 import { addConvert } from "./convert.ts";
 import { prepareCourse, startLab } from "./course.ts";
 import { addEval } from "./eval.ts";
@@ -34,8 +32,6 @@ export function program(): Command {
   const newProject = (parent: Command, path: string) =>
     parent.option("--path <folder>", "the project's folder", path)
       .addOption(new Option("--preset <name>", "quick by default").choices(PRESET_NAMES));
-  const model = (description: string) =>
-    new Option("--model <name>", description).choices(MODEL_NAMES);
 
   newProject(command("init", "make a project with the starter data"), ".")
     .addOption(
@@ -91,12 +87,7 @@ export function program(): Command {
   addEval(tt);
   addExport(tt);
 
-  step("chat", "talk to the model, one line of standard input a turn")
-    .addOption(model("tuned by default"))
-    .action(async ({ json, config, model }) => {
-      await using chat = await openChat(await openProject({ config }), { model });
-      await chatInTerminal(chat, json);
-    });
+  addChat(tt);
 
   addServe(tt);
   addAnnotate(tt);
