@@ -42,11 +42,10 @@ export const gguf: Format = {
     bar.update(1);
   },
 
-  open: (folder, { contextLength, signal }) =>
-    LlamaServer.start(join(folder, GGUF_FILE), contextLength, signal),
+  open: (folder, settings) => LlamaServer.start(join(folder, GGUF_FILE), settings),
 
-  usage: (folder, { name, contextLength }) => [
-    commandLine(["llama-server", ...serverArguments(join(folder, GGUF_FILE), contextLength, 8080)]),
-    commandLine(["ollama", "create", name, "--file", join(folder, "Modelfile")]),
+  usage: (folder, settings) => [
+    commandLine(["llama-server", ...serverArguments(join(folder, GGUF_FILE), settings, 8080)]),
+    commandLine(["ollama", "create", settings.name, "--file", join(folder, "Modelfile")]),
   ],
 };

@@ -8,15 +8,32 @@ import { hostedReply } from "../models/hosted_reply.ts";
 import type { Reply } from "../models/model.ts";
 import { chatFields, OPENAI_ID_PATTERN } from "../models/openai_format.ts";
 import type { DecisionRow } from "../traces/decisions.ts";
-import type { Runner, RunOptions } from "./format.ts";
+import type { ExportSettings, Runner, RunOptions } from "./format.ts";
 import { lastLines, llamaProgram } from "./llama_cpp.ts";
 
 const TIMEOUT_MS = 600_000;
 
+type ServerSettings = Pick<ExportSettings, "tokenizer" | "contextLength" | "signal">;
+
+/** llama.cpp turns thinking on and gives a template today's date. Training did neither. */
+function asInTraining({ tokenizer }: ServerSettings): string[] {
+  const { source } = tokenizer.template;
+  const prompt = tokenizer.render([{ role: "user", content: "Q" }]);
+  const date_string = source.matchAll(/date_string = "([^"]+)"/g).map(([, date]) => date)
+    .find((date) => prompt.includes(date));
+  return [
+    ...source.includes("enable_thinking") ? ["--reasoning", "off"] : [],
+    ...date_string ? ["--chat-template-kwargs", JSON.stringify({ date_string })] : [],
+  ];
+}
+
 /** Without --jinja, older builds drop the tools. Without --temp, a request that sets none samples. */
-export function serverArguments(file: string, contextLength: number, port: number): string[] {
-  const settings = `--jinja --temp 0 --ctx-size ${contextLength} --host 127.0.0.1 --port ${port}`;
-  return ["--model", file, ...settings.split(" ")];
+export function serverArguments(file: string, settings: ServerSettings, port: number): string[] {
+  return [
+    ...["--model", file, "--jinja", "--temp", "0", "--ctx-size", String(settings.contextLength)],
+    ...asInTraining(settings),
+    ...["--host", "127.0.0.1", "--port", String(port)],
+  ];
 }
 
 function freePort(): number {
@@ -43,11 +60,12 @@ export class LlamaServer implements Runner {
     this.#signal = signal;
   }
 
-  static async start(file: string, contextLength: number, signal: AbortSignal) {
+  static async start(file: string, settings: ServerSettings): Promise<LlamaServer> {
+    const { signal } = settings;
     const program = await llamaProgram("llama-server", signal);
     const [port, threads] = [freePort(), Deno.env.get("OMP_NUM_THREADS")];
     const child = new Deno.Command(program, {
-      args: [...serverArguments(file, contextLength, port), "--threads", threads || "-1"],
+      args: [...serverArguments(file, settings, port), "--threads", threads || "-1"],
       env: { LLAMA_API_KEY: "" },
       stdin: "null",
       stdout: "null",

@@ -81,13 +81,14 @@ function turns(tokenizer: ChatTokenizer): string[] {
     `{{- else if eq $last "assistant" }}${between(CLOSER, "MarkD")}`,
     `{{- else if eq .Role "tool" }}${between("MarkD", "MarkE")}`,
     `{{- else }}${between("MarkE", "MarkF")}{{ end }}`,
-    `{{- .Content }}{{ $gap := "" }}{{ if .Content }}{{ $gap = "\\n" }}{{ end }}`,
-    // Ollama learns a call's opener from the first plain text under this condition.
-    `{{- if .ToolCalls }}{{ range .ToolCalls }}{{ $gap }}{{ $gap = "\\n" }}${OPENER}`,
+    `{{- .Content }}{{ $left := .ToolCalls }}{{ if and .Content $left }}${text("\n")}{{ end }}`,
+    // Ollama learns a call's opener from the plain text that comes first under this condition.
+    `{{- if .ToolCalls }}{{ range .ToolCalls }}${OPENER}`,
     '{"name": "{{ .Function.Name }}", "arguments": {{ "{" }}{{ $comma := "" }}',
     "{{- range $key, $value := .Function.Arguments }}",
     '{{- $comma }}{{ json $key }}: {{ json $value }}{{ $comma = ", " }}{{ end }}{{ "}}" }}',
-    `${CLOSER}{{ end }}{{ end }}{{ $last = .Role }}{{ end }}{{ end }}`,
+    `${CLOSER}{{ $left = slice $left 1 }}{{ if $left }}${text("\n")}{{ end }}{{ end }}{{ end }}`,
+    "{{- $last = .Role }}{{ end }}{{ end }}",
     `{{- if eq $last "tool" }}${text(open(6).split("MarkE")[1])}`,
     `{{- else }}${text(whole.split("MarkG")[1])}{{ end }}`,
   ];

@@ -6,6 +6,7 @@ import { GGUF_FILE } from "../../lib/export/gguf.ts";
 import { exportModel } from "../../lib/export/export.ts";
 import { LlamaServer } from "../../lib/export/llama_server.ts";
 import { loadData, merge, openProject } from "../../lib/mod.ts";
+import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
 import { decisionRows, evenSample } from "../../lib/traces/decisions.ts";
 import { questionDigest } from "../../lib/trainer/job_folder.ts";
 import { tt } from "../helpers.ts";
@@ -30,8 +31,9 @@ await writeJsonLines(data, traces.filter((trace) => chosen.has(trace.id)));
 
 async function scoreAsEndpoint({ folder, record }) {
   const { signal } = new AbortController();
-  const file = join(folder, GGUF_FILE);
-  await using server = await LlamaServer.start(file, record.context_length, signal);
+  const [file, contextLength] = [join(folder, GGUF_FILE), record.context_length];
+  const tokenizer = await ChatTokenizer.fromFolder(project.output("merged"));
+  await using server = await LlamaServer.start(file, { tokenizer, contextLength, signal });
   const { code, stdout, stderr } = await tt([
     ...["eval", "--config", config, "--model", "tuned", "--model", "openai:gguf"],
     ...["--limit", String(rows), "--concurrency", "1"],

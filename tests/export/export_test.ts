@@ -83,7 +83,7 @@ Deno.test("a GGUF export is checked through llama-server, and says what it came 
 });
 
 Deno.test("llama-server builds training's prompt, returns a call, and answers from its result", async () => {
-  await using server = await LlamaServer.start(file, 1024, signal);
+  await using server = await LlamaServer.start(file, { tokenizer, contextLength: 1024, signal });
   for (const context of TALKS) {
     for (const tools of [TOOLS, []]) {
       assert.deepEqual(await server.promptOf({ context, tools }), tokenizer.prompt(context, tools));
@@ -100,6 +100,27 @@ Deno.test("llama-server builds training's prompt, returns a call, and answers fr
   assert.deepEqual([answer.content, answer.tool_calls], ["Yes.", undefined]);
 });
 
+h.testWithSharedData(
+  "llama-server, with our flags, renders each stock template as training does",
+  async () => {
+    for (const [name, stock] of Object.entries(await stockTokenizers())) {
+      const env = { LLAMA_ARG_CHAT_TEMPLATE_FILE: h.tempFile(stock.template.source, "t.jinja") };
+      const settings = { tokenizer: stock, contextLength: 1024, signal };
+      await using server = await h.withEnv(env, () => LlamaServer.start(file, settings));
+      for (const context of [CALLING.slice(0, 1), [LONG_TALK[0], ...CALLING, ANSWERING[0]]]) {
+        // The start and end tokens are the tiny model's.
+        const ours = stock.render(context, TOOLS, { open: true }).replace("<s>", "<|im_start|>")
+          .replaceAll("</s>", "<|im_end|>");
+        assert.equal(
+          tokenizer.decode(await server.promptOf({ context, tools: TOOLS })),
+          ours,
+          name,
+        );
+      }
+    }
+  },
+);
+
 Deno.test("pitfall 20: the export holds the training template, the stop and a context size", () => {
   const trained = read(project.output("jobs", gguf.job, "tokenizer"), "chat_template.jinja");
   assert.ok(readFileSync(file).includes(trained));
@@ -111,7 +132,7 @@ Deno.test("pitfall 20: the export holds the training template, the stop and a co
 
 Deno.test({
   name: "pitfall 20: Ollama takes tools and returns a structured call (needs ollama on PATH)",
-  ignore: !HAS_OLLAMA,
+  ignore: !HAS_OLLAMA || !existsSync(h.sharedPath("")),
   async fn() {
     await using ollama = await startOllama();
     const path = join(h.tempDir(), "Modelfile");
