@@ -1,31 +1,33 @@
-import { existsSync } from "node:fs";
-import { cp, readdir } from "node:fs/promises";
+import { existsSync, globSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
-import { z } from "zod";
-import { packagePath, readJson, writeJson } from "../config/files.ts";
+import { isPackageRoot, linkLibrary } from "../config/deno_config.ts";
+import { packagePath, writeText } from "../config/files.ts";
 import { initProject } from "../config/init.ts";
 import type { PresetName } from "../config/schema.ts";
 import { ensurePython, environmentProgram } from "../runtime/python.ts";
 
-const denoConfigSchema = z.looseObject({ imports: z.record(z.string(), z.string()).default({}) });
+const COURSE = "work/course";
 
 export async function notebookNames(): Promise<string[]> {
   return (await readdir(packagePath("notebooks"))).filter((name) => name.endsWith(".ipynb")).sort();
 }
 
+/** The project that we are in, unless a course was already begun in the usual place. */
+export function defaultCoursePath(): string {
+  const isProject = ["config.yaml", "prompts/router.txt"].every((name) => existsSync(name));
+  return isProject && !isPackageRoot(".") && !existsSync(COURSE) ? "." : COURSE;
+}
+
 /** A project with a working copy of each notebook. A student's edits are never overwritten. */
 export async function prepareCourse(path: string, preset?: PresetName): Promise<void> {
   await initProject({ path, preset });
-  for (const name of [...await notebookNames(), "solutions"]) {
-    await cp(packagePath(`notebooks/${name}`), join(path, name), { recursive: true, force: false });
+  for (const name of globSync(["*.ipynb", "solutions/*"], { cwd: packagePath("notebooks") })) {
+    if (existsSync(join(path, name))) continue;
+    // Written, not copied: a copy from a read-only install would be read-only too.
+    await writeText(join(path, name), await Deno.readTextFile(packagePath(`notebooks/${name}`)));
   }
-  await cp(packagePath("deno.lock"), join(path, "deno.lock"), { force: false });
-  // The kernel takes its imports, and so the library's too, from the nearest deno.json.
-  const target = join(path, "deno.json");
-  const { imports } = await readJson(packagePath("deno.json"), denoConfigSchema);
-  const own = existsSync(target) ? await readJson(target, denoConfigSchema) : { imports: {} };
-  const tooltutor = import.meta.resolve("../mod.ts");
-  await writeJson(target, { ...own, imports: { ...own.imports, ...imports, tooltutor } });
+  await linkLibrary(path);
 }
 
 /** Lets Jupyter find our kernelspec and our Deno, with nothing installed in the user's home. */

@@ -1,6 +1,7 @@
 import { Command, Option } from "commander";
 import denoConfig from "../../deno.json" with { type: "json" };
 import { openChat } from "../agents/chat.ts";
+import { foreignDenoConfig, linkLibrary } from "../config/deno_config.ts";
 import { initProject, TEMPLATES } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
 import { PRESET_NAMES } from "../config/schema.ts";
@@ -11,7 +12,7 @@ import { merge } from "../trainer/merge.ts";
 import { addAnnotate } from "./annotate.ts";
 import { chatInTerminal } from "./chat.ts";
 import { addConvert } from "./convert.ts";
-import { prepareCourse, startLab } from "./course.ts";
+import { defaultCoursePath, prepareCourse, startLab } from "./course.ts";
 import { addEval } from "./eval.ts";
 import { addGenerate } from "./generate.ts";
 import { addInspect } from "./inspect.ts";
@@ -43,6 +44,9 @@ export function program(): Command {
     .option("--force", "replace files that exist, keeping each as NAME.bak")
     .action(async ({ json, path, preset, template, force }) => {
       const result = await initProject({ path, preset, template, force });
+      const foreign = foreignDenoConfig(path);
+      if (foreign) result.kept.push(foreign);
+      else await linkLibrary(path);
       print(json, result, [
         ...result.created.map((file) => `Created ${file}`),
         ...result.kept.map((file) => `Kept your ${file}`),
@@ -56,7 +60,7 @@ export function program(): Command {
   newProject(command("demo", "run the whole flow"), "work/demo")
     .action(async ({ json, path, preset }) => print(json, await demo(path, preset, json), []));
 
-  newProject(tt.command("lab").description("open the course in JupyterLab"), "work/course")
+  newProject(tt.command("lab").description("open the course in JupyterLab"), defaultCoursePath())
     .argument("[jupyter-options...]", "passed on to JupyterLab")
     .allowUnknownOption()
     .action(async (extra, { path, preset }) => {

@@ -63,6 +63,8 @@ export async function demo(path: string, preset: PresetName | undefined, json: b
     turns.push({ question, ...await (json ? chat.say(question) : sayInTerminal(chat, question)) });
     chat.reset();
   }
-  show(`\nYour turn: deno task tt chat --config ${config}`);
+  // `deno task` sets this, and a clone has no `tt` on PATH.
+  const tt = Deno.env.has("INIT_CWD") ? "deno task tt" : "tt";
+  show(`\nYour turn: ${tt} chat --config ${config}`);
   return { config, job, merged: merged.folder, summary: report.summary, chat: turns };
 }

@@ -57,7 +57,7 @@ export async function openProject(options: OpenProjectOptions = {}): Promise<Pro
   if (!existsSync(source)) {
     throw new TooltutorError(
       `There is no ${source}. Name your config with --config, or make a project with \`tt init\`. ` +
-        "For the notebooks, start JupyterLab with `deno task lab`.",
+        "For the notebooks, start JupyterLab with `tt lab`.",
     );
   }
   const { config, warnings, given, differences } = await readConfig(source, overrides);

@@ -1,0 +1,35 @@
+/** The deno.json through which a project's notebooks and scripts find this copy of the library. */
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { z } from "zod";
+import { packagePath, readJson, writeJson, writeText } from "./files.ts";
+
+const denoConfigSchema = z.looseObject({ imports: z.record(z.string(), z.string()).default({}) });
+
+export function isPackageRoot(folder: string): boolean {
+  return realpathSync(folder) === realpathSync(packagePath(""));
+}
+
+/** A Deno config in the folder that the user wrote for something else. */
+export function foreignDenoConfig(folder: string): string | undefined {
+  return ["deno.json", "deno.jsonc"].map((name) => join(folder, name))
+    .find((path) => existsSync(path) && !readFileSync(path, "utf8").includes('"tooltutor"'));
+}
+
+/** Sets our imports and keeps the user's others. Done again, it follows an install that moved. */
+export async function linkLibrary(folder: string): Promise<void> {
+  if (isPackageRoot(folder)) return;
+  const [target, lock] = [join(folder, "deno.json"), join(folder, "deno.lock")];
+  if (!existsSync(lock)) await writeText(lock, readFileSync(packagePath("deno.lock"), "utf8"));
+  // Deno takes the library's own imports, too, from the deno.json nearest to the notebook.
+  const { imports } = await readJson(packagePath("deno.json"), denoConfigSchema);
+  const own = existsSync(target) ? await readJson(target, denoConfigSchema) : { imports: {} };
+  const tooltutor = pathToFileURL(packagePath("lib/mod.ts")).href;
+  await writeJson(target, {
+    // Else a package.json nearby would have Deno look for them in node_modules.
+    nodeModulesDir: "none",
+    ...own,
+    imports: { ...own.imports, ...imports, tooltutor },
+  });
+}
