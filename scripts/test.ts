@@ -1,14 +1,29 @@
 /** Formatters, linters, type checkers and tests, with one closing count: `deno task test`. */
 import { globSync } from "node:fs";
+import { basename } from "node:path";
 import { ensurePython, environmentProgram } from "../lib/runtime/python.ts";
 
 /** A command line, given the file for its JUnit report. */
 type Check = (report: string) => string[];
 
-/** Much of a test's time is Python's start, which uses one core. More would need more memory. */
-const AT_ONCE = 2;
-/** These take minutes, so they start first and the short ones fill in the end. */
-const LONG_FOLDERS = ["launchers", "notebooks", "browser", "trainer", "cli", "toolformer"];
+/** On 2 cores, a third check fills the time that another spends waiting. More need more memory. */
+const AT_ONCE = 3;
+/** Checks whose command has these words start in this order, and the short ones fill in the end. */
+const LONGEST_FIRST = [
+  "notebooks_test",
+  "prompting_test",
+  "contract_test",
+  "pytest",
+  "tests/export",
+  "tests/launchers",
+  "tests/cli",
+  "tests/browser",
+  "tests/trainer",
+  "tests/package",
+  "tests/notebooks",
+  "tests/toolformer",
+  "mypy",
+];
 
 const deno = Deno.execPath();
 const [ruff, mypy, pytest] = ["ruff", "mypy", "pytest"].map(environmentProgram);
@@ -16,8 +31,6 @@ const denoTest = (...args: string[]): Check => (report) => [
   deno,
   ...["test", "-A", "--no-check", `--junit-path=${report}`, ...args],
 ];
-const isLong = (file: string) => Number(LONG_FOLDERS.includes(file.split("/")[1]));
-const testFiles = globSync("tests/**/*_test.ts").sort().sort((a, b) => isLong(b) - isLong(a));
 
 const everything: Check[] = [
   () => [deno, "fmt", "--check"],
@@ -25,10 +38,19 @@ const everything: Check[] = [
   () => [deno, "check", "--quiet", ...globSync(["lib/**/*.ts", "scripts/*.ts"])],
   () => [ruff, "format", "--check"],
   () => [ruff, "check"],
-  ...testFiles.map((file) => denoTest(file)),
+  ...globSync("tests/**/*_test.ts").sort().map((file) => denoTest(file)),
   () => [mypy],
   (report) => [pytest, "-q", `--junit-xml=${report}`],
 ];
+
+const nameOf = (check: Check) =>
+  check("").map((word, at) => at ? word : basename(word)).filter((word) => word[0] !== "-")
+    .slice(0, 3).join(" ");
+
+function placeOf(check: Check): number {
+  const place = LONGEST_FIRST.findIndex((words) => nameOf(check).includes(words));
+  return place < 0 ? LONGEST_FIRST.length : place;
+}
 
 const total = { passed: 0, failed: 0, skipped: 0 };
 
@@ -40,8 +62,12 @@ async function run(check: Check, alone: boolean): Promise<void> {
   const options: Deno.CommandOptions = alone
     ? { stdout: "inherit", stderr: "inherit" }
     : { env: { OMP_NUM_THREADS: String(threads) } };
+  const began = Date.now();
   const output = await new Deno.Command(program, { args, ...options }).output();
-  if (!alone) console.log(await new Blob([output.stdout, output.stderr]).text());
+  if (!alone) {
+    const heading = `== ${nameOf(check)}: ${Math.round((Date.now() - began) / 1000)} s\n`;
+    console.log(await new Blob([heading, output.stdout, output.stderr]).text());
+  }
 
   const xml = await Deno.readTextFile(report);
   await Deno.remove(report);
@@ -52,10 +78,12 @@ async function run(check: Check, alone: boolean): Promise<void> {
   total.skipped += skipped;
 }
 
+// Else each start of Jupyter, pytest or a service's own command would compile it again.
+Deno.env.delete("PYTHONDONTWRITEBYTECODE");
 await ensurePython("worker", "lab", "dev");
 if (Deno.args.length) await run(denoTest(...Deno.args), true);
 else {
-  const queue = everything.values();
+  const queue = everything.toSorted((a, b) => placeOf(a) - placeOf(b)).values();
   await Promise.all(Array.from({ length: AT_ONCE }, async () => {
     for (const check of queue) await run(check, false);
   }));

@@ -1,5 +1,7 @@
 """Measures what this machine offers."""
 
+import ctypes
+import gc
 import resource
 import sys
 import time
@@ -16,6 +18,16 @@ def peak_memory(device: torch.device) -> int:
         return torch.cuda.max_memory_reserved()
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def give_back_memory() -> None:
+    """Each allocator would keep what was freed, for this process alone."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # only glibc has it
+        trim(0)
 
 
 def matmul_rate(precision: Precision) -> float:

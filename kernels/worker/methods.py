@@ -1,5 +1,6 @@
 """What `serve.py` can be asked to do."""
 
+import signal
 import time
 from typing import Any
 
@@ -11,17 +12,28 @@ from decoding import PlainDecoder, TreeDecoder
 from failures import Failure
 from layers import takes_trees
 from loading import add_lora, flat_gradient, load_model, through_nf4
-from machine import describe_machine
+from machine import describe_machine, give_back_memory
 from merging import merge_adapter
 from precision import Precision, choose_precision
 from stepper import Stepper
 from tree import Example
+
+REST_SECONDS = 30
 
 
 class Methods:
     def hold(self, model: Any, precision: Precision, shared: bool) -> None:
         self._model, self._precision = model.eval(), precision
         self._decoder = TreeDecoder(model) if shared else PlainDecoder(model, precision)
+
+    def rest(self) -> None:
+        """Frees the model. The process then ends, unless it is woken soon."""
+        vars(self).clear()
+        give_back_memory()
+        signal.alarm(REST_SECONDS)
+
+    def wake(self) -> None:
+        signal.alarm(0)
 
     def machine(self, device: str, bf16: bool) -> dict[str, Any]:
         return describe_machine(choose_precision(device, bf16))

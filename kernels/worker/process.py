@@ -1,4 +1,4 @@
-"""Takes half off the time that a worker spends starting and ending."""
+"""Shortens the time that a worker spends starting and ending."""
 
 import gc
 import os

@@ -1,4 +1,5 @@
 import { openChat } from "../agents/chat.ts";
+import { isPackageRoot } from "../config/deno_config.ts";
 import { TooltutorError } from "../config/errors.ts";
 import { initProject } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
@@ -63,8 +64,7 @@ export async function demo(path: string, preset: PresetName | undefined, json: b
     turns.push({ question, ...await (json ? chat.say(question) : sayInTerminal(chat, question)) });
     chat.reset();
   }
-  // `deno task` sets this, and a clone has no `tt` on PATH.
-  const tt = Deno.env.has("INIT_CWD") ? "deno task tt" : "tt";
+  const tt = isPackageRoot(".") ? "deno task tt" : "tt";
   show(`\nYour turn: ${tt} chat --config ${config}`);
   return { config, job, merged: merged.folder, summary: report.summary, chat: turns };
 }

@@ -71,7 +71,7 @@ async function installGroup(group: PackageGroup): Promise<void> {
   }
   const args = ["pip", "install", "--python", python, "-r", packagePath(REQUIREMENTS[group])];
   // Where Python may not cache bytecode, each start of the worker would compile torch again.
-  if (group === "worker") args.push("--compile-bytecode");
+  if (Deno.env.get("PYTHONDONTWRITEBYTECODE")) args.push("--compile-bytecode");
   const build = Deno.env.get("TOOLTUTOR_TORCH");
   if (group !== "worker" || build === "default") return install(uv, args);
   try {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { digest } from "../config/digest.ts";
 import { TooltutorError } from "../config/errors.ts";
 import { packagePath } from "../config/files.ts";
 import { homePath } from "./home.ts";
@@ -44,14 +45,25 @@ const whyItDiedHere: WhyItDied = (lastLines, { signal }) =>
     : `The worker crashed:\n${lastLines}\n` +
       `See ${homePath("worker.log")}. Removing ${homePath("python")} reinstalls its packages.`;
 
-/** The Python process that holds a model. It ends when closed, or when this process does. */
+const CLOSED = "This model was closed. Open it again.";
+
+/** What a process inherits as it starts. */
+const surroundings = () => digest([Deno.cwd(), Deno.env.toObject()]);
+
+/**
+ * The Python process that holds a model. Closed, it frees the model and waits a little for another,
+ * since its imports take seconds. It never outlives this process.
+ */
 export class Worker {
+  static readonly #spares: Worker[] = [];
   readonly #child: Deno.ChildProcess;
   readonly #requests: WritableStreamDefaultWriter<Uint8Array>;
   readonly #replies: ReadableStreamDefaultReader<Uint8Array>;
   #queue: Promise<unknown> = Promise.resolve();
   #ending?: Promise<string>;
   readonly #whyItDied: WhyItDied;
+  /** Set only while the process may be used again: it is on this machine, and has had no error. */
+  #startedIn?: string;
 
   /** `child` is serve.py, or a connection to it. */
   constructor(child: Deno.ChildProcess, whyItDied: WhyItDied) {
@@ -63,12 +75,20 @@ export class Worker {
   }
 
   static async start(): Promise<Worker> {
+    const here = surroundings();
+    for (let spare; (spare = Worker.#spares.pop());) {
+      if (spare.#startedIn === here && await spare.#answers("wake")) return spare;
+      await (spare.#ending ??= spare.#end());
+    }
     const child = await spawnWorker("serve.py", [homePath("worker.log")], "piped");
-    return new Worker(child, whyItDiedHere);
+    const worker = new Worker(child, whyItDiedHere);
+    worker.#startedIn = here;
+    return worker;
   }
 
   call<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
     const result = this.#queue.then(async () => {
+      if (this.#ending) throw new TooltutorError(await this.#ending);
       const request = JSON.stringify({ version: PROTOCOL_VERSION, method, params }) + "\n";
       this.#child.ref(); // an idle worker must not keep a script alive, but a busy one must
       const line = await this.#exchange(request).finally(() => this.#child.unref());
@@ -76,12 +96,15 @@ export class Worker {
       if (reply.error !== undefined) throw new TooltutorError(reply.error);
       return schema.parse(reply.result);
     });
-    this.#queue = result.catch(() => {});
+    this.#queue = result.catch(() => this.#startedIn = undefined);
     return result;
   }
 
+  #answers(method: string): Promise<boolean> {
+    return this.call(method, {}, z.null()).then(() => true, () => false);
+  }
+
   async #exchange(request: string): Promise<string> {
-    if (this.#ending) throw new TooltutorError(await this.#ending);
     // If the worker has died, the read below says so.
     await this.#requests.write(new TextEncoder().encode(request)).catch(() => {});
     let line = "";
@@ -100,12 +123,23 @@ export class Worker {
     const log = await new Response(this.#child.stderr).text();
     const status = await this.#child.status;
     await this.#replies.cancel();
-    if (status.success) return "This model was closed. Open it again.";
+    if (status.success) return CLOSED;
     return this.#whyItDied(log.trim().split("\n").slice(-5).join("\n"), status);
   }
 
+  /** Hands the process to a new Worker, so that this one's holder can't reach the next model. */
+  async #retire(): Promise<string> {
+    this.#requests.releaseLock();
+    this.#replies.releaseLock();
+    const spare = new Worker(this.#child, this.#whyItDied);
+    spare.#startedIn = this.#startedIn;
+    await spare.#answers("rest");
+    Worker.#spares.push(spare);
+    return CLOSED;
+  }
+
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.#queue;
-    await (this.#ending ??= this.#end());
+    const close = () => this.#ending ??= this.#startedIn ? this.#retire() : this.#end();
+    await (this.#queue = this.#queue.then(close));
   }
 }

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { packagePath } from "../../lib/config/files.ts";
 import { listJobs } from "../../lib/trainer/jobs.ts";
-import { tempDir, until } from "../helpers.ts";
+import { tempDir, tinyModel, until } from "../helpers.ts";
+import { pauseAtCheckpoint } from "../launchers/tiny_jobs.ts";
 import { smallCourse } from "../notebooks/small_course.ts";
 import { launchChromium, testWithChromium } from "./chromium.ts";
 
@@ -43,16 +44,24 @@ async function runAll(browser, { origin, token }, name) {
 }
 
 testWithChromium("JupyterLab shows the live curve, the matrix and a reply", async () => {
-  const project = await smallCourse({ max_traces: 32 });
+  // This is about the page. tests/notebooks runs the same lessons on real weights.
+  const project = await smallCourse({
+    base_model: await tinyModel(),
+    max_traces: 48,
+    per_device_batch_size: 1,
+    checkpoint_every: 4,
+  });
   await using lab = await startLab(project.root);
   const browser = await launchChromium();
   try {
     const training = await runAll(browser, lab, "13_train");
+    const worker = await pauseAtCheckpoint(project.root);
     await training.getByText(/tokens\/s · .* left/).waitFor();
     // The first chart is NF4's. The second must be redrawn in place as the steps come in.
     const curve = training.locator(".vega-embed canvas, .vega-embed svg.marks").nth(1);
     const frame = () => curve.evaluate((node) => node.toDataURL?.() ?? node.outerHTML);
     const first = await frame();
+    worker.goOn();
     await until(async () => await frame() !== first);
     await training.getByText("tokens computed").waitFor();
 

@@ -34,7 +34,10 @@ Deno.test("the index links to every lesson", async () => {
 
 const fewerRows = (cell) => ({
   ...cell,
-  source: cell.source.join("").replace("limit: 200", "limit: 8"),
+  source: cell.source.join("").replace("limit: 200", "limit: 8").replace(
+    "slice(0, 8)",
+    "slice(0, 4)",
+  ),
 });
 
 Deno.test("each fine-tuning lesson runs in a fresh Deno kernel, with its solutions", async (t) => {

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { notebookNames } from "../../lib/cli/course.ts";
-import { withEnv } from "../helpers.ts";
+import { tinyModel, withEnv } from "../helpers.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";
 import { assertOutputs, hasTag, runEdited, runSolved, textOf } from "./lessons.ts";
 import { smallCourse } from "./small_course.ts";
 
 Deno.test("each prompting lesson runs on its real model, with its solutions", async (t) => {
-  const { root } = await smallCourse({ max_traces: 16 });
+  // Each lesson names the model that it prompts. The one that 04 trains is real in lesson 13.
+  const { root } = await smallCourse({ base_model: await tinyModel(), max_traces: 16 });
   for (const name of (await notebookNames()).filter((name) => name.startsWith("0"))) {
     await t.step(name, async () => assertOutputs(name, await runSolved(root, name), /^Solved/));
   }

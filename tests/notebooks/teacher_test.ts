@@ -1,4 +1,4 @@
-import { withEnv } from "../helpers.ts";
+import { SMOL, tinyModel, withEnv } from "../helpers.ts";
 import { stageOf } from "../generate/services.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";
 import { assertOutputs, runSolved } from "./lessons.ts";
@@ -16,8 +16,11 @@ function teacher(body) {
   return "That depends on the make.";
 }
 
-Deno.test("the teacher's lessons run with a hosted teacher and a real student", async (t) => {
-  const { root } = await smallCourse({ per_device_batch_size: 8 });
+Deno.test("the teacher's lessons run with a hosted teacher and a local student", async (t) => {
+  const students = {
+    "21_make_traces.ipynb": SMOL, // it must know the capital of Italy
+    "22_own_tools.ipynb": await tinyModel(),
+  };
   await using server = serveOpenAI(teacher);
   const shorten = (cell) => ({
     ...cell,
@@ -25,8 +28,9 @@ Deno.test("the teacher's lessons run with a hosted teacher and a real student", 
       .replace(/^const MODEL = .*/, 'const MODEL = "openai:any";')
       .replace(/epochs: \d+/, "epochs: 1"),
   });
-  for (const name of ["21_make_traces.ipynb", "22_own_tools.ipynb"]) {
+  for (const [name, base_model] of Object.entries(students)) {
     await t.step(name, async () => {
+      const { root } = await smallCourse({ base_model, per_device_batch_size: 8 });
       const cells = await withEnv(server.env, () => runSolved(root, name, shorten));
       assertOutputs(name, cells, /^Solved/);
     });

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { fetchModel } from "../../lib/runtime/hub.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
 import { Worker } from "../../lib/runtime/worker.ts";
-import { refusal, run, tempDir, until, withEnv } from "../helpers.ts";
+import { refusal, run, tempDir, tinyModel, until, withEnv } from "../helpers.ts";
 
 const COMMIT = "a".repeat(40);
 const FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];
@@ -88,4 +88,27 @@ Deno.test("a worker outlives an error, and its death is explained", async () => 
     (await run("pkill", ["-9", "-P", `${Deno.pid}`, "-f", "serve.py"])).code === 0
   );
   assert.match(await refusal(() => machine("cpu")), /killed.*memory.*tt doctor/);
+});
+
+Deno.test("a closed worker's process takes the next model, unless it has died", async () => {
+  const pids = async () => (await run("pgrep", ["-P", `${Deno.pid}`, "-f", "serve.py"])).stdout;
+  const settings = { weights: await tinyModel(), device: "cpu", bf16: false, four_bit: false };
+  const offer = (worker) => worker.call("offer", { sequences: [[1, 2]] }, z.any());
+  const first = await Worker.start();
+  await first.call("load", settings, z.null());
+  const [offered, pid] = [await offer(first), await pids()];
+  const closing = first[Symbol.asyncDispose]();
+  assert.match(await refusal(() => offer(first)), /was closed/);
+  await closing;
+
+  {
+    await using second = await Worker.start();
+    await second.call("load", settings, z.null());
+    assert.deepEqual([await offer(second), await pids()], [offered, pid]);
+    assert.match(await refusal(() => offer(first)), /was closed/);
+  }
+  Deno.kill(Number(pid), "SIGKILL");
+  await using third = await Worker.start();
+  await third.call("load", settings, z.null());
+  assert.deepEqual(await offer(third), offered);
 });

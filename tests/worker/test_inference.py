@@ -1,9 +1,13 @@
+import signal
+import weakref
+
 import pytest
 import torch
 
 import decoding
 from decoding import PlainDecoder, TreeDecoder
 from layers import TREE_ARCHITECTURES
+from methods import REST_SECONDS, Methods
 from tiny import FP32, adapted, branching_examples, tiny_model
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
@@ -75,3 +79,16 @@ def test_a_request_that_fails_leaves_nothing_wrong_in_the_cache():
     with pytest.raises(IndexError):
         decoder.next_logits([[3, 4, 5, 10**6]])
     torch.testing.assert_close(decoder.next_logits([[3, 4, 5]])[0], alone(model, [3, 4, 5])[-1])
+
+
+def test_a_resting_worker_holds_no_model_and_ends_unless_it_is_woken():
+    methods, model = Methods(), tiny_model()
+    methods.hold(model, FP32, shared=True)
+    methods.offer([[1, 2]])
+    held = weakref.ref(model)
+    del model
+    methods.rest()
+    seconds_left, _ = signal.getitimer(signal.ITIMER_REAL)
+    methods.wake()
+    assert held() is None and 0 < seconds_left <= REST_SECONDS
+    assert signal.alarm(0) == 0
