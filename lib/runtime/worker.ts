@@ -36,6 +36,9 @@ export async function spawnWorker(
   }).spawn();
 }
 
+/** The worker is gone, so its model must be opened again. */
+export class WorkerEnded extends TooltutorError {}
+
 type WhyItDied = (lastLines: string, status: Deno.CommandStatus) => string;
 
 const whyItDiedHere: WhyItDied = (lastLines, { signal }) =>
@@ -88,7 +91,7 @@ export class Worker {
 
   call<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
     const result = this.#queue.then(async () => {
-      if (this.#ending) throw new TooltutorError(await this.#ending);
+      if (this.#ending) throw new WorkerEnded(await this.#ending);
       const request = JSON.stringify({ version: PROTOCOL_VERSION, method, params }) + "\n";
       this.#child.ref(); // an idle worker must not keep a script alive, but a busy one must
       const line = await this.#exchange(request).finally(() => this.#child.unref());
@@ -110,7 +113,7 @@ export class Worker {
     let line = "";
     while (!line.endsWith("\n")) {
       const { value, done } = await this.#replies.read();
-      if (done) throw new TooltutorError(await (this.#ending ??= this.#end()));
+      if (done) throw new WorkerEnded(await (this.#ending ??= this.#end()));
       line += new TextDecoder().decode(value); // replies are ASCII, so no character is split
     }
     return line;
