@@ -1,6 +1,7 @@
 import { CommanderError } from "commander";
 import { messageOf, TooltutorError } from "../config/errors.ts";
 import { printable } from "../display/view.ts";
+import { Worker } from "../runtime/worker.ts";
 import { program } from "./program.ts";
 
 /** 0 done, 1 failed, 2 bad usage, 130 stopped. */
@@ -22,3 +23,4 @@ try {
 } catch (error) {
   Deno.exitCode = report(error);
 }
+await Worker.endSpares();

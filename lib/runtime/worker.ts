@@ -89,6 +89,11 @@ export class Worker {
     return worker;
   }
 
+  /** Ends the processes that wait for another model. */
+  static async endSpares(): Promise<void> {
+    await Promise.all(Worker.#spares.splice(0).map((spare) => spare.#end()));
+  }
+
   call<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
     const result = this.#queue.then(async () => {
       if (this.#ending) throw new WorkerEnded(await this.#ending);

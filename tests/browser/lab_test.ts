@@ -1,31 +1,11 @@
 import assert from "node:assert/strict";
 import { packagePath } from "../../lib/config/files.ts";
 import { listJobs } from "../../lib/trainer/jobs.ts";
-import { tempDir, tinyModel, until } from "../helpers.ts";
+import { tinyModel, until } from "../helpers.ts";
 import { pauseAtCheckpoint } from "../launchers/tiny_jobs.ts";
+import { startLab } from "../notebooks/lab_server.ts";
 import { smallCourse } from "../notebooks/small_course.ts";
 import { launchChromium, testWithChromium } from "./chromium.ts";
-
-/** `tt lab`, as a student starts it, and the address that it prints. */
-async function startLab(path) {
-  const args = ["run", "-A", packagePath("lib/cli/main.ts"), "lab", "--path", path, "--no-browser"];
-  const env = { JUPYTERLAB_WORKSPACES_DIR: tempDir(), JUPYTER_RUNTIME_DIR: tempDir() };
-  const child = new Deno.Command(Deno.execPath(), { args, env, stderr: "piped" }).spawn();
-  let log = "";
-  const logged = child.stderr.pipeThrough(new TextDecoderStream())
-    .pipeTo(new WritableStream({ write: (text) => void (log += text) }));
-  const [, origin, token] = await until(() =>
-    log.match(/(http:\/\/127\.0\.0\.1:\d+)\S*token=(\w+)/)
-  );
-  return {
-    origin,
-    token,
-    async [Symbol.asyncDispose]() {
-      child.kill();
-      await Promise.all([child.status, logged]);
-    },
-  };
-}
 
 /** Opens a notebook, clears the committed outputs so that only new ones can be seen, and runs it. */
 async function runAll(browser, { origin, token }, name) {
@@ -51,7 +31,8 @@ testWithChromium("JupyterLab shows the live curve, the matrix and a reply", asyn
     per_device_batch_size: 1,
     checkpoint_every: 4,
   });
-  await using lab = await startLab(project.root);
+  const tt = [Deno.execPath(), "run", "-A", packagePath("lib/cli/main.ts")];
+  await using lab = await startLab(tt, ["--path", project.root]);
   const browser = await launchChromium();
   try {
     const training = await runAll(browser, lab, "13_train");

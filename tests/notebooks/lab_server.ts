@@ -1,0 +1,22 @@
+import { tempDir, until } from "../helpers.ts";
+
+/** `tt lab`, as a student starts it, and the address that it prints. */
+export async function startLab([program, ...tt], flags, cwd) {
+  const args = [...tt, "lab", ...flags, "--no-browser"];
+  const env = { JUPYTERLAB_WORKSPACES_DIR: tempDir(), JUPYTER_RUNTIME_DIR: tempDir() };
+  const child = new Deno.Command(program, { args, cwd, env, stderr: "piped" }).spawn();
+  let log = "";
+  const logged = child.stderr.pipeThrough(new TextDecoderStream())
+    .pipeTo(new WritableStream({ write: (text) => void (log += text) }));
+  const [, origin, token] = await until(() =>
+    log.match(/(http:\/\/127\.0\.0\.1:\d+)\S*token=(\w+)/)
+  );
+  return {
+    origin,
+    token,
+    async [Symbol.asyncDispose]() {
+      child.kill();
+      await Promise.all([child.status, logged]);
+    },
+  };
+}
