@@ -51,7 +51,7 @@ const whyItDiedHere: WhyItDied = (lastLines, { signal }) =>
 const CLOSED = "This model was closed. Open it again.";
 
 /** What a process inherits as it starts. */
-const surroundings = () => digest([Deno.cwd(), Deno.env.toObject()]);
+const surroundings = () => digest([Deno.cwd(), Object.entries(Deno.env.toObject()).sort()]);
 
 /**
  * The Python process that holds a model. Closed, it frees the model and waits a little for another,
