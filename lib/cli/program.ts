@@ -1,19 +1,18 @@
 import { Command, Option } from "commander";
 import denoConfig from "../../deno.json" with { type: "json" };
-import { openChat } from "../agents/chat.ts";
 import { foreignDenoConfig, linkLibrary } from "../config/deno_config.ts";
 import { initProject, TEMPLATES } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
 import { PRESET_NAMES } from "../config/schema.ts";
 import { interruptible } from "../display/interrupt.ts";
-import { MODEL_NAMES } from "../models/model_files.ts";
 import { doctor } from "../trainer/doctor.ts";
 import { merge } from "../trainer/merge.ts";
 import { addAnnotate } from "./annotate.ts";
-import { chatInTerminal } from "./chat.ts";
+import { addChat } from "./chat.ts";
 import { addConvert } from "./convert.ts";
 import { defaultCoursePath, prepareCourse, startLab } from "./course.ts";
 import { addEval } from "./eval.ts";
+import { addExport } from "./export.ts";
 import { addGenerate } from "./generate.ts";
 import { addInspect } from "./inspect.ts";
 import { addCancel, addJobs } from "./jobs.ts";
@@ -34,8 +33,6 @@ export function program(): Command {
   const newProject = (parent: Command, path: string) =>
     parent.option("--path <folder>", "the project's folder", path)
       .addOption(new Option("--preset <name>", "quick by default").choices(PRESET_NAMES));
-  const model = (description: string) =>
-    new Option("--model <name>", description).choices(MODEL_NAMES);
 
   newProject(command("init", "make a project with the starter data"), ".")
     .addOption(
@@ -92,13 +89,9 @@ export function program(): Command {
   });
 
   addEval(tt);
+  addExport(tt);
 
-  step("chat", "talk to the model, one line of standard input a turn")
-    .addOption(model("tuned by default"))
-    .action(async ({ json, config, model }) => {
-      await using chat = await openChat(await openProject({ config }), { model });
-      await chatInTerminal(chat, json);
-    });
+  addChat(tt);
 
   addServe(tt);
   addAnnotate(tt);
