@@ -23,13 +23,15 @@ export async function linkLibrary(folder: string): Promise<void> {
   const [target, lock] = [join(folder, "deno.json"), join(folder, "deno.lock")];
   if (!existsSync(lock)) await writeText(lock, readFileSync(packagePath("deno.lock"), "utf8"));
   // Deno takes the library's own imports, too, from the deno.json nearest to the notebook.
-  const { imports } = await readJson(packagePath("deno.json"), denoConfigSchema);
+  const ours = await readJson(packagePath("deno.json"), denoConfigSchema);
   const own = existsSync(target) ? await readJson(target, denoConfigSchema) : { imports: {} };
   const tooltutor = pathToFileURL(packagePath("lib/mod.ts")).href;
   await writeJson(target, {
     // Else a package.json nearby would have Deno look for them in node_modules.
     nodeModulesDir: "none",
+    // Else Deno would warn of install scripts that nothing needs.
+    allowScripts: ours.allowScripts,
     ...own,
-    imports: { ...own.imports, ...imports, tooltutor },
+    imports: { ...own.imports, ...ours.imports, tooltutor },
   });
 }
