@@ -1,5 +1,6 @@
 import { Command, Option } from "commander";
 import denoConfig from "../../deno.json" with { type: "json" };
+import { foreignDenoConfig, linkLibrary } from "../config/deno_config.ts";
 import { initProject, TEMPLATES } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
 import { PRESET_NAMES } from "../config/schema.ts";
@@ -9,7 +10,7 @@ import { merge } from "../trainer/merge.ts";
 import { addAnnotate } from "./annotate.ts";
 import { addChat } from "./chat.ts";
 import { addConvert } from "./convert.ts";
-import { prepareCourse, startLab } from "./course.ts";
+import { defaultCoursePath, prepareCourse, startLab } from "./course.ts";
 import { addEval } from "./eval.ts";
 import { addExport } from "./export.ts";
 import { addGenerate } from "./generate.ts";
@@ -41,6 +42,9 @@ export function program(): Command {
     .option("--force", "replace files that exist, keeping each as NAME.bak")
     .action(async ({ json, path, preset, template, force }) => {
       const result = await initProject({ path, preset, template, force });
+      const foreign = foreignDenoConfig(path);
+      if (foreign) result.kept.push(foreign);
+      else await linkLibrary(path);
       print(json, result, [
         ...result.created.map((file) => `Created ${file}`),
         ...result.kept.map((file) => `Kept your ${file}`),
@@ -54,7 +58,7 @@ export function program(): Command {
   newProject(command("demo", "run the whole flow"), "work/demo")
     .action(async ({ json, path, preset }) => print(json, await demo(path, preset, json), []));
 
-  newProject(tt.command("lab").description("open the course in JupyterLab"), "work/course")
+  newProject(tt.command("lab").description("open the course in JupyterLab"), defaultCoursePath())
     .argument("[jupyter-options...]", "passed on to JupyterLab")
     .allowUnknownOption()
     .action(async (extra, { path, preset }) => {

@@ -1,4 +1,5 @@
 import { openChat } from "../agents/chat.ts";
+import { isPackageRoot } from "../config/deno_config.ts";
 import { TooltutorError } from "../config/errors.ts";
 import { initProject } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
@@ -63,6 +64,7 @@ export async function demo(path: string, preset: PresetName | undefined, json: b
     turns.push({ question, ...await (json ? chat.say(question) : sayInTerminal(chat, question)) });
     chat.reset();
   }
-  show(`\nYour turn: deno task tt chat --config ${config}`);
+  const tt = isPackageRoot(".") ? "deno task tt" : "tt";
+  show(`\nYour turn: ${tt} chat --config ${config}`);
   return { config, job, merged: merged.folder, summary: report.summary, chat: turns };
 }

@@ -1,30 +1,11 @@
 import assert from "node:assert/strict";
 import { packagePath } from "../../lib/config/files.ts";
 import { listJobs } from "../../lib/trainer/jobs.ts";
-import { tempDir, until } from "../helpers.ts";
+import { tinyModel, until } from "../helpers.ts";
+import { pauseAtCheckpoint } from "../launchers/tiny_jobs.ts";
+import { startLab } from "../notebooks/lab_server.ts";
 import { smallCourse } from "../notebooks/small_course.ts";
 import { launchChromium, testWithChromium } from "./chromium.ts";
-
-/** `tt lab`, as a student starts it, and the address that it prints. */
-async function startLab(path) {
-  const args = ["run", "-A", packagePath("lib/cli/main.ts"), "lab", "--path", path, "--no-browser"];
-  const env = { JUPYTERLAB_WORKSPACES_DIR: tempDir(), JUPYTER_RUNTIME_DIR: tempDir() };
-  const child = new Deno.Command(Deno.execPath(), { args, env, stderr: "piped" }).spawn();
-  let log = "";
-  const logged = child.stderr.pipeThrough(new TextDecoderStream())
-    .pipeTo(new WritableStream({ write: (text) => void (log += text) }));
-  const [, origin, token] = await until(() =>
-    log.match(/(http:\/\/127\.0\.0\.1:\d+)\S*token=(\w+)/)
-  );
-  return {
-    origin,
-    token,
-    async [Symbol.asyncDispose]() {
-      child.kill();
-      await Promise.all([child.status, logged]);
-    },
-  };
-}
 
 /** Opens a notebook, clears the committed outputs so that only new ones can be seen, and runs it. */
 async function runAll(browser, { origin, token }, name) {
@@ -43,16 +24,25 @@ async function runAll(browser, { origin, token }, name) {
 }
 
 testWithChromium("JupyterLab shows the live curve, the matrix and a reply", async () => {
-  const project = await smallCourse({ max_traces: 32 });
-  await using lab = await startLab(project.root);
+  // This is about the page. tests/notebooks runs the same lessons on real weights.
+  const project = await smallCourse({
+    base_model: await tinyModel(),
+    max_traces: 48,
+    per_device_batch_size: 1,
+    checkpoint_every: 4,
+  });
+  const tt = [Deno.execPath(), "run", "-A", packagePath("lib/cli/main.ts")];
+  await using lab = await startLab(tt, ["--path", project.root]);
   const browser = await launchChromium();
   try {
     const training = await runAll(browser, lab, "13_train");
+    const worker = await pauseAtCheckpoint(project.root);
     await training.getByText(/tokens\/s · .* left/).waitFor();
     // The first chart is NF4's. The second must be redrawn in place as the steps come in.
     const curve = training.locator(".vega-embed canvas, .vega-embed svg.marks").nth(1);
     const frame = () => curve.evaluate((node) => node.toDataURL?.() ?? node.outerHTML);
     const first = await frame();
+    worker.goOn();
     await until(async () => await frame() !== first);
     await training.getByText("tokens computed").waitFor();
 
