@@ -11,11 +11,12 @@ import { decisionRows, evenSample } from "../../lib/traces/decisions.ts";
 import { questionDigest } from "../../lib/trainer/job_folder.ts";
 import { tt } from "../helpers.ts";
 
-const { config, only, rows, precision } = new Command("bench:export")
+const { config, only, rows, precision, scored } = new Command("bench:export")
   .description("Checks GGUF and ONNX on balanced rows that the job did not train on.")
   .requiredOption("--config <file>", "a trained project's config")
   .addOption(new Option("--only <format>", "both by default").choices(["gguf", "onnx"]))
   .option("--rows <count>", "in all", upTo(1e6), 300)
+  .option("--scored <count>", "test rows for tt eval to put to llama-server", upTo(1e6), 40)
   .option("--precision <name>", "with --only; 8 bits by default")
   .parse(Deno.args, { from: "user" }).opts();
 
@@ -36,7 +37,7 @@ async function scoreAsEndpoint({ folder, record }) {
   await using server = await LlamaServer.start(file, { tokenizer, contextLength, signal });
   const { code, stdout, stderr } = await tt([
     ...["eval", "--config", config, "--model", "tuned", "--model", "openai:gguf"],
-    ...["--limit", String(rows), "--concurrency", "1"],
+    ...["--limit", String(scored), "--concurrency", "1"],
     ...["--output", project.output("bench", "export_eval")],
   ], { env: { OPENAI_BASE_URL: `${server.url}/v1`, OPENAI_API_KEY: "none" } });
   console.log(code ? stderr : stdout);
