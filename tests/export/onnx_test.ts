@@ -145,7 +145,7 @@ Deno.test("tt eval and chat run an ONNX model where there is no Python", async (
   assert.deepEqual([n, n_failed, total_tokens_out], [3, 0, 12]);
   assert.deepEqual(readdirSync(home), []);
 
-  await using chat = await openChat(project, { model: await loadModel(`onnx:${rounded}`) });
+  await using chat = await openChat(project, { model: `onnx:${rounded}` });
   const turn = await chat.say("Hello");
   assert.ok(turn.answer && turn.callProbability > 0);
 });

@@ -102,6 +102,7 @@ export const EXPECTED = {
     /1284.*45 days/s,
     /Wozzeck.*80 euros.*Tartu/s,
     /^$/,
+    /^Serving tuned and base\. Chat page: http:\/\/127\.0\.0\.1:\d+/,
   ],
   "20_shared_prefixes.ipynb": [
     /\d{3}, \d{3}/,
@@ -157,6 +158,14 @@ export const EXPECTED = {
     /training pairs, from job.*ranked right.*Chart: Loss and accuracy/s,
     /job:\w+ gains \d+ and loses \d+ against tuned/,
   ],
+  "26_ship.ipynb": [
+    /^["'`]\S/,
+    /name: "\w+",\s+arguments: '\{"/,
+    /as run by transformers\.js.*calculator.*web_search.*all .*%/s,
+    /as run by transformers\.js.*all .*%/s,
+    /chance of a call: .*\ncall +\w+\(\{/,
+    /^(?!.*OTHER PROMPTS).*model\.gguf.*as run by llama-server.*ollama create/s,
+  ],
 };
 
 /** What the prose says of the saved run, which a run on another processor need not repeat. */
@@ -177,6 +186,7 @@ export const CLAIMED = {
   "23_benchmarks.ipynb": [/8 legs\. +│ incorrect/],
   "24_when_to_search.ipynb": [/Ryanair fleet\?\n.*\nassistant (?!.*655)/],
   "25_preferences.ipynb": [/It is worse.*needless searches +│ -.*missed searches +│ \+/s],
+  "26_ship.ipynb": [/178,377/, /all +│ +60 │ +1\d │.*all +│ +60 │ +(5[89]|60) │/s],
   "22_own_tools.ipynb": [
     /in stock\?\n.*0\.0\d\nassistant/,
     /stock\(\{"product":"blenders"\}\)\n.*16 in stock\nassistant .*16.*\n.*do\?\n.*\nassistant/,

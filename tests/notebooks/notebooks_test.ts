@@ -34,10 +34,8 @@ Deno.test("the index links to every lesson", async () => {
 
 const fewerRows = (cell) => ({
   ...cell,
-  source: cell.source.join("").replace("limit: 200", "limit: 8").replace(
-    "slice(0, 8)",
-    "slice(0, 4)",
-  ),
+  source: cell.source.join("").replace("limit: 200", "limit: 8")
+    .replace("slice(0, 8)", "slice(0, 4)").replace("rows = 60", "rows = 4"),
 });
 
 Deno.test("each fine-tuning lesson runs in a fresh Deno kernel, with its solutions", async (t) => {
