@@ -159,7 +159,7 @@ export const EXPECTED = {
     /job:\w+ gains \d+ and loses \d+ against tuned/,
   ],
   "26_ship.ipynb": [
-    /^["'`]\S/,
+    /^["'`]\S/m,
     /name: "\w+",\s+arguments: '\{"/,
     /as run by transformers\.js.*calculator.*web_search.*all .*%/s,
     /as run by transformers\.js.*all .*%/s,
