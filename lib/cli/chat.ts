@@ -6,8 +6,7 @@ import { messageOf } from "../config/errors.ts";
 import { openProject } from "../config/project.ts";
 import { printable } from "../display/view.ts";
 import { isProjectModel } from "../eval/subject.ts";
-import type { LocalModel } from "../models/local.ts";
-import { HERMES } from "../tokenize/call_format.ts";
+import { formatOf } from "../serve/prose.ts";
 import { linesOf, linesView } from "../traces/view.ts";
 import { projectCommand } from "./shared.ts";
 
@@ -15,8 +14,7 @@ const write = (text: string) => process.stdout.write(printable(text));
 
 /** Streams the answer. A call is shown whole, once it has been read. */
 export async function sayInTerminal(chat: Chat, text: string): Promise<Turn> {
-  // A hosted model has no tokenizer, and its calls are shown in the Hermes format.
-  const format = (chat.model as Partial<LocalModel>).tokenizer?.format ?? HERMES;
+  const format = formatOf(chat.model);
   let shown = "";
   const turn = await chat.say(text, {
     onText(draft) {
