@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { randomBytes } from "node:crypto";
 import { packagePath } from "../config/files.ts";
 import { readVariables } from "../config/keys.ts";
@@ -9,11 +9,6 @@ import { ANNOTATOR } from "../toolformer/annotate.ts";
 import { print, projectCommand, upTo } from "./shared.ts";
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
-
-const fromZeroTo = (most: number) => (text: string): number => {
-  if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
-  throw new InvalidArgumentError(`It accepts a whole number from 0 to ${most}.`);
-};
 
 /** Only for a person at a terminal: anywhere else, showing it would put it in a log. */
 async function madeUpToken(exposure: Exposure): Promise<string | undefined> {
@@ -35,14 +30,14 @@ function untilSignal(): Promise<void> {
 
 export function addServe(tt: Command): void {
   projectCommand(tt, "serve", "serve the model behind OpenAI's API, with a chat page")
-    .option("--port <number>", "0 picks a free one", fromZeroTo(65_535), DEFAULTS.port)
+    .option("--port <number>", "0 picks a free one", upTo(65_535, 0), DEFAULTS.port)
     .option("--host <address>", `off loopback, see ${TOKEN_VARIABLE}`, DEFAULTS.host)
     .option("--allow-host <name>", "a further name to answer to; repeatable", collect)
     .option("--model <name>", "tuned, base or a spec; repeatable (default: tuned, base)", collect)
     .option("--annotator <name>", "the model behind the extension", ANNOTATOR)
     .option("--no-tools", "run none of the project's tools")
     .option("--concurrency <n>", "requests that run at once", upTo(1024), DEFAULTS.concurrency)
-    .option("--queue <n>", "requests that may wait", fromZeroTo(10_000), DEFAULTS.queue)
+    .option("--queue <n>", "requests that may wait", upTo(10_000, 0), DEFAULTS.queue)
     .action(async ({ json, config, model: models, allowHost: allowHosts = [], tools, ...rest }) => {
       const token = await madeUpToken({ host: rest.host, allowHosts });
       const options = { ...rest, models, allowHosts, token, tools: tools ? undefined : [] };

@@ -49,9 +49,9 @@ export function settingOption(flags: string, key: string): Option {
   });
 }
 
-export const upTo = (most: number) => (text: string): number => {
-  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= most) return Number(text);
-  throw new InvalidArgumentError(`It accepts a whole number from 1 to ${most}.`);
+export const upTo = (most: number, least = 1) => (text: string): number => {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`It accepts a whole number from ${least} to ${most}.`);
 };
 
 export function cacheOption(): Option {

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { readJson, writeJson } from "../config/files.ts";
 import { LocalModel } from "../models/local.ts";
 import { workerFilesIn } from "../runtime/hub.ts";
-import type { ExportSettings, Format, Runner } from "./format.ts";
+import { type ExportSettings, type Format, type Runner, runnerOf } from "./format.ts";
 
 const ROWS_AT_ONCE = 16;
 const configSchema = z.object({ dtype: z.string().optional() });
@@ -32,14 +32,7 @@ export async function openInWorker(
     today: null,
     limit: { tokens: contextLength, isSetting: false },
   });
-  return {
-    name: "Tooltutor's worker",
-    rowsAtOnce: ROWS_AT_ONCE,
-    async reply({ context, tools }, options) {
-      return (await model.generate([{ prompt: model.prompt(context, tools), tools }], options))[0];
-    },
-    [Symbol.asyncDispose]: () => model.close(),
-  };
+  return { ...runnerOf(model, "Tooltutor's worker"), rowsAtOnce: ROWS_AT_ONCE };
 }
 
 export const checkpoint: Omit<Format, "usage"> = {

@@ -1,11 +1,11 @@
 import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { z } from "zod";
 import { TooltutorError } from "../config/errors.ts";
 import { readJson, withLock, writeJson, writeText, writeWhole } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
+import { contextLimit } from "../models/local.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { merge } from "../trainer/merge.ts";
@@ -50,7 +50,6 @@ const HUB_OPTIONS = {
   dryRun: "--dry-run",
   evaluation: "--evaluation",
 } as const;
-const contextSchema = z.object({ max_position_embeddings: z.int().default(Infinity) });
 
 function faultOf(project: Project, options: ExportOptions): string | undefined {
   const { format, precision, rows = DEFAULT_ROWS, repo, dryRun, output } = options;
@@ -78,14 +77,14 @@ function faultOf(project: Project, options: ExportOptions): string | undefined {
 
 async function settingsFor(project: Project, merged: string) {
   const { project: { name, today }, training, chat, evaluation } = project.config;
-  const config = await readJson(join(merged, "config.json"), contextSchema);
+  const limit = await contextLimit(merged);
   const longest = training.max_seq_length +
     Math.max(chat.max_new_tokens, evaluation.max_new_tokens);
   return {
     name: name.toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 60) ?? "tooltutor",
     tokenizer: await ChatTokenizer.fromFolder(merged, today),
     device: training.device,
-    contextLength: Math.min(longest, config.max_position_embeddings),
+    contextLength: Math.min(longest, limit.tokens),
   };
 }
 

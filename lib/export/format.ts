@@ -1,4 +1,5 @@
 /** What each format of `tt export` provides. Drafts, the check and the record are common to all. */
+import type { LocalModel } from "../models/local.ts";
 import type { Reply } from "../models/model.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { DecisionRow } from "../traces/decisions.ts";
@@ -39,6 +40,16 @@ export interface Runner extends AsyncDisposable {
   readonly rowsAtOnce?: number;
   /** The ids that it reads for a row, where it has a template engine and tokenizer of its own. */
   promptOf?(row: DecisionRow): Promise<number[]>;
+}
+
+export function runnerOf(model: LocalModel, name: string): Runner {
+  return {
+    name,
+    async reply({ context, tools }, options) {
+      return (await model.generate([{ prompt: model.prompt(context, tools), tools }], options))[0];
+    },
+    [Symbol.asyncDispose]: () => model.close(),
+  };
 }
 
 export interface Format {

@@ -11,7 +11,7 @@ import { NO_TELEMETRY, openOnnx } from "../models/onnx.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { RECORD_FILE } from "../trainer/merge.ts";
-import type { ExportSettings, Format } from "./format.ts";
+import { type ExportSettings, type Format, runnerOf } from "./format.ts";
 
 /** By transformers.js's name: the converter's name, and the file in which that library looks. */
 const PRECISIONS: Record<string, { built: string; file: string }> = {
@@ -103,14 +103,7 @@ export const onnx: Format = {
   async open(folder) {
     const model = await openOnnx(folder);
     const { env } = await import("@huggingface/transformers");
-    return {
-      name: `transformers.js ${env.version}`,
-      async reply({ context, tools }, options) {
-        const prompt = model.prompt(context, tools);
-        return (await model.generate([{ prompt, tools }], options))[0];
-      },
-      [Symbol.asyncDispose]: () => model.close(),
-    };
+    return runnerOf(model, `transformers.js ${env.version}`);
   },
 
   usage: (folder) => [

@@ -1,5 +1,6 @@
 /** The models behind a server, each opened at its first use and again after its worker dies. */
 import { existsSync } from "node:fs";
+import { isSpec } from "../agents/chat.ts";
 import { messageOf, TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
@@ -95,7 +96,7 @@ export class Catalogue {
     if (!names.length || new Set(names).size < names.length) {
       throw new TooltutorError("Give one or more models to serve, each with a name of its own.");
     }
-    const odd = given?.find((m) => typeof m === "string" && !isProjectModel(m) && !m.includes(":"));
+    const odd = given?.find((m) => typeof m === "string" && !isProjectModel(m) && !isSpec(m));
     if (odd !== undefined) {
       throw new TooltutorError(`"${odd}" is no model. Use tuned, base, or a spec such as hf:PATH.`);
     }
