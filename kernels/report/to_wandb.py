@@ -68,7 +68,8 @@ def report(header: dict[str, Any], lines: Iterator[dict[str, Any]]) -> None:
     if run.offline:
         next_step = int(count.read_text()) if count.exists() else 0
         program = shlex.quote(str(Path(sys.executable).with_name("wandb")))
-        parts = f"{shlex.quote(str(Path(run.dir).parents[1]))}/offline-run-*-{run.id}"
+        # Of two parts that start in one second, the later has a suffix.
+        parts = f"{shlex.quote(str(Path(run.dir).parents[1]))}/offline-run-*-{run.id}*"
         say(f"wandb is offline. To upload the run later: {program} sync {parts}")
     else:
         next_step = run.step

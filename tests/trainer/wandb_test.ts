@@ -5,7 +5,7 @@ import { train } from "../../lib/mod.ts";
 import { environmentProgram } from "../../lib/runtime/python.ts";
 import { inputsDigest } from "../../lib/trainer/inputs.ts";
 import { setReporting } from "../../lib/trainer/wandb.ts";
-import { refusal, run, withEnv } from "../helpers.ts";
+import { refusal, run, tempDir, withEnv } from "../helpers.ts";
 import { announced } from "../launchers/tiny_jobs.ts";
 import { finish, storedJob } from "./stored_job.ts";
 import { KEY, serveWandb } from "./wandb_stand_in.ts";
@@ -49,9 +49,31 @@ Deno.test("a resumed job continues its run, and no step is sent twice", async ()
   assert.doesNotMatch(said, /failed/);
 });
 
+/** A part is named after its second. So the next one gets a suffix, as on a fast machine. */
+function takeNextNames(folder) {
+  const [first] = globSync(join(folder, "offline-run-*"));
+  const now = Temporal.Now.plainDateTimeISO().round({
+    smallestUnit: "second",
+    roundingMode: "floor",
+  });
+  const paths = Array.from({ length: 300 }, (_, seconds) => {
+    const stamp = now.add({ seconds }).toString().replace(/[-:]/g, "").replace("T", "_");
+    return first.replace(/\d{8}_\d{6}/, stamp);
+  }).filter((path) => path !== first);
+  paths.forEach((path) => Deno.mkdirSync(path));
+  return paths;
+}
+
 Deno.test("offline, no key is needed, and the files sync as one run", async () => {
   await using server = serveWandb();
-  const { job, said } = await withEnv({ ...server.env, WANDB_MODE: "offline" }, watchInTwoParts);
+  const folder = tempDir();
+  const offline = { ...server.env, WANDB_MODE: "offline", WANDB_DIR: folder };
+  let taken = [];
+  const { job, said } = await withEnv(
+    offline,
+    () => watchInTwoParts(() => taken = takeNextNames(join(folder, "wandb"))),
+  );
+  taken.forEach((path) => Deno.removeSync(path));
   assert.deepEqual([...server.paths], []);
   const parts = globSync(said.match(/wandb sync (.*)/)[1]);
   assert.equal(parts.length, 2);
