@@ -5,9 +5,10 @@ import { join as commandLine } from "shlex";
 import { writeText } from "../config/files.ts";
 import { Progress } from "../display/progress.ts";
 import type { Format } from "./format.ts";
-import { converterPython, llamaProgram, runStep } from "./llama_cpp.ts";
+import { converterPython, llamaProgram } from "./llama_cpp.ts";
 import { LlamaServer, serverArguments } from "./llama_server.ts";
 import { modelfile } from "./modelfile.ts";
+import { runStep } from "./step.ts";
 
 export const GGUF_FILE = "model.gguf";
 const WRITTEN_BY_CONVERTER = ["q8_0", "f16", "bf16", "f32"] as const;

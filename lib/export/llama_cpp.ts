@@ -2,11 +2,12 @@
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { delimiter, join, resolve } from "node:path";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../config/errors.ts";
 import { packagePath, withLock, writeText } from "../config/files.ts";
 import { announce } from "../display/output.ts";
 import { homePath } from "../runtime/home.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
+import { runStep } from "./step.ts";
 
 /** The package of 9222 has no converter. The pin of `gguf` must be no older than this build. */
 const BUILD = 8646;
@@ -14,28 +15,6 @@ const OWN = "TOOLTUTOR_LLAMA_CPP";
 
 export const converterPython = () =>
   ensureSeparatePython("gguf", "kernels/export/gguf_requirements.txt");
-
-export const lastLines = (log: string) => log.trim().split("\n").slice(-6).join("\n");
-
-/** Runs a step to its end. A failure quotes the end of its log, then `cure`. */
-export async function runStep(
-  step: string,
-  [program, ...args]: string[],
-  signal: AbortSignal,
-  cure = "",
-): Promise<void> {
-  signal.throwIfAborted();
-  const ran = await new Deno.Command(program, { args, env: { HF_HUB_OFFLINE: "1" }, signal })
-    .output();
-  signal.throwIfAborted();
-  if (ran.success) return;
-  const log = lastLines(new TextDecoder().decode(ran.stderr));
-  throw new TooltutorError(
-    ran.signal === "SIGKILL"
-      ? `${step} was killed, most likely for want of memory.`
-      : `${step} failed:\n${messageOf(log)}\n${cure}`.trim(),
-  );
-}
 
 function install(signal: AbortSignal): Promise<string> {
   const folder = homePath(`llama.cpp-${BUILD}`);

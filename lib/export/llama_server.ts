@@ -9,7 +9,8 @@ import type { Reply } from "../models/model.ts";
 import { chatFields, OPENAI_ID_PATTERN } from "../models/openai_format.ts";
 import type { DecisionRow } from "../traces/decisions.ts";
 import type { ExportSettings, Runner, RunOptions } from "./format.ts";
-import { lastLines, llamaProgram } from "./llama_cpp.ts";
+import { llamaProgram } from "./llama_cpp.ts";
+import { lastLines } from "./step.ts";
 
 const TIMEOUT_MS = 600_000;
 

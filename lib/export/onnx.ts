@@ -3,15 +3,15 @@ import { existsSync } from "node:fs";
 import { copyFile, mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../config/errors.ts";
 import { packagePath, readJson, writeJson } from "../config/files.ts";
 import { Progress } from "../display/progress.ts";
-import { printable } from "../display/view.ts";
-import { NO_TELEMETRY, openOnnx } from "../models/onnx.ts";
+import { openOnnx } from "../models/onnx.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { RECORD_FILE } from "../trainer/merge.ts";
 import { type ExportSettings, type Format, runnerOf } from "./format.ts";
+import { runStep } from "./step.ts";
 
 /** By transformers.js's name: the converter's name, and the file in which that library looks. */
 const PRECISIONS: Record<string, { built: string; file: string }> = {
@@ -48,23 +48,13 @@ function refuseUnknown({ model_type, rope_parameters }: z.output<typeof configSc
 async function convert(merged: string, draft: string, { precision, signal }: ExportSettings) {
   const { built, file } = PRECISIONS[precision];
   const python = await ensureSeparatePython("onnx", "kernels/export/onnx_requirements.txt");
-  signal.throwIfAborted();
   await using bar = new Progress("Converting to ONNX", 1);
   bar.update(0);
   await mkdir(join(draft, "onnx"));
-  const ran = await new Deno.Command(python, {
-    args: [packagePath("kernels/export/to_onnx.py"), merged, join(draft, "onnx", file), built],
-    env: { ...NO_TELEMETRY, HF_HUB_OFFLINE: "1", TQDM_DISABLE: "1" },
-    signal,
-  }).output();
-  signal.throwIfAborted();
-  if (ran.success) return bar.update(1);
-  const lastLines = new TextDecoder().decode(ran.stderr).trim().split("\n").slice(-5).join("\n");
-  throw new TooltutorError(
-    ran.signal === "SIGKILL"
-      ? "The ONNX converter was killed, most likely for want of memory. It holds the whole model."
-      : messageOf(`The ONNX converter failed:\n${printable(lastLines)}`),
-  );
+  const script = packagePath("kernels/export/to_onnx.py");
+  const command = [python, script, merged, join(draft, "onnx", file), built];
+  await runStep("The ONNX converter", command, signal);
+  bar.update(1);
 }
 
 /** transformers.js reads a template only from tokenizer_config.json. */
