@@ -4,11 +4,10 @@ import { TINT } from "../display/html.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { LiveOutput } from "../display/output.ts";
 import { DISPLAY, type View, Viewable } from "../display/view.ts";
-import { LocalModel, openModel } from "../models/local.ts";
 import type { ModelName } from "../models/model_files.ts";
 import type { Model, Reply } from "../models/model.ts";
-import { loadModel } from "../models/spec.ts";
-import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
+import { openNamed, thresholdSavedWith } from "../models/named.ts";
+import { thresholdInForce } from "../models/threshold.ts";
 import { openTools } from "../tools/project.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { Message } from "../traces/trace.ts";
@@ -116,10 +115,9 @@ export class Chat extends Viewable implements AsyncDisposable {
 }
 
 type Spec = `${string}:${string}`;
-export const isSpec = (name: string): name is Spec => name.includes(":");
 
 export interface OpenChatOptions {
-  /** "tuned" by default; or "base", a spec such as `onnx:FOLDER`, or an open model. */
+  /** "tuned" by default; or "base", `job:ID`, a spec such as `onnx:FOLDER`, or an open model. */
   model?: ModelName | Spec | Model;
   /** The project's by default. */
   tools?: Tool[];
@@ -128,14 +126,10 @@ export interface OpenChatOptions {
 export async function openChat(project: Project, options: OpenChatOptions = {}): Promise<Chat> {
   const { model = "tuned", tools = await openTools(project) } = options;
   const { max_tool_rounds, max_new_tokens } = project.config.chat;
-  const { device, bf16 } = project.config.training;
-  const opened = typeof model !== "string"
-    ? model
-    : await (isSpec(model) ? loadModel(model, { device, bf16 }) : openModel(project, model));
-  const job = opened instanceof LocalModel ? opened.tuning?.job : undefined;
+  const opened = typeof model === "string" ? await openNamed(project, model) : model;
   return new Chat(opened, {
     tools,
-    threshold: await thresholdInForce(project, await savedThreshold(project, { job })),
+    threshold: await thresholdInForce(project, await thresholdSavedWith(project, opened)),
     maxToolRounds: max_tool_rounds,
     maxNewTokens: max_new_tokens,
   });

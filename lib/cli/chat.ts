@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError } from "commander";
 import process from "node:process";
 import { createInterface } from "node:readline";
-import { type Chat, isSpec, openChat, type Turn } from "../agents/chat.ts";
+import { type Chat, openChat, type Turn } from "../agents/chat.ts";
 import { messageOf } from "../config/errors.ts";
 import { openProject } from "../config/project.ts";
 import { printable } from "../display/view.ts";
-import { isProjectModel } from "../eval/subject.ts";
+import { isModelName, MODEL_FORMS } from "../models/named.ts";
 import { formatOf } from "../serve/prose.ts";
 import { linesOf, linesView } from "../traces/view.ts";
 import { projectCommand } from "./shared.ts";
@@ -55,13 +55,13 @@ async function chatInTerminal(chat: Chat, json: boolean): Promise<void> {
 }
 
 function modelName(name: string): string {
-  if (isProjectModel(name) || isSpec(name)) return name;
-  throw new InvalidArgumentError("It accepts tuned, base, or a spec such as onnx:FOLDER.");
+  if (isModelName(name)) return name;
+  throw new InvalidArgumentError(`It accepts ${MODEL_FORMS}.`);
 }
 
 export function addChat(tt: Command): void {
   projectCommand(tt, "chat", "talk to the model, one line of standard input a turn")
-    .option("--model <name>", "tuned (the default), base or a spec", modelName)
+    .option("--model <name>", "tuned (the default), base, job:ID or a spec", modelName)
     .action(async ({ json, config, model }) => {
       await using chat = await openChat(await openProject({ config }), { model });
       await chatInTerminal(chat, json);

@@ -4,8 +4,8 @@ import { openProject } from "../config/project.ts";
 import { compareRuns } from "../eval/compare.ts";
 import { evaluate } from "../eval/evaluate.ts";
 import { notesOn } from "../eval/notes.ts";
-import { isModelName, MODEL_FORMS } from "../eval/subject.ts";
 import { chooseThreshold } from "../eval/threshold.ts";
+import { isModelName, MODEL_FORMS } from "../models/named.ts";
 import { cacheOption, jsonCommand, print, projectCommand, settingOption, upTo } from "./shared.ts";
 
 function addModel(name: string, earlier: string[] = []): string[] {

@@ -9,6 +9,7 @@ import { announce } from "../display/output.ts";
 import { Link } from "../generate/link.ts";
 import { Meter } from "../generate/meter.ts";
 import { teacherSpec } from "../generate/role.ts";
+import { checkModelName, isProjectModel, MODEL_FORMS } from "../models/named.ts";
 import { questionDigest } from "../trainer/job_folder.ts";
 import { bestJob } from "../trainer/tuning.ts";
 import { loadBenchmark } from "./benchmark.ts";
@@ -21,7 +22,7 @@ import { Report } from "./report.ts";
 import { runRows } from "./run_rows.ts";
 import { type ScoredRow, withheld } from "./scored_row.ts";
 import { workedExamples } from "./shots.ts";
-import { isModelName, isProjectModel, MODEL_FORMS, openSubject, type Subject } from "./subject.ts";
+import { openSubject, type Subject } from "./subject.ts";
 import { baselinesOf, type ModelSummary, summariseModel, type Summary } from "./summary.ts";
 import { openToolbox, type Toolbox } from "./toolbox.ts";
 
@@ -65,10 +66,7 @@ async function defaultModels(project: Project): Promise<string[]> {
 
 function checkModels(models: string[]): void {
   if (!models.length) throw new TooltutorError(`Name a model to evaluate: ${MODEL_FORMS}.`);
-  const unknown = models.find((name) => !isModelName(name));
-  if (unknown !== undefined) {
-    throw new TooltutorError(`There is no model "${unknown}". Use ${MODEL_FORMS}.`);
-  }
+  models.forEach(checkModelName);
 }
 
 /** Says so if the model, or its threshold, has met these rows before. */

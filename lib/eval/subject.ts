@@ -2,25 +2,19 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { TooltutorError } from "../config/errors.ts";
 import { readJson } from "../config/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import type { Link } from "../generate/link.ts";
-import { FREE, isLocal, openBySpec, Role, teacherSettings, teacherSpec } from "../generate/role.ts";
+import { FREE, Role, teacherSettings, teacherSpec } from "../generate/role.ts";
 import type { CarriedModel } from "../models/carried.ts";
-import { HOSTED_PREFIXES } from "../models/hosted.ts";
-import { LocalModel, openModel } from "../models/local.ts";
-import { MODEL_NAMES, type ModelName } from "../models/model_files.ts";
+import type { LocalModel } from "../models/local.ts";
+import { folderOf, isHosted, isProjectModel, openNamed } from "../models/named.ts";
 import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
-import { openJob } from "../trainer/jobs.ts";
 import type { SavedThreshold } from "../trainer/threshold_file.ts";
-import { baseModelOf, tuningOf } from "../trainer/tuning.ts";
 
 export type Loop = "native" | "staged";
 
-export const MODEL_FORMS =
-  "base, tuned, job:ID, or a spec such as openai:MODEL, hf:ID_OR_PATH or onnx:FOLDER";
 const STAGE_PROMPTS = ["router", "query_writer", "critique", "answerer"];
 /** A call of several arguments or a whole answer needs more room than a decision. */
 const LOCAL_REPLY_TOKENS = 256;
@@ -37,20 +31,6 @@ export interface Subject extends AsyncDisposable {
   /** Gives the chance of a call, which an endpoint does not. */
   local?: LocalModel | CarriedModel;
   role: Role;
-}
-
-export const isProjectModel = (name: string): name is ModelName =>
-  MODEL_NAMES.includes(name as ModelName);
-const isHosted = (name: string) => HOSTED_PREFIXES.some((prefix) => name.startsWith(prefix));
-
-export function isModelName(name: string): boolean {
-  return isProjectModel(name) || isHosted(name) || /^(hf|onnx|job):./.test(name);
-}
-
-/** The adapter's folder in an `hf:` spec, or else the model's, if it is on this machine. */
-export function folderOf(name: string): string | undefined {
-  const path = isLocal(name) ? name.replace(/^\w+:/, "").split("+lora:").at(-1)! : "";
-  return path && existsSync(path) && statSync(path).isDirectory() ? path : undefined;
 }
 
 /** Its metadata is at the top, and so one folder up from an epoch's checkpoint. */
@@ -80,25 +60,6 @@ async function loopOf(project: Project, name: string): Promise<Loop> {
     );
   }
   return "staged";
-}
-
-async function openJobModel(project: Project, name: string): Promise<LocalModel> {
-  const job = await openJob(project, name.slice("job:".length));
-  if (!existsSync(job.adapter)) {
-    throw new TooltutorError(`Job ${job.id} has no adapter yet. Train it to its end first.`);
-  }
-  const { training: { device, bf16, max_seq_length }, project: { today } } = project.config;
-  const [{ folder: weights }, adapter] = [await baseModelOf(job), resolve(job.adapter)];
-  const files = { weights, adapter, tokenizerFolder: adapter, tuning: await tuningOf(job) };
-  const limit = { tokens: max_seq_length, isSetting: true };
-  const four_bit = job.spec.settings.load_in_4bit;
-  return await LocalModel.load(name, files, { device, bf16, four_bit, today, limit });
-}
-
-async function openLocal(project: Project, name: string): Promise<LocalModel> {
-  if (isProjectModel(name)) return await openModel(project, name);
-  if (name.startsWith("job:")) return await openJobModel(project, name);
-  return await openBySpec(name, project.config.training) as LocalModel;
 }
 
 /** A hosted model is priced and paced as the teacher is, if it is the teacher. */
@@ -142,7 +103,7 @@ export async function openSubject(
     return { ...facts, role, [Symbol.asyncDispose]: close };
   }
 
-  const local = carried?.model ?? await openLocal(project, name);
+  const local = carried?.model ?? await openNamed(project, name) as LocalModel;
   const close = () => local[Symbol.asyncDispose]();
   const job = local.tuning?.job;
   const saved = await savedThreshold(project, { job, folder })

@@ -6,6 +6,7 @@ import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { openModel } from "../models/local.ts";
 import type { Reply } from "../models/model.ts";
+import { isLocal } from "../models/named.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import type { Pair, RejectedTurn } from "../traces/pair.ts";
 import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
@@ -13,7 +14,7 @@ import { ADAPTER_WEIGHTS, sha256Of } from "../trainer/inputs.ts";
 import { bestJob, failForWantOfAdapter } from "../trainer/tuning.ts";
 import type { Link } from "./link.ts";
 import { mistakeIn } from "./mistakes.ts";
-import { isLocal, Role, type RoleSettings, teacherSettings } from "./role.ts";
+import { Role, type RoleSettings, teacherSettings } from "./role.ts";
 import { studentSettings } from "./student.ts";
 
 /** `name` is for people. The spec keys the cache, so it changes whenever the weights do. */

@@ -2,9 +2,10 @@ import type { Request } from "../agents/stages.ts";
 import { messageOf, TooltutorError } from "../config/errors.ts";
 import type { Config } from "../config/schema.ts";
 import { fillForm } from "../models/form.ts";
-import { HOSTED_PREFIXES, openHosted } from "../models/hosted.ts";
+import { openHosted } from "../models/hosted.ts";
 import { LocalModel } from "../models/local.ts";
 import type { Model, Reply } from "../models/model.ts";
+import { isHosted, isLocal } from "../models/named.ts";
 import { loadModel } from "../models/spec.ts";
 import { pacer, ServiceError } from "../runtime/requests.ts";
 import { estimateTokens } from "../tools/fit.ts";
@@ -35,17 +36,15 @@ export function costOf({ inputTokens, outputTokens }: Reply["usage"], price = FR
   return (inputTokens * price.input + outputTokens * price.output) / 1e6;
 }
 
-export const isLocal = (spec: string): boolean => /^(hf|onnx):/.test(spec);
-
 /** `teacher.model` is a whole spec, or a name that `teacher.provider` serves. */
 export function teacherSpec({ provider, model }: Config["teacher"]): string {
-  const isSpec = isLocal(model) || HOSTED_PREFIXES.some((prefix) => model.startsWith(prefix));
+  const isSpec = isLocal(model) || isHosted(model);
   return isSpec ? model : `${provider.toLowerCase()}:${model}`;
 }
 
 /** The run does the retrying, so that each attempt waits its turn under the rate limit. */
 export function openBySpec(spec: string, { device, bf16 }: Config["training"]): Promise<Model> {
-  return HOSTED_PREFIXES.some((prefix) => spec.startsWith(prefix))
+  return isHosted(spec)
     ? openHosted(spec, { retries: 0, timeoutSeconds: TIMEOUT_SECONDS })
     : loadModel(spec, { device, bf16 });
 }

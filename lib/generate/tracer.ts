@@ -6,6 +6,7 @@ import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { settingOf } from "../config/tool_trainer.ts";
 import { announce } from "../display/output.ts";
+import { isLocal } from "../models/named.ts";
 import { SEARCH_SPEC, type ToolSet, toolSetOf } from "../tools/project.ts";
 import { runCall, TOOL_SECONDS } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
@@ -16,7 +17,7 @@ import { writtenKind } from "./filters.ts";
 import { answerGuided } from "./guided.ts";
 import type { Link } from "./link.ts";
 import { answerNatively, type NativeLoop } from "./native.ts";
-import { isLocal, Role, teacherSettings } from "./role.ts";
+import { Role, teacherSettings } from "./role.ts";
 import { openSearcher, type Searcher, type SearcherOptions } from "./searcher.ts";
 import { answerForStudent, routingFor, studentSettings } from "./student.ts";
 

@@ -1,14 +1,11 @@
 /** The models behind a server, each opened at its first use and again after its worker dies. */
 import { existsSync } from "node:fs";
-import { isSpec } from "../agents/chat.ts";
 import { messageOf, TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { folderOf, isProjectModel } from "../eval/subject.ts";
-import { type LocalModel, openModel } from "../models/local.ts";
 import type { Model } from "../models/model.ts";
-import { loadModel } from "../models/spec.ts";
-import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
+import { checkModelName, openNamed, thresholdSavedWith } from "../models/named.ts";
+import { thresholdInForce } from "../models/threshold.ts";
 import { WorkerEnded } from "../runtime/worker.ts";
 import { bestJob } from "../trainer/tuning.ts";
 import { ApiError } from "./errors.ts";
@@ -34,15 +31,9 @@ export class ServedModel {
 
   async #open(): Promise<OpenModel> {
     const [project, source] = [this.#project, this.#source];
-    const { device, bf16 } = project.config.training;
-    const model = typeof source !== "string"
-      ? source
-      : await (isProjectModel(source)
-        ? openModel(project, source)
-        : loadModel(source, { device, bf16 }));
+    const model = typeof source === "string" ? await openNamed(project, source) : source;
     try {
-      const job = (model as Partial<LocalModel>).tuning?.job;
-      const saved = await savedThreshold(project, { job, folder: folderOf(this.name) });
+      const saved = await thresholdSavedWith(project, model);
       return { model, threshold: await thresholdInForce(project, saved) };
     } catch (error) {
       if (model !== source) await model.close();
@@ -96,10 +87,7 @@ export class Catalogue {
     if (!names.length || new Set(names).size < names.length) {
       throw new TooltutorError("Give one or more models to serve, each with a name of its own.");
     }
-    const odd = given?.find((m) => typeof m === "string" && !isProjectModel(m) && !isSpec(m));
-    if (odd !== undefined) {
-      throw new TooltutorError(`"${odd}" is no model. Use tuned, base, or a spec such as hf:PATH.`);
-    }
+    given?.filter((source) => typeof source === "string").forEach(checkModelName);
     return new Catalogue(models, `Use ${names.join(" or ")}.${untrained ? ` ${UNTRAINED}` : ""}`);
   }
 

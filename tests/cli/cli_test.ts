@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { writeText } from "../../lib/config/files.ts";
+import { openChat } from "../../lib/mod.ts";
 import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";
 
@@ -184,6 +185,25 @@ Deno.test("the flow, from the command line", async (t) => {
       stderr,
     );
   });
+
+  await t.step(
+    "a job or its adapter's folder chats with the threshold that is kept there",
+    async () => {
+      const copy = tempDir();
+      await step("train", "--output", copy);
+      for (const model of [`job:${job.id}`, `hf:${await tinyModel()}+lora:${copy}`]) {
+        await using chat = await openChat(project, { model });
+        const asked = [];
+        const reply = chat.model.chat.bind(chat.model);
+        chat.model.chat = (
+          messages,
+          options,
+        ) => (asked.push(options.threshold), reply(messages, options));
+        await chat.say("Hi");
+        assert.deepEqual(asked, [1]);
+      }
+    },
+  );
 
   await t.step("a result says when its inputs have changed", async () => {
     assert.doesNotMatch((await step("merge")).stderr, /changed/);

@@ -145,7 +145,7 @@ Deno.test("settings that make no sense are refused before listening", async () =
     [{ port: 70_000 }, /port/],
     [{ models: [] }, /one or more/],
     [{ models: ["base", "base"] }, /name of its own/],
-    [{ models: ["tunde"] }, /"tunde" is no model/],
+    [{ models: ["tunde"] }, /no model "tunde"/],
     [{ models: ["tuned"] }, /no tuned model yet/],
     [{ allowHosts: ["https://proxy.test"] }, /no scheme/],
   ];
