@@ -6,7 +6,8 @@ import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { openModel } from "../models/local.ts";
 import type { Reply } from "../models/model.ts";
-import { isLocal } from "../models/named.ts";
+import { folderOf, isLocal } from "../models/named.ts";
+import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import type { Pair, RejectedTurn } from "../traces/pair.ts";
 import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
@@ -18,7 +19,7 @@ import { Role, type RoleSettings, teacherSettings } from "./role.ts";
 import { studentSettings } from "./student.ts";
 
 /** `name` is for people. The spec keys the cache, so it changes whenever the weights do. */
-type Student = RoleSettings & { name: string };
+type Student = RoleSettings & { name: string; job?: string };
 
 async function namedStudent(project: Project, spec: string): Promise<Student> {
   const { config } = project;
@@ -47,6 +48,7 @@ async function studentOf(project: Project): Promise<Student> {
   return {
     ...studentSettings(project),
     name: job ? `the tuned model of job ${job.id}` : `the base model, ${training.base_model}`,
+    job: job?.id,
     spec: `hf:${model}${evaluation.load_in_4bit ? " in 4 bits" : ""}`,
     open: () => openModel(project, job ? "tuned" : "base"),
   };
@@ -70,8 +72,13 @@ export class Examiner implements AsyncDisposable {
   }
 
   static async open(project: Project, link: Link): Promise<Examiner> {
-    const { max_new_tokens: maxNewTokens, threshold } = project.config.chat;
-    return new Examiner({ ...await studentOf(project), maxNewTokens }, threshold, link);
+    const student = await studentOf(project);
+    const saved = await savedThreshold(project, {
+      job: student.job,
+      folder: folderOf(student.name),
+    });
+    const maxNewTokens = project.config.chat.max_new_tokens;
+    return new Examiner({ ...student, maxNewTokens }, await thresholdInForce(project, saved), link);
   }
 
   /** All that a pair depends on, besides its trace. */

@@ -4,6 +4,7 @@ import { jsonLines } from "../../lib/config/files.ts";
 import { openArchive } from "../../lib/launchers/archive.ts";
 import { writeBundle } from "../../lib/launchers/bundle.ts";
 import { generate, openProject, train } from "../../lib/mod.ts";
+import { saveThreshold } from "../../lib/models/threshold.ts";
 import { fetchBaseModel } from "../../lib/runtime/hub.ts";
 import { replyOf } from "../../lib/tokenize/examples.ts";
 import { tokenizePairs } from "../../lib/tokenize/pairs.ts";
@@ -45,6 +46,15 @@ Deno.test("SFT, pairs from its mistakes, then DPO from its adapter", async (t) =
     summary.mistakes.missed_call,
     data.train.filter((t) => t.messages[1].tool_calls).length,
   );
+
+  await t.step("the student decides by its saved threshold, as in chat", async () => {
+    const saved = { format: 1, job: sft.id, threshold: 0, budget: 1, benchmark: "b", rows: "r" };
+    await saveThreshold(project, saved);
+    const output = project.path("eager.jsonl");
+    const { mistakes } =
+      (await generate(project, { mode: "preference", output, limit: 6 })).summary;
+    assert.ok(mistakes.needless_call > 0 && mistakes.missed_call === 0);
+  });
 
   const job = await train(dpo);
   await job.watch();
