@@ -11,7 +11,7 @@ import { readQuestions } from "../eval/benchmark.ts";
 import { outcomeOf } from "../eval/decide.ts";
 import { UNLABELLED } from "../eval/score.ts";
 import { rate } from "../eval/statistics.ts";
-import { boundedPrompt } from "../models/local.ts";
+import { boundedPrompt } from "../models/prompt_limit.ts";
 import { loadData } from "../tools/project.ts";
 import { classesOf, type DecisionRow, decisionRows, evenSample } from "../traces/decisions.ts";
 import { holdsTraces, readTraces } from "../traces/read.ts";

@@ -5,7 +5,7 @@ import { readJson, withLock, writeJson, writeText, writeWhole } from "../config/
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
-import { contextLimit } from "../models/local.ts";
+import { contextLimit } from "../models/prompt_limit.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { merge } from "../trainer/merge.ts";

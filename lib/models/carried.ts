@@ -9,7 +9,7 @@ import { type Replies, repliesSchema } from "../trainer/cargo.ts";
 import type { Job } from "../trainer/job.ts";
 import { type Tuning, tuningOf } from "../trainer/tuning.ts";
 import { type DecodeOptions, type DecodeRequest, endOf, replyFrom } from "./decode.ts";
-import { boundedPrompt } from "./local.ts";
+import { boundedPrompt } from "./prompt_limit.ts";
 import type { Reply } from "./model.ts";
 import type { ModelName } from "./model_files.ts";
 

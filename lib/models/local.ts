@@ -1,9 +1,7 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
-import { join } from "node:path";
 import { z } from "zod";
-import { PromptTooLong, TooltutorError } from "../config/errors.ts";
-import { readJson } from "../config/files.ts";
+import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { View, Viewable } from "../display/view.ts";
 import { Worker } from "../runtime/worker.ts";
@@ -15,6 +13,7 @@ import { decode, type DecodeOptions, type DecodeRequest, type Offer } from "./de
 import { type Engine, workerEngine } from "./engine.ts";
 import type { ChatOptions, CompleteOptions, Model, Reply } from "./model.ts";
 import { filesOf, MODEL_NAMES, type ModelLocation, type ModelName } from "./model_files.ts";
+import { type PromptLimit, promptWithin, withinLimit } from "./prompt_limit.ts";
 
 const DEFAULT_NEW_TOKENS = 160;
 
@@ -23,41 +22,13 @@ export interface LoadSettings {
   bf16: boolean;
   four_bit: boolean;
   today: string | null;
-  /** The longest prompt. The project's is a setting; any other is the model's own. */
-  limit: { tokens: number; isSetting: boolean };
-}
-
-const contextSchema = z.object({ max_position_embeddings: z.int().default(Infinity) });
-
-/** The limit of the model in `folder`, by its own config. */
-export async function contextLimit(folder: string): Promise<LoadSettings["limit"]> {
-  const config = await readJson(join(folder, "config.json"), contextSchema);
-  return { tokens: config.max_position_embeddings, isSetting: false };
-}
-
-function withinLimit(ids: number[], { tokens, isSetting }: LoadSettings["limit"]): number[] {
-  if (ids.length < tokens) return ids;
-  throw new PromptTooLong(
-    `The conversation is ${ids.length} tokens long, over ` +
-      (isSetting
-        ? `training.max_seq_length (${tokens}). Shorten it, start a new one, or raise that setting.`
-        : `the ${tokens} that this model can read. Shorten it, or start a new one.`),
-  );
-}
-
-export function boundedPrompt(
-  tokenizer: ChatTokenizer,
-  messages: Message[],
-  tools: ToolSpec[],
-  maxLength: number,
-): number[] {
-  return withinLimit(tokenizer.prompt(messages, tools), { tokens: maxLength, isSetting: true });
+  limit: PromptLimit;
 }
 
 /** A checkpoint that a worker holds, on this machine or an SSH host, or an ONNX export. */
 export class LocalModel extends Viewable implements Model {
   readonly #engine: Engine;
-  readonly #limit: LoadSettings["limit"];
+  readonly #limit: PromptLimit;
   readonly #offer: Offer = (ids) => this.#engine.offer(ids);
 
   constructor(
@@ -66,7 +37,7 @@ export class LocalModel extends Viewable implements Model {
     /** Where a tuned model came from. */
     readonly tuning: Tuning | undefined,
     engine: Engine,
-    limit: LoadSettings["limit"],
+    limit: PromptLimit,
   ) {
     super();
     this.#engine = engine;
@@ -105,7 +76,7 @@ export class LocalModel extends Viewable implements Model {
 
   /** The ids for a conversation, or an error if it is too long to reply to. */
   prompt(messages: Message[], tools: ToolSpec[]): number[] {
-    return withinLimit(this.tokenizer.prompt(messages, tools), this.#limit);
+    return promptWithin(this.tokenizer, messages, tools, this.#limit);
   }
 
   /** The log-probability of each token of `reply` after `prompt`. */
@@ -139,7 +110,7 @@ export class LocalModel extends Viewable implements Model {
   /** Special tokens that `text` spells are read as such, so it must not come from a stranger. */
   async complete(text: string, options: CompleteOptions = {}): Promise<Reply> {
     if (!text) throw new TooltutorError("The prompt is empty. Give some text to continue.");
-    const prompt = withinLimit(this.tokenizer.encodeDocument(text), this.#limit);
+    const prompt = withinLimit(text, (part) => this.tokenizer.encodeDocument(part), this.#limit);
     const { maxNewTokens = DEFAULT_NEW_TOKENS } = options;
     return (await this.generate([{ prompt }], { ...options, maxNewTokens }))[0];
   }

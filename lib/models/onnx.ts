@@ -6,8 +6,9 @@ import { messageOf, TooltutorError } from "../config/errors.ts";
 import { readJson } from "../config/files.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { RECORD_FILE, recordSchema } from "../trainer/merge.ts";
-import { contextLimit, LocalModel } from "./local.ts";
+import { LocalModel } from "./local.ts";
 import { OnnxEngine } from "./onnx_engine.ts";
+import { contextLimit } from "./prompt_limit.ts";
 
 /** ONNX Runtime would otherwise report each use to its makers. */
 export const NO_TELEMETRY = { ORT_DISABLE_TELEMETRY: "1" };

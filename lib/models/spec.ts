@@ -5,8 +5,9 @@ import type { Config } from "../config/schema.ts";
 import { protectKernelFromStop } from "../display/interrupt.ts";
 import { fetchModel } from "../runtime/hub.ts";
 import { HOSTED_PREFIXES, type HostedModel, openHosted } from "./hosted.ts";
-import { contextLimit, LocalModel } from "./local.ts";
+import { LocalModel } from "./local.ts";
 import { openOnnx } from "./onnx.ts";
+import { contextLimit } from "./prompt_limit.ts";
 
 export interface LoadModelOptions extends Partial<Pick<Config["training"], "device" | "bf16">> {
   /** Where keys are looked for after the environment: `.env` by default. */

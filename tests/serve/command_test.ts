@@ -60,6 +60,9 @@ Deno.test("tt serve runs real weights, and outlives its worker", async (test) =>
   await test.step("a prompt that is too long is refused", async () => {
     const expected = { status: 400, code: "context_length_exceeded" };
     await assert.rejects(ask("word ".repeat(20_000), { stream: true }), expected);
+    // By its start alone, and yet a text of few, long tokens is taken.
+    await assert.rejects(ask("word ".repeat(150_000)), /more than 4096 tokens long/);
+    assert.ok((await ask(`${"-".repeat(64)}\n`.repeat(600))).usage.prompt_tokens < 2048);
   });
 
   await test.step("a reply that the worker dies in fails, and the next is right", async () => {
