@@ -12,7 +12,7 @@ export function addExport(tt: Command): void {
         .makeOptionMandatory(),
     )
     .option("--output <folder>", "for the model (default: outputs/export/FORMAT)")
-    .option("--precision <name>", `the first by default; ${precisions.join("; ")}`)
+    .option("--precision <name>", `${precisions.join("; ")} (default: by the model's size)`)
     .option("--rows <count>", "the most rows to check it on", upTo(1e9), DEFAULT_ROWS)
     .option("--data <file>", "traces or questions to check it on (default: the held-out traces)")
     .option("--repo <owner/name>", "hub: the repository, which is made if need be")

@@ -15,6 +15,7 @@ import { gguf } from "./gguf.ts";
 import { hub, HUB_NAME, HubRepo } from "./hub.ts";
 import { evaluationOf, modelCard } from "./model_card.ts";
 import { onnx } from "./onnx.ts";
+import { defaultPrecision } from "./precision.ts";
 import { EXPORT_FILE, exportSchema, filesIn, refuseToReplaceOthers } from "./record.ts";
 import { ExportedModel } from "./view.ts";
 import { vllm } from "./vllm.ts";
@@ -27,7 +28,10 @@ export interface ExportOptions {
   format: ExportFormat;
   /** The folder to write: `outputs/export/FORMAT` by default. */
   output?: string;
-  /** For gguf: q8_0 (the default), f16, bf16, f32 or q4_k_m. For onnx: q8, fp32 or q4. */
+  /**
+   * For gguf: q8_0, f16, bf16, f32 or q4_k_m. For onnx: q8, fp32 or q4. The default is 8 bits, or
+   * 32 for a very small model.
+   */
   precision?: string;
   /** The most rows to check it on: 300 by default. */
   rows?: number;
@@ -91,13 +95,14 @@ async function settingsFor(project: Project, merged: string) {
 async function run(project: Project, options: ExportOptions, signal: AbortSignal) {
   const { format: kind, output = project.output("export", kind), repo, dryRun } = options;
   const format = FORMATS[kind];
-  const { precision = format.precisions[0], evaluation = project.output("eval") } = options;
+  const { evaluation = project.output("eval") } = options;
   // Whatever can be refused is, before the slow steps.
   await refuseToReplaceOthers(output);
   const target = repo && !dryRun ? await HubRepo.named(repo, options.public ?? false) : undefined;
   const { specs: tools } = await toolSetOf(project);
   const rows = await chooseRows(project, tools, options.rows ?? DEFAULT_ROWS, options.data);
   const merged = await merge(project);
+  const precision = options.precision ?? await defaultPrecision(format, merged);
   const settings: ExportSettings = {
     ...await settingsFor(project, merged.folder),
     precision,

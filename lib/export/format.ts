@@ -55,6 +55,8 @@ export function runnerOf(model: LocalModel, name: string): Runner {
 export interface Format {
   /** The first is the default. */
   precisions: readonly [string, ...string[]];
+  /** The default for a very small model. */
+  unrounded?: string;
   /** Fills the empty folder `draft` from the folder `merged`. Both paths are absolute. */
   write(merged: string, draft: string, settings: ExportSettings): Promise<void>;
   /** Loads what `write` wrote. The folder is renamed afterwards, so no file may name its path. */

@@ -15,6 +15,7 @@ const WRITTEN_BY_CONVERTER = ["q8_0", "f16", "bf16", "f32"] as const;
 
 export const gguf: Format = {
   precisions: [...WRITTEN_BY_CONVERTER, "q4_k_m"],
+  unrounded: "f32",
 
   async write(merged, draft, settings) {
     const { name, precision, signal } = settings;

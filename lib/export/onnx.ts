@@ -74,6 +74,7 @@ async function writeGeneration(merged: string, draft: string, end: number): Prom
 
 export const onnx: Format = {
   precisions: Object.keys(PRECISIONS) as [string, ...string[]],
+  unrounded: "fp32",
 
   async write(merged, draft, settings) {
     const { precision, tokenizer } = settings;

@@ -17,7 +17,7 @@ const { config, only, rows, precision, scored } = new Command("bench:export")
   .addOption(new Option("--only <format>", "both by default").choices(["gguf", "onnx"]))
   .option("--rows <count>", "in all", upTo(1e6), 300)
   .option("--scored <count>", "test rows for tt eval to put to llama-server", upTo(1e6), 40)
-  .option("--precision <name>", "with --only; 8 bits by default")
+  .option("--precision <name>", "with --only; tt export's default otherwise")
   .parse(Deno.args, { from: "user" }).opts();
 
 const project = await openProject({ config });

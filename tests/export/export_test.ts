@@ -10,6 +10,7 @@ import { llamaProgram } from "../../lib/export/llama_cpp.ts";
 import { LlamaServer } from "../../lib/export/llama_server.ts";
 import { modelCard } from "../../lib/export/model_card.ts";
 import { modelfile } from "../../lib/export/modelfile.ts";
+import { defaultPrecision } from "../../lib/export/precision.ts";
 import { evaluate, openProject } from "../../lib/mod.ts";
 import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
 import * as h from "../helpers.ts";
@@ -27,6 +28,7 @@ const ran = await h.tt([
   "export",
   "--format",
   "gguf",
+  "--precision=q8_0",
   "--config",
   config,
   "--data",
@@ -80,6 +82,24 @@ Deno.test("a GGUF export is checked through llama-server, and says what it came 
   assert.equal(job, JSON.parse(read(project.output("merged"), "tooltutor.json")).job);
   assert.deepEqual([precision, files["model.gguf"]], ["q8_0", Deno.statSync(file).size]);
   assert.deepEqual(readdirSync(gguf.folder).sort(), ["Modelfile", "export.json", "model.gguf"]);
+});
+
+Deno.test("by default a very small model keeps 32 bits, and a larger one gets 8", async () => {
+  const open = alwaysAnswers;
+  const options = { format: "gguf", output: h.tempDir(), data };
+  const { record } = await withFormat("gguf", { open }, () => exportModel(project, options));
+  assert.equal(record.precision, "f32");
+  assert.ok(record.files["model.gguf"] > gguf.files["model.gguf"]);
+
+  const folder = h.tempDir();
+  for (const shard of ["1.safetensors", "2.safetensors"]) {
+    using sparse = Deno.createSync(join(folder, shard));
+    sparse.truncateSync(300e6);
+  }
+  const chosen = (format, dtype) => defaultPrecision(format, { folder, record: { dtype } });
+  assert.equal(await chosen(FORMATS.onnx, "float32"), "fp32");
+  assert.equal(await chosen(FORMATS.onnx, "bfloat16"), "q8");
+  assert.equal(await chosen(FORMATS.gguf, "bfloat16"), "q8_0");
 });
 
 Deno.test("llama-server builds training's prompt, returns a call, and answers from its result", async () => {
