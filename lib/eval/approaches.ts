@@ -9,11 +9,11 @@ import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import type { ChatOptions, Model, Reply } from "../models/model.ts";
 import { type DecisionRow, toolNamesIn } from "../traces/decisions.ts";
-import type { Message } from "../traces/trace.ts";
+import type { Message, Trace } from "../traces/trace.ts";
 import { loadBenchmark } from "./benchmark.ts";
 import { type Outcome, outcomeOf } from "./decide.ts";
 import { type DecisionScores, scoreDecisions } from "./score.ts";
-import { workedExamples } from "./shots.ts";
+import { afterExamples, workedExamples } from "./shots.ts";
 import { balanced } from "./view.ts";
 
 export interface Approach {
@@ -74,12 +74,13 @@ function withReactCall(reply: Reply): Reply {
 async function firstReply(
   model: Model,
   style: Approach["style"],
-  examples: Message[],
-  { context, tools }: DecisionRow,
+  examples: Trace[],
+  row: DecisionRow,
   options: ChatOptions,
 ): Promise<Reply> {
+  const [context, { tools }] = [afterExamples(row, examples), row];
   const own = context.filter(({ role }) => role === "system");
-  const turns = [...examples, ...context.slice(own.length)];
+  const turns = context.slice(own.length);
   if (style === "native") return await model.chat([...own, ...turns], { ...options, tools });
   const content = [...own.map((message) => message.content), reactPrompt(tools)].join("\n\n");
   const messages: Message[] = [{ role: "system", content }, ...inReactForm(turns)];

@@ -13,7 +13,7 @@ import { LocalModel } from "../models/local.ts";
 import type { Reply } from "../models/model.ts";
 import { ServiceError } from "../runtime/requests.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
-import { ANSWER, type Message } from "../traces/trace.ts";
+import { ANSWER, type Trace } from "../traces/trace.ts";
 import { attemptInStages, attemptNatively } from "./attempt.ts";
 import { firstReplies, type FirstReply, MALFORMED, outcomeOf, resultOf } from "./decide.ts";
 import { grade } from "./grade.ts";
@@ -31,7 +31,7 @@ export interface RunSettings {
   benchmark: Benchmark;
   journal: Journal;
   prompts: Prompts;
-  examples: Message[];
+  examples: Trace[];
   /** Present where the tools are run and the answers graded. */
   toolbox?: Toolbox;
   judge?: Role;
@@ -209,7 +209,7 @@ export async function runRows(subject: Subject, settings: RunSettings): Promise<
   const { concurrency: given, batch_size } = project.config.evaluation;
   const concurrency = given ?? (local ? batch_size : 1);
   const rows = benchmark.rows.map((row) =>
-    loop === "native" ? { ...row, context: afterExamples(row.context, examples) } : row
+    loop === "native" ? { ...row, context: afterExamples(row, examples) } : row
   );
   const refusals = rows.map((row) => refusalOf(subject, benchmark, row));
   const askable = rows.filter((_, at) => !refusals[at]);

@@ -1,8 +1,8 @@
 import { TooltutorError } from "../config/errors.ts";
 import type { Project } from "../config/project.ts";
 import { loadData } from "../tools/project.ts";
-import { decisionRows, evenSample } from "../traces/decisions.ts";
-import { callsOf, type Message } from "../traces/trace.ts";
+import { type DecisionRow, decisionRows, evenSample } from "../traces/decisions.ts";
+import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 
 /** No question can follow a call that has no result. */
 function closed(messages: Message[]): Message[] {
@@ -13,7 +13,7 @@ function closed(messages: Message[]): Message[] {
 }
 
 /** Chosen by hash from the training split, so no held-out row is ever an example. */
-export async function workedExamples(project: Project, shots: number): Promise<Message[]> {
+export async function workedExamples(project: Project, shots: number): Promise<Trace[]> {
   if (shots === 0) return [];
   const { train } = await loadData(project);
   const single = decisionRows(train).filter(({ context }) => context.length === 1);
@@ -21,10 +21,25 @@ export async function workedExamples(project: Project, shots: number): Promise<M
     throw new TooltutorError(`shots must be a whole number from 0 to ${single.length}.`);
   }
   const chosen = new Set(evenSample(single, shots).map((row) => row.id));
-  return train.filter(({ id }) => chosen.has(id)).flatMap(({ messages }) => closed(messages));
+  return train.filter(({ id }) => chosen.has(id));
 }
 
-export function afterExamples(context: Message[], examples: Message[]): Message[] {
+const namesOf = (tools: ToolSpec[]) => tools.map((tool) => tool.function.name).sort().join(", ");
+
+function offer(tools: ToolSpec[]): Message[] {
+  return [
+    { role: "user", content: `The tools are now: ${namesOf(tools) || "none"}.` },
+    { role: "assistant", content: "OK." },
+  ];
+}
+
+/** Where lists differ, each is named: calls of unlisted tools would teach it to invent names. */
+export function afterExamples({ context, tools }: DecisionRow, examples: Trace[]): Message[] {
+  const differ = examples.some((example) => namesOf(example.tools) !== namesOf(tools));
+  const before = (list: ToolSpec[]) => differ ? offer(list) : [];
+  const turns = examples.flatMap((
+    example,
+  ) => [...before(example.tools), ...closed(example.messages)]);
   const own = context[0].role === "system" ? 1 : 0;
-  return context.toSpliced(own, 0, ...examples);
+  return context.toSpliced(own, 0, ...turns, ...before(tools));
 }

@@ -35,3 +35,19 @@ Deno.test("each approach is scored on the same held-out rows, with shots from tr
   const negative = () => tryApproach(project, blank, { style: "react", shots: -1 });
   assert.match(await refusal(negative), /whole number from 0/);
 });
+
+Deno.test("where tool lists differ, each example and the question follow their own", async () => {
+  const { project } = await newProject({ data: { traces: "data/tools.jsonl" } });
+  const model = scriptedModel(() => "Prose.");
+  await tryApproach(project, model, { style: "native", shots: 4 });
+  for (const { messages, options } of model.asked) {
+    let listed = [];
+    for (const message of messages) {
+      listed = message.content.match(/^The tools are now: (.*)\.$/)?.[1].split(", ") ?? listed;
+      for (const call of callsOf(message)) assert.ok(listed.includes(call.function.name));
+    }
+    const offered = options.tools.map((tool) => tool.function.name).sort();
+    assert.deepEqual(listed, offered.length ? offered : ["none"]);
+  }
+  assert.ok(model.asked[0].messages.some((message) => callsOf(message).length));
+});
