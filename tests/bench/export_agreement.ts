@@ -9,7 +9,8 @@ import { loadData, merge, openProject } from "../../lib/mod.ts";
 import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
 import { decisionRows, evenSample } from "../../lib/traces/decisions.ts";
 import { questionDigest } from "../../lib/trainer/job_folder.ts";
-import { tt } from "../helpers.ts";
+import { sharedPath, tt } from "../helpers.ts";
+import { publicCalls } from "./public_sets.ts";
 
 const { config, only, rows, precision, scored } = new Command("bench:export")
   .description("Checks GGUF and ONNX on balanced rows that the job did not train on.")
@@ -26,6 +27,16 @@ const trainedOn = new Set((await merge(project)).record.origin.questions);
 const { train, validation, test } = await loadData(project);
 const traces = [...test, ...validation, ...train];
 const unseen = decisionRows(traces).filter((row) => !trainedOn.has(questionDigest(row.context)));
+// A job that trained on the whole split leaves too few of them, so public questions make it up.
+const share = rows / new Set(unseen.map((row) => row.expected)).size;
+for (const [tool, spare] of Object.entries(publicCalls(sharedPath("")))) {
+  const lacking = share - unseen.filter((row) => row.expected === tool).length;
+  const added = spare.filter((trace) => !trainedOn.has(questionDigest(trace.messages.slice(0, 1))))
+    .slice(0, Math.max(0, Math.ceil(lacking)));
+  traces.push(...added);
+  unseen.push(...decisionRows(added));
+  console.log(`${added.length} of the rows for ${tool} are CLINC150's.`);
+}
 const chosen = new Set(evenSample(unseen, rows).map((row) => row.id));
 const data = project.output("bench", "export_rows.jsonl");
 await writeJsonLines(data, traces.filter((trace) => chosen.has(trace.id)));

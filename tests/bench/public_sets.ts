@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { parse } from "csv-parse/sync";
+import { calls, user } from "../helpers.ts";
 
 // CLINC150 has only intents. This mapping of them is model-labelled.
 const LIVE_DATA = ["weather", "traffic", "exchange_rate", "flight_status", "travel_alert"];
@@ -25,5 +26,18 @@ export function publicQuestions(folder, part) {
         .filter(([, intent]) => [...LIVE_DATA, ...SMALL_TALK].includes(intent))
         .map(([question, intent]) => [question, LIVE_DATA.includes(intent)]),
     ),
+  };
+}
+
+/** CLINC150's test and validation questions for two tools. Only a call's name means anything. */
+export function publicCalls(folder) {
+  const { test, val } = JSON.parse(Deno.readTextFileSync(join(folder, "clinc150/data_full.json")));
+  const tracesOf = (wanted, call) =>
+    [...test, ...val].filter(([, intent]) => intent === wanted).map(([question], at) => (
+      { id: `clinc150-${wanted}-${at}`, messages: [user(question), call] }
+    ));
+  return {
+    calculator: tracesOf("calculator", calls("calculator", { expression: "0" })),
+    calendar: tracesOf("date", calls("calendar", {})),
   };
 }
