@@ -2,6 +2,7 @@
 import pMap from "p-map";
 import { UnusableReply } from "../agents/stages.ts";
 import { messageOf, TooltutorError } from "../config/errors.ts";
+import { OutageWatch } from "../runtime/outage.ts";
 import { ServiceError } from "../runtime/requests.ts";
 import type { Question } from "../traces/questions.ts";
 import type { Trace } from "../traces/trace.ts";
@@ -10,9 +11,6 @@ import { CapReached } from "./meter.ts";
 import type { Mode, Output, Rejection } from "./output.ts";
 import { CacheMiss, RecordedFailure } from "./recorder.ts";
 import type { Tracer } from "./tracer.ts";
-
-/** After so many rows in a row have used up their retries, the service is taken to be down. */
-const MAX_FAILURES_IN_A_ROW = 8;
 
 export interface RowsOptions {
   input: string;
@@ -68,7 +66,7 @@ export async function eachRow<Row extends Question>(
   { input, concurrency, halt, reject }: Omit<RowsOptions, "keep">,
 ): Promise<unknown> {
   let ending: unknown;
-  let failuresInARow = 0;
+  const outage = new OutageWatch();
 
   const fail = (row: Question, error: unknown) => {
     if (error instanceof UnusableReply) {
@@ -77,13 +75,11 @@ export async function eachRow<Row extends Question>(
     if (!(error instanceof ServiceError) || error.reach === "account") throw error;
     const retry = error.reach === "attempt";
     reject({ ...rejectionOf(row), filter: "failed", reason: error.message, retry });
-    if (!retry || error instanceof RecordedFailure) return;
-    if (++failuresInARow < MAX_FAILURES_IN_A_ROW) return;
-    throw new TooltutorError(`${failuresInARow} rows in a row have failed. ${error.message}`);
+    if (!(error instanceof RecordedFailure)) outage.failed(error);
   };
 
   const attempt = (row: Row) =>
-    work(row).then(() => failuresInARow = 0, (error) => {
+    work(row).then(() => outage.succeeded(), (error) => {
       signal.throwIfAborted();
       fail(row, error);
     });
