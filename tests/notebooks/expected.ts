@@ -170,7 +170,7 @@ export const EXPECTED = {
 
 /** What the prose says of the saved run, which a run on another processor need not repeat. */
 export const CLAIMED = {
-  "01_agent.ipynb": [/Lima.*Lima.*Lima.*after 2 steps/s, /"12 \* 31".*"12 \* 31".*after 3 steps/s],
+  "01_agent.ipynb": [/Lima.*Lima.*Lima.*after 2 steps/s, /Oslo: 17.*"17 \* 17".*after 3 steps/s],
   "02_inline_calls.ipynb": [
     /11\.4%\)\] 5,779,763 people\./,
     /Metro now has \[QA.* 16 lines.*\n.*\[Search\(Dana Whitlowe\) -> His agent/,
