@@ -5,14 +5,14 @@ export { check } from "./display/exercise.ts";
 export { table, type TableOptions } from "./display/table.ts";
 export type { View } from "./display/view.ts";
 
-export { TooltutorError } from "./config/errors.ts";
+export { TooltutorError } from "./base/errors.ts";
 export { type InitOptions, initProject, type InitResult } from "./config/init.ts";
 export { parseConfig, type ParsedConfig } from "./config/parse.ts";
 export { openProject, type OpenProjectOptions, type Project } from "./config/project.ts";
 export type { Config, LauncherName, PresetName, Settings } from "./config/schema.ts";
 
 export { type Conversion, type ConvertOptions, convertTraces } from "./traces/convert.ts";
-export type { Dataset } from "./traces/dataset.ts";
+export type { Dataset } from "./data/dataset.ts";
 export { type Imported, type ImportOptions, importTraces } from "./traces/import.ts";
 export { type ImportedPairs, importPairs, readPairs } from "./traces/import_pairs.ts";
 export type { Pair } from "./traces/pair.ts";
@@ -23,7 +23,8 @@ export { showPair, showTrace, type Source } from "./traces/view.ts";
 
 export { calculator } from "./tools/calculator.ts";
 export { calendar } from "./tools/calendar.ts";
-export { loadData, openTools } from "./tools/project.ts";
+export { openTools } from "./tools/project.ts";
+export { loadData } from "./data/load.ts";
 export { defineTool, type Tool, type ToolDefinition } from "./tools/tool.ts";
 export { localSearch } from "./tools/web_search.ts";
 
@@ -49,10 +50,10 @@ export { showTree, timeSharing } from "./trainer/sharing.ts";
 export { resumeJob, train } from "./trainer/train.ts";
 export { showLora, showNf4 } from "./trainer/weights.ts";
 
-export { type LocalModel, openModel } from "./models/local.ts";
+export { type LocalModel, openModel } from "./models/local/local.ts";
 export type { ModelName } from "./models/model_files.ts";
 export type { ChatOptions, CompleteOptions, Model, Reply } from "./models/model.ts";
-export { type HostedModel, type HostedOptions, openHosted } from "./models/hosted.ts";
+export { type HostedModel, type HostedOptions, openHosted } from "./models/hosted/hosted.ts";
 export { loadModel, type LoadModelOptions } from "./models/spec.ts";
 
 export {
@@ -77,7 +78,7 @@ export { type Approach, compareTrials, type Trial, tryApproach } from "./eval/ap
 export type { RowResult } from "./eval/decide.ts";
 export { evaluate, type EvaluateOptions } from "./eval/evaluate.ts";
 export { compareRuns, type Comparison } from "./eval/compare.ts";
-export type { Report } from "./eval/report.ts";
+export type { Report } from "./eval/report/report.ts";
 export type { ScoredRow } from "./eval/scored_row.ts";
 export type { Summary } from "./eval/summary.ts";
 export { chooseThreshold, type ThresholdChoice } from "./eval/threshold.ts";

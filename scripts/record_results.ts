@@ -1,5 +1,5 @@
 /** Runs every call in the starter traces again and writes the results back: `deno task data`. */
-import { jsonLines, packagePath, writeText } from "../lib/config/files.ts";
+import { jsonLines, packagePath, writeText } from "../lib/base/files.ts";
 import { calculator } from "../lib/tools/calculator.ts";
 import { calendar } from "../lib/tools/calendar.ts";
 import { readCorpus } from "../lib/tools/corpus.ts";

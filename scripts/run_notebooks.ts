@@ -1,8 +1,8 @@
 /** Runs the course at full size in a new project and saves its outputs: `deno task notebooks`. */
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
+import { packagePath, writeText } from "../lib/base/files.ts";
 import { jupyter, notebookNames, prepareCourse } from "../lib/cli/course.ts";
-import { packagePath, writeText } from "../lib/config/files.ts";
 
 /**
  * `deno fmt --check` rejects every notebook with a code cell, even one that it wouldn't change.

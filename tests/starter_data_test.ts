@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { packagePath } from "../lib/config/files.ts";
+import { packagePath } from "../lib/base/files.ts";
 import { loadData, openTools } from "../lib/mod.ts";
 import { SEARCH_SPEC } from "../lib/tools/project.ts";
 import { readTraces } from "../lib/traces/read.ts";

@@ -2,22 +2,22 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
+import { packagePath } from "../lib/base/files.ts";
 import { program } from "../lib/cli/program.ts";
-import { packagePath } from "../lib/config/files.ts";
 import { SETTINGS } from "../lib/config/parse.ts";
 import { exportSchema } from "../lib/export/record.ts";
 import { stateSchema } from "../lib/generate/output.ts";
 import { resultSchema } from "../lib/launchers/result.ts";
 import { runSchema } from "../lib/launchers/run.ts";
-import { thresholdSchema } from "../lib/trainer/threshold_file.ts";
 import { repliesSchema } from "../lib/trainer/cargo.ts";
 import { eventSchema } from "../lib/trainer/events.ts";
 import { jobSpecSchema } from "../lib/trainer/job_folder.ts";
 import { recordSchema } from "../lib/trainer/merge.ts";
+import { thresholdSchema } from "../lib/trainer/threshold_file.ts";
 
 const read = (path) => Deno.readTextFileSync(packagePath(path));
 const LAYERS =
-  "display config runtime traces tools tokenize launchers trainer models agents toolformer benchmarks generate eval export serve cli"
+  "base display config requests runtime traces tools data tokenize launchers trainer models agents eval toolformer generate export serve cli"
     .split(" ");
 
 Deno.test("each folder of lib imports only from those above it", () => {

@@ -1,11 +1,11 @@
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { TINT } from "../display/html.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { LiveOutput } from "../display/output.ts";
 import { DISPLAY, type View, Viewable } from "../display/view.ts";
-import type { ModelName } from "../models/model_files.ts";
 import type { Model, Reply } from "../models/model.ts";
+import type { ModelName } from "../models/model_files.ts";
 import { openNamed, thresholdSavedWith } from "../models/named.ts";
 import { thresholdInForce } from "../models/threshold.ts";
 import { openTools } from "../tools/project.ts";

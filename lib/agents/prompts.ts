@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { faultReport } from "../config/errors.ts";
-import { packagePath, readText } from "../config/files.ts";
+import { faultReport } from "../base/errors.ts";
+import { packagePath, readText } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 
 const MAX_PROMPT_BYTES = 1e6;

@@ -1,6 +1,6 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { TINT } from "../display/html.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { type View, Viewable } from "../display/view.ts";

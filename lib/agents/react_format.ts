@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { messageOf } from "../config/errors.ts";
-import { parseBounded } from "../traces/jsonl.ts";
+import { messageOf } from "../base/errors.ts";
+import { parseBounded } from "../base/json.ts";
 import { callsOf, type Message, type ToolCall, type ToolSpec } from "../traces/trace.ts";
 
 export const OBSERVATION = "Observation:";

@@ -1,10 +1,11 @@
 /** Router, query writer, search, critic and answerer: each stage is one prompt. */
 import { plainWord } from "../models/form.ts";
+import type { Ask } from "../models/model.ts";
 import type { FittedResults } from "../tools/fit.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import type { Message } from "../traces/trace.ts";
 import { fillPrompt, type Prompts } from "./prompts.ts";
-import { type Ask, askForm, askText } from "./stages.ts";
+import { askForm, askText } from "./stages.ts";
 
 const REASONS = ["freshness", "specificity", "beyond_parametric", "parametric_ok", "arithmetic"];
 export const NOT_SEARCHED = "(No search was made, so answer from what you know.)";

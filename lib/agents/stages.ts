@@ -1,20 +1,8 @@
-import { TooltutorError } from "../config/errors.ts";
-import { type Filled, type Form, readForm } from "../models/form.ts";
-import type { Reply } from "../models/model.ts";
-import type { Message, ToolSpec } from "../traces/trace.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { type Filled, readForm } from "../models/form.ts";
+import type { Ask, Form, Reply } from "../models/model.ts";
 
 const MAX_QUOTED = 200;
-
-export interface Request {
-  messages: Message[];
-  tools?: ToolSpec[];
-  threshold?: number;
-  /** The JSON that the prompt asks for. A local model is held to it. */
-  form?: Form;
-}
-
-/** A model, with whatever caching, retrying and counting its owner wants around it. */
-export type Ask = (request: Request) => Promise<Reply>;
 
 /** The model replied, but with nothing that can be used. */
 export class UnusableReply extends TooltutorError {}

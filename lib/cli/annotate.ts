@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { existsSync } from "node:fs";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { announce } from "../display/output.ts";
 import { loadModel } from "../models/spec.ts";
 import { annotate, ANNOTATOR, MAX_TEXT_LENGTH, piecesOf } from "../toolformer/annotate.ts";

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import process from "node:process";
 import { createInterface } from "node:readline";
 import { type Chat, openChat, type Turn } from "../agents/chat.ts";
-import { messageOf } from "../config/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { openProject } from "../config/project.ts";
 import { printable } from "../display/view.ts";
 import { isModelName, MODEL_FORMS } from "../models/named.ts";

@@ -1,8 +1,8 @@
 import { existsSync, globSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
+import { packagePath, writeText } from "../base/files.ts";
 import { isPackageRoot, linkLibrary } from "../config/deno_config.ts";
-import { packagePath, writeText } from "../config/files.ts";
 import { initProject } from "../config/init.ts";
 import type { PresetName } from "../config/schema.ts";
 import { ensurePython, environmentProgram } from "../runtime/python.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { openProject } from "../config/project.ts";
 import { compareRuns } from "../eval/compare.ts";
 import { evaluate } from "../eval/evaluate.ts";
-import { notesOn } from "../eval/notes.ts";
+import { notesOn } from "../eval/report/notes.ts";
 import { chooseThreshold } from "../eval/threshold.ts";
 import { isModelName, MODEL_FORMS } from "../models/named.ts";
 import { cacheOption, jsonCommand, print, projectCommand, settingOption, upTo } from "./shared.ts";

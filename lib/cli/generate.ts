@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { resolve } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { readConfig } from "../config/parse.ts";
 import { openProject, type Project } from "../config/project.ts";
 import { SECTIONS } from "../config/schema.ts";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { closest } from "fastest-levenshtein";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { table } from "../display/table.ts";
 import { prose } from "../display/view.ts";
 import { type Imported, importTraces } from "../traces/import.ts";

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { openProject, type Project } from "../config/project.ts";
 import { LAUNCHER_NAMES, type LauncherName } from "../config/schema.ts";
 import { announce } from "../display/output.ts";

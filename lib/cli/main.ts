@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import { printable } from "../display/view.ts";
 import { Worker } from "../runtime/worker.ts";
 import { program } from "./program.ts";

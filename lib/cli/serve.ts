@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { randomBytes } from "node:crypto";
-import { packagePath } from "../config/files.ts";
+import { packagePath } from "../base/files.ts";
 import { readVariables } from "../config/keys.ts";
 import { openProject } from "../config/project.ts";
 import { type Exposure, isExposed, TOKEN_VARIABLE } from "../serve/guard.ts";

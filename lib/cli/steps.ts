@@ -1,12 +1,12 @@
 import { openChat } from "../agents/chat.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { isPackageRoot } from "../config/deno_config.ts";
-import { TooltutorError } from "../config/errors.ts";
 import { initProject } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
 import type { PresetName } from "../config/schema.ts";
+import { loadData } from "../data/load.ts";
 import { announce } from "../display/output.ts";
 import { evaluate } from "../eval/evaluate.ts";
-import { loadData } from "../tools/project.ts";
 import type { JobStatus } from "../trainer/events.ts";
 import type { Job } from "../trainer/job.ts";
 import { merge } from "../trainer/merge.ts";

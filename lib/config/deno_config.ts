@@ -3,7 +3,7 @@ import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { z } from "zod";
-import { packagePath, readJson, writeJson, writeText } from "./files.ts";
+import { packagePath, readJson, writeJson, writeText } from "../base/files.ts";
 
 const denoConfigSchema = z.looseObject({ imports: z.record(z.string(), z.string()).default({}) });
 

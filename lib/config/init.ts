@@ -2,8 +2,8 @@ import { copyFileSync, existsSync, globSync, readFileSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { TooltutorError } from "./errors.ts";
-import { packagePath, writeText, writeWhole } from "./files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { packagePath, writeText, writeWhole } from "../base/files.ts";
 import { parseConfig, readConfig } from "./parse.ts";
 import { type PresetName, type Section, SECTIONS, WITHOUT_EFFECT } from "./schema.ts";
 

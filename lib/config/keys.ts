@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { TooltutorError } from "./errors.ts";
-import { readText } from "./files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
 
 const MAX_ENV_FILE_BYTES = 1e6;
 

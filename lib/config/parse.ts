@@ -1,8 +1,8 @@
 import { closest } from "fastest-levenshtein";
 import { parseDocument } from "yaml";
 import type { z } from "zod";
-import { faultReport, messageOf } from "./errors.ts";
-import { readText } from "./files.ts";
+import { faultReport, messageOf } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
 import { PRESETS } from "./presets.ts";
 import {
   type Config,

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
+import { TooltutorError } from "../base/errors.ts";
 import { protectKernelFromStop } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
-import { TooltutorError } from "./errors.ts";
 import { readConfig, SETTINGS } from "./parse.ts";
 import { type Config, type Section, type Settings, WITHOUT_EFFECT } from "./schema.ts";
 import { settingOf } from "./tool_trainer.ts";

@@ -1,20 +1,20 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { mean, range } from "d3-array";
 import { inReactForm, OBSERVATION, parseReact, reactPrompt } from "../agents/react_format.ts";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
+import { type DecisionRow, toolNamesIn } from "../data/decisions.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { Progress } from "../display/progress.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import type { ChatOptions, Model, Reply } from "../models/model.ts";
-import { type DecisionRow, toolNamesIn } from "../traces/decisions.ts";
 import type { Message, Trace } from "../traces/trace.ts";
 import { loadBenchmark } from "./benchmark.ts";
 import { type Outcome, outcomeOf } from "./decide.ts";
+import { balanced } from "./report/matrix.ts";
 import { type DecisionScores, scoreDecisions } from "./score.ts";
 import { afterExamples, workedExamples } from "./shots.ts";
-import { balanced } from "./view.ts";
 
 export interface Approach {
   /** "react" describes the tools in a ReAct prompt; "native" uses the model's own calls. */

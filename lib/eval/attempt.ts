@@ -1,12 +1,12 @@
 /** One model's way from a question to an answer, by either loop. A bad reply is a result. */
 import type { Prompts } from "../agents/prompts.ts";
 import { answerInStages, routeQuestion, type Stages } from "../agents/staged_search.ts";
-import { type Ask, UnusableReply } from "../agents/stages.ts";
+import { UnusableReply } from "../agents/stages.ts";
 import { problemWith } from "../agents/tool_loop.ts";
-import type { Reply } from "../models/model.ts";
-import { ServiceError } from "../runtime/requests.ts";
+import type { DecisionRow } from "../data/decisions.ts";
+import type { Ask, Reply } from "../models/model.ts";
+import { ServiceError } from "../requests/retry.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
-import type { DecisionRow } from "../traces/decisions.ts";
 import { ANSWER, type Message } from "../traces/trace.ts";
 import { MALFORMED, type Outcome } from "./decide.ts";
 import type { Toolbox } from "./toolbox.ts";
@@ -31,7 +31,7 @@ export interface NativeSettings {
 
 /** A query or a prompt that was turned down is the model's own doing. */
 const isRefusedRequest = (error: unknown): error is ServiceError =>
-  error instanceof ServiceError && error.reach === "request";
+  error instanceof ServiceError && error.scope === "request";
 
 export async function attemptNatively(
   { ask, toolbox, threshold, maxRounds, maxNewTokens }: NativeSettings,

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Benchmark, BenchmarkRow } from "../benchmarks/benchmark.ts";
-import { isPublicBenchmark, loadPublicBenchmark } from "../benchmarks/load.ts";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
-import { builtInSpecs, loadData, toolSetOf } from "../tools/project.ts";
+import { decisionRows, evenSample } from "../data/decisions.ts";
+import { loadData } from "../data/load.ts";
+import { builtInSpecs, toolSetOf } from "../tools/project.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
-import { decisionRows, evenSample } from "../traces/decisions.ts";
 import { readQuestions as readQuestionRows } from "../traces/questions.ts";
 import { callsOf, isConversation, type ToolCall, type Trace } from "../traces/trace.ts";
+import type { Benchmark, BenchmarkRow } from "./benchmarks/benchmark.ts";
+import { isPublicBenchmark, loadPublicBenchmark } from "./benchmarks/load.ts";
 
 /** The label of a row that says only that it needs no search: any other decision is right. */
 export const NO_SEARCH = "no search";

@@ -1,9 +1,9 @@
-import type { Benchmark } from "../benchmarks/benchmark.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { CarriedModel } from "../models/carried.ts";
+import { CarriedModel } from "../models/local/carried.ts";
 import { isProjectModel } from "../models/named.ts";
 import { bestJob, tuningOf, warnIfStale } from "../trainer/tuning.ts";
+import type { Benchmark } from "./benchmarks/benchmark.ts";
 import type { Carried } from "./subject.ts";
 
 /** The replies that the finished job brought back, if they are all that is asked for. */

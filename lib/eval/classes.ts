@@ -1,5 +1,5 @@
 /** With many tools, a class for each says nothing. These few classes stand in. */
-import { MOST_TOOL_CLASSES } from "../traces/decisions.ts";
+import { MOST_TOOL_CLASSES } from "../data/decisions.ts";
 import { ANSWER } from "../traces/trace.ts";
 import { NO_SEARCH } from "./benchmark.ts";
 import { MALFORMED } from "./decide.ts";

@@ -2,16 +2,16 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { TooltutorError } from "../config/errors.ts";
-import { readJson } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { readJson } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 import { stack, type View, Viewable } from "../display/view.ts";
 import { readRows } from "../traces/jsonl.ts";
 import { categoriesOf, type Difference, differenceOf, metricsOf } from "./metrics.ts";
-import { categoriesView, differencesView, metricsView } from "./metrics_view.ts";
+import { titleOf } from "./report/matrix.ts";
+import { categoriesView, differencesView, metricsView } from "./report/tables.ts";
 import type { ScoredRow } from "./scored_row.ts";
 import type { ModelSummary } from "./summary.ts";
-import { titleOf } from "./view.ts";
 
 const runSchema = z.object({
   format: z.literal(1),

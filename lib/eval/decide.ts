@@ -1,10 +1,10 @@
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
+import type { DecisionRow } from "../data/decisions.ts";
 import { Progress } from "../display/progress.ts";
-import type { LocalModel } from "../models/local.ts";
+import type { LocalModel } from "../models/local/local.ts";
 import type { Reply } from "../models/model.ts";
 import { type CallFormat, HERMES } from "../tokenize/call_format.ts";
 import { callFault } from "../traces/check.ts";
-import type { DecisionRow } from "../traces/decisions.ts";
 import { ANSWER, type ToolSpec } from "../traces/trace.ts";
 import { MAX_PROSE_BEFORE_CALLS } from "../trainer/decision_points.ts";
 

@@ -1,24 +1,24 @@
 import { existsSync } from "node:fs";
 import { loadPrompts } from "../agents/prompts.ts";
-import type { Benchmark } from "../benchmarks/benchmark.ts";
-import { digest } from "../config/digest.ts";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { digest } from "../base/digest.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
-import { Link } from "../generate/link.ts";
-import { Meter } from "../generate/meter.ts";
-import { teacherSpec } from "../generate/role.ts";
+import { teacherSpec } from "../models/cached.ts";
 import { checkModelName, isProjectModel, MODEL_FORMS } from "../models/named.ts";
+import { RequestClient } from "../requests/client.ts";
+import { Meter } from "../requests/meter.ts";
 import { questionDigest } from "../trainer/job_folder.ts";
 import { bestJob } from "../trainer/tuning.ts";
 import { loadBenchmark } from "./benchmark.ts";
+import type { Benchmark } from "./benchmarks/benchmark.ts";
 import { carriedReplies } from "./carried_replies.ts";
 import { Journal } from "./journal.ts";
 import { MATCH, openJudge } from "./judge.ts";
 import { differenceOf } from "./metrics.ts";
-import { writeOutputs } from "./outputs.ts";
-import { Report } from "./report.ts";
+import { writeOutputs } from "./report/files.ts";
+import { Report } from "./report/report.ts";
 import { runRows } from "./run_rows.ts";
 import { type ScoredRow, withheld } from "./scored_row.ts";
 import { workedExamples } from "./shots.ts";
@@ -92,14 +92,14 @@ async function toolboxFor(
   project: Project,
   { kind, name, rows, secret }: Benchmark,
   models: string[],
-  link: Link,
+  client: RequestClient,
   { decisionsOnly, cache = true }: EvaluateOptions,
 ): Promise<Toolbox | undefined> {
   if (kind !== "answers" || decisionsOnly) return undefined;
   const decisionsWillDo = name === "local" && models.every(isProjectModel);
   if (decisionsWillDo && !rows.some((row) => row.gold)) return undefined;
   try {
-    return await openToolbox(project, link, cache && !secret);
+    return await openToolbox(project, client, cache && !secret);
   } catch (error) {
     if (!decisionsWillDo || !(error instanceof TooltutorError)) throw error;
     await announce(`Only the decisions are scored, as the tools can't be run: ${error.message}`);
@@ -117,13 +117,13 @@ async function run(
   const { evaluation: { shots }, generation } = project.config;
   const halt = new AbortController();
   const signal = AbortSignal.any([options.signal, halt.signal]);
-  const link = new Link(journal.recording, new Meter(null), generation.retries, signal);
-  using toolbox = await toolboxFor(project, benchmark, models, link, options);
+  const client = new RequestClient(journal.recording, new Meter(null), generation.retries, signal);
+  using toolbox = await toolboxFor(project, benchmark, models, client, options);
   const needsJudge = toolbox && benchmark.rows.some((row) => row.gold && !row.checkAnswer);
   if (answerCurve && !(toolbox && benchmark.rows.some((row) => row.gold))) {
     throw new TooltutorError("--curve needs questions with answers. The decision's curve is free.");
   }
-  await using judge = needsJudge ? await openJudge(project, link, options.judge) : undefined;
+  await using judge = needsJudge ? await openJudge(project, client, options.judge) : undefined;
   const scored = benchmark.kind === "answers" && !toolbox ? "decisions" : benchmark.kind;
   const prompts = await loadPrompts(project.path("prompts"));
   const examples = await workedExamples(project, shots);
@@ -133,7 +133,7 @@ async function run(
   const summaries: ModelSummary[] = [];
   // Last first: that is the tuned one, which may turn out not to exist.
   for (const name of models.toReversed()) {
-    await using subject = await openSubject(project, name, link, {
+    await using subject = await openSubject(project, name, client, {
       needsWholeReplies: scored !== "decisions",
       carried: carried.find(({ model }) => model.name === name),
     });

@@ -1,11 +1,11 @@
 /** Whether a final answer is right: by the benchmark's rule, a model judge, or its words. */
 import { fillPrompt, type Prompts } from "../agents/prompts.ts";
-import type { Ask } from "../agents/stages.ts";
-import type { BenchmarkRow } from "../benchmarks/benchmark.ts";
-import { statesAnswer } from "../generate/student.ts";
-import { admitsNotFinding } from "../generate/support.ts";
 import { plainWord, readForm } from "../models/form.ts";
-import { ServiceError } from "../runtime/requests.ts";
+import type { Ask } from "../models/model.ts";
+import { ServiceError } from "../requests/retry.ts";
+import { admitsNotFinding } from "../tools/support.ts";
+import { statesAnswer } from "./answers.ts";
+import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
 import type { Judgment } from "./scored_row.ts";
 
 /** In the order of the prompt's A, B and C. */
@@ -47,7 +47,7 @@ async function byJudge({ ask, prompts }: Judge, row: BenchmarkRow, answer: strin
     try {
       said = (await ask({ messages: [{ role: "user", content }], form: FORM })).text;
     } catch (error) {
-      if (!(error instanceof ServiceError) || error.reach === "account") throw error;
+      if (!(error instanceof ServiceError) || error.scope === "account") throw error;
       return { judgment: "judge_failed", reason: error.message };
     }
     const grade = readGrade(said);

@@ -1,8 +1,8 @@
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import type { Link } from "../generate/link.ts";
-import { Role, teacherSpec } from "../generate/role.ts";
-import { ServiceError } from "../runtime/requests.ts";
+import { Role, teacherSpec } from "../models/cached.ts";
+import type { RequestClient } from "../requests/client.ts";
+import { ServiceError } from "../requests/retry.ts";
 import { hostedSettings } from "./subject.ts";
 
 /** As a judge's name, this asks for string match. */
@@ -14,7 +14,7 @@ export const MATCH = "match";
  */
 export async function openJudge(
   project: Project,
-  link: Link,
+  client: RequestClient,
   named?: string,
 ): Promise<Role | undefined> {
   const { evaluation, teacher } = project.config;
@@ -25,7 +25,7 @@ export async function openJudge(
   if (!named && !inConfig) return void await announce(`${byMatch} --judge-model names a judge.`);
   const spec = teacherSpec({ ...teacher, provider: evaluation.judge_provider, model });
   const settings = { ...hostedSettings(project, spec), temperature: evaluation.judge_temperature };
-  const judge = new Role(settings, link);
+  const judge = new Role(settings, client);
   try {
     await judge.prepare();
     return judge;

@@ -1,7 +1,7 @@
 /** Each metric is a value for each row that it applies to, so any two runs can be paired. */
-import { when2callMetrics } from "../benchmarks/when2call.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { ANSWER } from "../traces/trace.ts";
+import { when2callMetrics } from "./benchmarks/when2call.ts";
 import { MALFORMED } from "./decide.ts";
 import { isRight } from "./score.ts";
 import { type ScoredRow, verdictOf } from "./scored_row.ts";

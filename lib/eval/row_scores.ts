@@ -1,14 +1,14 @@
 /** What can be said of one row from its replies alone, with no judge. */
-import type { BenchmarkRow } from "../benchmarks/benchmark.ts";
-import { finalAnswerIn } from "../benchmarks/gaia_match.ts";
-import { tokenF1 } from "../benchmarks/squad.ts";
-import { statesAnswer } from "../generate/student.ts";
-import { whyUnsupported } from "../generate/support.ts";
 import type { Reply } from "../models/model.ts";
+import { whyUnsupported } from "../tools/support.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { callsOf, type ToolCall } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
+import { statesAnswer } from "./answers.ts";
 import type { Attempt } from "./attempt.ts";
+import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
+import { finalAnswerIn } from "./benchmarks/gaia_match.ts";
+import { tokenF1 } from "./benchmarks/squad.ts";
 import type { ScoredRow } from "./scored_row.ts";
 
 export const countSearches = (calls: ToolCall[]): number =>

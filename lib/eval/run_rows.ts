@@ -1,21 +1,20 @@
 /** Takes one model through a benchmark's rows. */
 import pMap from "p-map";
 import type { Prompts } from "../agents/prompts.ts";
-import type { Ask } from "../agents/stages.ts";
-import type { Benchmark, BenchmarkRow } from "../benchmarks/benchmark.ts";
-import { rankChoices } from "../benchmarks/when2call.ts";
-import { digest } from "../config/digest.ts";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { digest } from "../base/digest.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { Progress } from "../display/progress.ts";
-import { costOf, type Role } from "../generate/role.ts";
-import { LocalModel } from "../models/local.ts";
-import type { Reply } from "../models/model.ts";
-import { OutageWatch } from "../runtime/outage.ts";
-import { ServiceError } from "../runtime/requests.ts";
+import { costOf, type Role } from "../models/cached.ts";
+import { LocalModel } from "../models/local/local.ts";
+import type { Ask, Reply } from "../models/model.ts";
+import { OutageWatch } from "../requests/outage.ts";
+import { ServiceError } from "../requests/retry.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { ANSWER, type Trace } from "../traces/trace.ts";
 import { attemptInStages, attemptNatively } from "./attempt.ts";
+import type { Benchmark, BenchmarkRow } from "./benchmarks/benchmark.ts";
+import { rankChoices } from "./benchmarks/when2call.ts";
 import { firstReplies, type FirstReply, MALFORMED, outcomeOf, resultOf } from "./decide.ts";
 import { grade } from "./grade.ts";
 import type { Journal } from "./journal.ts";
@@ -236,7 +235,7 @@ export async function runRows(subject: Subject, settings: RunSettings): Promise<
       : await outage.over(run.score(row, firstOf.get(row))).catch(
         (error): Partial<ScoredRow> => {
           signal.throwIfAborted();
-          if (!(error instanceof ServiceError) || error.reach === "account") throw error;
+          if (!(error instanceof ServiceError) || error.scope === "account") throw error;
           return { failed: true, problem: error.message };
         },
       );

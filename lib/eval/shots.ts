@@ -1,7 +1,7 @@
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
-import { loadData } from "../tools/project.ts";
-import { type DecisionRow, decisionRows, evenSample } from "../traces/decisions.ts";
+import { type DecisionRow, decisionRows, evenSample } from "../data/decisions.ts";
+import { loadData } from "../data/load.ts";
 import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 
 /** No question can follow a call that has no result. */

@@ -2,15 +2,15 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { readJson } from "../config/files.ts";
+import { readJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import type { Link } from "../generate/link.ts";
-import { FREE, Role, teacherSettings, teacherSpec } from "../generate/role.ts";
-import type { CarriedModel } from "../models/carried.ts";
-import type { LocalModel } from "../models/local.ts";
+import { FREE, Role, teacherSettings, teacherSpec } from "../models/cached.ts";
+import type { CarriedModel } from "../models/local/carried.ts";
+import type { LocalModel } from "../models/local/local.ts";
 import { folderOf, isHosted, isProjectModel, openNamed } from "../models/named.ts";
 import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
+import type { RequestClient } from "../requests/client.ts";
 import type { SavedThreshold } from "../trainer/threshold_file.ts";
 
 export type Loop = "native" | "staged";
@@ -84,7 +84,7 @@ export interface SubjectOptions {
 export async function openSubject(
   project: Project,
   name: string,
-  link: Link,
+  client: RequestClient,
   { needsWholeReplies, carried }: SubjectOptions,
 ): Promise<Subject> {
   const { evaluation, training, teacher } = project.config;
@@ -95,7 +95,7 @@ export async function openSubject(
     ? roomy
     : evaluation.max_new_tokens;
   if (isHosted(name)) {
-    const role = new Role({ ...hostedSettings(project, name), maxNewTokens }, link);
+    const role = new Role({ ...hostedSettings(project, name), maxNewTokens }, client);
     await role.prepare();
     const { threshold } = project.config.chat;
     const close = () => role[Symbol.asyncDispose]();
@@ -126,7 +126,7 @@ export async function openSubject(
     saved,
     maxNewTokens,
     local,
-    role: new Role({ spec: identity, ...settings }, link),
+    role: new Role({ spec: identity, ...settings }, client),
     [Symbol.asyncDispose]: close,
   };
 }

@@ -1,14 +1,19 @@
 /** The contents of summary.json. */
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { mean, sum } from "d3-array";
-import type { Benchmark } from "../benchmarks/benchmark.ts";
+import { toolNamesIn } from "../data/decisions.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
-import { toolNamesIn } from "../traces/decisions.ts";
 import { ANSWER } from "../traces/trace.ts";
+import type { Benchmark } from "./benchmarks/benchmark.ts";
 import { scoreCoarsely } from "./classes.ts";
 import { type Bin, type Curve, curveOf, reliabilityOf } from "./curve.ts";
-import { categoriesOf, type CategoryScore, type Difference, type Metrics } from "./metrics.ts";
-import { metricsOf } from "./metrics.ts";
+import {
+  categoriesOf,
+  type CategoryScore,
+  type Difference,
+  type Metrics,
+  metricsOf,
+} from "./metrics.ts";
 import { type Decided, type DecisionScores, scoreDecisions, validCallRate } from "./score.ts";
 import type { ScoredRow, Usage } from "./scored_row.ts";
 import type { Rate } from "./statistics.ts";

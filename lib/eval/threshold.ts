@@ -1,4 +1,4 @@
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { table } from "../display/table.ts";
@@ -6,8 +6,8 @@ import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { saveThreshold } from "../models/threshold.ts";
 import { alwaysLabel, bestWithin, type CurvePoint, curvePoints } from "./curve.ts";
 import { evaluate, type EvaluateOptions, rowsDigest } from "./evaluate.ts";
-import type { Report } from "./report.ts";
-import { withInterval } from "./view.ts";
+import { withInterval } from "./report/matrix.ts";
+import type { Report } from "./report/report.ts";
 
 export interface ThresholdOptions
   extends Pick<EvaluateOptions, "curve" | "judge" | "limit" | "signal"> {

@@ -1,9 +1,9 @@
-import { digest } from "../config/digest.ts";
+import { digest } from "../base/digest.ts";
 import type { Project } from "../config/project.ts";
-import { Cache } from "../generate/cache.ts";
-import { Link } from "../generate/link.ts";
-import { Recording } from "../generate/recorder.ts";
-import { openSearcher, type Searcher } from "../generate/searcher.ts";
+import { Cache } from "../requests/cache.ts";
+import { RequestClient } from "../requests/client.ts";
+import { Recording } from "../requests/recorder.ts";
+import { openSearcher, type Searcher } from "../tools/cached_search.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { runCall, TOOL_SECONDS } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
@@ -19,13 +19,19 @@ export interface Toolbox extends Disposable {
 }
 
 /** With `shared`, searches go through the project's cache, and otherwise through the run's own. */
-export async function openToolbox(project: Project, own: Link, shared: boolean): Promise<Toolbox> {
+export async function openToolbox(
+  project: Project,
+  own: RequestClient,
+  shared: boolean,
+): Promise<Toolbox> {
   const { tool, project: { today } } = project.config;
   const { specs, ready, searches, version } = await toolSetOf(project);
   using opened = new DisposableStack();
   const cache = shared && searches && opened.use(new Cache(project.path(tool.cache_path)));
-  const link = cache ? new Link(new Recording(cache), own.meter, own.retries, own.signal) : own;
-  const searcher = searches ? await openSearcher(project, link, { open: true }) : undefined;
+  const client = cache
+    ? new RequestClient(new Recording(cache), own.meter, own.retries, own.signal)
+    : own;
+  const searcher = searches ? await openSearcher(project, client, { open: true }) : undefined;
   const kept = opened.move();
   return {
     identity: digest([tool, today, version, searcher?.version]),

@@ -2,8 +2,8 @@
 import { constants, copyFile } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { z } from "zod";
-import { readJson, writeJson } from "../config/files.ts";
-import { LocalModel } from "../models/local.ts";
+import { readJson, writeJson } from "../base/files.ts";
+import { LocalModel } from "../models/local/local.ts";
 import { workerFilesIn } from "../runtime/hub.ts";
 import { type ExportSettings, type Format, type Runner, runnerOf } from "./format.ts";
 

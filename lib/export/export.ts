@@ -1,11 +1,11 @@
 import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
-import { readJson, withLock, writeJson, writeText, writeWhole } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { readJson, withLock, writeJson, writeText, writeWhole } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
-import { contextLimit } from "../models/prompt_limit.ts";
+import { contextLimit } from "../models/local/prompt_limit.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { merge } from "../trainer/merge.ts";

@@ -1,8 +1,8 @@
 /** What each format of `tt export` provides. Drafts, the check and the record are common to all. */
-import type { LocalModel } from "../models/local.ts";
+import type { DecisionRow } from "../data/decisions.ts";
+import type { LocalModel } from "../models/local/local.ts";
 import type { Reply } from "../models/model.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
-import type { DecisionRow } from "../traces/decisions.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 
 /** The same for every step of one export. */

@@ -2,7 +2,7 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { join as commandLine } from "shlex";
-import { writeText } from "../config/files.ts";
+import { writeText } from "../base/files.ts";
 import { Progress } from "../display/progress.ts";
 import type { Format } from "./format.ts";
 import { converterPython, llamaProgram } from "./llama_cpp.ts";

@@ -2,7 +2,7 @@
 import { commitIter, createRepo, HubApiError, modelInfo } from "@huggingface/hub";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import { findAccess } from "../config/keys.ts";
 import { Progress } from "../display/progress.ts";
 import { checkpoint } from "./checkpoint.ts";

@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { delimiter, join, resolve } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
-import { packagePath, withLock, writeText } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { packagePath, withLock, writeText } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 import { homePath } from "../runtime/home.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";

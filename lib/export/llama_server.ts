@@ -1,13 +1,13 @@
 /** A llama-server on loopback, asked through the route that its users' clients will use. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { messageOf, TooltutorError } from "../config/errors.ts";
-import { emptyDraft } from "../models/backend.ts";
-import { pairCalls } from "../models/call_ids.ts";
-import { hostedReply } from "../models/hosted_reply.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
+import type { DecisionRow } from "../data/decisions.ts";
+import { emptyDraft } from "../models/hosted/backend.ts";
+import { pairCalls } from "../models/hosted/call_ids.ts";
+import { hostedReply } from "../models/hosted/hosted_reply.ts";
+import { chatFields, OPENAI_ID_PATTERN } from "../models/hosted/openai_format.ts";
 import type { Reply } from "../models/model.ts";
-import { chatFields, OPENAI_ID_PATTERN } from "../models/openai_format.ts";
-import type { DecisionRow } from "../traces/decisions.ts";
 import type { ExportSettings, Runner, RunOptions } from "./format.ts";
 import { llamaProgram } from "./llama_cpp.ts";
 import { lastLines } from "./step.ts";
@@ -114,7 +114,7 @@ export class LlamaServer implements Runner {
   }
 
   async reply(row: DecisionRow, { maxNewTokens, stopWhen, signal }: RunOptions): Promise<Reply> {
-    const { connect } = await import("../models/openai.ts");
+    const { connect } = await import("../models/hosted/openai.ts");
     const service = { model: "export", url: `${this.url}/v1`, timeoutMs: TIMEOUT_MS, retries: 0 };
     let draft = emptyDraft();
     try {

@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { z } from "zod";
-import { TooltutorError } from "../config/errors.ts";
-import { readJson } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { readJson } from "../base/files.ts";
 import { tuningSchema } from "../trainer/tuning.ts";
 
 export const EXPORT_FILE = "export.json";

@@ -1,7 +1,7 @@
 /** Runs one of the formats' own programs. */
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import { printable } from "../display/view.ts";
-import { NO_TELEMETRY } from "../models/onnx.ts";
+import { NO_TELEMETRY } from "../models/local/onnx.ts";
 
 const OFFLINE = { ...NO_TELEMETRY, HF_HUB_OFFLINE: "1", TQDM_DISABLE: "1" };
 

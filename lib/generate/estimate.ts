@@ -6,16 +6,16 @@ import type { Project } from "../config/project.ts";
 import { count, dollars, duration } from "../display/format.ts";
 import { table } from "../display/table.ts";
 import { prose, stack, type View, Viewable } from "../display/view.ts";
+import { costOf } from "../models/cached.ts";
+import { Cache } from "../requests/cache.ts";
+import { RequestClient } from "../requests/client.ts";
+import { Meter, type Spending } from "../requests/meter.ts";
+import { CacheMiss, RecordedFailure, Replaying } from "../requests/recorder.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
-import { Cache } from "./cache.ts";
 import { type GenerateOptions, modeOf } from "./generate.ts";
 import { openFilters } from "./held_out.ts";
-import { Link } from "./link.ts";
-import { Meter, type Spending } from "./meter.ts";
 import { Output } from "./output.ts";
-import { CacheMiss, RecordedFailure, Replaying } from "./recorder.ts";
-import { costOf } from "./role.ts";
 import { chooseRows } from "./rows.ts";
 import { Tracer } from "./tracer.ts";
 
@@ -118,8 +118,13 @@ export async function estimateGeneration(
   using cache = options.cache !== false && existsSync(path)
     ? new Cache(path, { readOnly: true })
     : new Cache(":memory:");
-  const link = new Link(new Replaying(cache), new Meter(null), 0, new AbortController().signal);
-  await using tracer = await Tracer.open(project, link, { open: false });
+  const client = new RequestClient(
+    new Replaying(cache),
+    new Meter(null),
+    0,
+    new AbortController().signal,
+  );
+  await using tracer = await Tracer.open(project, client, { open: false });
   const [questions, output] = [await readQuestions(options.input), Output.unlocked(options.output)];
   await output.read(tracer.settings(), questions, modeOf(options));
   const filters = await openFilters(project);

@@ -2,20 +2,20 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UnusableReply } from "../agents/stages.ts";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
-import { openModel } from "../models/local.ts";
+import { Role, type RoleSettings, teacherSettings } from "../models/cached.ts";
+import { openModel } from "../models/local/local.ts";
 import type { Reply } from "../models/model.ts";
 import { folderOf, isLocal } from "../models/named.ts";
 import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
+import type { RequestClient } from "../requests/client.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import type { Pair, RejectedTurn } from "../traces/pair.ts";
 import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { ADAPTER_WEIGHTS, sha256Of } from "../trainer/inputs.ts";
 import { bestJob, failForWantOfAdapter } from "../trainer/tuning.ts";
-import type { Link } from "./link.ts";
 import { mistakeIn } from "./mistakes.ts";
-import { Role, type RoleSettings, teacherSettings } from "./role.ts";
 import { studentSettings } from "./student.ts";
 
 /** `name` is for people. The spec keys the cache, so it changes whenever the weights do. */
@@ -66,19 +66,23 @@ export class Examiner implements AsyncDisposable {
   /** As in chat. A hosted model has none. */
   readonly threshold?: number;
 
-  private constructor(readonly student: Student, threshold: number, link: Link) {
-    this.role = new Role(student, link);
+  private constructor(readonly student: Student, threshold: number, client: RequestClient) {
+    this.role = new Role(student, client);
     if (isLocal(student.spec)) this.threshold = threshold;
   }
 
-  static async open(project: Project, link: Link): Promise<Examiner> {
+  static async open(project: Project, client: RequestClient): Promise<Examiner> {
     const student = await studentOf(project);
     const saved = await savedThreshold(project, {
       job: student.job,
       folder: folderOf(student.name),
     });
     const maxNewTokens = project.config.chat.max_new_tokens;
-    return new Examiner({ ...student, maxNewTokens }, await thresholdInForce(project, saved), link);
+    return new Examiner(
+      { ...student, maxNewTokens },
+      await thresholdInForce(project, saved),
+      client,
+    );
   }
 
   /** All that a pair depends on, besides its trace. */

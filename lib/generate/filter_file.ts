@@ -1,5 +1,5 @@
-import { TooltutorError } from "../config/errors.ts";
-import { writeJsonLines } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { writeJsonLines } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { prose, stack, type View, Viewable } from "../display/view.ts";

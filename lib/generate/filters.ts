@@ -1,9 +1,9 @@
 import type { OPTIONAL_FILTERS } from "../config/schema.ts";
+import { whyUnsupported } from "../tools/support.ts";
 import { callFault } from "../traces/check.ts";
 import { callsOf, isConversation, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
 import { QuestionIndex } from "./duplicates.ts";
-import { whyUnsupported } from "./support.ts";
 
 export type OptionalFilter = typeof OPTIONAL_FILTERS[number];
 export type FilterName = OptionalFilter | "invalid_call" | "empty_answer";

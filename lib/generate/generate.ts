@@ -1,24 +1,24 @@
 import { existsSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
+import { Cache } from "../requests/cache.ts";
+import { RequestClient } from "../requests/client.ts";
+import { Meter, spendingText } from "../requests/meter.ts";
+import { type Recorder, Recording, Replaying } from "../requests/recorder.ts";
+import type { SearcherOptions } from "../tools/cached_search.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { isHubSource } from "../traces/source.ts";
-import { Cache } from "./cache.ts";
 import { openFilters } from "./held_out.ts";
-import { Link } from "./link.ts";
-import { Meter, spendingText } from "./meter.ts";
 import { type Mode, Output } from "./output.ts";
 import type { PairGeneration } from "./pair_summary.ts";
 import { runPairs } from "./preference.ts";
-import { type Recorder, Recording, Replaying } from "./recorder.ts";
 import { chooseRows, stopped, traceRows } from "./rows.ts";
-import type { SearcherOptions } from "./searcher.ts";
 import { Generation, notesOn, removalsView } from "./summary.ts";
 import { Tracer } from "./tracer.ts";
 
@@ -73,8 +73,13 @@ async function run(
   const { concurrency, retries, max_cost } = project.config.generation;
   const [questions, filters] = [await readQuestions(input), await openFilters(project)];
   const [halt, meter] = [new AbortController(), new Meter(max_cost)];
-  const link = new Link(source.recorder, meter, retries, AbortSignal.any([outer, halt.signal]));
-  await using tracer = await Tracer.open(project, link, source);
+  const client = new RequestClient(
+    source.recorder,
+    meter,
+    retries,
+    AbortSignal.any([outer, halt.signal]),
+  );
+  await using tracer = await Tracer.open(project, client, source);
   await output.read(tracer.settings(), questions, source.mode);
   if (source.asksModels) await tracer.prepare();
   const { asked, spared } = chooseRows(

@@ -4,9 +4,9 @@
  */
 import { fillPrompt } from "../agents/prompts.ts";
 import { askForm, askText, UnusableReply, whole } from "../agents/stages.ts";
-import type { Form } from "../models/form.ts";
+import { isRecord } from "../base/json.ts";
+import type { Form } from "../models/model.ts";
 import { callFault } from "../traces/check.ts";
-import { isRecord } from "../traces/jsonl.ts";
 import { literalIn } from "../traces/literal.ts";
 import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
 import type { NativeLoop } from "./native.ts";

@@ -1,9 +1,9 @@
 /** Tells a student's mistake from a reply that is only worded otherwise than the trace's. */
 import { isDeepStrictEqual } from "node:util";
+import { isRecord } from "../base/json.ts";
 import type { Reply } from "../models/model.ts";
 import { calculate, calculator } from "../tools/calculator.ts";
 import { callFault } from "../traces/check.ts";
-import { isRecord } from "../traces/jsonl.ts";
 import { callsOf, type Message, type ToolCall, type ToolSpec } from "../traces/trace.ts";
 
 export const MISTAKE_KINDS = [

@@ -1,6 +1,7 @@
 /** The teacher calls the project's tools itself, as the student will. */
 import { fillPrompt, type Prompts } from "../agents/prompts.ts";
-import { type Ask, UnusableReply, whole } from "../agents/stages.ts";
+import { UnusableReply, whole } from "../agents/stages.ts";
+import type { Ask } from "../models/model.ts";
 import { callFault } from "../traces/check.ts";
 import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
 

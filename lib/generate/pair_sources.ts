@@ -1,12 +1,13 @@
 /** The rows that pairs may be made from: never one that a model is validated or tested on. */
 import { resolve } from "node:path";
 import type { Project } from "../config/project.ts";
-import { loadData, toolSetOf } from "../tools/project.ts";
+import { loadData } from "../data/load.ts";
+import { tracesIfAny } from "../data/pairs.ts";
+import { shuffled, topicOf } from "../data/split.ts";
+import { toolSetOf } from "../tools/project.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
 import { holdsTraces, readTraces } from "../traces/read.ts";
-import { shuffled, topicOf } from "../traces/split.ts";
 import { isConversation, subjectOf, type Trace } from "../traces/trace.ts";
-import { tracesIfAny } from "../trainer/pair_data.ts";
 import { QuestionIndex } from "./duplicates.ts";
 import type { Removal } from "./filters.ts";
 import { heldOutRows } from "./held_out.ts";

@@ -1,20 +1,20 @@
 /** A run that makes preference pairs from a student's own mistakes. */
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
+import { RequestClient } from "../requests/client.ts";
+import { Meter } from "../requests/meter.ts";
+import type { Recorder } from "../requests/recorder.ts";
 import { type Pair, pairRow } from "../traces/pair.ts";
 import { Examiner } from "./examiner.ts";
 import type { Removal } from "./filters.ts";
 import { openFilters } from "./held_out.ts";
-import { Link } from "./link.ts";
-import { Meter } from "./meter.ts";
 import { MISTAKE_KINDS } from "./mistakes.ts";
 import type { Mode, Output } from "./output.ts";
 import { openPairSources, type SourceRow } from "./pair_sources.ts";
 import { PairGeneration, type PairSummary } from "./pair_summary.ts";
-import type { Recorder } from "./recorder.ts";
 import { chooseRows, eachRow, rejectionOf, stopped } from "./rows.ts";
 import { removalsView } from "./summary.ts";
 import { Tracer } from "./tracer.ts";
@@ -39,10 +39,17 @@ export async function runPairs(
   const { rows, heldOut } = await openPairSources(project, input);
   const filters = await openFilters(project);
   const [halt, meter] = [new AbortController(), new Meter(generation.max_cost)];
-  const link = new Link(recorder, meter, generation.retries, AbortSignal.any([outer, halt.signal]));
-  await using examiner = await Examiner.open(project, link);
+  const client = new RequestClient(
+    recorder,
+    meter,
+    generation.retries,
+    AbortSignal.any([outer, halt.signal]),
+  );
+  await using examiner = await Examiner.open(project, client);
   const needsTeacher = rows.some((row) => !row.trace);
-  await using tracer = needsTeacher ? await Tracer.open(project, link, { open: true }) : undefined;
+  await using tracer = needsTeacher
+    ? await Tracer.open(project, client, { open: true })
+    : undefined;
   const settings = { ...tracer?.settings(), ...examiner.settings() };
   await output.read(settings, rows, mode);
   await tracer?.prepare();
@@ -78,7 +85,7 @@ export async function runPairs(
     const isAllLocal = !tracer && examiner.threshold !== undefined;
     const concurrency = isAllLocal ? evaluation.batch_size : generation.concurrency;
     progress.update(0);
-    ending = await eachRow(asked, link.signal, examine, { input, concurrency, halt, reject });
+    ending = await eachRow(asked, client.signal, examine, { input, concurrency, halt, reject });
   }
 
   const { written, previous } = await output.end(rows.map(({ id }) => id), !ending);

@@ -1,15 +1,15 @@
 /** Takes many questions through a tracer at once, and tells a bad row from a bad run. */
 import pMap from "p-map";
 import { UnusableReply } from "../agents/stages.ts";
-import { messageOf, TooltutorError } from "../config/errors.ts";
-import { OutageWatch } from "../runtime/outage.ts";
-import { ServiceError } from "../runtime/requests.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
+import { CapReached } from "../requests/meter.ts";
+import { OutageWatch } from "../requests/outage.ts";
+import { CacheMiss, RecordedFailure } from "../requests/recorder.ts";
+import { ServiceError } from "../requests/retry.ts";
 import type { Question } from "../traces/questions.ts";
 import type { Trace } from "../traces/trace.ts";
 import type { Filters, Removal } from "./filters.ts";
-import { CapReached } from "./meter.ts";
 import type { Mode, Output, Rejection } from "./output.ts";
-import { CacheMiss, RecordedFailure } from "./recorder.ts";
 import type { Tracer } from "./tracer.ts";
 
 export interface RowsOptions {
@@ -72,8 +72,8 @@ export async function eachRow<Row extends Question>(
     if (error instanceof UnusableReply) {
       return reject({ ...rejectionOf(row), filter: "unusable_reply", reason: error.message });
     }
-    if (!(error instanceof ServiceError) || error.reach === "account") throw error;
-    const retry = error.reach === "attempt";
+    if (!(error instanceof ServiceError) || error.scope === "account") throw error;
+    const retry = error.scope === "attempt";
     reject({ ...rejectionOf(row), filter: "failed", reason: error.message, retry });
     if (!(error instanceof RecordedFailure)) outage.failed(error);
   };
@@ -102,7 +102,7 @@ export function traceRows(
   filters: Filters,
   options: RowsOptions,
 ): Promise<unknown> {
-  return eachRow(rows, tracer.link.signal, async (row) => {
+  return eachRow(rows, tracer.client.signal, async (row) => {
     const trace = await tracer.trace(row);
     const removal = filters.onTrace(trace);
     if (removal) options.reject({ ...rejectionOf(row), ...removal, trace });

@@ -1,12 +1,19 @@
 /** Labels that follow what the model to be trained knows, and not what the teacher knows. */
 import { fillPrompt } from "../agents/prompts.ts";
-import { answerInStages, routeQuestion, type Routing } from "../agents/staged_search.ts";
-import type { StagedRun, Stages } from "../agents/staged_search.ts";
-import { type Ask, askForm } from "../agents/stages.ts";
+import {
+  answerInStages,
+  routeQuestion,
+  type Routing,
+  type StagedRun,
+  type Stages,
+} from "../agents/staged_search.ts";
+import { askForm } from "../agents/stages.ts";
 import type { Project } from "../config/project.ts";
-import { openModel } from "../models/local.ts";
+import { statesAnswer } from "../eval/answers.ts";
+import { FREE, openBySpec, type RoleSettings } from "../models/cached.ts";
+import { openModel } from "../models/local/local.ts";
+import type { Ask } from "../models/model.ts";
 import type { Question } from "../traces/questions.ts";
-import { FREE, openBySpec, type RoleSettings } from "./role.ts";
 
 const REPLY_TOKENS = 64;
 
@@ -21,18 +28,6 @@ export function studentSettings(project: Project): RoleSettings {
     price: FREE,
     open: () => student ? openBySpec(student, training) : openModel(project, "base"),
   };
-}
-
-/** With a space at each end, so that "6" is not found in "16" or "6.5". */
-function plainWords(text: string): string {
-  const plain = text.normalize("NFD").replace(/\p{M}|(?<=\d),(?=\d{3})/gu, "").toLowerCase();
-  const words = plain.match(/\d+(?:\.\d+)?|\p{sc=Han}|\p{L}+/gu) ?? [];
-  const telling = words.filter((word) => !/^(a|an|the)$/.test(word));
-  return ` ${(telling.length ? telling : words).join(" ")} `;
-}
-
-export function statesAnswer(reply: string, answer: string): boolean {
-  return plainWords(reply).includes(plainWords(answer));
 }
 
 export function routingFor(search: boolean): Routing {

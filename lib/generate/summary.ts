@@ -1,11 +1,11 @@
 import { count } from "../display/format.ts";
 import { table } from "../display/table.ts";
 import { prose, stack, type View, Viewable } from "../display/view.ts";
+import { type Spending, spendingText } from "../requests/meter.ts";
 import { type FittedResults, wasFitted } from "../tools/fit.ts";
 import { callsOf, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
 import type { Removal } from "./filters.ts";
-import { type Spending, spendingText } from "./meter.ts";
 import type { Rejection } from "./output.ts";
 
 const SHOWN_IDS = 5;

@@ -1,24 +1,24 @@
 /** From one question to one trace. */
 import { loadPrompts, type PromptName, type Prompts } from "../agents/prompts.ts";
 import { answerInStages, routeQuestion, type Stages } from "../agents/staged_search.ts";
-import { digest } from "../config/digest.ts";
-import { TooltutorError } from "../config/errors.ts";
+import { digest } from "../base/digest.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { settingOf } from "../config/tool_trainer.ts";
 import { announce } from "../display/output.ts";
+import { Role, teacherSettings } from "../models/cached.ts";
 import { isLocal } from "../models/named.ts";
+import { sha256 } from "../requests/cache.ts";
+import type { RequestClient } from "../requests/client.ts";
+import { openSearcher, type Searcher, type SearcherOptions } from "../tools/cached_search.ts";
 import { SEARCH_SPEC, type ToolSet, toolSetOf } from "../tools/project.ts";
 import { runCall, TOOL_SECONDS } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import type { Question } from "../traces/questions.ts";
 import { callsOf, type Message, type ToolCall, type Trace } from "../traces/trace.ts";
-import { sha256 } from "./cache.ts";
 import { writtenKind } from "./filters.ts";
 import { answerGuided } from "./guided.ts";
-import type { Link } from "./link.ts";
 import { answerNatively, type NativeLoop } from "./native.ts";
-import { Role, teacherSettings } from "./role.ts";
-import { openSearcher, type Searcher, type SearcherOptions } from "./searcher.ts";
 import { answerForStudent, routingFor, studentSettings } from "./student.ts";
 
 /** Settings that change a trace. The others change only how fast it comes, or at what price. */
@@ -52,7 +52,7 @@ export class Tracer implements AsyncDisposable {
 
   private constructor(
     readonly project: Project,
-    readonly link: Link,
+    readonly client: RequestClient,
     readonly prompts: Prompts,
     readonly tools: ToolSet,
     readonly searcher?: Searcher,
@@ -65,16 +65,20 @@ export class Tracer implements AsyncDisposable {
           "With tools of your own, set it to teacher.",
       );
     }
-    this.teacher = new Role(teacherSettings(config), link);
+    this.teacher = new Role(teacherSettings(config), client);
     if (config.generation.labels === "student") {
-      this.student = new Role(studentSettings(project), link);
+      this.student = new Role(studentSettings(project), client);
     }
   }
 
-  static async open(project: Project, link: Link, options: SearcherOptions): Promise<Tracer> {
+  static async open(
+    project: Project,
+    client: RequestClient,
+    options: SearcherOptions,
+  ): Promise<Tracer> {
     const [prompts, tools] = [await loadPrompts(project.path("prompts")), await toolSetOf(project)];
-    const searcher = tools.searches ? await openSearcher(project, link, options) : undefined;
-    return new Tracer(project, link, prompts, tools, searcher);
+    const searcher = tools.searches ? await openSearcher(project, client, options) : undefined;
+    return new Tracer(project, client, prompts, tools, searcher);
   }
 
   /** Checks the keys, and says which settings will not do what they seem to. */
@@ -119,7 +123,7 @@ export class Tracer implements AsyncDisposable {
   async trace(row: Question): Promise<Trace> {
     const draft = () => this.isNative ? this.#natively(row) : this.#inStages(row);
     const identity = [this.settings(), row.id, row.question];
-    const { messages, reason, metadata } = await this.link.recorder.row(identity, draft);
+    const { messages, reason, metadata } = await this.client.recorder.row(identity, draft);
     const searches = messages.flatMap(callsOf).filter((c) => c.function.name === SEARCH_TOOL);
     return {
       id: row.id,
@@ -192,7 +196,7 @@ export class Tracer implements AsyncDisposable {
     const key = sha256(JSON.stringify([place, call.function]));
     const version = digest([this.tools.version, this.project.config.project.today]);
     const run = () => runCall(call, this.tools.ready, TOOL_SECONDS);
-    return await this.link.recorder.through(
+    return await this.client.recorder.through(
       { kind: "tool", key, version },
       `result of ${name}`,
       run,

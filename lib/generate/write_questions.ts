@@ -3,21 +3,21 @@ import { existsSync } from "node:fs";
 import pMap from "p-map";
 import { fillPrompt, loadPrompts } from "../agents/prompts.ts";
 import { askForm, UnusableReply } from "../agents/stages.ts";
-import { TooltutorError } from "../config/errors.ts";
-import { writeJsonLines } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { writeJsonLines } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
+import { Role, teacherSettings } from "../models/cached.ts";
+import { Cache } from "../requests/cache.ts";
+import { RequestClient } from "../requests/client.ts";
+import { Meter, spendingText } from "../requests/meter.ts";
+import { Recording } from "../requests/recorder.ts";
 import { toolSetOf } from "../tools/project.ts";
 import type { ToolSpec } from "../traces/trace.ts";
-import { Cache } from "./cache.ts";
 import type { QuestionKind } from "./filters.ts";
 import { openFilters } from "./held_out.ts";
-import { Link } from "./link.ts";
-import { Meter, spendingText } from "./meter.ts";
-import { Recording } from "./recorder.ts";
-import { Role, teacherSettings } from "./role.ts";
 
 export const MAX_QUESTIONS = 100_000;
 const BATCH = 10;
@@ -123,8 +123,13 @@ export async function writeQuestions(
   let unusable = "";
 
   const written = await interruptible(async (signal) => {
-    const link = new Link(new Recording(cache), meter, config.generation.retries, signal);
-    await using teacher = new Role(teacherSettings(config), link);
+    const client = new RequestClient(
+      new Recording(cache),
+      meter,
+      config.generation.retries,
+      signal,
+    );
+    await using teacher = new Role(teacherSettings(config), client);
     await teacher.prepare();
     await using progress = new Progress("Questions", count);
     let done = 0;

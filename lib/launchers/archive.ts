@@ -8,7 +8,7 @@ import { pipeline } from "node:stream/promises";
 import yauzl from "yauzl";
 // @ts-types="npm:@types/yazl@3.3.1"
 import yazl from "yazl";
-import { writeWhole } from "../config/files.ts";
+import { writeWhole } from "../base/files.ts";
 
 /** By name inside the archive: a file to copy in, or a value to write as JSON. */
 export type Contents = Record<string, { path: string } | { json: unknown }>;

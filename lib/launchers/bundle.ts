@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { packagePath } from "../config/files.ts";
+import { packagePath } from "../base/files.ts";
 import { workerFilesIn } from "../runtime/hub.ts";
 import { type Contents, filesIn, writeZip } from "./archive.ts";
 import { BEST_FILE, CHECKPOINT_FILES, checkpointsOf, countEvents } from "./home_copy.ts";

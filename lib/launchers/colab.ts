@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { TooltutorError } from "../config/errors.ts";
-import { scratchFolder } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { scratchFolder } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 import { linesOf, Program, TRANSFER_MS } from "./command.ts";
 import {

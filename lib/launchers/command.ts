@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 
 const SECRET_VARIABLES = ["HF_TOKEN", "KAGGLE_API_TOKEN", "KAGGLE_KEY"];
 export const TRANSFER_MS = 60 * 60_000;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { TooltutorError } from "../config/errors.ts";
-import { packagePath } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { packagePath } from "../base/files.ts";
 import { withoutSecrets } from "./command.ts";
 
 const MARK = "[tooltutor reply] ";

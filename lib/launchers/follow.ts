@@ -1,7 +1,7 @@
 /** The detached process that follows one job folder's run: `follow.ts FOLDER`. */
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { writeJson } from "../config/files.ts";
+import { writeJson } from "../base/files.ts";
 import { Follower } from "./follower.ts";
 import { Run } from "./run.ts";
 import { launcherOf } from "./services.ts";

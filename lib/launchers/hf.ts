@@ -1,6 +1,6 @@
 import * as hub from "@huggingface/hub";
 import { pathToFileURL } from "node:url";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import { duration } from "../display/format.ts";
 import { announce } from "../display/output.ts";
 import { accessToken, hubUrl } from "../runtime/hub.ts";

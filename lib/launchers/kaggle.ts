@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { TooltutorError } from "../config/errors.ts";
-import { scratchFolder, writeJson } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { scratchFolder, writeJson } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 import { lastWords, linesOf, Program, TRANSFER_MS } from "./command.ts";
 import {

@@ -2,7 +2,7 @@ import { rm, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { readJson, withLock } from "../config/files.ts";
+import { readJson, withLock } from "../base/files.ts";
 import type { Config } from "../config/schema.ts";
 import { spawnWorker } from "../runtime/worker.ts";
 

@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import { writeJson } from "../config/files.ts";
+import { writeJson } from "../base/files.ts";
 import { type BundleOptions, writeBundle } from "./bundle.ts";
 
 export interface PackedJob {

@@ -2,8 +2,8 @@
 import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, TooltutorError } from "../config/errors.ts";
-import { packagePath, scratchFolder } from "../config/files.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
+import { packagePath, scratchFolder } from "../base/files.ts";
 import type { Config } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
 import { tokenFor } from "../runtime/hub.ts";

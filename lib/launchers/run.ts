@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { z } from "zod";
-import { readJson, writeJson } from "../config/files.ts";
+import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { type Config, SECTIONS } from "../config/schema.ts";
 

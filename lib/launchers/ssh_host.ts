@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises";
 import { posix } from "node:path";
 import { quote } from "shlex";
 import type { z } from "zod";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 import { lastWords, linesOf, Program, TRANSFER_MS } from "./command.ts";
 import { controlScript, logLinesIn, replyIn } from "./control.ts";

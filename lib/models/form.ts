@@ -3,16 +3,14 @@
 import { maxIndex, sum } from "d3-array";
 // @ts-types="npm:@types/d3-random@3.0.4"
 import { randomLcg } from "d3-random";
-import { digest } from "../config/digest.ts";
-import { isRecord, parseBounded } from "../traces/jsonl.ts";
+import { digest } from "../base/digest.ts";
+import { isRecord, parseBounded } from "../base/json.ts";
 import type { Message } from "../traces/trace.ts";
-import type { LocalModel } from "./local.ts";
-import type { Reply } from "./model.ts";
+import type { LocalModel } from "./local/local.ts";
+import type { Form, Reply } from "./model.ts";
 
 const FIELD_TOKENS = 48;
 
-/** Each field is free text, a list of so many texts, or one of some words. */
-export type Form = Record<string, "text" | number | readonly string[]>;
 export type Filled<F extends Form> = {
   [Name in keyof F]: F[Name] extends readonly string[] ? F[Name][number]
     : F[Name] extends number ? string[]

@@ -39,3 +39,17 @@ export interface Model extends AsyncDisposable {
   /** Frees the model's memory. */
   close(): Promise<void>;
 }
+
+/** Each field is free text, a list of so many texts, or one of some words. */
+export type Form = Record<string, "text" | number | readonly string[]>;
+
+export interface Request {
+  messages: Message[];
+  tools?: ToolSpec[];
+  threshold?: number;
+  /** The JSON that the prompt asks for. A local model is held to it. */
+  form?: Form;
+}
+
+/** A model, with whatever caching, retrying and counting its owner wants around it. */
+export type Ask = (request: Request) => Promise<Reply>;

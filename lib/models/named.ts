@@ -1,13 +1,13 @@
 /** A model as a user names it: `base`, `tuned`, `job:ID` or a spec. */
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { openJob } from "../trainer/jobs.ts";
 import type { SavedThreshold } from "../trainer/threshold_file.ts";
 import { baseModelOf, tuningOf } from "../trainer/tuning.ts";
-import { HOSTED_PREFIXES } from "./hosted.ts";
-import { LocalModel, openModel } from "./local.ts";
+import { HOSTED_PREFIXES } from "./hosted/hosted.ts";
+import { LocalModel, openModel } from "./local/local.ts";
 import type { Model } from "./model.ts";
 import { MODEL_NAMES, type ModelName } from "./model_files.ts";
 import { loadModel } from "./spec.ts";

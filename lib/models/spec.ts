@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 import { protectKernelFromStop } from "../display/interrupt.ts";
 import { fetchModel } from "../runtime/hub.ts";
-import { HOSTED_PREFIXES, type HostedModel, openHosted } from "./hosted.ts";
-import { LocalModel } from "./local.ts";
-import { openOnnx } from "./onnx.ts";
-import { contextLimit } from "./prompt_limit.ts";
+import { HOSTED_PREFIXES, type HostedModel, openHosted } from "./hosted/hosted.ts";
+import { LocalModel } from "./local/local.ts";
+import { openOnnx } from "./local/onnx.ts";
+import { contextLimit } from "./local/prompt_limit.ts";
 
 export interface LoadModelOptions extends Partial<Pick<Config["training"], "device" | "bf16">> {
   /** Where keys are looked for after the environment: `.env` by default. */

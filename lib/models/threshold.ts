@@ -1,7 +1,7 @@
 /** The decision threshold that was chosen for a tuned model, and is kept with it. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { readJson, writeJson } from "../config/files.ts";
+import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { type SavedThreshold, THRESHOLD_FILE, thresholdSchema } from "../trainer/threshold_file.ts";

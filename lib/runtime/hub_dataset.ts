@@ -1,9 +1,9 @@
 import { datasetInfo, HubApiError, listFiles } from "@huggingface/hub";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { digest } from "../config/digest.ts";
-import { messageOf, TooltutorError } from "../config/errors.ts";
-import { readJson, writeJson } from "../config/files.ts";
+import { digest } from "../base/digest.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
+import { readJson, writeJson } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 import { homePath, hubCache } from "./home.ts";
 import {

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { digest } from "../config/digest.ts";
-import { TooltutorError } from "../config/errors.ts";
-import { packagePath } from "../config/files.ts";
+import { digest } from "../base/digest.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { packagePath } from "../base/files.ts";
 import { homePath } from "./home.ts";
 import { ensurePython } from "./python.ts";
 

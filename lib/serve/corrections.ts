@@ -1,12 +1,13 @@
 /** Corrected replies, kept as traces that training always uses. */
 import { existsSync } from "node:fs";
 import { z } from "zod";
-import { digest } from "../config/digest.ts";
-import { messageOf } from "../config/errors.ts";
-import { readText, withLock, writeText } from "../config/files.ts";
+import { digest } from "../base/digest.ts";
+import { messageOf } from "../base/errors.ts";
+import { readText, withLock, writeText } from "../base/files.ts";
+import { parseBounded } from "../base/json.ts";
 import type { Project } from "../config/project.ts";
 import { traceFaults } from "../traces/check.ts";
-import { MAX_FILE_BYTES, MAX_ROW_LENGTH, parseBounded } from "../traces/jsonl.ts";
+import { MAX_FILE_BYTES, MAX_ROW_LENGTH } from "../traces/jsonl.ts";
 import { callsOf, lastDecision, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { invalid } from "./errors.ts";
 import { forTemplate, messagesSchema } from "./messages.ts";

@@ -1,10 +1,10 @@
 /** Failures in the shape that OpenAI's clients read. */
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { z } from "zod";
-import { messageOf, PromptTooLong, TooltutorError } from "../config/errors.ts";
+import { messageOf, PromptTooLong, TooltutorError } from "../base/errors.ts";
+import { issuesOf, parseBounded } from "../base/json.ts";
 import { printable } from "../display/view.ts";
 import { WorkerEnded } from "../runtime/worker.ts";
-import { issuesOf, parseBounded } from "../traces/jsonl.ts";
 
 const FAULTS_SHOWN = 5;
 

@@ -3,7 +3,7 @@ import type { MiddlewareHandler } from "hono";
 import { createHash, timingSafeEqual } from "node:crypto";
 import { isIP } from "node:net";
 import { hostname } from "node:os";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { ApiError } from "./errors.ts";
 
 export const TOKEN_VARIABLE = "TOOLTUTOR_SERVE_TOKEN";

@@ -1,8 +1,8 @@
 /** Conversations as OpenAI's API writes them, to and from our own. */
 import { z } from "zod";
-import { messageOf } from "../config/errors.ts";
+import { messageOf } from "../base/errors.ts";
+import { isRecord, parseBounded } from "../base/json.ts";
 import { answeredCalls } from "../tokenize/turns.ts";
-import { isRecord, parseBounded } from "../traces/jsonl.ts";
 import { callsOf, type Message, type ToolCall } from "../traces/trace.ts";
 import { invalid } from "./errors.ts";
 

@@ -1,6 +1,6 @@
 /** The models behind a server, each opened at its first use and again after its worker dies. */
 import { existsSync } from "node:fs";
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import type { Model } from "../models/model.ts";

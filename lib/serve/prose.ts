@@ -1,6 +1,6 @@
 /** The part of a reply that a client may take for text: never any of a call's markup. */
-import { HostedModel } from "../models/hosted.ts";
-import type { LocalModel } from "../models/local.ts";
+import { HostedModel } from "../models/hosted/hosted.ts";
+import type { LocalModel } from "../models/local/local.ts";
 import type { Model, Reply } from "../models/model.ts";
 import { beforeStop, settledText } from "../models/stop.ts";
 import { type CallFormat, HERMES } from "../tokenize/call_format.ts";

@@ -1,7 +1,7 @@
 /** What a client may ask of /v1/chat/completions, and what that comes to. */
 import { z } from "zod";
+import { isRecord } from "../base/json.ts";
 import type { Tool } from "../tools/tool.ts";
-import { isRecord } from "../traces/jsonl.ts";
 import { type Message, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
 import { ApiError, invalid } from "./errors.ts";
 import { forTemplate, messagesSchema } from "./messages.ts";

@@ -2,7 +2,7 @@ import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { cors } from "hono/cors";
 import PQueue from "p-queue";
-import { packagePath } from "../config/files.ts";
+import { packagePath } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import type { Tool } from "../tools/tool.ts";
 import { completion, streamedCompletion } from "./completion.ts";

@@ -1,7 +1,7 @@
 /** One request's work: the server's tools run here, until the model answers or calls a client's. */
 import { problemWith } from "../agents/tool_loop.ts";
 import type { Config } from "../config/schema.ts";
-import { HostedModel } from "../models/hosted.ts";
+import { HostedModel } from "../models/hosted/hosted.ts";
 import type { Reply } from "../models/model.ts";
 import { runCall, TOOL_SECONDS } from "../tools/tool.ts";
 import type { Message, ToolCall } from "../traces/trace.ts";

@@ -1,6 +1,6 @@
 /** What a call format is, and the Hermes one, which Qwen and our own template write. */
-import { messageOf } from "../config/errors.ts";
-import { isRecord, parseBounded } from "../traces/jsonl.ts";
+import { messageOf } from "../base/errors.ts";
+import { isRecord, parseBounded } from "../base/json.ts";
 import type { ToolCall, ToolSpec } from "../traces/trace.ts";
 
 export interface ParsedReply {

@@ -1,4 +1,4 @@
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { type Caveat, caveatsOf, type WrittenReply } from "./caveats.ts";
 import type { ChatTokenizer } from "./tokenizer.ts";

@@ -4,7 +4,7 @@
  */
 import { isDeepStrictEqual } from "node:util";
 import { Template } from "@huggingface/jinja";
-import { isRecord } from "../traces/jsonl.ts";
+import { isRecord } from "../base/json.ts";
 import { type DumpOptions, dumps, str, strip } from "./python_text.ts";
 
 /** The library exports the types of neither its nodes nor its values. */

@@ -1,4 +1,4 @@
-import { isRecord } from "../traces/jsonl.ts";
+import { isRecord } from "../base/json.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import {
   type CallFormat,

@@ -1,4 +1,4 @@
-import { messageOf } from "../config/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { type Pair, traceOfPair } from "../traces/pair.ts";
 import {
   type Example,

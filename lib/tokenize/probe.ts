@@ -1,6 +1,6 @@
 /** Finds out what a template does by rendering marked conversations, as templates fail silently. */
 import { isDeepStrictEqual } from "node:util";
-import { messageOf } from "../config/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
 import { type CallFormat, HERMES } from "./call_format.ts";
 import { LLAMA } from "./llama_calls.ts";

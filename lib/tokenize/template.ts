@@ -1,5 +1,5 @@
-import { TooltutorError } from "../config/errors.ts";
-import { packagePath } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { packagePath } from "../base/files.ts";
 import type { CallFormat } from "./call_format.ts";
 import { probeFormat, probeHabits, type Render } from "./probe.ts";
 import type { Habits } from "./turns.ts";

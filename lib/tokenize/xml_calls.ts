@@ -1,4 +1,4 @@
-import { isRecord, parseBounded } from "../traces/jsonl.ts";
+import { isRecord, parseBounded } from "../base/json.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import { type CallFormat, HERMES, OPENER, parseBlocks, type Reading } from "./call_format.ts";
 

@@ -1,7 +1,7 @@
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { type View, Viewable } from "../display/view.ts";
-import { LocalModel } from "../models/local.ts";
+import { LocalModel } from "../models/local/local.ts";
 import type { Model } from "../models/model.ts";
 import { type InlineCall, splice } from "./inline.ts";
 import {

@@ -1,7 +1,7 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
-import { TooltutorError } from "../config/errors.ts";
-import type { LocalModel } from "../models/local.ts";
+import { TooltutorError } from "../base/errors.ts";
+import type { LocalModel } from "../models/local/local.ts";
 import { type InlineCall, writeCall } from "./inline.ts";
 
 const WEIGHTS = [5, 4, 3, 2, 1].map((share) => share / 15);

@@ -2,8 +2,8 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { least, sum } from "d3-array";
 import { distance } from "fastest-levenshtein";
-import { TooltutorError } from "../config/errors.ts";
-import type { LocalModel } from "../models/local.ts";
+import { TooltutorError } from "../base/errors.ts";
+import type { LocalModel } from "../models/local/local.ts";
 import type { Model } from "../models/model.ts";
 import type { Message } from "../traces/trace.ts";
 import { type InlineCall, parseInline, readCall, wordEnds } from "./inline.ts";

@@ -1,8 +1,8 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { maxIndex, sum } from "d3-array";
-import { LocalModel } from "../models/local.ts";
+import { shuffled } from "../data/split.ts";
+import { LocalModel } from "../models/local/local.ts";
 import type { Model } from "../models/model.ts";
-import { shuffled } from "../traces/split.ts";
 import type { Message } from "../traces/trace.ts";
 import { parseInline } from "./inline.ts";
 import { NO_TASK, type Task } from "./task.ts";

@@ -1,13 +1,13 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { faultReport, TooltutorError } from "../config/errors.ts";
-import { packagePath } from "../config/files.ts";
-import { importFile } from "../config/modules.ts";
+import { faultReport, TooltutorError } from "../base/errors.ts";
+import { packagePath } from "../base/files.ts";
+import { issuesOf } from "../base/json.ts";
+import { importFile } from "../base/modules.ts";
 import type { Project } from "../config/project.ts";
 import type { Model } from "../models/model.ts";
 import { resultOrError, TOOL_SECONDS } from "../tools/tool.ts";
-import { issuesOf } from "../traces/jsonl.ts";
 import { type InlineCall, parseInline, TOOL_NAME } from "./inline.ts";
 
 /** What the router says of text that needs no tool. */

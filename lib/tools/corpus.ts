@@ -1,7 +1,7 @@
 import { readdir } from "node:fs/promises";
 import { basename, join, parse } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
-import { readText } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 import { readRows } from "../traces/jsonl.ts";
 import type { Source } from "../traces/view.ts";

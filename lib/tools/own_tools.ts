@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { faultReport, messageOf } from "../config/errors.ts";
-import { importFile } from "../config/modules.ts";
-import { isRecord, issuesOf } from "../traces/jsonl.ts";
+import { faultReport, messageOf } from "../base/errors.ts";
+import { isRecord, issuesOf } from "../base/json.ts";
+import { importFile } from "../base/modules.ts";
 import { defineTool, type Tool } from "./tool.ts";
 
 const SHAPE = "{ name, description, parameters, run }";

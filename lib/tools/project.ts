@@ -1,12 +1,6 @@
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
-import { announce } from "../display/output.ts";
-import { Dataset } from "../traces/dataset.ts";
-import { maskNames } from "../traces/mask.ts";
-import { withholdTools } from "../traces/withhold.ts";
-import { readTraces } from "../traces/read.ts";
-import { joinSplits, splitTraces } from "../traces/split.ts";
-import type { ToolSpec, Trace } from "../traces/trace.ts";
+import type { ToolSpec } from "../traces/trace.ts";
 import { calculator } from "./calculator.ts";
 import { calendar } from "./calendar.ts";
 import { readOwnTools } from "./own_tools.ts";
@@ -62,46 +56,4 @@ export function openSearch(project: Project): Promise<Tool> {
 export async function openTools(project: Project): Promise<Tool[]> {
   const { ready, searches } = await toolSetOf(project);
   return searches ? [await openSearch(project), ...ready] : ready;
-}
-
-/** The traces of `data.traces` and of `data.more_traces`, file by file. */
-async function readTraceFiles(project: Project): Promise<Trace[][]> {
-  const { traces, more_traces } = project.config.data;
-  const { specs } = await toolSetOf(project);
-  const paths = [traces, ...more_traces ?? []].map((file) => project.path(file));
-  const twice = paths.find((path, index) => paths.indexOf(path) < index);
-  if (twice) {
-    throw new TooltutorError(`${twice} would be read twice. Take it out of data.more_traces.`);
-  }
-  const files: Trace[][] = [];
-  const pathOfId = new Map<string, string>();
-  for (const path of paths) {
-    const file = await readTraces(path, specs);
-    const twin = file.find(({ id }) => pathOfId.has(id));
-    if (twin) {
-      throw new TooltutorError(
-        `${pathOfId.get(twin.id)} and ${path} both have a trace with the id "${twin.id}". Give ` +
-          'each row an "id" that no other file uses; a row without one is named after its place.',
-      );
-    }
-    for (const { id } of file) pathOfId.set(id, path);
-    files.push(file);
-  }
-  return files;
-}
-
-/** Reads, checks and splits the project's traces. Those without `tools` get the project's. */
-export async function loadData(project: Project): Promise<Dataset> {
-  const { data } = project.config;
-  // Each file is split alone, so that adding one moves no topic of another.
-  const splits = joinSplits((await readTraceFiles(project)).map((file) => splitTraces(file, data)));
-  if (splits.repeated.length) {
-    await announce(
-      "These held-out traces repeat a question from another split, so they are left out: " +
-        splits.repeated.map((trace) => trace.id).join(", "),
-    );
-  }
-  const withTwins = withholdTools(splits.train, data.withhold_tools, data.split_seed);
-  const train = maskNames(withTwins, data.mask_names, data.split_seed);
-  return new Dataset({ ...splits, train });
 }

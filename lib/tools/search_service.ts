@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { printable } from "../display/view.ts";
-import { ServiceError } from "../runtime/requests.ts";
+import { ServiceError } from "../requests/retry.ts";
 import type { Source } from "../traces/view.ts";
 
 const TIMEOUT_MS = 60_000;

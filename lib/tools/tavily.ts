@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { findAccess, type Service } from "../config/keys.ts";
 import type { Config } from "../config/schema.ts";
-import { reachOfStatus, retryAfterMs, ServiceError } from "../runtime/requests.ts";
+import { retryAfterMs, scopeOfStatus, ServiceError } from "../requests/retry.ts";
 import {
   checkedReply,
   checkQueryLength,
@@ -74,7 +74,7 @@ export function tavily(settings: Config["tool"]): SearchService {
           throw new ServiceError(
             `Tavily answered ${status}: ${causeAndCure(status, service)}` +
               quoted(words?.replaceAll(key, service.keyVariable)),
-            CREDIT_SPENT.includes(status) ? "account" : reachOfStatus(status),
+            CREDIT_SPENT.includes(status) ? "account" : scopeOfStatus(status),
             retryAfterMs(headers),
           );
         },

@@ -1,6 +1,6 @@
 import pTimeout from "p-timeout";
 import { z } from "zod";
-import { messageOf } from "../config/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { callFault } from "../traces/check.ts";
 import { type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
 

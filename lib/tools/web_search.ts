@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Config } from "../config/schema.ts";
-import { pacer, withRetries } from "../runtime/requests.ts";
+import { pacer, withRetries } from "../requests/retry.ts";
 import type { Source } from "../traces/view.ts";
 import { readCorpus } from "./corpus.ts";
 import { fitResults } from "./fit.ts";

@@ -4,7 +4,7 @@ import { z } from "zod";
 import denoConfig from "../../deno.json" with { type: "json" };
 import { findUrl } from "../config/keys.ts";
 import type { Config } from "../config/schema.ts";
-import { reachOfStatus, retryAfterMs, ServiceError } from "../runtime/requests.ts";
+import { retryAfterMs, scopeOfStatus, ServiceError } from "../requests/retry.ts";
 import type { Source } from "../traces/view.ts";
 import {
   checkedReply,
@@ -94,7 +94,7 @@ export function wikipedia({ max_results, language, contact }: Config["tool"]): S
           throw new ServiceError(
             `Wikipedia answered ${error?.code ?? status}${quoted(error?.info)}. If it recurs, ` +
               "set tool.contact to your address, and check tool.language.",
-            error && BUSY.test(error.code) ? "attempt" : reachOfStatus(status),
+            error && BUSY.test(error.code) ? "attempt" : scopeOfStatus(status),
             retryAfterMs(headers),
           );
         },

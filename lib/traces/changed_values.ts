@@ -1,5 +1,5 @@
 /** JSON that JavaScript reads as something that it won't write back the same way. */
-import { parseBounded } from "./jsonl.ts";
+import { parseBounded } from "../base/json.ts";
 
 // Kept beside the parsed lists and objects, as only later is it known which are a call's arguments.
 const changes = new WeakMap<object, string[]>();

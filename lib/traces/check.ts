@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { messageOf } from "../config/errors.ts";
-import { issuesOf } from "./jsonl.ts";
+import { messageOf } from "../base/errors.ts";
+import { issuesOf } from "../base/json.ts";
 import { callsOf, type Message, type ToolCall, type ToolSpec, type Trace } from "./trace.ts";
 
 // Most traces repeat one tool list, and compiling a schema costs far more than using it.

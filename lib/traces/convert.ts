@@ -1,5 +1,5 @@
-import { faultReport, TooltutorError } from "../config/errors.ts";
-import { writeJsonLines } from "../config/files.ts";
+import { faultReport, TooltutorError } from "../base/errors.ts";
+import { writeJsonLines } from "../base/files.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { RowLog } from "./formats/log.ts";
 import { openAiRow } from "./formats/openai.ts";

@@ -1,4 +1,5 @@
-import { faultReport, TooltutorError } from "../config/errors.ts";
+import { faultReport, TooltutorError } from "../base/errors.ts";
+import { isRecord, issuesOf } from "../base/json.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { traceFaults } from "./check.ts";
 import { foreignRow, NULLS_DROPPED } from "./formats/foreign.ts";
@@ -6,7 +7,6 @@ import { RowLog } from "./formats/log.ts";
 import { ownRow } from "./formats/own.ts";
 import { type Format, formatOf, isPreference, isTurn } from "./formats/recognise.ts";
 import { TOOL_TRAINER_SEARCH } from "./formats/tool_trainer.ts";
-import { isRecord, issuesOf } from "./jsonl.ts";
 import { faultLines, Findings, type Note, type Rejected, reportView } from "./report.ts";
 import { type Raw, someOf, type SourceRow, withoutNulls } from "./row.ts";
 import { readSource } from "./source.ts";

@@ -1,11 +1,11 @@
-import { faultReport, TooltutorError } from "../config/errors.ts";
+import { faultReport, TooltutorError } from "../base/errors.ts";
+import { isRecord } from "../base/json.ts";
 import { announce } from "../display/output.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { RowLog } from "./formats/log.ts";
 import { pairOf } from "./formats/pair_row.ts";
 import { isPair } from "./formats/pair_sides.ts";
 import type { ImportOptions } from "./import.ts";
-import { isRecord } from "./jsonl.ts";
 import type { Pair } from "./pair.ts";
 import { faultLines, Findings, type Note, type Rejected, reportView } from "./report.ts";
 import { someOf, type SourceRow, withoutNulls } from "./row.ts";

@@ -1,4 +1,4 @@
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { jsonRow, type SourceRow } from "./row.ts";
 
 const LIST_KEY = /^"(data|rows|items|records|examples|questions|traces|train)"$/i;

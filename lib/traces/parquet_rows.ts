@@ -1,4 +1,4 @@
-import { messageOf, TooltutorError } from "../config/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import { MAX_FILE_BYTES } from "./jsonl.ts";
 import { jsonRow, type SourceRow } from "./row.ts";
 

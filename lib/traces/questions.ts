@@ -1,9 +1,10 @@
 import { distance } from "fastest-levenshtein";
 import { z } from "zod";
-import { digest } from "../config/digest.ts";
-import { faultReport, TooltutorError } from "../config/errors.ts";
+import { digest } from "../base/digest.ts";
+import { faultReport, TooltutorError } from "../base/errors.ts";
+import { isRecord, issuesOf } from "../base/json.ts";
 import { announce } from "../display/output.ts";
-import { isRecord, issuesOf, MAX_ROW_LENGTH } from "./jsonl.ts";
+import { MAX_ROW_LENGTH } from "./jsonl.ts";
 import { literalIn } from "./literal.ts";
 import { plainName, type Raw, type SourceRow, TOO_LONG } from "./row.ts";
 import { readSource } from "./source.ts";

@@ -1,8 +1,8 @@
-import { faultReport } from "../config/errors.ts";
+import { faultReport } from "../base/errors.ts";
+import { isRecord } from "../base/json.ts";
 import { announce } from "../display/output.ts";
 import { formatOf } from "./formats/recognise.ts";
 import { importTraces } from "./import.ts";
-import { isRecord } from "./jsonl.ts";
 import { QUESTION_KEYS } from "./questions.ts";
 import { faultLines } from "./report.ts";
 import { plainName, withoutNulls } from "./row.ts";

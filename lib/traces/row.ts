@@ -1,4 +1,4 @@
-import { messageOf } from "../config/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { parseWatched } from "./changed_values.ts";
 import { MAX_ROW_LENGTH } from "./jsonl.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { extname } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
-import { readText } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
 import { fetchDataset } from "../runtime/hub_dataset.ts";
 import { jsonRows } from "./json_rows.ts";
 import { MAX_FILE_BYTES } from "./jsonl.ts";

@@ -1,5 +1,5 @@
 import Papa from "papaparse";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { lineCounter } from "./json_rows.ts";
 import { MAX_ROW_LENGTH } from "./jsonl.ts";
 import { plainName, type SourceRow, TOO_LONG } from "./row.ts";

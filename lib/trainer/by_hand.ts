@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { type Project, shortPath } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { checkpointsOf, stepOf } from "../launchers/home_copy.ts";

@@ -1,6 +1,6 @@
 /** What the worker needs to measure decision accuracy at each validation. */
+import { decisionRows } from "../data/decisions.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
-import { decisionRows } from "../traces/decisions.ts";
 import { ANSWER, callsOf, type Trace } from "../traces/trace.ts";
 
 /** Past this share of calls that follow prose, the first token is not the decision. */

@@ -2,17 +2,17 @@ import { statfs } from "node:fs/promises";
 import { totalmem } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
-import { packagePath, readJson } from "../config/files.ts";
+import { packagePath, readJson } from "../base/files.ts";
 import { parseConfig } from "../config/parse.ts";
 import type { Project } from "../config/project.ts";
 import { type Config, PRESET_NAMES } from "../config/schema.ts";
+import { loadData } from "../data/load.ts";
 import { count, duration, gigabytes } from "../display/format.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { homePath } from "../runtime/home.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
 import { Worker } from "../runtime/worker.ts";
-import { loadData } from "../tools/project.ts";
 import {
   estimate,
   type Machine,

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { workerIsAlive } from "../launchers/local.ts";
 import { Run } from "../launchers/run.ts";

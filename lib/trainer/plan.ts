@@ -1,6 +1,6 @@
-import { digest } from "../config/digest.ts";
+import { digest } from "../base/digest.ts";
 import type { Config } from "../config/schema.ts";
-import { shuffled } from "../traces/split.ts";
+import { shuffled } from "../data/split.ts";
 import type { Trace } from "../traces/trace.ts";
 
 export interface PlannedStep {

@@ -1,17 +1,17 @@
-import { faultReport, TooltutorError } from "../config/errors.ts";
+import { faultReport, TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
+import type { Dataset } from "../data/dataset.ts";
+import { loadData } from "../data/load.ts";
+import { loadPairs } from "../data/pairs.ts";
+import { shuffled } from "../data/split.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
 import { type Caveat, CAVEATS } from "../tokenize/caveats.ts";
 import { type Example, type Tokenized, tokenizeTraces } from "../tokenize/examples.ts";
 import { tokenizePairs } from "../tokenize/pairs.ts";
 import { type ChatTokenizer, openTokenizer } from "../tokenize/tokenizer.ts";
-import { loadData } from "../tools/project.ts";
-import type { Dataset } from "../traces/dataset.ts";
-import { shuffled } from "../traces/split.ts";
 import { isAlwaysTrained, type Trace } from "../traces/trace.ts";
 import { type DecisionPoints, decisionPoints, proseBeforeCalls } from "./decision_points.ts";
-import { loadPairs } from "./pair_data.ts";
 import { makePlan, type Plan } from "./plan.ts";
 import { openStart, type Start } from "./start.ts";
 

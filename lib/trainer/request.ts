@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { z } from "zod";
-import { readJson, writeJson } from "../config/files.ts";
+import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { isHubSource } from "../traces/source.ts";
 import type { Prepared } from "./prepare.ts";

@@ -1,7 +1,7 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
 import { z } from "zod";
-import { TooltutorError } from "../config/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { chart } from "../display/chart.ts";
 import { count } from "../display/format.ts";

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { readJson, writeText } from "../config/files.ts";
+import { readJson, writeText } from "../base/files.ts";
 import type { Job } from "./job.ts";
 
 /** In a job's folder, and copied to wherever its model goes. */

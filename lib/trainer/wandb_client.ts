@@ -1,7 +1,7 @@
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import { TooltutorError } from "../config/errors.ts";
-import { packagePath, scratchFolder } from "../config/files.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { packagePath, scratchFolder } from "../base/files.ts";
 import { readVariables } from "../config/keys.ts";
 import { ensurePython, environmentProgram } from "../runtime/python.ts";
 

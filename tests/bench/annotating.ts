@@ -1,9 +1,9 @@
 import { Command } from "commander";
-import { ANNOTATOR } from "../../lib/toolformer/annotate.ts";
-import { packagePath, writeText } from "../../lib/config/files.ts";
+import { packagePath, writeText } from "../../lib/base/files.ts";
+import { withInterval } from "../../lib/eval/report/matrix.ts";
 import { rate } from "../../lib/eval/statistics.ts";
-import { withInterval } from "../../lib/eval/view.ts";
 import { table } from "../../lib/mod.ts";
+import { ANNOTATOR } from "../../lib/toolformer/annotate.ts";
 import { failed } from "../../lib/toolformer/task.ts";
 import { newProject, tt } from "../helpers.ts";
 import { DEV, MILES, TEST, TODAY } from "./sentences.ts";

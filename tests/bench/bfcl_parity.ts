@@ -10,8 +10,8 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { randomLcg } from "d3-random";
-import { loadPublicBenchmark } from "../../lib/benchmarks/load.ts";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
+import { loadPublicBenchmark } from "../../lib/eval/benchmarks/load.ts";
 import { mutatedReply, replyOf, truthsOf } from "../benchmarks/bfcl_replies.ts";
 import { run, tempDir, tempFile } from "../helpers.ts";
 

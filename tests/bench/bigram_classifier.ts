@@ -1,4 +1,4 @@
-import { shuffled } from "../../lib/traces/split.ts";
+import { shuffled } from "../../lib/data/split.ts";
 
 const EPOCHS = 30, RATE = 0.1, DECAY = 1e-3;
 

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { jsonLines, writeText } from "../../lib/config/files.ts";
+import { jsonLines, writeText } from "../../lib/base/files.ts";
 import { loadBenchmark } from "../../lib/eval/benchmark.ts";
 import { scoreDecisions } from "../../lib/eval/score.ts";
 import { evaluate, loadData, openProject, table } from "../../lib/mod.ts";

@@ -1,13 +1,13 @@
 import { Command, Option } from "commander";
 import { join } from "node:path";
+import { writeJsonLines } from "../../lib/base/files.ts";
 import { upTo } from "../../lib/cli/shared.ts";
-import { writeJsonLines } from "../../lib/config/files.ts";
-import { GGUF_FILE } from "../../lib/export/gguf.ts";
+import { decisionRows, evenSample } from "../../lib/data/decisions.ts";
 import { exportModel } from "../../lib/export/export.ts";
+import { GGUF_FILE } from "../../lib/export/gguf.ts";
 import { LlamaServer } from "../../lib/export/llama_server.ts";
 import { loadData, merge, openProject } from "../../lib/mod.ts";
 import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
-import { decisionRows, evenSample } from "../../lib/traces/decisions.ts";
 import { questionDigest } from "../../lib/trainer/job_folder.ts";
 import { sharedPath, tt } from "../helpers.ts";
 import { publicCalls } from "./public_sets.ts";

@@ -1,7 +1,7 @@
 import { Command } from "commander";
+import { decisionRows } from "../../lib/data/decisions.ts";
 import { decide } from "../../lib/eval/decide.ts";
 import { loadData, merge, openModel, openProject, table } from "../../lib/mod.ts";
-import { decisionRows } from "../../lib/traces/decisions.ts";
 import { HARDWARE, runScript } from "./scripts.ts";
 
 const QUESTIONS = 500;

@@ -2,7 +2,7 @@ import { cpSync, globSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "commander";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { table, train } from "../../lib/mod.ts";
 import { newProject, python, tempDir, tinyModel } from "../helpers.ts";
 

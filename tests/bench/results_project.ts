@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { writeJsonLines, writeText } from "../../lib/config/files.ts";
+import { writeJsonLines, writeText } from "../../lib/base/files.ts";
 import { initProject, openProject } from "../../lib/mod.ts";
 import { xquad } from "./xquad.ts";
 

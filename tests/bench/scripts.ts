@@ -1,5 +1,5 @@
 import { cpus } from "node:os";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
 import { GLIBC_TUNABLES } from "../../lib/runtime/worker.ts";
 import { run } from "../helpers.ts";

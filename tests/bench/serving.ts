@@ -1,9 +1,9 @@
 import { Command } from "commander";
 import OpenAI from "openai";
+import { shuffled } from "../../lib/data/split.ts";
 import { loadData, openProject, table } from "../../lib/mod.ts";
 import { serve } from "../../lib/serve/server.ts";
 import { openTools } from "../../lib/tools/project.ts";
-import { shuffled } from "../../lib/traces/split.ts";
 import { lastDecision } from "../../lib/traces/trace.ts";
 import { HARDWARE } from "./scripts.ts";
 

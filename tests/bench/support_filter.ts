@@ -1,5 +1,5 @@
 /** How often the filter for unsupported answers is right: `deno task bench:support`. */
-import { whyUnsupported } from "../../lib/generate/support.ts";
+import { whyUnsupported } from "../../lib/tools/support.ts";
 import { sharedPath } from "../helpers.ts";
 
 const { data } = JSON.parse(Deno.readTextFileSync(sharedPath("xquad/xquad.en.json")));

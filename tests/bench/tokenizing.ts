@@ -1,6 +1,6 @@
 import { resourceUsage } from "node:process";
 import { Command } from "commander";
-import { jsonLines, packagePath } from "../../lib/config/files.ts";
+import { jsonLines, packagePath } from "../../lib/base/files.ts";
 import { openProject, table } from "../../lib/mod.ts";
 import { fetchBaseModel } from "../../lib/runtime/hub.ts";
 import { createJobFolder } from "../../lib/trainer/job_folder.ts";

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { least, sum } from "d3-array";
-import { jsonLines, writeJson } from "../../lib/config/files.ts";
+import { jsonLines, writeJson } from "../../lib/base/files.ts";
 import { table, train } from "../../lib/mod.ts";
 import { fetchBaseModel } from "../../lib/runtime/hub.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";

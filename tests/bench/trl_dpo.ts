@@ -1,11 +1,11 @@
 /** Shows that a DPO job's losses, gradients and adapter are those of TRL's DPOTrainer. */
 import assert from "node:assert/strict";
 import { resolve } from "node:path";
-import { jsonLines } from "../../lib/config/files.ts";
+import { jsonLines } from "../../lib/base/files.ts";
+import { loadData } from "../../lib/data/load.ts";
 import { table } from "../../lib/display/table.ts";
 import { openProject, train } from "../../lib/mod.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
-import { loadData } from "../../lib/tools/project.ts";
 import { lastDecision, subjectOf } from "../../lib/traces/trace.ts";
 import { calls, newProject, says, tinyModel } from "../helpers.ts";
 import { HARDWARE, runScript } from "./scripts.ts";

@@ -1,4 +1,4 @@
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { readTraces } from "../../lib/mod.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { traceFaults } from "../../lib/traces/check.ts";

@@ -1,9 +1,9 @@
 /** Token F1 on XQuAD with search, closed-book, and by copying: `deno task bench:reading`. */
 import { Command } from "commander";
 import { greatest } from "d3-array";
-import { tokenF1 } from "../../lib/benchmarks/squad.ts";
+import { tokenF1 } from "../../lib/eval/benchmarks/squad.ts";
+import { withInterval } from "../../lib/eval/report/matrix.ts";
 import { average } from "../../lib/eval/statistics.ts";
-import { withInterval } from "../../lib/eval/view.ts";
 import { evaluate, localSearch } from "../../lib/mod.ts";
 import { keywordsOf } from "../../lib/tools/search_index.ts";
 import { resultsProject } from "./results_project.ts";

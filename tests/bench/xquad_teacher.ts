@@ -1,8 +1,8 @@
 /** A real local teacher over XQuAD's passages: `deno task bench:teacher`. */
 import { Command } from "commander";
 import { join } from "node:path";
-import { writeJsonLines, writeText } from "../../lib/config/files.ts";
-import { statesAnswer } from "../../lib/generate/student.ts";
+import { writeJsonLines, writeText } from "../../lib/base/files.ts";
+import { statesAnswer } from "../../lib/eval/answers.ts";
 import { generate, openProject, readTraces, replay } from "../../lib/mod.ts";
 import { tempDir } from "../helpers.ts";
 import { xquad } from "./xquad.ts";

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import pl from "nodejs-polars";
-import { checkGaiaAnswer } from "../../lib/benchmarks/gaia_match.ts";
-import { isPublicBenchmark, loadPublicBenchmark as load } from "../../lib/benchmarks/load.ts";
-import { exactMatch, tokenF1 } from "../../lib/benchmarks/squad.ts";
+import { checkGaiaAnswer } from "../../lib/eval/benchmarks/gaia_match.ts";
+import { isPublicBenchmark, loadPublicBenchmark as load } from "../../lib/eval/benchmarks/load.ts";
+import { exactMatch, tokenF1 } from "../../lib/eval/benchmarks/squad.ts";
 import { refusal, sharedPath, tempDir, tempFile, testWithSharedData, user } from "../helpers.ts";
 
 const VECTOR = "ff84D11rC+XqGHHVJVIPZDDWPrdRkHTZTDXVvEzDKYhF+XEYWjwGuw==";

@@ -1,10 +1,10 @@
 /** Replies made from BFCL's own answers, right and spoiled. */
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { readGroundTruths } from "../../lib/benchmarks/bfcl.ts";
-import { jsonOf } from "../../lib/benchmarks/python_values.ts";
+import { isRecord } from "../../lib/base/json.ts";
+import { readGroundTruths } from "../../lib/eval/benchmarks/bfcl.ts";
+import { jsonOf } from "../../lib/eval/benchmarks/python_values.ts";
 import { HERMES } from "../../lib/tokenize/call_format.ts";
-import { isRecord } from "../../lib/traces/jsonl.ts";
 
 export const hermes = (calls) =>
   calls.map((call) => `<tool_call>\n${jsonOf(call)}\n</tool_call>`).join("\n");

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { loadPublicBenchmark } from "../../lib/benchmarks/load.ts";
-import { jsonLines, writeText } from "../../lib/config/files.ts";
-import { hostedReply } from "../../lib/models/hosted_reply.ts";
+import { jsonLines, writeText } from "../../lib/base/files.ts";
+import { loadPublicBenchmark } from "../../lib/eval/benchmarks/load.ts";
+import { hostedReply } from "../../lib/models/hosted/hosted_reply.ts";
 import { HERMES } from "../../lib/tokenize/call_format.ts";
 import { LLAMA } from "../../lib/tokenize/llama_calls.ts";
 import { MISTRAL } from "../../lib/tokenize/mistral_calls.ts";

@@ -1,7 +1,7 @@
 /** When2Call's log-probabilities from us and from transformers, which is given only the texts. */
 import { join } from "node:path";
-import { rankChoices } from "../../lib/benchmarks/when2call.ts";
-import { LocalModel } from "../../lib/models/local.ts";
+import { rankChoices } from "../../lib/eval/benchmarks/when2call.ts";
+import { LocalModel } from "../../lib/models/local/local.ts";
 import { python, tempDir } from "../helpers.ts";
 
 const DIRECT = `

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { loadPublicBenchmark as load } from "../../lib/benchmarks/load.ts";
-import { when2callMetrics, writtenChoices } from "../../lib/benchmarks/when2call.ts";
+import { loadPublicBenchmark as load } from "../../lib/eval/benchmarks/load.ts";
+import { when2callMetrics, writtenChoices } from "../../lib/eval/benchmarks/when2call.ts";
 import { refusal, sharedPath, tempFile, testWithSharedData, tinyModel } from "../helpers.ts";
 import { stockTokenizers } from "../tokenize/stock.ts";
 import { compareRankings } from "./direct_scores.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { EXTENSION_ORIGIN } from "../../lib/serve/guard.ts";
 import { DEFAULTS } from "../../lib/serve/server.ts";
 import { newProject, until } from "../helpers.ts";

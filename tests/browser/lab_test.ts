@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { listJobs } from "../../lib/trainer/jobs.ts";
 import { tinyModel, until } from "../helpers.ts";
 import { pauseAtCheckpoint } from "../launchers/tiny_jobs.ts";

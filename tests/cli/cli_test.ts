@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { writeText } from "../../lib/config/files.ts";
+import { writeText } from "../../lib/base/files.ts";
 import { openChat } from "../../lib/mod.ts";
 import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";

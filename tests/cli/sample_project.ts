@@ -1,6 +1,6 @@
 import { globSync } from "node:fs";
 import { join } from "node:path";
-import { writeWhole } from "../../lib/config/files.ts";
+import { writeWhole } from "../../lib/base/files.ts";
 import { serveTavily, stageOf } from "../generate/services.ts";
 import { sharedPath, tempDir, tt } from "../helpers.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";

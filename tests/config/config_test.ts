@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { packagePath, writeWhole } from "../../lib/config/files.ts";
+import { packagePath, writeWhole } from "../../lib/base/files.ts";
 import { PRESET_NAMES } from "../../lib/config/schema.ts";
 import { initProject, openProject, parseConfig } from "../../lib/mod.ts";
 import { refusal, sharedPath, tempDir, tempFile, testWithSharedData } from "../helpers.ts";

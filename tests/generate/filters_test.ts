@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
+import { statesAnswer } from "../../lib/eval/answers.ts";
 import { QuestionIndex } from "../../lib/generate/duplicates.ts";
-import { rewordingOf } from "../../lib/generate/searcher.ts";
-import { statesAnswer } from "../../lib/generate/student.ts";
-import { whyUnsupported } from "../../lib/generate/support.ts";
 import { filterTraces, readTraces } from "../../lib/mod.ts";
+import { rewordingOf } from "../../lib/tools/cached_search.ts";
+import { whyUnsupported } from "../../lib/tools/support.ts";
 import { calls, newProject, result, says, tempFile, user } from "../helpers.ts";
 
 function areTwins(first, second) {

@@ -1,9 +1,16 @@
 import assert from "node:assert/strict";
 import { randomLcg } from "d3-random";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { tt, until } from "../helpers.ts";
-import { flaky, openAIError, pierQuestions, pierResults, pierTeacher } from "./services.ts";
-import { school, tavilyError } from "./services.ts";
+import {
+  flaky,
+  openAIError,
+  pierQuestions,
+  pierResults,
+  pierTeacher,
+  school,
+  tavilyError,
+} from "./services.ts";
 
 /** Runs `tt generate` against servers that fail one request in five, and kills it twice. */
 export async function killedTwice({ questions, concurrency }) {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { writeText } from "../../lib/config/files.ts";
+import { writeText } from "../../lib/base/files.ts";
 import { generate, readTraces, replay } from "../../lib/mod.ts";
 import { newProject, SMOL, tempFile } from "../helpers.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { writeText } from "../../lib/config/files.ts";
-import { readForm } from "../../lib/models/form.ts";
+import { writeText } from "../../lib/base/files.ts";
 import { readTraces, showTrace, writeQuestions } from "../../lib/mod.ts";
+import { readForm } from "../../lib/models/form.ts";
 import { refusal } from "../helpers.ts";
 import { pierTeacher, school, stageOf } from "./services.ts";
 

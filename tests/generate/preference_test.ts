@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { jsonLines } from "../../lib/config/files.ts";
+import { jsonLines } from "../../lib/base/files.ts";
+import { loadData } from "../../lib/data/load.ts";
 import { mistakeIn } from "../../lib/generate/mistakes.ts";
-import { builtInSpecs, loadData } from "../../lib/tools/project.ts";
+import { builtInSpecs } from "../../lib/tools/project.ts";
 import { importPairs } from "../../lib/traces/import_pairs.ts";
 import { calls, refusal, says, user } from "../helpers.ts";
 import { openAIError, pierQuestions, pierTeacher, school } from "./services.ts";

@@ -1,14 +1,22 @@
 import assert from "node:assert/strict";
 import { existsSync, globSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { writeJsonLines, writeText } from "../../lib/config/files.ts";
-import { Cache, keyOf } from "../../lib/generate/cache.ts";
+import { writeJsonLines, writeText } from "../../lib/base/files.ts";
 import { estimateGeneration } from "../../lib/mod.ts";
-import { retryAfterMs } from "../../lib/runtime/requests.ts";
+import { Cache, keyOf } from "../../lib/requests/cache.ts";
+import { retryAfterMs } from "../../lib/requests/retry.ts";
 import { refusal, until } from "../helpers.ts";
 import { killedTwice } from "./kills.ts";
-import { openAIError, pierQuestions, pierResults, pierTeacher } from "./services.ts";
-import { school, stageOf, TAVILY_KEY, tavilyError } from "./services.ts";
+import {
+  openAIError,
+  pierQuestions,
+  pierResults,
+  pierTeacher,
+  school,
+  stageOf,
+  TAVILY_KEY,
+  tavilyError,
+} from "./services.ts";
 
 const NO_SERVERS = { OPENAI_API_KEY: "", TAVILY_API_KEY: "" };
 const ids = (at) => at.rows().map(({ id }) => id).join(" ");

@@ -1,7 +1,7 @@
 /** Loopback stand-ins for a teacher and Tavily, and a project that uses them. */
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { jsonLines } from "../../lib/config/files.ts";
+import { jsonLines } from "../../lib/base/files.ts";
 import { generate, openProject, replay } from "../../lib/mod.ts";
 import { tempDir, withEnv } from "../helpers.ts";
 import { openAIError, serveOpenAI } from "../models/stand_ins/openai.ts";

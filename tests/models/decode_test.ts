@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { batched } from "../../lib/models/batching.ts";
-import { decode } from "../../lib/models/decode.ts";
+import { batched } from "../../lib/models/local/batching.ts";
+import { decode } from "../../lib/models/local/decode.ts";
 import { fetchModel } from "../../lib/runtime/hub.ts";
 import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
 import { SMOL } from "../helpers.ts";

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { dirname, join } from "node:path";
 import { inspect } from "node:util";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { DISPLAY } from "../../lib/display/view.ts";
-import { openHosted } from "../../lib/models/hosted.ts";
+import { openHosted } from "../../lib/models/hosted/hosted.ts";
 import { refusal, run, tempDir, tempFile, user, withEnv } from "../helpers.ts";
 import {
   ANTHROPIC,

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { openHosted } from "../../lib/models/hosted.ts";
+import { openHosted } from "../../lib/models/hosted/hosted.ts";
 import { tempFile, withEnv } from "../helpers.ts";
 import { anthropicError, serveAnthropic } from "./stand_ins/anthropic.ts";
 import { hfError, serveHuggingFace } from "./stand_ins/hf.ts";

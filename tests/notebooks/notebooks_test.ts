@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
+import { packagePath } from "../../lib/base/files.ts";
 import { notebookNames } from "../../lib/cli/course.ts";
-import { packagePath } from "../../lib/config/files.ts";
 import { formatNotebook } from "../../scripts/run_notebooks.ts";
 import { CLAIMED, EXPECTED } from "./expected.ts";
 import { assertOutputs, runSolved, textOf } from "./lessons.ts";

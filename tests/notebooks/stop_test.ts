@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
+import { packagePath } from "../../lib/base/files.ts";
 import { jupyterEnvironment } from "../../lib/cli/course.ts";
-import { packagePath } from "../../lib/config/files.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
 import { listJobs } from "../../lib/trainer/jobs.ts";
 import { run, tinyModel } from "../helpers.ts";

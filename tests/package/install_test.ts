@@ -3,8 +3,8 @@ import { existsSync, globSync, mkdirSync, readdirSync, readFileSync, statSync } 
 import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { stringify } from "yaml";
+import { packagePath } from "../../lib/base/files.ts";
 import { notebookNames } from "../../lib/cli/course.ts";
-import { packagePath } from "../../lib/config/files.ts";
 import { run, tempDir, tinyModel, tt, withEnv } from "../helpers.ts";
 import { startLab } from "../notebooks/lab_server.ts";
 import { assertOutputs, runSolved } from "../notebooks/lessons.ts";

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { cpSync, renameSync } from "node:fs";
 import { join } from "node:path";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { compareRuns, listJobs, merge, openProject, train } from "../../lib/mod.ts";
 import { tempDir } from "../helpers.ts";
 

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import OpenAI from "openai";
-import { packagePath, writeJson } from "../../lib/config/files.ts";
+import { packagePath, writeJson } from "../../lib/base/files.ts";
 import { newProject, run, tempDir, tinyModel, until, user } from "../helpers.ts";
 import { WEATHER } from "./served.ts";
 

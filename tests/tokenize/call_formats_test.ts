@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { HERMES } from "../../lib/tokenize/call_format.ts";
 import { examplesOf, promptOf, replyOf, tokenizeTraces } from "../../lib/tokenize/examples.ts";
 import { compileTemplate } from "../../lib/tokenize/jinja.ts";
@@ -8,8 +8,8 @@ import { LLAMA } from "../../lib/tokenize/llama_calls.ts";
 import { MISTRAL } from "../../lib/tokenize/mistral_calls.ts";
 import { XML } from "../../lib/tokenize/xml_calls.ts";
 import { callsOf } from "../../lib/traces/trace.ts";
-import * as h from "../helpers.ts";
 import { call, calling, sourceOf, STOCK, stockTokenizers, tokenizerFor, tool } from "./stock.ts";
+import * as h from "../helpers.ts";
 
 const TOOLS = [
   tool("search", { query: { type: "string", description: ' What\'s "wanted" – é 🌶 ' } }),

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { PreTrainedTokenizer } from "@huggingface/transformers";
-import { digest } from "../../lib/config/digest.ts";
+import { digest } from "../../lib/base/digest.ts";
 import { fetchModel } from "../../lib/runtime/hub.ts";
 import { cachingEncoder } from "../../lib/tokenize/encoder.ts";
 import { SMOL } from "../helpers.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { jsonLines, packagePath } from "../../lib/config/files.ts";
+import { jsonLines, packagePath } from "../../lib/base/files.ts";
 import { readQuestions } from "../../lib/traces/questions.ts";
 import { readTraces } from "../../lib/traces/read.ts";
 import { refusal, says, tempDir, user, withEnv } from "../helpers.ts";

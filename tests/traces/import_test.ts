@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { importTraces } from "../../lib/traces/import.ts";
 import { readTraces } from "../../lib/traces/read.ts";
 import { callsOf } from "../../lib/traces/trace.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { jsonLines } from "../../lib/config/files.ts";
+import { jsonLines } from "../../lib/base/files.ts";
+import { maskNames } from "../../lib/data/mask.ts";
 import { loadData } from "../../lib/mod.ts";
 import { traceFaults } from "../../lib/traces/check.ts";
-import { maskNames } from "../../lib/traces/mask.ts";
 import { calls, newProject, result, says, tempFile, user } from "../helpers.ts";
 
 const load = async (data) => await loadData((await newProject({ data })).project);

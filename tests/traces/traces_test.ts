@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
+import { splitTraces } from "../../lib/data/split.ts";
 import { parseConfig, readTraces } from "../../lib/mod.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
-import { splitTraces } from "../../lib/traces/split.ts";
 import { calls, refusal, result, says, SEARCH_TURNS, tempFile, user } from "../helpers.ts";
 
 const read = (content) => readTraces(tempFile(content), builtInSpecs());

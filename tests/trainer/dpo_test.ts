@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { jsonLines } from "../../lib/config/files.ts";
+import { jsonLines } from "../../lib/base/files.ts";
+import { loadData } from "../../lib/data/load.ts";
 import { openArchive } from "../../lib/launchers/archive.ts";
 import { writeBundle } from "../../lib/launchers/bundle.ts";
 import { generate, openProject, train } from "../../lib/mod.ts";
@@ -8,7 +9,6 @@ import { saveThreshold } from "../../lib/models/threshold.ts";
 import { fetchBaseModel } from "../../lib/runtime/hub.ts";
 import { replyOf } from "../../lib/tokenize/examples.ts";
 import { tokenizePairs } from "../../lib/tokenize/pairs.ts";
-import { loadData } from "../../lib/tools/project.ts";
 import { inputsDigest } from "../../lib/trainer/inputs.ts";
 import { createJobFolder } from "../../lib/trainer/job_folder.ts";
 import { metricRows } from "../../lib/trainer/metrics.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { jsonLines } from "../../lib/config/files.ts";
+import { jsonLines } from "../../lib/base/files.ts";
 import { evaluate, examplesOf, loadData, loadModel, readTraces, train } from "../../lib/mod.ts";
 import { newProject, refusal, says, tempFile, tinyModel, user } from "../helpers.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { digest } from "../../lib/config/digest.ts";
-import { jsonLines } from "../../lib/config/files.ts";
+import { digest } from "../../lib/base/digest.ts";
+import { jsonLines } from "../../lib/base/files.ts";
 import { parseConfig, showTree } from "../../lib/mod.ts";
 import { fetchBaseModel } from "../../lib/runtime/hub.ts";
 import { createJobFolder } from "../../lib/trainer/job_folder.ts";

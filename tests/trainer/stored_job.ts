@@ -1,6 +1,6 @@
 import { cpSync, renameSync } from "node:fs";
 import { join } from "node:path";
-import { packagePath } from "../../lib/config/files.ts";
+import { packagePath } from "../../lib/base/files.ts";
 import { listJobs, openProject } from "../../lib/mod.ts";
 import { tempDir } from "../helpers.ts";
 

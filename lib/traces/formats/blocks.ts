@@ -1,5 +1,5 @@
 /** Content as a list of typed parts: OpenAI's parts and Anthropic's blocks. */
-import { isRecord } from "../jsonl.ts";
+import { isRecord } from "../../base/json.ts";
 import type { Raw } from "../row.ts";
 import { callsOf } from "../trace.ts";
 import type { Draft } from "./draft.ts";

@@ -1,5 +1,5 @@
-import { messageOf } from "../../config/errors.ts";
-import { isRecord } from "../jsonl.ts";
+import { messageOf } from "../../base/errors.ts";
+import { isRecord } from "../../base/json.ts";
 import { parseLiteral } from "../literal.ts";
 import { withoutNulls } from "../row.ts";
 import type { Message, ToolCall } from "../trace.ts";

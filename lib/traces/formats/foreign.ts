@@ -1,5 +1,5 @@
 /** Makes a row of our own shape from one in someone else's format. */
-import { isRecord } from "../jsonl.ts";
+import { isRecord } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
 import type { Raw } from "../row.ts";
 import { callsOf, idSchema, type ToolSpec } from "../trace.ts";

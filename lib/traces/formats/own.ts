@@ -1,7 +1,7 @@
 /** Rows in Tooltutor's own shape, which are checked as they stand and never repaired. */
-import { messageOf } from "../../config/errors.ts";
+import { messageOf } from "../../base/errors.ts";
+import { isRecord } from "../../base/json.ts";
 import { parseWatched } from "../changed_values.ts";
-import { isRecord } from "../jsonl.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import { type ToolSpec, traceSchema } from "../trace.ts";
 import type { RowLog } from "./log.ts";

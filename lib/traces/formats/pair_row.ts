@@ -1,7 +1,7 @@
 /** Makes a pair of a preference row. Each side is read as a trace in that format would be. */
 import { isDeepStrictEqual } from "node:util";
+import { issuesOf } from "../../base/json.ts";
 import { traceFaults } from "../check.ts";
-import { issuesOf } from "../jsonl.ts";
 import { type Pair, type RejectedTurn, traceOfPair } from "../pair.ts";
 import type { Raw } from "../row.ts";
 import { callsOf, type Message, type ToolSpec, type Trace, traceSchema } from "../trace.ts";

@@ -1,5 +1,5 @@
 /** Finds a preference row's two conversations, wherever its format keeps the prompt and the replies. */
-import { isRecord } from "../jsonl.ts";
+import { isRecord } from "../../base/json.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import { labelledTurns } from "./labelled_calls.ts";
 import type { RowLog } from "./log.ts";

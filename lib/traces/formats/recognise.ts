@@ -1,4 +1,4 @@
-import { isRecord } from "../jsonl.ts";
+import { isRecord } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
 import type { Raw } from "../row.ts";
 import { isBlockList } from "./blocks.ts";

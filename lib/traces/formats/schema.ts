@@ -1,5 +1,5 @@
 /** Parameters as data sets spell them, made into JSON Schema. Valid JSON Schema passes unchanged. */
-import { isRecord } from "../jsonl.ts";
+import { isRecord } from "../../base/json.ts";
 import type { Raw } from "../row.ts";
 import type { RowLog } from "./log.ts";
 

@@ -1,6 +1,6 @@
 /** Tools, calls and results that are written into a turn's text: Hermes', Glaive's, ToolACE's. */
+import { isRecord } from "../../base/json.ts";
 import { valueEnd } from "../json_rows.ts";
-import { isRecord } from "../jsonl.ts";
 import { literalIn, literalsIn, pythonAsJson } from "../literal.ts";
 import type { ToolCall } from "../trace.ts";
 import { THINKING_DROPPED } from "./blocks.ts";

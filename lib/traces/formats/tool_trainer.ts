@@ -1,5 +1,5 @@
 /** tool-trainer 0.4.1's traces: one question, rounds of search with a critique between, an answer. */
-import { isRecord } from "../jsonl.ts";
+import { isRecord } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
 import type { Raw } from "../row.ts";
 import { callsOf, type Message, type ToolSpec, type Trace } from "../trace.ts";

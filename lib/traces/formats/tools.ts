@@ -1,6 +1,6 @@
 /** The tool list of a row in someone else's format. */
-import { digest } from "../../config/digest.ts";
-import { isRecord } from "../jsonl.ts";
+import { digest } from "../../base/digest.ts";
+import { isRecord } from "../../base/json.ts";
 import { literalIn, literalsIn } from "../literal.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import type { ToolCall, ToolSpec } from "../trace.ts";

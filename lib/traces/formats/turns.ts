@@ -1,5 +1,5 @@
 /** Reads one turn in any of the formats. They borrow from each other, so one reader takes all. */
-import { isRecord } from "../jsonl.ts";
+import { isRecord } from "../../base/json.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import type { Message } from "../trace.ts";
 import { readBlocks, resultText, textOfBlocks, THINKING_DROPPED } from "./blocks.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { withLock } from "../../../lib/config/files.ts";
+import { withLock } from "../../../lib/base/files.ts";
 import { homePath } from "../../../lib/runtime/home.ts";
 import { environmentProgram } from "../../../lib/runtime/python.ts";
 import { run, tempDir, until } from "../../helpers.ts";

@@ -1,0 +1,97 @@
+import pl, { type DataFrame } from "nodejs-polars";
+import { chart } from "../display/chart.ts";
+import { table } from "../display/table.ts";
+import { type View, Viewable } from "../display/view.ts";
+import { ANSWER, isConversation, lastDecision, subjectOf, type Trace } from "../traces/trace.ts";
+import { MOST_TOOL_CLASSES } from "./decisions.ts";
+import { type Splits, topicOf } from "./split.ts";
+
+const SPLIT_NAMES = ["train", "validation", "test"] as const;
+const NOT_TOOLS = [ANSWER, "plain text"];
+
+const decisionOf = (trace: Trace) =>
+  isConversation(trace) ? lastDecision(trace).decision : "plain text";
+
+/** A project's traces, split by topic. */
+export class Dataset extends Viewable {
+  readonly train: Trace[];
+  readonly validation: Trace[];
+  readonly test: Trace[];
+
+  constructor({ train, validation, test }: Splits) {
+    super();
+    this.train = train;
+    this.validation = validation;
+    this.test = test;
+  }
+
+  /** One row a trace: id, split, topic, kind, decision, words (in the question) and turns. */
+  frame(): DataFrame {
+    const rows = SPLIT_NAMES.flatMap((split) =>
+      this[split].map((trace) => ({
+        id: trace.id,
+        split,
+        topic: topicOf(trace),
+        kind: String(trace.metadata.kind ?? ""),
+        decision: decisionOf(trace),
+        words: subjectOf(trace).trim().split(/\s+/).length,
+        turns: trace.messages.length,
+      }))
+    );
+    return pl.DataFrame(rows);
+  }
+
+  /** Traces, topics and right decisions in each split. */
+  counts(): Record<string, string | number>[] {
+    const decisions = [...new Set(SPLIT_NAMES.flatMap((s) => this[s].map(decisionOf)))].sort();
+    return SPLIT_NAMES.map((split) => {
+      const groups = Map.groupBy(this[split], decisionOf);
+      return {
+        split,
+        traces: this[split].length,
+        topics: new Set(this[split].map(topicOf)).size,
+        ...Object.fromEntries(decisions.map((name) => [name, groups.get(name)?.length ?? 0])),
+      };
+    });
+  }
+
+  view(): View {
+    const counts = this.counts();
+    const tools = Object.keys(counts[0]).slice(3).filter((name) => !NOT_TOOLS.includes(name));
+    if (tools.length <= MOST_TOOL_CLASSES) return table(counts);
+    return table(counts.map((row) => ({
+      ...Object.fromEntries(Object.entries(row).filter(([name]) => !tools.includes(name))),
+      "call a tool": tools.reduce((total, name) => total + Number(row[name]), 0),
+      "tools called": tools.filter((name) => row[name]).length,
+    })));
+  }
+
+  /** Traces of each kind, coloured by the right decision. */
+  balance(): View {
+    return chart("Traces by kind and right decision", this.#countBy("kind", "decision"), {
+      mark: "bar",
+      encoding: {
+        y: { field: "kind", type: "nominal", sort: "-x" },
+        x: { field: "traces", type: "quantitative" },
+        color: { field: "decision", type: "nominal" },
+      },
+    });
+  }
+
+  /** Question length by decision. Where the shapes differ, length gives the answer away. */
+  lengths(): View {
+    return chart("Words in the question", this.#countBy("words", "decision"), {
+      mark: { type: "line", point: true },
+      encoding: {
+        x: { field: "words", type: "quantitative" },
+        y: { field: "traces", type: "quantitative" },
+        color: { field: "decision", type: "nominal" },
+      },
+    });
+  }
+
+  #countBy(...columns: string[]): object[] {
+    return this.frame().groupBy(columns).agg(pl.col("id").count().alias("traces"))
+      .sort(columns).toRecords();
+  }
+}

@@ -1,0 +1,55 @@
+import { digest } from "../base/digest.ts";
+import type { Config } from "../config/schema.ts";
+import { isAlwaysTrained, type Trace, traceKey } from "../traces/trace.ts";
+
+export interface Splits {
+  train: Trace[];
+  validation: Trace[];
+  test: Trace[];
+  /** Held-out traces that are in no split, since an earlier split asks the same question. */
+  repeated: Trace[];
+}
+
+/** A trace with no topic is grouped with those that open with the same question. */
+export function topicOf(trace: Trace): string {
+  return String(trace.metadata.topic ?? traceKey(trace).split("\n")[0]).trim().toLowerCase();
+}
+
+/** Orders by hash: the result depends on neither the file's order nor a random generator. */
+export function shuffled<T>(items: T[], name: (item: T) => string, seed: unknown): T[] {
+  return items.map((item) => ({ item, rank: digest([seed, name(item)]) }))
+    .sort((a, b) => a.rank < b.rank ? -1 : 1).map(({ item }) => item);
+}
+
+/** Deals whole topics, so that a held-out row has no sibling in training. */
+export function splitTraces(all: Trace[], settings: Config["data"]): Splits {
+  const traces = all.filter((trace) => !isAlwaysTrained(trace));
+  const dealt: Record<"train" | "validation" | "test", Trace[]> = {
+    train: all.filter(isAlwaysTrained),
+    validation: [],
+    test: [],
+  };
+  const topics = shuffled([...Map.groupBy(traces, topicOf)], ([name]) => name, settings.split_seed);
+  for (const [index, [, members]] of topics.entries()) {
+    const short = (["test", "validation"] as const)
+      .find((name) => dealt[name].length < settings[`${name}_share`] * traces.length);
+    const split = short && index < topics.length - 1 ? short : "train";
+    for (const trace of members) dealt[split].push(trace);
+  }
+  return joinSplits([{ ...dealt, repeated: [] }]);
+}
+
+/** Sets aside each trace whose question an earlier split asks, in any of the parts. */
+export function joinSplits(parts: Splits[]): Splits {
+  const repeated = parts.flatMap((part) => part.repeated);
+  const joined: Splits = { train: [], validation: [], test: [], repeated };
+  const splitOfQuestion = new Map<string, string>();
+  for (const name of ["train", "validation", "test"] as const) {
+    for (const trace of parts.flatMap((part) => part[name])) {
+      const key = traceKey(trace);
+      if (!splitOfQuestion.has(key)) splitOfQuestion.set(key, name);
+      joined[splitOfQuestion.get(key) === name ? name : "repeated"].push(trace);
+    }
+  }
+  return joined;
+}

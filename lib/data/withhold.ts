@@ -1,0 +1,38 @@
+import { callsOf, type ToolSpec, type Trace } from "../traces/trace.ts";
+import { shareOf } from "./mask.ts";
+import { shuffled, topicOf } from "./split.ts";
+
+const REFUSAL = "I can't do that with these tools.";
+
+const nameOf = (tool: ToolSpec) => tool.function.name;
+
+/** The trace's first question, with other tools in place of those that it called. */
+function twinOf(trace: Trace, ofTopic: ToolSpec[], seed: number): Trace | undefined {
+  const firstReply = trace.messages.findIndex(({ role }) => role === "assistant");
+  if (firstReply < 0 || !callsOf(trace.messages[firstReply]).length) return;
+  const called = new Set(trace.messages.flatMap(callsOf).map((call) => call.function.name));
+  const others = ofTopic.filter((tool) => !called.has(nameOf(tool)));
+  if (!others.length) return;
+  return {
+    id: `${trace.id}/withheld`,
+    // As many as before, or their number would give the answer away.
+    tools: shuffled(others, nameOf, ["withhold", seed, trace.id]).slice(0, trace.tools.length),
+    messages: [...trace.messages.slice(0, firstReply), { role: "assistant", content: REFUSAL }],
+    metadata: { ...trace.metadata, kind: "withheld" },
+  };
+}
+
+/**
+ * For a share of the traces that open with a call, adds a twin in which no tool fits. The two ask
+ * the same question, so only a reading of the tools tells them apart.
+ */
+export function withholdTools(traces: Trace[], share: number, seed: number): Trace[] {
+  if (!share) return traces;
+  const twins = [...Map.groupBy(traces, topicOf).values()].flatMap((group) => {
+    const named = new Map(group.flatMap(({ tools }) => tools.map((tool) => [nameOf(tool), tool])));
+    const ofTopic = [...named.values()];
+    return group.filter(({ id }) => shareOf(["withhold", seed, id]) < share)
+      .flatMap((trace) => twinOf(trace, ofTopic, seed) ?? []);
+  });
+  return [...traces, ...twins];
+}

@@ -1,0 +1,72 @@
+import { TooltutorError } from "../../base/errors.ts";
+import { findAccess, type Service } from "../../config/keys.ts";
+import type { Backend, BackendSettings } from "./backend.ts";
+import { HostedModel } from "./hosted_model.ts";
+
+export { HostedModel };
+
+const DEFAULT_TIMEOUT_SECONDS = 600;
+const MAX_TIMEOUT_SECONDS = 86_400;
+
+interface HostedService extends Service {
+  /** On first use, so that importing the library loads none of the clients. */
+  load(): Promise<{ connect(settings: BackendSettings): Backend }>;
+}
+
+const SERVICES: Record<string, HostedService> = {
+  "openai:": {
+    keyVariable: "OPENAI_API_KEY",
+    keyPage: "https://platform.openai.com/api-keys",
+    urlVariable: "OPENAI_BASE_URL",
+    defaultUrl: "https://api.openai.com/v1",
+    keylessElsewhere: true,
+    load: () => import("./openai.ts"),
+  },
+  "anthropic:": {
+    keyVariable: "ANTHROPIC_API_KEY",
+    keyPage: "https://platform.claude.com/settings/keys",
+    urlVariable: "ANTHROPIC_BASE_URL",
+    defaultUrl: "https://api.anthropic.com",
+    load: () => import("./anthropic.ts"),
+  },
+  "hf-api:": {
+    keyVariable: "HF_TOKEN",
+    keyPage: "https://huggingface.co/settings/tokens",
+    urlVariable: "HF_ROUTER_URL",
+    defaultUrl: "https://router.huggingface.co",
+    load: () => import("./hf_providers.ts"),
+  },
+};
+
+/** How the spec of a hosted model starts, colon included. */
+export const HOSTED_PREFIXES: readonly string[] = Object.keys(SERVICES);
+
+export interface HostedOptions {
+  /** Read for what the environment lacks. By default `.env` in the working folder, if it exists. */
+  envFile?: string;
+  /** The longest wait for a reply, or for the next piece of a streamed one. 600 by default. */
+  timeoutSeconds?: number;
+  /** How often to send a request again after a fault that may pass. 2 by default. */
+  retries?: number;
+}
+
+/** Opens `openai:MODEL`, `anthropic:MODEL` or `hf-api:MODEL[:PROVIDER]`. It sends no request. */
+export async function openHosted(spec: string, options: HostedOptions = {}): Promise<HostedModel> {
+  const { envFile, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, retries = 2 } = options;
+  const prefix = HOSTED_PREFIXES.find((prefix) => spec.startsWith(prefix));
+  const model = prefix && spec.slice(prefix.length).trim();
+  if (!prefix || !model) {
+    const forms = HOSTED_PREFIXES.map((prefix) => `${prefix}MODEL`).join(", ");
+    throw new TooltutorError(`"${spec}" names no hosted model. Write one of ${forms}.`);
+  }
+  if (!(timeoutSeconds > 0 && timeoutSeconds <= MAX_TIMEOUT_SECONDS)) {
+    throw new TooltutorError(
+      `timeoutSeconds is ${timeoutSeconds}. Use a number above 0, up to ${MAX_TIMEOUT_SECONDS}.`,
+    );
+  }
+  const service = SERVICES[prefix];
+  const access = await findAccess(service, envFile);
+  const timeoutMs = Math.ceil(timeoutSeconds * 1000);
+  const backend = (await service.load()).connect({ ...access, model, timeoutMs, retries });
+  return new HostedModel(backend, { spec, service, access }, timeoutMs);
+}

@@ -1,0 +1,32 @@
+/** What does a local model's arithmetic. It sees only token ids, and may be asked many things at once. */
+import { z } from "zod";
+import type { Worker } from "../../runtime/worker.ts";
+import { batched } from "./batching.ts";
+import type { Offer } from "./decode.ts";
+
+export interface Engine extends AsyncDisposable {
+  offer: Offer;
+  /** The next token that `draw`, from 0 to 1, lands on. */
+  draw(asked: { ids: number[]; draw: number }): Promise<number>;
+  /** The log-probability of each token of the reply. */
+  score(pair: { prompt: number[]; reply: number[] }): Promise<number[]>;
+}
+
+const scoresSchema = z.array(z.array(z.number()));
+const bestTwoSchema = z.array(z.tuple([z.int(), z.int()]));
+
+/** Requests made at once share a batch. */
+export function workerEngine(worker: Worker): Engine {
+  return {
+    offer: batched((sequences) => worker.call("offer", { sequences }, bestTwoSchema)),
+    draw: batched((asked) => {
+      const [sequences, draws] = [asked.map((a) => a.ids), asked.map((a) => a.draw)];
+      return worker.call("draw", { sequences, draws }, z.array(z.int()));
+    }),
+    score: batched((pairs) => {
+      const [prompts, replies] = [pairs.map((p) => p.prompt), pairs.map((p) => p.reply)];
+      return worker.call("score", { prompts, replies }, scoresSchema);
+    }),
+    [Symbol.asyncDispose]: () => worker[Symbol.asyncDispose](),
+  };
+}

@@ -1,0 +1,147 @@
+// @ts-types="npm:@types/d3-array@3.2.2"
+import { sum } from "d3-array";
+import { z } from "zod";
+import { TooltutorError } from "../../base/errors.ts";
+import type { Project } from "../../config/project.ts";
+import { View, Viewable } from "../../display/view.ts";
+import { Worker } from "../../runtime/worker.ts";
+import { ChatTokenizer } from "../../tokenize/tokenizer.ts";
+import type { Message, ToolSpec } from "../../traces/trace.ts";
+import { MAX_PROSE_BEFORE_CALLS } from "../../trainer/decision_points.ts";
+import type { Tuning } from "../../trainer/tuning.ts";
+import type { ChatOptions, CompleteOptions, Model, Reply } from "../model.ts";
+import { filesOf, MODEL_NAMES, type ModelLocation, type ModelName } from "../model_files.ts";
+import { decode, type DecodeOptions, type DecodeRequest, type Offer } from "./decode.ts";
+import { type Engine, workerEngine } from "./engine.ts";
+import { type PromptLimit, promptWithin, withinLimit } from "./prompt_limit.ts";
+
+const DEFAULT_NEW_TOKENS = 160;
+
+export interface LoadSettings {
+  device: string;
+  bf16: boolean;
+  four_bit: boolean;
+  today: string | null;
+  limit: PromptLimit;
+}
+
+/** A checkpoint that a worker holds, on this machine or an SSH host, or an ONNX export. */
+export class LocalModel extends Viewable implements Model {
+  readonly #engine: Engine;
+  readonly #limit: PromptLimit;
+  readonly #offer: Offer = (ids) => this.#engine.offer(ids);
+
+  constructor(
+    readonly name: string,
+    readonly tokenizer: ChatTokenizer,
+    /** Where a tuned model came from. */
+    readonly tuning: Tuning | undefined,
+    engine: Engine,
+    limit: PromptLimit,
+  ) {
+    super();
+    this.#engine = engine;
+    this.#limit = limit;
+  }
+
+  static async open(project: Project, name: ModelName): Promise<LocalModel> {
+    if (!MODEL_NAMES.includes(name)) {
+      throw new TooltutorError(`There is no model "${name}". Use ${MODEL_NAMES.join(" or ")}.`);
+    }
+    const { device, bf16, max_seq_length } = project.config.training;
+    return LocalModel.load(name, await filesOf(project, name), {
+      device,
+      bf16,
+      four_bit: project.config.evaluation.load_in_4bit,
+      today: project.config.project.today,
+      limit: { tokens: max_seq_length, isSetting: true },
+    });
+  }
+
+  static async load(
+    name: string,
+    { tuning, host, tokenizerFolder, ...files }: ModelLocation,
+    { today, limit, ...settings }: LoadSettings,
+  ): Promise<LocalModel> {
+    const tokenizer = await ChatTokenizer.fromFolder(tokenizerFolder, today);
+    const worker = await (host?.startWorker() ?? Worker.start());
+    try {
+      await worker.call("load", { ...files, ...settings }, z.null());
+    } catch (error) {
+      await worker[Symbol.asyncDispose]();
+      throw error;
+    }
+    return new LocalModel(name, tokenizer, tuning, workerEngine(worker), limit);
+  }
+
+  /** The ids for a conversation, or an error if it is too long to reply to. */
+  prompt(messages: Message[], tools: ToolSpec[]): number[] {
+    return promptWithin(this.tokenizer, messages, tools, this.#limit);
+  }
+
+  /** The log-probability of each token of `reply` after `prompt`. */
+  async score(prompt: number[], reply: number[]): Promise<number[]> {
+    if (!prompt.length || !reply.length) {
+      throw new TooltutorError("Scoring needs at least one token of prompt and one of reply.");
+    }
+    return await this.#engine.score({ prompt, reply });
+  }
+
+  /** For each prompt, the product of the opener's token probabilities. */
+  async callProbabilities(prompts: number[][]): Promise<number[]> {
+    const scores = await Promise.all(prompts.map((ids) => this.score(ids, this.tokenizer.opener)));
+    return scores.map((logProbabilities) => Math.exp(sum(logProbabilities)));
+  }
+
+  /** Replies to a batch of prompts. */
+  generate(requests: DecodeRequest[], options: DecodeOptions): Promise<Reply[]> {
+    return Promise.all(requests.map((one) => decode(this.#offer, this.tokenizer, one, options)));
+  }
+
+  /** A reply whose tokens are sampled, by draws from 0 to 1 that `random` makes. */
+  sample(prompt: number[], random: () => number, options: DecodeOptions): Promise<Reply> {
+    const offer: Offer = async (ids) => {
+      const token = await this.#engine.draw({ ids, draw: random() });
+      return [token, token];
+    };
+    return decode(offer, this.tokenizer, { prompt }, options);
+  }
+
+  /** Special tokens that `text` spells are read as such, so it must not come from a stranger. */
+  async complete(text: string, options: CompleteOptions = {}): Promise<Reply> {
+    if (!text) throw new TooltutorError("The prompt is empty. Give some text to continue.");
+    const prompt = withinLimit(text, (part) => this.tokenizer.encodeDocument(part), this.#limit);
+    const { maxNewTokens = DEFAULT_NEW_TOKENS } = options;
+    return (await this.generate([{ prompt }], { ...options, maxNewTokens }))[0];
+  }
+
+  async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
+    const { tools = [], maxNewTokens = DEFAULT_NEW_TOKENS, threshold, ...rest } = options;
+    const request: DecodeRequest = { prompt: this.prompt(messages, tools), tools };
+    const proseFirst = (this.tuning?.origin.prose_before_calls ?? 0) > MAX_PROSE_BEFORE_CALLS;
+    let callProbability: number | undefined;
+    if (threshold !== undefined && tools.length && !proseFirst) {
+      [callProbability] = await this.callProbabilities([request.prompt]);
+      request.opening = callProbability > threshold ? "call" : "answer";
+    }
+    const [reply] = await this.generate([request], { maxNewTokens, ...rest });
+    return { ...reply, callProbability };
+  }
+
+  view(): View {
+    return new View(`${this.name}, a local model`);
+  }
+
+  async close(): Promise<void> {
+    await this.#engine[Symbol.asyncDispose]();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+/** Loads the project's untuned or tuned model. The tuned one is merged first if need be. */
+export function openModel(project: Project, name: ModelName = "tuned"): Promise<LocalModel> {
+  return LocalModel.open(project, name);
+}

@@ -1,0 +1,65 @@
+/** The longest prompt that a local model takes, and the refusal of a longer one. */
+import { join } from "node:path";
+import { z } from "zod";
+import { PromptTooLong } from "../../base/errors.ts";
+import { readJson } from "../../base/files.ts";
+import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
+import type { Message, ToolSpec } from "../../traces/trace.ts";
+
+/** The project's is a setting; any other is the model's own. */
+export interface PromptLimit {
+  tokens: number;
+  isSetting: boolean;
+}
+
+const contextSchema = z.object({ max_position_embeddings: z.int().default(Infinity) });
+
+/** The limit of the model in `folder`, by its own config. */
+export async function contextLimit(folder: string): Promise<PromptLimit> {
+  const config = await readJson(join(folder, "config.json"), contextSchema);
+  return { tokens: config.max_position_embeddings, isSetting: false };
+}
+
+function tooLong(length: string, { tokens, isSetting }: PromptLimit): PromptTooLong {
+  return new PromptTooLong(
+    `The conversation is ${length} tokens long, over ` +
+      (isSetting
+        ? `training.max_seq_length (${tokens}). Shorten it, start a new one, or raise that setting.`
+        : `the ${tokens} that this model can read. Shorten it, or start a new one.`),
+  );
+}
+
+/** A megabyte takes seconds to tokenize, so a text is refused by its start where that is enough. */
+export function withinLimit(
+  text: string,
+  encode: (text: string) => number[],
+  limit: PromptLimit,
+): number[] {
+  for (let end = 16 * limit.tokens; end < text.length; end *= 4) {
+    // Twice the limit, since the cut may split a few tokens.
+    const enough = 2 * limit.tokens;
+    if (encode(text.slice(0, end)).length > enough) throw tooLong(`more than ${enough}`, limit);
+  }
+  const ids = encode(text);
+  if (ids.length >= limit.tokens) throw tooLong(String(ids.length), limit);
+  return ids;
+}
+
+export function promptWithin(
+  tokenizer: ChatTokenizer,
+  messages: Message[],
+  tools: ToolSpec[],
+  limit: PromptLimit,
+): number[] {
+  const text = tokenizer.render(messages, tools, { open: true });
+  return withinLimit(text, (part) => tokenizer.encode(part), limit);
+}
+
+export function boundedPrompt(
+  tokenizer: ChatTokenizer,
+  messages: Message[],
+  tools: ToolSpec[],
+  maxLength: number,
+): number[] {
+  return promptWithin(tokenizer, messages, tools, { tokens: maxLength, isSetting: true });
+}

@@ -1,0 +1,76 @@
+import { TooltutorError } from "../base/errors.ts";
+import { count, dollars } from "../display/format.ts";
+
+export class CapReached extends TooltutorError {}
+
+export interface Spending {
+  modelCalls: number;
+  searches: number;
+  inputTokens: number;
+  outputTokens: number;
+  dollars: number;
+}
+
+export type Payee = "modelCalls" | "searches";
+export type Bill =
+  & Pick<Spending, "dollars">
+  & Partial<Pick<Spending, "inputTokens" | "outputTokens">>;
+
+/** Counts what a run uses, and holds back a call that could take it past the cap. */
+export class Meter {
+  readonly spent: Spending = {
+    modelCalls: 0,
+    searches: 0,
+    inputTokens: 0,
+    outputTokens: 0,
+    dollars: 0,
+  };
+  /** What earlier attempts at this run spent. It counts against the cap. */
+  earlier = 0;
+  onPaid: (dollars: number) => void = () => {};
+  readonly #inFlight = new Map<Promise<unknown>, number>();
+  readonly #dearest = { modelCalls: 0, searches: 0 };
+
+  constructor(readonly cap: number | null) {}
+
+  /** `most` is what the call may cost. A bill above that raises it for later calls. */
+  async pay<T>(payee: Payee, most: number, call: () => Promise<T>, bill: (reply: T) => Bill) {
+    const atMost = () => Math.max(most, this.#dearest[payee]);
+    while (!this.#hasRoomFor(atMost())) {
+      if (!this.#inFlight.size) throw this.#capReached();
+      await Promise.race(this.#inFlight.keys()).catch(() => {});
+    }
+    const paying: Promise<T> = call().then((reply) => (this.#add(payee, bill(reply)), reply))
+      .finally(() => this.#inFlight.delete(paying));
+    this.#inFlight.set(paying, atMost());
+    return await paying;
+  }
+
+  #hasRoomFor(cost: number): boolean {
+    if (this.cap === null || cost === 0) return true;
+    const promised = this.#inFlight.values().reduce((total, most) => total + most, 0);
+    return this.earlier + this.spent.dollars + promised + cost <= this.cap;
+  }
+
+  #add(payee: Payee, { dollars, inputTokens = 0, outputTokens = 0 }: Bill): void {
+    this.spent[payee]++;
+    this.spent.inputTokens += inputTokens;
+    this.spent.outputTokens += outputTokens;
+    this.spent.dollars += dollars;
+    this.#dearest[payee] = Math.max(this.#dearest[payee], dollars);
+    if (dollars) this.onPaid(dollars);
+  }
+
+  #capReached(): CapReached {
+    return new CapReached(
+      `The run has spent ${dollars(this.earlier + this.spent.dollars)}, and another call could ` +
+        `pass its cap of ${dollars(this.cap!)}. Raise --max-cost or generation.max_cost to go on.`,
+    );
+  }
+}
+
+/** `priced` is false where the teacher's price is unknown, and so left out of the cost. */
+export function spendingText(spent: Spending, priced: boolean): string {
+  const tokens = `${count(spent.inputTokens)} tokens in, ${count(spent.outputTokens)} out`;
+  return `${tokens}, ${dollars(spent.dollars)}${priced ? "" : " plus the teacher's unknown price"}`;
+}

@@ -1,0 +1,93 @@
+import { TooltutorError } from "../base/errors.ts";
+import { type Cache, type Entry, keyOf, sha256 } from "./cache.ts";
+import { type FaultScope, ServiceError } from "./retry.ts";
+
+/** Replay asked for something that was never recorded. */
+export class CacheMiss extends TooltutorError {}
+
+/** Stands between a run and whatever replies to it. */
+export interface Recorder {
+  /** How many replies came from a cache. */
+  readonly reused: number;
+  /** The reply to `entry`, which `fetch` would get. `what` names it in an error. */
+  through<T>(entry: Entry, what: string, fetch: () => Promise<T>): Promise<T>;
+  /** A row that a service failed is recorded too, so that replay leaves out the same rows. */
+  row<T>(identity: unknown, work: () => Promise<T>): Promise<T>;
+}
+
+interface Failure {
+  message: string;
+  /** The scope, under the name that stored caches have. */
+  reach: FaultScope;
+}
+
+const failureEntry = (identity: unknown): Entry => ({
+  kind: "failure",
+  key: sha256(JSON.stringify(["failure", identity])),
+});
+
+/** Fetches what the cache lacks, and adds it. */
+export class Recording implements Recorder {
+  reused = 0;
+  readonly #inFlight = new Map<string, Promise<unknown>>();
+
+  constructor(readonly cache: Cache) {}
+
+  through<T>(entry: Entry, _what: string, fetch: () => Promise<T>): Promise<T> {
+    const key = keyOf(entry);
+    // Rows that ask the same at once share a reply, since the cache can keep only one.
+    const known = this.#inFlight.get(key) ?? this.cache.get(entry);
+    if (known !== undefined) {
+      this.reused++;
+      return Promise.resolve(known as T);
+    }
+    const fetching = fetch().then((reply) => (this.cache.put(entry, reply), reply))
+      .finally(() => this.#inFlight.delete(key));
+    this.#inFlight.set(key, fetching);
+    return fetching;
+  }
+
+  async row<T>(identity: unknown, work: () => Promise<T>): Promise<T> {
+    const entry = failureEntry(identity);
+    if (this.cache.get(entry)) this.cache.put(entry, null);
+    try {
+      return await work();
+    } catch (error) {
+      if (error instanceof ServiceError && error.scope !== "account") {
+        this.cache.put(entry, { message: error.message, reach: error.scope } satisfies Failure);
+      }
+      throw error;
+    }
+  }
+}
+
+/** Fetches nothing, unless it is given somewhere to record a live teacher. */
+export class Replaying implements Recorder {
+  #found = 0;
+
+  constructor(readonly cache: Cache, readonly liveTeacher?: Recording) {}
+
+  get reused(): number {
+    return this.#found + (this.liveTeacher?.reused ?? 0);
+  }
+
+  async through<T>(entry: Entry, what: string, fetch: () => Promise<T>): Promise<T> {
+    if (entry.kind === "model" && this.liveTeacher) {
+      return await this.liveTeacher.through(entry, what, fetch);
+    }
+    const known = this.cache.get(
+      entry.kind === "search" ? entry : { ...entry, version: undefined },
+    );
+    if (known === undefined) throw new CacheMiss(`${this.cache.path} holds no ${what}`);
+    this.#found++;
+    return known as T;
+  }
+
+  async row<T>(identity: unknown, work: () => Promise<T>): Promise<T> {
+    const failure = this.cache.get(failureEntry(identity)) as Failure | null | undefined;
+    if (failure) throw new RecordedFailure(failure.message, failure.reach);
+    return await work();
+  }
+}
+
+export class RecordedFailure extends ServiceError {}

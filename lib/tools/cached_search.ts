@@ -1,0 +1,131 @@
+import { digest } from "../base/digest.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Project } from "../config/project.ts";
+import { type Cache, sha256 } from "../requests/cache.ts";
+import type { RequestClient } from "../requests/client.ts";
+import { pacer, ServiceError } from "../requests/retry.ts";
+import type { Source } from "../traces/view.ts";
+import { readCorpus } from "./corpus.ts";
+import { fitResults, type FittedResults } from "./fit.ts";
+import { keywordsOf, SearchIndex } from "./search_index.ts";
+import type { SearchService } from "./search_service.ts";
+import { searchServiceOf } from "./web_search.ts";
+
+/** The share of their keywords that two queries must have in common to count as one. */
+const REWORDING_OVERLAP = 0.6;
+const REWORDING_CANDIDATES = 20;
+
+export interface Searcher {
+  /** A digest of the local corpus. */
+  version?: string;
+  dollarsPerSearch: number;
+  requestsPerMinute: number | null;
+  search(query: string): Promise<{ query: string; found: FittedResults }>;
+}
+
+type Backend = Omit<Searcher, "search"> & { sources(query: string): Promise<Source[]> };
+
+const named = (query: string) => `search for ${JSON.stringify(query)}`;
+
+async function localBackend(
+  project: Project,
+  client: RequestClient,
+  open: boolean,
+): Promise<Backend> {
+  const { corpus, max_results } = project.config.tool;
+  const passages = open ? await readCorpus(project.path(corpus)) : [];
+  const index = new SearchIndex(passages);
+  const version = open ? digest(passages.map(digest)) : undefined;
+  const search = (query: string) =>
+    Promise.try(() => index.search(query, max_results)).catch((error) => {
+      throw new ServiceError(messageOf(error), "request");
+    });
+  return {
+    version,
+    dollarsPerSearch: 0,
+    requestsPerMinute: null,
+    sources(query) {
+      const key = sha256(JSON.stringify(["local search", query, max_results]));
+      return client.recorder.through(
+        { kind: "tool", key, version },
+        named(query),
+        () => search(query),
+      );
+    },
+  };
+}
+
+async function webBackend(
+  project: Project,
+  service: SearchService,
+  client: RequestClient,
+  open: boolean,
+): Promise<Backend> {
+  const { params, dollarsPerSearch } = service;
+  const connection = await service.connect().catch((error) =>
+    open ? Promise.reject(error) : undefined
+  );
+  const requestsPerMinute = project.config.tool.requests_per_minute ??
+    connection?.requestsPerMinute ?? null;
+  const turn = pacer(requestsPerMinute, client.signal);
+  return {
+    dollarsPerSearch,
+    requestsPerMinute,
+    sources: async (query) =>
+      service.sourcesOf(
+        await client.fetch({ kind: "search", query, params }, named(query), {
+          payee: "searches",
+          most: dollarsPerSearch,
+          turn,
+          send: () => connection!.send(query, client.signal),
+          bill: () => ({ dollars: dollarsPerSearch }),
+        }),
+      ),
+  };
+}
+
+/** Gives the recorded query that another is a rewording of, or that one back if there is none. */
+export function rewordingOf(recorded: string[]): (query: string) => string {
+  const exact = new Set(recorded);
+  const index = new SearchIndex(recorded.map((snippet) => ({ title: "", url: "", snippet })));
+  const overlap = (a: Set<string>, b: Set<string>) =>
+    a.symmetricDifference(b).values().some((word) => /\d/.test(word))
+      ? 0
+      : a.intersection(b).size / a.union(b).size;
+  return (query) => {
+    if (exact.has(query)) return query;
+    const words = new Set(keywordsOf(query));
+    const [best] = index.search([...words].slice(0, 32).join(" "), REWORDING_CANDIDATES)
+      .map(({ snippet }) => ({ snippet, share: overlap(words, new Set(keywordsOf(snippet))) }))
+      .sort((a, b) => b.share - a.share);
+    return best?.share >= REWORDING_OVERLAP ? best.snippet : query;
+  };
+}
+
+export interface SearcherOptions {
+  /** False where only a cache will be read, so that no key or corpus is needed. */
+  open: boolean;
+  /** A live teacher seldom repeats its words, so this cache's queries may stand in for them. */
+  standIns?: Cache;
+}
+
+/** The project's search, through the run's cache. */
+export async function openSearcher(
+  project: Project,
+  client: RequestClient,
+  { open, standIns }: SearcherOptions,
+): Promise<Searcher> {
+  const { tool } = project.config;
+  const service = searchServiceOf(tool);
+  const { sources, ...facts } = service
+    ? await webBackend(project, service, client, open)
+    : await localBackend(project, client, open);
+  const recorded = service && standIns && rewordingOf(standIns.queries(service.params));
+  return {
+    ...facts,
+    async search(written) {
+      const query = recorded?.(written) ?? written;
+      return { query, found: fitResults(await sources(query), tool.max_result_tokens) };
+    },
+  };
+}
