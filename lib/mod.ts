@@ -40,11 +40,11 @@ export { showTokens } from "./tokenize/view.ts";
 
 export type { PackedJob } from "./launchers/manual.ts";
 
-export { importJob, packJob } from "./trainer/by_hand.ts";
+export { importJob, packJob } from "./trainer/pack.ts";
 export { type Checkup, doctor } from "./trainer/doctor.ts";
-export type { JobState, JobStatus } from "./trainer/events.ts";
+export type { JobState, JobStatus } from "./jobs/events.ts";
 export type { Job } from "./trainer/job.ts";
-export { listJobs, openJob } from "./trainer/jobs.ts";
+export { listJobs, openJob } from "./trainer/job.ts";
 export { merge, type MergedModel, type MergeRecord } from "./trainer/merge.ts";
 export { showTree, timeSharing } from "./trainer/sharing.ts";
 export { resumeJob, train } from "./trainer/train.ts";

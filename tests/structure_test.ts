@@ -7,31 +7,47 @@ import { program } from "../lib/cli/program.ts";
 import { SETTINGS } from "../lib/config/parse.ts";
 import { exportSchema } from "../lib/export/record.ts";
 import { stateSchema } from "../lib/generate/output.ts";
+import { eventSchema } from "../lib/jobs/events.ts";
+import { jobSpecSchema } from "../lib/jobs/records.ts";
+import { repliesSchema } from "../lib/jobs/replies.ts";
+import { thresholdSchema } from "../lib/jobs/threshold_file.ts";
 import { resultSchema } from "../lib/launchers/result.ts";
 import { runSchema } from "../lib/launchers/run.ts";
-import { repliesSchema } from "../lib/trainer/cargo.ts";
-import { eventSchema } from "../lib/trainer/events.ts";
-import { jobSpecSchema } from "../lib/trainer/job_folder.ts";
 import { recordSchema } from "../lib/trainer/merge.ts";
-import { thresholdSchema } from "../lib/trainer/threshold_file.ts";
 
 const read = (path) => Deno.readTextFileSync(packagePath(path));
 const LAYERS =
-  "base display config requests runtime traces tools data tokenize launchers trainer models agents eval toolformer generate export serve cli"
+  "base display config requests runtime traces tools data tokenize jobs launchers trainer models agents eval toolformer generate export serve cli"
     .split(" ");
 
+const FILES = readdirSync(packagePath("lib"), { recursive: true }).filter((f) => f.endsWith(".ts"));
+
+/** The files of lib that a file imports or re-exports, statically or dynamically. */
+const importsOf = (file) =>
+  [...read(`lib/${file}`).matchAll(/(?:from |import |import\(\s*)"(\.\.?\/[^"]+\.ts)"/g)]
+    .map(([, path]) => join(dirname(file), path));
+
 Deno.test("each folder of lib imports only from those above it", () => {
-  const files = readdirSync(packagePath("lib"), { recursive: true }).filter((f) =>
-    /\/.*\.ts$/.test(f)
-  );
-  assert.deepEqual([...new Set(files.map((file) => file.split("/")[0]))].sort(), LAYERS.toSorted());
+  const files = FILES.filter((file) => file.includes("/"));
+  const folderOf = (file) => file.split("/")[0];
+  assert.deepEqual([...new Set(files.map(folderOf))].sort(), LAYERS.toSorted());
   for (const file of files) {
-    for (const [, path] of read(`lib/${file}`).matchAll(/from "(\.\.\/(?!\.\.\/deno)[^"]+)"/g)) {
-      const [folder] = join(dirname(file), path).split("/");
-      const above = LAYERS.slice(0, LAYERS.indexOf(file.split("/")[0]) + 1);
-      assert.ok(above.includes(folder), `${file} imports from ${folder}`);
+    const above = LAYERS.slice(0, LAYERS.indexOf(folderOf(file)) + 1);
+    for (const imported of importsOf(file)) {
+      assert.ok(above.includes(folderOf(imported)), `${file} imports ${imported}`);
     }
   }
+});
+
+Deno.test("no files of lib import each other in a circle, even for types", () => {
+  const cleared = new Set();
+  const visit = (file, importers) => {
+    assert.ok(!importers.includes(file), `An import circle: ${[...importers, file].join(" → ")}`);
+    if (cleared.has(file)) return;
+    for (const imported of importsOf(file)) visit(imported, [...importers, file]);
+    cleared.add(file);
+  };
+  for (const file of FILES) visit(file, []);
 });
 
 /** Every path through a JSON Schema, with its type. */

@@ -7,7 +7,7 @@ import type { PresetName } from "../config/schema.ts";
 import { loadData } from "../data/load.ts";
 import { announce } from "../display/output.ts";
 import { evaluate } from "../eval/evaluate.ts";
-import type { JobStatus } from "../trainer/events.ts";
+import type { JobStatus } from "../jobs/events.ts";
 import type { Job } from "../trainer/job.ts";
 import { merge } from "../trainer/merge.ts";
 import { train } from "../trainer/train.ts";

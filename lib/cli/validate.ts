@@ -6,6 +6,7 @@ import { faultReport, TooltutorError } from "../base/errors.ts";
 import { openProject, type Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { openFilters } from "../generate/held_out.ts";
+import { dataKeyOf } from "../jobs/identity.ts";
 import { teacherSettings } from "../models/cached.ts";
 import { isLocal } from "../models/named.ts";
 import { openTools } from "../tools/project.ts";
@@ -14,7 +15,6 @@ import { readQuestions } from "../traces/questions.ts";
 import { holdsTraces } from "../traces/read.ts";
 import { isHubSource } from "../traces/source.ts";
 import { prepare } from "../trainer/prepare.ts";
-import { dataKeyOf } from "../trainer/request.ts";
 import { print, projectCommand } from "./shared.ts";
 
 /** What one check found: for people, and for `--json`. */

@@ -1,8 +1,9 @@
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
+import { tuningOf } from "../jobs/records.ts";
 import { CarriedModel } from "../models/local/carried.ts";
 import { isProjectModel } from "../models/named.ts";
-import { bestJob, tuningOf, warnIfStale } from "../trainer/tuning.ts";
+import { bestJob, warnIfStale } from "../trainer/tuned.ts";
 import type { Benchmark } from "./benchmarks/benchmark.ts";
 import type { Carried } from "./subject.ts";
 

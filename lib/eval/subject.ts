@@ -5,13 +5,13 @@ import { z } from "zod";
 import { readJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
+import type { SavedThreshold } from "../jobs/threshold_file.ts";
 import { FREE, Role, teacherSettings, teacherSpec } from "../models/cached.ts";
 import type { CarriedModel } from "../models/local/carried.ts";
 import type { LocalModel } from "../models/local/local.ts";
 import { folderOf, isHosted, isProjectModel, openNamed } from "../models/named.ts";
 import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
 import type { RequestClient } from "../requests/client.ts";
-import type { SavedThreshold } from "../trainer/threshold_file.ts";
 
 export type Loop = "native" | "staged";
 

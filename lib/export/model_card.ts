@@ -10,7 +10,7 @@ import { modelsOf, scoreRows } from "../eval/report/matrix.ts";
 import { notesOn } from "../eval/report/notes.ts";
 import { metricRows } from "../eval/report/tables.ts";
 import type { ModelSummary, Summary } from "../eval/summary.ts";
-import type { Tuning } from "../trainer/tuning.ts";
+import type { Tuning } from "../jobs/records.ts";
 import type { ExportSettings } from "./format.ts";
 import { HUB_NAME } from "./hub.ts";
 import { vllmCommand } from "./vllm.ts";

@@ -5,7 +5,7 @@ import { join, relative } from "node:path";
 import { z } from "zod";
 import { TooltutorError } from "../base/errors.ts";
 import { readJson } from "../base/files.ts";
-import { tuningSchema } from "../trainer/tuning.ts";
+import { tuningSchema } from "../jobs/records.ts";
 
 export const EXPORT_FILE = "export.json";
 

@@ -2,8 +2,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UnusableReply } from "../agents/stages.ts";
+import { sha256Of } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
+import { ADAPTER_WEIGHTS } from "../jobs/folder.ts";
 import { Role, type RoleSettings, teacherSettings } from "../models/cached.ts";
 import { openModel } from "../models/local/local.ts";
 import type { Reply } from "../models/model.ts";
@@ -13,8 +15,7 @@ import type { RequestClient } from "../requests/client.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import type { Pair, RejectedTurn } from "../traces/pair.ts";
 import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
-import { ADAPTER_WEIGHTS, sha256Of } from "../trainer/inputs.ts";
-import { bestJob, failForWantOfAdapter } from "../trainer/tuning.ts";
+import { bestJob, failForWantOfAdapter } from "../trainer/tuned.ts";
 import { mistakeIn } from "./mistakes.ts";
 import { studentSettings } from "./student.ts";
 

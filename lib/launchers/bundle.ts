@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { packagePath } from "../base/files.ts";
+import { countEvents } from "../jobs/events.ts";
+import { BEST_FILE, CHECKPOINT_FILES, checkpointsOf, FILES } from "../jobs/folder.ts";
 import { workerFilesIn } from "../runtime/hub.ts";
 import { type Contents, filesIn, writeZip } from "./archive.ts";
-import { BEST_FILE, CHECKPOINT_FILES, checkpointsOf, countEvents } from "./home_copy.ts";
 
 export interface BundleOptions {
   model: { id: string; revision: string };
@@ -36,12 +37,12 @@ export async function writeBundle(
 ): Promise<void> {
   await countEvents(folder);
   const under = (parent: string, names: string[]) => names.map((name) => `${parent}/${name}`);
-  const checkpoint = under("checkpoints", checkpointsOf(folder).slice(-1));
-  const optional = ["decisions.json", "start.safetensors"]
+  const checkpoint = under(FILES.checkpoints, checkpointsOf(folder).slice(-1));
+  const optional = [FILES.decisions, FILES.startAdapter]
     .concat(checkpoint.map((path) => `${path}/${BEST_FILE}`));
   const job = [
-    ...["job.json", "plan.json", "examples.jsonl", "events.jsonl"],
-    ...under("tokenizer", await readdir(join(folder, "tokenizer"))),
+    ...[FILES.spec, FILES.plan, FILES.examples, FILES.events],
+    ...under(FILES.tokenizer, await readdir(join(folder, FILES.tokenizer))),
     ...checkpoint.flatMap((path) => under(path, CHECKPOINT_FILES)),
     ...optional.filter((name) => existsSync(join(folder, name))),
   ];

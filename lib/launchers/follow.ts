@@ -2,14 +2,15 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeJson } from "../base/files.ts";
+import { FILES } from "../jobs/folder.ts";
 import { Follower } from "./follower.ts";
+import { launcherOf } from "./remote.ts";
 import { Run } from "./run.ts";
-import { launcherOf } from "./services.ts";
 
 const [folder] = Deno.args;
-using lock = await Deno.open(join(folder, "worker.lock"), { create: true, write: true });
+using lock = await Deno.open(join(folder, FILES.workerLock), { create: true, write: true });
 // First, so that whoever finds the lock held never reads an earlier process's id.
-await writeJson(join(folder, "heartbeat.json"), { pid: Deno.pid, time: Date.now() / 1000 });
+await writeJson(join(folder, FILES.heartbeat), { pid: Deno.pid, time: Date.now() / 1000 });
 // A watcher takes the lock for an instant, to see if it is free.
 for (let tries = 0; !await lock.tryLock(true); tries++) {
   if (tries === 100) Deno.exit();

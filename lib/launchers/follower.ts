@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { scratchFolder } from "../base/files.ts";
+import { addEvent, countEvents } from "../jobs/events.ts";
+import { checkpointStep, FILES } from "../jobs/folder.ts";
 import { withoutSecrets } from "./command.ts";
-import { addEvents, checkpointsOf, countEvents, stepOf } from "./home_copy.ts";
 import type { Launcher, RemoteState } from "./launcher.ts";
 import { openResult, takeFiles, takeTensors } from "./result.ts";
 import type { Run } from "./run.ts";
@@ -33,7 +34,7 @@ export class Follower {
     this.#events = await countEvents(this.run.folder);
     let [wait, answeredAt] = [SHORTEST_WAIT_MS, Date.now()];
     while (this.run.isOpen && Date.now() - answeredAt < PATIENCE_MS) {
-      if (!existsSync(this.#path("job.json"))) return await this.launcher.release();
+      if (!existsSync(this.#path(FILES.spec))) return await this.launcher.release();
       const [asked_at, lines] = [Date.now(), this.run.record.log_lines];
       try {
         await this.#round(asked_at);
@@ -72,7 +73,7 @@ export class Follower {
   }
 
   #cancelTime(): Promise<number | undefined> {
-    return stat(this.#path("cancel")).then(({ mtimeMs }) => mtimeMs, () => undefined);
+    return stat(this.#path(FILES.cancel)).then(({ mtimeMs }) => mtimeMs, () => undefined);
   }
 
   /** True as soon as a cancel is asked for anew, and false once `signal` aborts. */
@@ -121,18 +122,18 @@ export class Follower {
     const [, kind, number, event] = line.match(/^\[tooltutor\] (\w+) (\d+) ?(.*)$/) ?? [];
     if (kind === "checkpoint") {
       await this.run.save({ offered: [Number(number), ...this.run.record.offered.slice(0, 1)] });
-    } else if (kind !== "event") await appendFile(this.#path("worker.log"), `${line}\n`);
+    } else if (kind !== "event") await appendFile(this.#path(FILES.workerLog), `${line}\n`);
     else if (Number(number) > this.#events) {
       // Lines that the service lost stay blank, so that the numbers keep their meaning.
       const gap = "\n".repeat(Math.min(Number(number) - this.#events - 1, 1e5));
-      await appendFile(this.#path("events.jsonl"), `${gap}${event}\n`);
+      await appendFile(this.#path(FILES.events), `${gap}${event}\n`);
       this.#events = Number(number);
     }
   }
 
   /** True if the newest checkpoint on offer is home. */
   async #fetchCheckpoint(): Promise<boolean> {
-    const home = stepOf(checkpointsOf(this.run.folder).at(-1));
+    const home = checkpointStep(this.run.folder);
     const wanted = this.run.record.offered.filter((step) => step > home);
     for (const step of wanted) {
       if (await this.#fetch(`checkpoint-${step}.zip`, [])) return step === wanted[0];
@@ -154,9 +155,9 @@ export class Follower {
   async #collect({ succeeded, failure, notice }: RemoteState): Promise<void> {
     const { folder } = this.run;
     await this.#readLog(AbortSignal.timeout(LAST_LINES_MS));
-    const log = this.run.record.log_lines ? [] : ["worker.log"];
-    if (await this.#fetch("result.zip", ["replies.json", ...log, "events.jsonl"])) {
-      if (notice) await addEvents(folder, { type: "notice", message: notice });
+    const log = this.run.record.log_lines ? [] : [FILES.workerLog];
+    if (await this.#fetch("result.zip", [FILES.replies, ...log, FILES.events])) {
+      if (notice) await addEvent(folder, { type: "notice", message: notice });
       return;
     }
     if (succeeded) throw new TooltutorError("The job has ended, but its result is not there yet.");
@@ -166,11 +167,11 @@ export class Follower {
 
   async #closeWithoutResult(failure = `The job is not on ${this.launcher.place}.`): Promise<void> {
     const { folder } = this.run;
-    const step = stepOf(checkpointsOf(folder).at(-1));
+    const step = checkpointStep(folder);
     const message = `${failure} Train again to ${
       step ? `resume from step ${step}` : "start afresh"
     }.`;
-    const cancelled = existsSync(this.#path("cancel"));
-    await addEvents(folder, cancelled ? { type: "cancelled" } : { type: "lost", message });
+    const cancelled = existsSync(this.#path(FILES.cancel));
+    await addEvent(folder, cancelled ? { type: "cancelled" } : { type: "lost", message });
   }
 }

@@ -1,32 +1,13 @@
 import { rm, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
-import { readJson, withLock } from "../base/files.ts";
 import type { Config } from "../config/schema.ts";
+import { FILES, workerIsAlive, workerPid } from "../jobs/folder.ts";
 import { spawnWorker } from "../runtime/worker.ts";
 
 /** How long a cancelled worker has to finish its step and save, before it is killed. */
 const CANCEL_GRACE_MS = 60_000;
 const FULL_DISK_BYTES = 10e6;
-
-/**
- * The worker holds a lock until it ends, and so does the follower of a job that runs elsewhere.
- * Unlike a process id, that can't be a stranger's.
- */
-export async function workerIsAlive(folder: string): Promise<boolean> {
-  using lock = await Deno.open(join(folder, "worker.lock"), { create: true, write: true });
-  return !(await lock.tryLock(false));
-}
-
-/** Held while a job is started or changed, so that two cells at once can't start it twice. */
-export function withLaunchLock<T>(folder: string, work: () => Promise<T>): Promise<T> {
-  return withLock(join(folder, "launch.lock"), work);
-}
-
-export async function workerPid(folder: string): Promise<number> {
-  return (await readJson(join(folder, "heartbeat.json"), z.object({ pid: z.int() }))).pid;
-}
 
 /** Lets a detached child go, once it holds the job or has ended. */
 export async function handOver(folder: string, child: Deno.ChildProcess): Promise<void> {
@@ -49,14 +30,14 @@ export function workerFlags({ training, launcher }: Config): string[] {
 
 /** Starts a detached worker on this machine. */
 export async function startWorker(folder: string, weights: string, config: Config): Promise<void> {
-  await rm(join(folder, "cancel"), { force: true });
+  await rm(join(folder, FILES.cancel), { force: true });
   const args = [resolve(folder), `--weights=${weights}`, ...workerFlags(config)];
   await handOver(folder, await spawnWorker("train.py", args, "null"));
 }
 
 export async function stopWorker(folder: string): Promise<void> {
   if (!(await workerIsAlive(folder))) return;
-  await Deno.writeTextFile(join(folder, "cancel"), "");
+  await Deno.writeTextFile(join(folder, FILES.cancel), "");
   const deadline = Date.now() + CANCEL_GRACE_MS;
   while (await workerIsAlive(folder)) {
     if (Date.now() > deadline) {

@@ -6,12 +6,28 @@ import { messageOf, TooltutorError } from "../base/errors.ts";
 import { packagePath, scratchFolder } from "../base/files.ts";
 import type { Config } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
+import { addEvent } from "../jobs/events.ts";
+import { FILES, withLaunchLock, workerIsAlive, workerPid } from "../jobs/folder.ts";
 import { tokenFor } from "../runtime/hub.ts";
 import { type BundleOptions, writeBundle } from "./bundle.ts";
-import { addEvents } from "./home_copy.ts";
-import { handOver, withLaunchLock, workerIsAlive, workerPid } from "./local.ts";
+import { ColabLauncher } from "./colab.ts";
+import { HfLauncher } from "./hf.ts";
+import { KaggleLauncher } from "./kaggle.ts";
+import type { Launcher } from "./launcher.ts";
+import { handOver } from "./local.ts";
 import { Run } from "./run.ts";
-import { launcherOf } from "./services.ts";
+import { SshLauncher } from "./ssh.ts";
+
+const SERVICES: Record<string, new (run: Run) => Launcher> = {
+  ssh: SshLauncher,
+  hf: HfLauncher,
+  colab: ColabLauncher,
+  kaggle: KaggleLauncher,
+};
+
+export function launcherOf(run: Run): Launcher {
+  return new SERVICES[run.record.launcher.type](run);
+}
 
 /** The run after its service has been asked at `since` or later, or its follower has ended. */
 async function nextAnswer(folder: string, since: number): Promise<Run> {
@@ -77,9 +93,9 @@ export async function submit(
     throw error;
   });
 
-  await rm(join(folder, "cancel"), { force: true });
+  await rm(join(folder, FILES.cancel), { force: true });
   await run.save();
-  await addEvents(folder, { type: "launched" }); // the run's own first event, so that none is doubled
+  await addEvent(folder, { type: "launched" }); // the run's own first event, so that none is doubled
   const refusal = await takeMachine().then(() => run.save({ phase: "running" }), (error) => error);
   // A lost reply looks like a refusal, so the follower asks the service what really happened.
   const found = (await rejoinLocked(folder))!;
@@ -91,7 +107,7 @@ export async function submit(
 /** Returns once the run's work is home and its machine is released. */
 export async function cancelRun(folder: string): Promise<void> {
   const since = Date.now();
-  await Deno.writeTextFile(join(folder, "cancel"), "");
+  await Deno.writeTextFile(join(folder, FILES.cancel), "");
   await rejoin(folder);
   for (;; await sleep(100)) {
     const run = await nextAnswer(folder, since);
@@ -117,7 +133,7 @@ export function abandon(folder: string): Promise<void> {
         `The run on ${launcher.place} is given up, but may be live. ${launcher.howToRelease}`,
       )
     );
-    await addEvents(folder, {
+    await addEvent(folder, {
       type: "lost",
       message: `The run on ${launcher.place} was given up.`,
     });

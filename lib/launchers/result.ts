@@ -6,9 +6,18 @@ import { crc32 } from "node:zlib";
 import { z } from "zod";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { readJson, scratchFolder, writeJson, writeWhole } from "../base/files.ts";
+import {
+  ADAPTER_CONFIG,
+  ADAPTER_WEIGHTS,
+  BEST_FILE,
+  checkpointsOf,
+  checkpointStep,
+  FILES,
+} from "../jobs/folder.ts";
+import { isJobId } from "../jobs/identity.ts";
+import { jobSpecSchema } from "../jobs/records.ts";
+import { loraLayers, tensorShapes } from "../jobs/safetensors.ts";
 import { type Entry, openArchive } from "./archive.ts";
-import { BEST_FILE, checkpointsOf, stepOf } from "./home_copy.ts";
-import { tensorShapes } from "./tensors.ts";
 
 /** Only numbers and logs. A config or a template from another machine could name code to run. */
 const ALLOWED = [
@@ -17,8 +26,7 @@ const ALLOWED = [
   /^checkpoints\/step-\d{7}\/((adapter|best|optimizer)\.safetensors|state\.json)$/,
 ];
 const DESKTOP_LITTER = /(^|\/)(__MACOSX\/|\.DS_Store$|\._|Thumbs\.db$|desktop\.ini$)/;
-const ADAPTER = "adapter/adapter_model.safetensors";
-const LORA_WEIGHT = /^base_model\.model\.(?:\w+\.)*(\w+)\.lora_([AB])(?:\.default)?\.weight$/;
+const ADAPTER = `${FILES.adapter}/${ADAPTER_WEIGHTS}`;
 const MAX_FILES = 100;
 const MAX_TEXT_BYTES = 100e6;
 /** Tensors hardly compress, so an archive that grows more than this is not ours. */
@@ -27,11 +35,7 @@ const KEPT_CHECKPOINTS = 2;
 
 export const resultSchema = z.object({
   format: z.literal(1),
-  job: z.string().regex(/^[0-9a-f]{12}$/),
-});
-const loraSchema = z.object({
-  model: z.object({ id: z.string() }),
-  settings: z.object({ lora_r: z.int(), lora_alpha: z.number(), lora_dropout: z.number() }),
+  job: z.string().refine(isJobId),
 });
 
 /** An archive from another machine, checked and unpacked into a folder that is removed after use. */
@@ -98,7 +102,7 @@ export async function openResult(source: string, scratchParent: string): Promise
     const text = await readFile(join(scratch.path, "result.json"), "utf8");
     const { data } = resultSchema.safeParse(JSON.parse(text));
     if (!data) throw new Error("its result.json is damaged, or from a newer Tooltutor");
-    if (!existsSync(join(scratch.path, "events.jsonl"))) throw new Error("it has no events.jsonl");
+    if (!existsSync(join(scratch.path, FILES.events))) throw new Error("it has no events.jsonl");
     return { ...scratch, source, job: data.job };
   } catch (error) {
     await scratch[Symbol.asyncDispose]();
@@ -106,23 +110,13 @@ export async function openResult(source: string, scratchParent: string): Promise
   }
 }
 
-/** The layers that an adapter changes, once it is known to be LoRA of the job's rank. */
-export async function loraLayers(path: string, rank: number): Promise<string[]> {
-  const layers = [...await tensorShapes(path)].map(([name, shape]) => {
-    const [, layer, side] = name.match(LORA_WEIGHT) ?? [];
-    if (layer && shape[side === "A" ? 0 : 1] === rank) return layer;
-    throw new Error(`its tensor ${JSON.stringify(name)} is not LoRA of rank ${rank}`);
-  });
-  return [...new Set(layers)].sort();
-}
-
 async function takeAdapter(result: Result, folder: string): Promise<void> {
-  const { model, settings } = await readJson(join(folder, "job.json"), loraSchema);
+  const { model, settings } = await readJson(join(folder, FILES.spec), jobSpecSchema);
   const layers = await loraLayers(join(result.path, ADAPTER), settings.lora_r);
-  await writeWhole(join(folder, "adapter"), async (draft) => {
-    await cp(join(folder, "tokenizer"), draft, { recursive: true });
+  await writeWhole(join(folder, FILES.adapter), async (draft) => {
+    await cp(join(folder, FILES.tokenizer), draft, { recursive: true });
     await rename(join(result.path, ADAPTER), join(draft, basename(ADAPTER)));
-    await writeJson(join(draft, "adapter_config.json"), {
+    await writeJson(join(draft, ADAPTER_CONFIG), {
       peft_type: "LORA",
       task_type: "CAUSAL_LM",
       base_model_name_or_path: model.id,
@@ -133,20 +127,21 @@ async function takeAdapter(result: Result, folder: string): Promise<void> {
       inference_mode: true,
     });
   });
-  await rm(join(folder, "checkpoints"), { recursive: true, force: true });
+  await rm(join(folder, FILES.checkpoints), { recursive: true, force: true });
 }
 
-async function takeCheckpoint(result: Result, name: string, folder: string): Promise<void> {
-  const { settings } = await readJson(join(folder, "job.json"), loraSchema);
-  const source = join(result.path, "checkpoints", name);
+async function takeCheckpoint(result: Result, folder: string): Promise<void> {
+  const name = checkpointsOf(result.path).at(-1)!;
+  const { settings } = await readJson(join(folder, FILES.spec), jobSpecSchema);
+  const source = join(result.path, FILES.checkpoints, name);
   await loraLayers(join(source, "adapter.safetensors"), settings.lora_r);
   await tensorShapes(join(source, "optimizer.safetensors"));
   const { step, best } = JSON.parse(await readFile(join(source, "state.json"), "utf8"));
   if (best) await loraLayers(join(source, BEST_FILE), settings.lora_r);
-  if (step !== stepOf(name)) throw new Error(`${name} holds another step`);
-  await writeWhole(join(folder, "checkpoints", name), (draft) => rename(source, draft));
+  if (step !== checkpointStep(result.path)) throw new Error(`${name} holds another step`);
+  await writeWhole(join(folder, FILES.checkpoints, name), (draft) => rename(source, draft));
   for (const old of checkpointsOf(folder).slice(0, -KEPT_CHECKPOINTS)) {
-    await rm(join(folder, "checkpoints", old), { recursive: true });
+    await rm(join(folder, FILES.checkpoints, old), { recursive: true });
   }
 }
 
@@ -157,14 +152,13 @@ export async function takeTensors(
 ): Promise<"adapter" | "checkpoint" | undefined> {
   try {
     if (result.job !== basename(folder)) throw new Error(`it belongs to job ${result.job}`);
-    if (existsSync(join(folder, "adapter"))) return;
+    if (existsSync(join(folder, FILES.adapter))) return;
     if (existsSync(join(result.path, ADAPTER))) {
       await takeAdapter(result, folder);
       return "adapter";
     }
-    const name = checkpointsOf(result.path).at(-1);
-    if (!name || stepOf(name) <= stepOf(checkpointsOf(folder).at(-1))) return;
-    await takeCheckpoint(result, name, folder);
+    if (checkpointStep(result.path) <= checkpointStep(folder)) return;
+    await takeCheckpoint(result, folder);
     return "checkpoint";
   } catch (error) {
     throw error instanceof TooltutorError ? error : refusal(result.source, error);
@@ -176,6 +170,6 @@ export async function takeFiles(result: Result, folder: string, names: string[])
   for (const name of names.filter((name) => existsSync(join(result.path, name)))) {
     const [from, to] = [result.path, folder].map((parent) => join(parent, name));
     // The event log holds all of the job's past, but a worker's log only its own.
-    await (name === "worker.log" ? appendFile(to, await readFile(from)) : rename(from, to));
+    await (name === FILES.workerLog ? appendFile(to, await readFile(from)) : rename(from, to));
   }
 }

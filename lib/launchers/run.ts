@@ -5,6 +5,7 @@ import { z } from "zod";
 import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { type Config, SECTIONS } from "../config/schema.ts";
+import { FILES } from "../jobs/folder.ts";
 
 export const runSchema = z.object({
   format: z.literal(1),
@@ -45,7 +46,7 @@ export class Run {
   }
 
   static async read(folder: string): Promise<Run | undefined> {
-    const path = join(folder, "run.json");
+    const path = join(folder, FILES.run);
     return existsSync(path) ? new Run(folder, await readJson(path, runSchema)) : undefined;
   }
 
@@ -56,7 +57,7 @@ export class Run {
 
   save(changes: Partial<RunRecord> = {}): Promise<void> {
     Object.assign(this.record, changes);
-    const write = () => writeJson(join(this.folder, "run.json"), this.record);
+    const write = () => writeJson(join(this.folder, FILES.run), this.record);
     return this.#saving = this.#saving.then(write, write);
   }
 }

@@ -1,15 +1,10 @@
 import { resolve } from "node:path";
 import type { Project } from "../config/project.ts";
+import { baseModelOf, type Tuning, tuningOf } from "../jobs/records.ts";
 import { ModelHost } from "../launchers/model_host.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
 import { merge, mergeOnHost } from "../trainer/merge.ts";
-import {
-  baseModelOf,
-  failForWantOfAdapter,
-  finishedJob,
-  type Tuning,
-  tuningOf,
-} from "../trainer/tuning.ts";
+import { failForWantOfAdapter, finishedJob } from "../trainer/tuned.ts";
 
 export const MODEL_NAMES = ["base", "tuned"] as const;
 export type ModelName = typeof MODEL_NAMES[number];

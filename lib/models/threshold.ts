@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { type SavedThreshold, THRESHOLD_FILE, thresholdSchema } from "../trainer/threshold_file.ts";
+import { type SavedThreshold, THRESHOLD_FILE, thresholdSchema } from "../jobs/threshold_file.ts";
 
 /** Where a job's model is, in this project. The merged folder is some one job's. */
 const foldersOf = (

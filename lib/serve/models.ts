@@ -7,7 +7,7 @@ import type { Model } from "../models/model.ts";
 import { checkModelName, openNamed, thresholdSavedWith } from "../models/named.ts";
 import { thresholdInForce } from "../models/threshold.ts";
 import { WorkerEnded } from "../runtime/worker.ts";
-import { bestJob } from "../trainer/tuning.ts";
+import { bestJob } from "../trainer/tuned.ts";
 import { ApiError } from "./errors.ts";
 
 const UNTRAINED = "There is no tuned model yet. Run `tt train`, then start the server again.";

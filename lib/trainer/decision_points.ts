@@ -1,7 +1,7 @@
 /** What the worker needs to measure decision accuracy at each validation. */
 import { decisionRows } from "../data/decisions.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
-import { ANSWER, callsOf, type Trace } from "../traces/trace.ts";
+import { callsOf, type Trace } from "../traces/trace.ts";
 
 /** Past this share of calls that follow prose, the first token is not the decision. */
 export const MAX_PROSE_BEFORE_CALLS = 0.05;
@@ -29,7 +29,7 @@ export function decisionPoints(
   const points = decisionRows(validation).filter(({ tools }) => tools.length)
     .map(({ context, tools, expected }) => ({
       prompt: tokenizer.prompt(context, tools),
-      due: expected !== ANSWER,
+      due: tools.some((tool) => tool.function.name === expected),
     })).filter(({ prompt }) => prompt.length < maxLength);
   if (new Set(points.map(({ due }) => due)).size < 2) {
     return "the validation traces don't have both a call and a direct answer";

@@ -1,40 +1,43 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
+import { readdir, readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { TooltutorError } from "../base/errors.ts";
 import { readJson } from "../base/files.ts";
+import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce, LiveOutput } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
 import { View, Viewable } from "../display/view.ts";
-import { stopWorker, whyInterrupted, workerIsAlive } from "../launchers/local.ts";
+import { saveAdapter } from "../jobs/adapter_folder.ts";
+import { EventLog, type JobStatus, statusFrom } from "../jobs/events.ts";
+import { FILES, workerIsAlive } from "../jobs/folder.ts";
+import { isJobId } from "../jobs/identity.ts";
+import { type JobSpec, jobSpecSchema, type StoredJob } from "../jobs/records.ts";
+import { eventLine, keptLine, lossCurve, progressLine, setupLine } from "../jobs/view.ts";
+import { stopWorker, whyInterrupted } from "../launchers/local.ts";
 import { abandon, cancelRun, outOfReach, rejoin } from "../launchers/remote.ts";
 import { Run } from "../launchers/run.ts";
-import { saveAdapter } from "./adapter_folder.ts";
-import { EventLog, type JobStatus, statusFrom } from "./events.ts";
-import { type JobSpec, jobSpecSchema } from "./job_folder.ts";
-import { eventLine, keptLine, lossCurve, progressLine, setupLine } from "./view.ts";
 import { WandbReport } from "./wandb.ts";
 
 const POLL_MS = 500;
 
 /** A handle on a job folder. The job runs on without it. */
-export class Job extends Viewable {
+export class Job extends Viewable implements StoredJob {
   readonly id: string;
-  /** Where the PEFT adapter appears when the job is done. */
+  /** The folder in which the PEFT adapter appears when the job is done. */
   readonly adapter: string;
   readonly #log: EventLog;
 
   private constructor(readonly folder: string, readonly spec: JobSpec) {
     super();
     this.id = basename(folder);
-    this.adapter = join(folder, "adapter");
-    this.#log = new EventLog(join(folder, "events.jsonl"));
+    this.adapter = join(folder, FILES.adapter);
+    this.#log = new EventLog(join(folder, FILES.events));
   }
 
   static async open(folder: string): Promise<Job> {
-    return new Job(folder, await readJson(join(folder, "job.json"), jobSpecSchema));
+    return new Job(folder, await readJson(join(folder, FILES.spec), jobSpecSchema));
   }
 
   async status(): Promise<JobStatus> {
@@ -52,7 +55,7 @@ export class Job extends Viewable {
     }
     if (run?.record.phase === "packed") return { ...status, state: "packed", error: undefined };
     if (status.state !== "interrupted" || status.error) return status;
-    if (existsSync(join(this.folder, "cancel"))) return { ...status, state: "cancelled" };
+    if (existsSync(join(this.folder, FILES.cancel))) return { ...status, state: "cancelled" };
     return { ...status, error: await whyInterrupted(this.folder) };
   }
 
@@ -64,7 +67,7 @@ export class Job extends Viewable {
 
   /** What happened, and then what the worker printed. */
   async log(): Promise<string> {
-    const path = join(this.folder, "worker.log");
+    const path = join(this.folder, FILES.workerLog);
     const printed = existsSync(path) ? await readFile(path, "utf8") : "";
     const events = this.#log.read().map(eventLine).join("\n");
     return printed.trim() ? `${events}\n\nThe worker printed:\n${printed.trimEnd()}` : events;
@@ -78,7 +81,7 @@ export class Job extends Viewable {
     await using report = new WandbReport(this);
     const { state, error } = await interruptible((stop) => this.#follow(stop, report), signal);
     if (error) {
-      const log = join(this.folder, "worker.log");
+      const log = join(this.folder, FILES.workerLog);
       throw new TooltutorError(`Job ${this.id} did not finish. ${error} Its log is ${log}.`);
     }
     const parting = {
@@ -129,6 +132,12 @@ export class Job extends Viewable {
    * returns the folder. Other files there are kept; an adapter that we did not write is refused.
    */
   async saveAdapter(folder: string): Promise<string> {
+    if (!existsSync(this.adapter)) {
+      const { state } = await this.status();
+      throw new TooltutorError(
+        `Job ${this.id} has no adapter to save: its state is "${state}". Train it to its end first.`,
+      );
+    }
     await saveAdapter(this, folder);
     return folder;
   }
@@ -136,4 +145,32 @@ export class Job extends Viewable {
   view(): View {
     return new View(`Job ${this.id}: ${this.spec.steps} steps of ${this.spec.model.id}`);
   }
+}
+
+/** The project's jobs, by id. This starts nothing. */
+export async function listJobs(project: Project): Promise<Job[]> {
+  const folder = project.output("jobs");
+  const names = existsSync(folder) ? await readdir(folder) : [];
+  const ids = names.filter(isJobId).sort();
+  return Promise.all(ids.map((id) => Job.open(project.output("jobs", id))));
+}
+
+/** True if it runs here, or may hold a machine elsewhere. */
+export async function isLive({ folder }: Job): Promise<boolean> {
+  return await workerIsAlive(folder) || Boolean((await Run.read(folder))?.isOpen);
+}
+
+export async function runningJobs(project: Project): Promise<Job[]> {
+  const jobs = await listJobs(project);
+  const live = await Promise.all(jobs.map(isLive));
+  return jobs.filter((_, index) => live[index]);
+}
+
+/** A job by its id. This starts nothing. */
+export async function openJob(project: Project, id: string): Promise<Job> {
+  const jobs = await listJobs(project);
+  const job = jobs.find((job) => job.id === id);
+  if (job) return job;
+  const ids = jobs.map((job) => job.id).join(", ") || "none";
+  throw new TooltutorError(`This project has no job ${id}. Its jobs are: ${ids}.`);
 }

@@ -9,19 +9,14 @@ import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
+import { FILES } from "../jobs/folder.ts";
+import { baseModelOf, tuningOf, tuningSchema } from "../jobs/records.ts";
+import { copyThreshold } from "../jobs/threshold_file.ts";
 import { ModelHost } from "../launchers/model_host.ts";
 import { Worker } from "../runtime/worker.ts";
 import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import type { Job } from "./job.ts";
-import { copyThreshold } from "./threshold_file.ts";
-import {
-  baseModelOf,
-  failForWantOfAdapter,
-  finishedJob,
-  tuningOf,
-  tuningSchema,
-  warnIfStale,
-} from "./tuning.ts";
+import { failForWantOfAdapter, finishedJob, warnIfStale } from "./tuned.ts";
 
 export const RECORD_FILE = "tooltutor.json";
 
@@ -71,7 +66,7 @@ async function fold(
   paths: { weights: string; adapter: string; output: string },
 ): Promise<MergeRecord> {
   const four_bit = job.spec.settings.load_in_4bit;
-  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, "tokenizer"));
+  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, FILES.tokenizer));
   await using bar = new Progress("Merging", 1);
   bar.update(0);
   const { held_whole, ...check } = await worker.call("merge", {
@@ -93,7 +88,7 @@ async function writeMerged(job: Job, dtype: string, folder: string): Promise<voi
   await writeWhole(folder, async (draft) => {
     const paths = { weights, adapter: resolve(job.adapter), output: resolve(draft) };
     const record = await fold(worker, job, dtype, paths);
-    await cp(join(job.folder, "tokenizer"), draft, { recursive: true });
+    await cp(join(job.folder, FILES.tokenizer), draft, { recursive: true });
     await copyThreshold(job, draft);
     await writeJson(join(draft, RECORD_FILE), record);
   });
@@ -114,7 +109,7 @@ export function mergeOnHost(project: Project, job: Job, host: ModelHost): Promis
       adapter,
       output: draft,
     });
-    const copies = (await readdir(join(job.folder, "tokenizer"))).map((n) => `${adapter}/${n}`);
+    const copies = (await readdir(join(job.folder, FILES.tokenizer))).map((n) => `${adapter}/${n}`);
     const texts = { [RECORD_FILE]: JSON.stringify(record, null, 2) };
     await host.ssh.ask("publish", { draft, folder, copies, texts }, z.null());
     return new MergedModel(folder, record, host.ssh.name);

@@ -1,5 +1,5 @@
-import type { JobStatus } from "./events.ts";
-import type { Plan } from "./plan.ts";
+import type { JobStatus } from "../jobs/events.ts";
+import type { Plan } from "../jobs/records.ts";
 
 export interface MetricRow {
   step: number;

@@ -1,20 +1,8 @@
 import { digest } from "../base/digest.ts";
 import type { Config } from "../config/schema.ts";
 import { shuffled } from "../data/split.ts";
+import type { Plan } from "../jobs/records.ts";
 import type { Trace } from "../traces/trace.ts";
-
-export interface PlannedStep {
-  traces: string[];
-  learning_rate: number;
-  /** For dropout. Each step has its own, so that a resumed job needs no generator state. */
-  seed: number;
-  validate: boolean;
-}
-
-export interface Plan {
-  steps: PlannedStep[];
-  validation: string[];
-}
 
 const WARMUP_SHARE = 0.05;
 const VALIDATIONS = 6;

@@ -6,13 +6,14 @@ import { loadPairs } from "../data/pairs.ts";
 import { shuffled } from "../data/split.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
+import type { Plan } from "../jobs/records.ts";
 import { type Caveat, CAVEATS } from "../tokenize/caveats.ts";
 import { type Example, type Tokenized, tokenizeTraces } from "../tokenize/examples.ts";
 import { tokenizePairs } from "../tokenize/pairs.ts";
 import { type ChatTokenizer, openTokenizer } from "../tokenize/tokenizer.ts";
 import { isAlwaysTrained, type Trace } from "../traces/trace.ts";
 import { type DecisionPoints, decisionPoints, proseBeforeCalls } from "./decision_points.ts";
-import { makePlan, type Plan } from "./plan.ts";
+import { makePlan } from "./plan.ts";
 import { openStart, type Start } from "./start.ts";
 
 const IDS_SHOWN = 20;

@@ -1,20 +1,21 @@
 /** The adapter that `training.start_from` names. */
 import { existsSync } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { z } from "zod";
+import { sha256Of } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { readJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
-import { loraLayers } from "../launchers/result.ts";
+import { readMetadata } from "../jobs/adapter_folder.ts";
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "../jobs/folder.ts";
+import { isJobId } from "../jobs/identity.ts";
+import { type Origin, tuningOf } from "../jobs/records.ts";
+import { loraLayers } from "../jobs/safetensors.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
-import { metadataSchema } from "./adapter_folder.ts";
-import { ADAPTER_WEIGHTS, inputsDigest, isJobId, sha256Of } from "./inputs.ts";
-import type { Job } from "./job.ts";
-import type { Origin } from "./job_folder.ts";
-import { listJobs, openJob } from "./jobs.ts";
-import { tuningOf } from "./tuning.ts";
+import { type Job, listJobs, openJob } from "./job.ts";
+import { newestSftJob } from "./tuned.ts";
 
 export interface Start {
   /** For messages. */
@@ -47,18 +48,6 @@ const VARIANTS = [
 
 const isSet = (value: unknown) => value === true || Object.keys(value ?? {}).length > 0;
 
-/** Not a job of these very settings, or each `tt train` would go on from the one before. */
-export async function newestSftJob(project: Project): Promise<Job | undefined> {
-  const inputs = await inputsDigest(project);
-  const dated = [];
-  for (const job of await listJobs(project)) {
-    if (job.spec.settings.dpo || !existsSync(job.adapter)) continue;
-    if ((await tuningOf(job)).origin.inputs === inputs) continue;
-    dated.push({ job, time: (await stat(job.adapter)).mtimeMs });
-  }
-  return dated.sort((a, b) => b.time - a.time).at(0)?.job;
-}
-
 async function jobNamed(project: Project, name: string): Promise<Job | undefined> {
   if (name !== "tuned" && !isJobId(name)) return;
   const job = name === "tuned" ? await newestSftJob(project) : await openJob(project, name);
@@ -71,18 +60,18 @@ async function jobNamed(project: Project, name: string): Promise<Job | undefined
 
 /** The job whose own adapter folder this is, or which `--output` saved here. */
 async function jobBehind(project: Project, folder: string, hash: string): Promise<Job | undefined> {
-  const saved = await readJson(join(folder, "metadata.json"), metadataSchema).catch(() => {});
+  const saved = await readMetadata(folder);
   const isSaved = saved && saved.files[ADAPTER_WEIGHTS] === hash;
   return (await listJobs(project))
     .find((job) => isSaved ? job.id === saved.job : resolve(job.adapter) === resolve(folder));
 }
 
 async function readAdapter(folder: string): Promise<z.output<typeof adapterSchema>> {
-  const missing = ["adapter_config.json", ADAPTER_WEIGHTS]
+  const missing = [ADAPTER_CONFIG, ADAPTER_WEIGHTS]
     .filter((name) => !existsSync(join(folder, name)));
   try {
     if (missing.length) throw new Error(`it has no ${missing.join(" and no ")}`);
-    const config = await readJson(join(folder, "adapter_config.json"), adapterSchema);
+    const config = await readJson(join(folder, ADAPTER_CONFIG), adapterSchema);
     if (config.peft_type !== "LORA") throw new Error(`it is ${config.peft_type}`);
     const variant = VARIANTS.find((key) => isSet(config[key]));
     if (variant) throw new Error(`it sets ${variant}`);

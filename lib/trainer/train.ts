@@ -5,20 +5,19 @@ import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
-import { startWorker, withLaunchLock, workerIsAlive } from "../launchers/local.ts";
-import { abandon, outOfReach, rejoinLocked, submit } from "../launchers/remote.ts";
+import { FILES, withLaunchLock, workerIsAlive } from "../jobs/folder.ts";
+import { dataKeyOf } from "../jobs/identity.ts";
+import { baseModelOf } from "../jobs/records.ts";
+import { startWorker } from "../launchers/local.ts";
+import { abandon, launcherOf, outOfReach, rejoinLocked, submit } from "../launchers/remote.ts";
 import { launcherSettings } from "../launchers/run.ts";
-import { launcherOf } from "../launchers/services.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
-import { howToRunByHand, packFolder } from "./by_hand.ts";
-import { bundleOptions, secondsOnT4 } from "./cargo.ts";
-import { Job } from "./job.ts";
-import { createJobFolder } from "./job_folder.ts";
-import { openJob, runningJobs } from "./jobs.ts";
+import { bundleOptions, secondsOnT4 } from "./bundle_options.ts";
+import { createJobFolder } from "./create_job.ts";
+import { Job, openJob, runningJobs } from "./job.ts";
+import { howToRunByHand, packFolder } from "./pack.ts";
 import { prepare } from "./prepare.ts";
-import { dataKeyOf } from "./request.ts";
-import { newestSftJob } from "./start.ts";
-import { baseModelOf } from "./tuning.ts";
+import { newestSftJob } from "./tuned.ts";
 import { setReporting } from "./wandb.ts";
 import { requireWandb } from "./wandb_client.ts";
 
@@ -44,7 +43,7 @@ async function launch(project: Project, job: Job, detail: string): Promise<strin
   }
   if (config.launcher.type === "local") {
     const { folder: weights } = await baseModelOf(job);
-    await rm(join(job.folder, "run.json"), { force: true });
+    await rm(join(job.folder, FILES.run), { force: true });
     await startWorker(job.folder, weights, config);
     return `${began}.`;
   }

@@ -9,12 +9,10 @@ import { messageOf } from "../base/errors.ts";
 import { jsonLines, readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { withLaunchLock } from "../launchers/local.ts";
-import type { JobStatus } from "./events.ts";
-import type { Job } from "./job.ts";
+import type { JobStatus } from "../jobs/events.ts";
+import { FILES, withLaunchLock } from "../jobs/folder.ts";
+import { type Plan, readPlan, readRequest, type StoredJob } from "../jobs/records.ts";
 import { metricRows } from "./metrics.ts";
-import type { Plan } from "./plan.ts";
-import { readRequest } from "./request.ts";
 import { spawnWandb } from "./wandb_client.ts";
 
 /** Longer than the script's own limits on opening and finishing a run, put together. */
@@ -28,14 +26,14 @@ const runSchema = z.object({
   enabled: z.boolean(),
 });
 
-const recordPath = (job: Job) => join(job.folder, "wandb.json");
+const recordPath = (job: StoredJob) => join(job.folder, FILES.wandbRun);
 
-async function readRun(job: Job): Promise<z.output<typeof runSchema> | undefined> {
+async function readRun(job: StoredJob): Promise<z.output<typeof runSchema> | undefined> {
   return existsSync(recordPath(job)) ? await readJson(recordPath(job), runSchema) : undefined;
 }
 
 /** Records whether those who watch this job report it, as the project's config says. */
-export function setReporting(project: Project, job: Job): Promise<void> {
+export function setReporting(project: Project, job: StoredJob): Promise<void> {
   const enabled = project.config.training.report_to === "wandb";
   return withLaunchLock(job.folder, async () => {
     const old = await readRun(job);
@@ -66,7 +64,7 @@ export class WandbReport implements AsyncDisposable {
   #nextStep = 0;
   #state: JobStatus["state"] = "running";
 
-  constructor(readonly job: Job) {}
+  constructor(readonly job: StoredJob) {}
 
   async update(status: JobStatus): Promise<void> {
     if (this.#failed || status.state === "packed") return;
@@ -88,10 +86,10 @@ export class WandbReport implements AsyncDisposable {
     const record = await readRun(this.job);
     if (!record?.enabled) return;
     // Of two watchers one reports, and the other takes over when that one stops.
-    this.#lock ??= await Deno.open(join(folder, "wandb.lock"), { create: true, write: true });
+    this.#lock ??= await Deno.open(join(folder, FILES.wandbLock), { create: true, write: true });
     if (!await this.#lock.tryLock(true)) return;
-    const plan = JSON.parse(await Deno.readTextFile(join(folder, "plan.json")));
-    const { format: _, training_config = spec.settings, ...data } = await readRequest(folder) ?? {};
+    const plan = await readPlan(folder);
+    const { format: _, training_config, ...data } = await readRequest(folder);
     const { child, ended } = await spawnWandb(folder);
     const relay = async () => {
       for await (const line of createInterface(Readable.from(child.stdout))) await announce(line);
@@ -103,7 +101,7 @@ export class WandbReport implements AsyncDisposable {
       run: record.run,
       project: record.project,
       name: id,
-      count: resolve(folder, "wandb.count"),
+      count: resolve(folder, FILES.wandbCount),
       config: {
         base_model: spec.model.id,
         ...training_config,

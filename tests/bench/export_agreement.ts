@@ -6,9 +6,9 @@ import { decisionRows, evenSample } from "../../lib/data/decisions.ts";
 import { exportModel } from "../../lib/export/export.ts";
 import { GGUF_FILE } from "../../lib/export/gguf.ts";
 import { LlamaServer } from "../../lib/export/llama_server.ts";
+import { questionDigest } from "../../lib/jobs/records.ts";
 import { loadData, merge, openProject } from "../../lib/mod.ts";
 import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
-import { questionDigest } from "../../lib/trainer/job_folder.ts";
 import { sharedPath, tt } from "../helpers.ts";
 import { publicCalls } from "./public_sets.ts";
 

@@ -3,7 +3,7 @@ import { Command } from "commander";
 import { jsonLines, packagePath } from "../../lib/base/files.ts";
 import { openProject, table } from "../../lib/mod.ts";
 import { fetchBaseModel } from "../../lib/runtime/hub.ts";
-import { createJobFolder } from "../../lib/trainer/job_folder.ts";
+import { createJobFolder } from "../../lib/trainer/create_job.ts";
 import { prepare } from "../../lib/trainer/prepare.ts";
 import { newProject, run } from "../helpers.ts";
 

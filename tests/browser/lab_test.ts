@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { packagePath } from "../../lib/base/files.ts";
-import { listJobs } from "../../lib/trainer/jobs.ts";
+import { listJobs } from "../../lib/trainer/job.ts";
 import { tinyModel, until } from "../helpers.ts";
 import { pauseAtCheckpoint } from "../launchers/tiny_jobs.ts";
 import { startLab } from "../notebooks/lab_server.ts";

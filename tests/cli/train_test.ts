@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { parse, stringify } from "yaml";
 import { program } from "../../lib/cli/program.ts";
 import { openJob, openProject, train } from "../../lib/mod.ts";
-import { bestJob, finishedJob } from "../../lib/trainer/tuning.ts";
+import { bestJob, finishedJob } from "../../lib/trainer/tuned.ts";
 import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
 import { announced } from "../launchers/tiny_jobs.ts";
 import { finish, storedJob } from "../trainer/stored_job.ts";

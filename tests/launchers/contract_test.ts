@@ -3,7 +3,7 @@ import { existsSync, globSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { loadBenchmark } from "../../lib/eval/benchmark.ts";
 import { decide } from "../../lib/eval/decide.ts";
-import { checkpointsOf } from "../../lib/launchers/home_copy.ts";
+import { checkpointsOf } from "../../lib/jobs/folder.ts";
 import { evaluate, openModel, openProject, resumeJob, train } from "../../lib/mod.ts";
 import { environmentProgram } from "../../lib/runtime/python.ts";
 import { refusal, run, tempDir, tinyModel, tt, until, withEnv } from "../helpers.ts";

@@ -1,6 +1,6 @@
 /** What the services do on a bad day. */
 import assert from "node:assert/strict";
-import { checkpointsOf } from "../../lib/launchers/home_copy.ts";
+import { checkpointsOf } from "../../lib/jobs/folder.ts";
 import { listJobs, openProject, resumeJob, train } from "../../lib/mod.ts";
 import { refusal, tinyModel, until, withEnv } from "../helpers.ts";
 import { colab, PROXY_TOKEN } from "./stand_ins/colab.ts";

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, globSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { checkpointsOf } from "../../lib/launchers/home_copy.ts";
-import { workerIsAlive, workerPid } from "../../lib/launchers/local.ts";
+import { checkpointsOf, workerIsAlive, workerPid } from "../../lib/jobs/folder.ts";
 import { IN_CI, newProject, tinyModel, until } from "../helpers.ts";
 import { SSHD } from "./stand_ins/sshd.ts";
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { packagePath } from "../../lib/base/files.ts";
 import { jupyterEnvironment } from "../../lib/cli/course.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
-import { listJobs } from "../../lib/trainer/jobs.ts";
+import { listJobs } from "../../lib/trainer/job.ts";
 import { run, tinyModel } from "../helpers.ts";
 import { smallCourse } from "./small_course.ts";
 

@@ -6,7 +6,7 @@ import { parseReply } from "../../lib/tokenize/call_format.ts";
 import { tokenizeTraces } from "../../lib/tokenize/examples.ts";
 import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
-import { AWKWARD_TEXTS } from "../../lib/trainer/job_folder.ts";
+import { AWKWARD_TEXTS } from "../../lib/trainer/create_job.ts";
 import * as h from "../helpers.ts";
 
 const tools = builtInSpecs();

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { checkAdapterFolder } from "../../lib/trainer/adapter_folder.ts";
+import { checkAdapterFolder } from "../../lib/jobs/adapter_folder.ts";
 import { refusal, tempDir, tempFile } from "../helpers.ts";
 import { finish, storedJob } from "./stored_job.ts";
 
@@ -22,7 +22,7 @@ Deno.test("saving replaces our adapter, keeps other files, and spares another's"
   assert.deepEqual(readdirSync(folder).sort(), names);
   assert.deepEqual([read(WEIGHTS), read("notes.txt")], ["second", "mine"]);
   const { data_path, training_config } = JSON.parse(read("metadata.json"));
-  assert.deepEqual([data_path, training_config.lora_r], [null, 16]);
+  assert.deepEqual([data_path, training_config.lora_r], ["data/traces.jsonl", 16]);
 
   Deno.writeTextFileSync(join(folder, WEIGHTS), "trained further by another program");
   assert.match(await refusal(() => job.saveAdapter(folder)), /holds adapter_model\.safetensors,/);

@@ -2,6 +2,9 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { jsonLines } from "../../lib/base/files.ts";
 import { loadData } from "../../lib/data/load.ts";
+import { inputsDigest, settingsApart } from "../../lib/jobs/identity.ts";
+import { tuningOf } from "../../lib/jobs/records.ts";
+import { keptLine, lossCurve, progressLine } from "../../lib/jobs/view.ts";
 import { openArchive } from "../../lib/launchers/archive.ts";
 import { writeBundle } from "../../lib/launchers/bundle.ts";
 import { generate, openProject, train } from "../../lib/mod.ts";
@@ -9,13 +12,10 @@ import { saveThreshold } from "../../lib/models/threshold.ts";
 import { fetchBaseModel } from "../../lib/runtime/hub.ts";
 import { replyOf } from "../../lib/tokenize/examples.ts";
 import { tokenizePairs } from "../../lib/tokenize/pairs.ts";
-import { inputsDigest } from "../../lib/trainer/inputs.ts";
-import { createJobFolder } from "../../lib/trainer/job_folder.ts";
+import { createJobFolder } from "../../lib/trainer/create_job.ts";
 import { metricRows } from "../../lib/trainer/metrics.ts";
 import { prepare } from "../../lib/trainer/prepare.ts";
-import { settingsApart } from "../../lib/trainer/request.ts";
-import { bestJob, tuningOf } from "../../lib/trainer/tuning.ts";
-import { keptLine, lossCurve, progressLine } from "../../lib/trainer/view.ts";
+import { bestJob } from "../../lib/trainer/tuned.ts";
 import { calls, newProject, refusal, says, tinyModel, user } from "../helpers.ts";
 
 const traces = Array.from({ length: 24 }, (_, at) => ({

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { EventLog } from "../../lib/jobs/events.ts";
 import { merge, openJob, openProject, parseConfig, train } from "../../lib/mod.ts";
-import { EventLog } from "../../lib/trainer/events.ts";
 import { makePlan } from "../../lib/trainer/plan.ts";
 import { newProject, refusal, tempDir, tempFile, tinyModel, until } from "../helpers.ts";
 

@@ -4,7 +4,7 @@ import { digest } from "../../lib/base/digest.ts";
 import { jsonLines } from "../../lib/base/files.ts";
 import { parseConfig, showTree } from "../../lib/mod.ts";
 import { fetchBaseModel } from "../../lib/runtime/hub.ts";
-import { createJobFolder } from "../../lib/trainer/job_folder.ts";
+import { createJobFolder } from "../../lib/trainer/create_job.ts";
 import { groupedByTools, makePlan } from "../../lib/trainer/plan.ts";
 import { prepare } from "../../lib/trainer/prepare.ts";
 import { branchesOf } from "../../lib/trainer/tree.ts";
@@ -45,18 +45,13 @@ Deno.test("grouped, a trace with a rare or a common list is as likely in any ste
   }
 });
 
-Deno.test("a job is grouped, unless an earlier release began it ungrouped", async () => {
+Deno.test("a job's steps are grouped by their tools", async () => {
   const { project } = await newProject();
   Deno.writeTextFileSync(project.path(project.config.data.traces), jsonLines(traces));
   const [prepared, model] = [await prepare(project), await fetchBaseModel(project, false)];
   const folder = await createJobFolder(project, prepared, model);
   const read = (name) => JSON.parse(Deno.readTextFileSync(join(folder, name)));
   assert.ok(listsComputed(read("plan.json")) < listsComputed(prepared.plan));
-
-  const { model: base, settings } = read("job.json");
-  const name = digest([base, settings, prepared.plan, prepared.examples.map(digest)]);
-  Deno.renameSync(folder, project.output("jobs", name));
-  assert.equal(await createJobFolder(project, prepared, model), project.output("jobs", name));
 });
 
 Deno.test("a step's drawing has a bar for each run of shared tokens", async () => {

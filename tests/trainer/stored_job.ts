@@ -4,10 +4,10 @@ import { packagePath } from "../../lib/base/files.ts";
 import { listJobs, openProject } from "../../lib/mod.ts";
 import { tempDir } from "../helpers.ts";
 
-/** A copy of the released project: a job of two steps, with all its events and no adapter yet. */
+/** A copy of a stored project: a job of two steps, with all its events and no adapter yet. */
 export async function storedJob(training = {}) {
   const root = tempDir();
-  cpSync(packagePath("tests/released/format-1"), root, { recursive: true });
+  cpSync(packagePath("tests/trainer/stored_job"), root, { recursive: true });
   renameSync(join(root, "stored"), join(root, "outputs"));
   const config = join(root, "config.yaml");
   const project = await openProject({ config, overrides: { launcher: "manual", training } });

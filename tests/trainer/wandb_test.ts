@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { globSync } from "node:fs";
 import { join } from "node:path";
+import { inputsDigest } from "../../lib/jobs/identity.ts";
 import { train } from "../../lib/mod.ts";
 import { environmentProgram } from "../../lib/runtime/python.ts";
-import { inputsDigest } from "../../lib/trainer/inputs.ts";
 import { setReporting } from "../../lib/trainer/wandb.ts";
 import { refusal, run, tempDir, withEnv } from "../helpers.ts";
 import { announced } from "../launchers/tiny_jobs.ts";

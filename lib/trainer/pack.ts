@@ -4,16 +4,14 @@ import { join } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { type Project, shortPath } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { checkpointsOf, stepOf } from "../launchers/home_copy.ts";
-import { withLaunchLock } from "../launchers/local.ts";
+import { checkpointStep, FILES, withLaunchLock } from "../jobs/folder.ts";
 import { type PackedJob, writeForHand } from "../launchers/manual.ts";
 import { openResult, takeFiles, takeTensors } from "../launchers/result.ts";
 import { Run } from "../launchers/run.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
-import { bundleOptions } from "./cargo.ts";
-import { Job } from "./job.ts";
-import { createJobFolder } from "./job_folder.ts";
-import { isLive, openJob } from "./jobs.ts";
+import { bundleOptions } from "./bundle_options.ts";
+import { createJobFolder } from "./create_job.ts";
+import { isLive, Job, openJob } from "./job.ts";
 import { prepare } from "./prepare.ts";
 
 export function howToRunByHand({ job, bundle, notebook, result }: PackedJob): string {
@@ -66,14 +64,14 @@ export async function importJob(project: Project, path: string): Promise<Job> {
   await withLaunchLock(job.folder, async () => {
     await refuseIfLive(job);
     const taken = await takeTensors(result, job.folder);
-    const step = stepOf(checkpointsOf(job.folder).at(-1));
+    const step = checkpointStep(job.folder);
     // A result with no tensors still says why the job failed.
-    const tellsMore = !existsSync(job.adapter) && step <= stepOf(checkpointsOf(result.path).at(-1));
+    const tellsMore = !existsSync(job.adapter) && step <= checkpointStep(result.path);
     if (!taken && !tellsMore) {
       return announce(`Job ${job.id} has got further here than in ${path}, so nothing changed.`);
     }
-    await takeFiles(result, job.folder, ["replies.json", "worker.log", "events.jsonl"]);
-    for (const name of ["run.json", "cancel"]) await rm(join(job.folder, name), { force: true });
+    await takeFiles(result, job.folder, [FILES.replies, FILES.workerLog, FILES.events]);
+    for (const name of [FILES.run, FILES.cancel]) await rm(join(job.folder, name), { force: true });
     if (taken === "adapter") return announce(`Imported job ${job.id}, which is done.`);
     const { state, error } = await job.status();
     await announce(

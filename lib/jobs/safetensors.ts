@@ -3,6 +3,7 @@ import { basename } from "node:path";
 import { z } from "zod";
 
 const MAX_HEADER_BYTES = 20e6;
+const LORA_WEIGHT = /^base_model\.model\.(?:\w+\.)*(\w+)\.lora_([AB])(?:\.default)?\.weight$/;
 const tensorsSchema = z.record(
   z.string(),
   z.object({ shape: z.array(z.int()), data_offsets: z.tuple([z.int(), z.int()]) }),
@@ -26,4 +27,14 @@ export async function tensorShapes(path: string): Promise<Map<string, number[]>>
   } finally {
     await file.close();
   }
+}
+
+/** The layers that an adapter changes, once it is known to be LoRA of the job's rank. */
+export async function loraLayers(path: string, rank: number): Promise<string[]> {
+  const layers = [...await tensorShapes(path)].map(([name, shape]) => {
+    const [, layer, side] = name.match(LORA_WEIGHT) ?? [];
+    if (layer && shape[side === "A" ? 0 : 1] === rank) return layer;
+    throw new Error(`its tensor ${JSON.stringify(name)} is not LoRA of rank ${rank}`);
+  });
+  return [...new Set(layers)].sort();
 }

@@ -2,13 +2,15 @@
 import { createReadStream } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { createInterface } from "node:readline";
-import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
 import { readJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { decisionRows, evenSample } from "../data/decisions.ts";
 import { loadData } from "../data/load.ts";
+import { FILES } from "../jobs/folder.ts";
+import { baseModelOf, readPlan } from "../jobs/records.ts";
+import type { Replies } from "../jobs/replies.ts";
 import type { BundleOptions } from "../launchers/bundle.ts";
 import { workerFlags } from "../launchers/local.ts";
 import type { Example } from "../tokenize/examples.ts";
@@ -16,31 +18,15 @@ import { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { shapeSchema, T4, trainingSeconds } from "./estimate.ts";
 import type { Job } from "./job.ts";
 import { treeSize } from "./tree.ts";
-import { baseModelOf } from "./tuning.ts";
 
-const tokens = z.array(z.int().nonnegative());
-const repliesOfModel = z.array(z.object({
-  /** The log-probability of a call's opener. */
-  opener_score: z.number(),
-  /** The greedy reply; the same after the opener; and the same with the opener barred. */
-  free: tokens,
-  opened: tokens,
-  barred: tokens,
-}));
-export const repliesSchema = z.object({
-  format: z.literal(1),
-  label: z.object({ prompts: z.array(z.string()), max_new_tokens: z.int() }),
-  base: repliesOfModel,
-  tuned: repliesOfModel,
-}).refine(({ label, base, tuned }) =>
-  [base, tuned].every((r) => r.length === label.prompts.length)
-);
-export type Replies = z.output<typeof repliesSchema>;
+/** The length of the replies that a job brings back, if `evaluation.max_new_tokens` is not set. */
+const DEFAULT_REPLY_TOKENS = 64;
 
-/** The prompts that `evaluate` would send for the test split. */
+/** The prompts that `tt eval --decisions-only` would send for the test split. */
 async function evaluationPrompts(project: Project, job: Job): Promise<object | undefined> {
-  const { max_examples, held_out_rows, batch_size, max_new_tokens } = project.config.evaluation;
-  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, "tokenizer"));
+  const { max_examples, held_out_rows, batch_size } = project.config.evaluation;
+  const max_new_tokens = project.config.evaluation.max_new_tokens ?? DEFAULT_REPLY_TOKENS;
+  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, FILES.tokenizer));
   const rows = decisionRows((await loadData(project)).test);
   const prompts = evenSample(rows, max_examples ?? held_out_rows ?? Infinity)
     .map(({ context, tools }) => tokenizer.prompt(context, tools))
@@ -71,12 +57,11 @@ export async function secondsOnT4(project: Project, job: Job): Promise<number> {
     throw new TooltutorError(`There is no estimate for a model like ${job.spec.model.id}. ${cure}`);
   });
   const byTrace = new Map<string, number[][]>();
-  for await (const line of createInterface(createReadStream(join(job.folder, "examples.jsonl")))) {
+  for await (const line of createInterface(createReadStream(join(job.folder, FILES.examples)))) {
     const { trace, ids }: Example = JSON.parse(line);
     byTrace.set(trace, [...byTrace.get(trace) ?? [], ids]);
   }
-  const planSchema = z.object({ steps: z.array(z.object({ traces: z.array(z.string()) })) });
-  const { steps } = await readJson(join(job.folder, "plan.json"), planSchema);
+  const { steps } = await readPlan(job.folder);
   const tokens = steps.reduce(
     (sum, { traces }) => sum + treeSize(traces.flatMap((trace) => byTrace.get(trace)!)),
     0,

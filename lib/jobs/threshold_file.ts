@@ -3,10 +3,11 @@ import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { readJson, writeText } from "../base/files.ts";
-import type { Job } from "./job.ts";
+import { FILES } from "./folder.ts";
+import type { StoredJob } from "./records.ts";
 
 /** In a job's folder, and copied to wherever its model goes. */
-export const THRESHOLD_FILE = "threshold.json";
+export const THRESHOLD_FILE = FILES.threshold;
 
 export const thresholdSchema = z.object({
   format: z.literal(1),
@@ -20,7 +21,7 @@ export const thresholdSchema = z.object({
 export type SavedThreshold = z.output<typeof thresholdSchema>;
 
 /** A threshold that another job's model left in `folder` must not pass for this one's. */
-export async function copyThreshold(job: Job, folder: string): Promise<void> {
+export async function copyThreshold(job: StoredJob, folder: string): Promise<void> {
   const [from, to] = [join(job.folder, THRESHOLD_FILE), join(folder, THRESHOLD_FILE)];
   if (existsSync(from)) return await writeText(to, await readFile(from, "utf8"));
   const isOurs = await readJson(to, thresholdSchema).then(() => true, () => false);

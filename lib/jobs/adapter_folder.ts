@@ -3,21 +3,22 @@ import { copyFile, mkdir, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import denoConfig from "../../deno.json" with { type: "json" };
+import { sha256Of } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { readJson, scratchFolder, writeJson } from "../base/files.ts";
 import { announce } from "../display/output.ts";
-import { sha256Of } from "./inputs.ts";
-import type { Job } from "./job.ts";
-import { readRequest } from "./request.ts";
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "./folder.ts";
+import { readRequest, requestSchema, type StoredJob } from "./records.ts";
 import { copyThreshold } from "./threshold_file.ts";
 
 const METADATA = "metadata.json";
-/** Nothing loads a folder without this file, so it is the first to go and the last to come. */
-const CONFIG = "adapter_config.json";
-/** What we write, and what a loader would read together with it. */
+/**
+ * The files that we write, and any that a loader would read along with them. The config is removed
+ * first and written last, since nothing loads a half-written folder that lacks it.
+ */
 const ADAPTER_FILES = [
-  CONFIG,
-  "adapter_model.safetensors",
+  ADAPTER_CONFIG,
+  ADAPTER_WEIGHTS,
   "adapter_model.bin",
   "tokenizer.json",
   "tokenizer_config.json",
@@ -26,28 +27,28 @@ const ADAPTER_FILES = [
   "added_tokens.json",
 ];
 
-export const metadataSchema = z.object({
-  format: z.literal(1),
+const metadataSchema = requestSchema.extend({
   tooltutor_version: z.string(),
   job: z.string(),
   base_model: z.string(),
   base_revision: z.string(),
-  data_path: z.string().nullable(),
-  training_config: z.record(z.string(), z.unknown()),
   created_at: z.string(),
-  n_trajectories: z.int().nullable(),
-  n_sft_rows: z.int().nullable(),
-  /** Each file's SHA-256, by which we know that no other program has saved over it. */
+  /** Each file's SHA-256, which shows whether another program has saved over it. */
   files: z.record(z.string(), z.string()),
 });
 type Metadata = z.output<typeof metadataSchema>;
+
+/** Undefined unless `saveAdapter` wrote to this folder. */
+export function readMetadata(folder: string): Promise<Metadata | undefined> {
+  return readJson(join(folder, METADATA), metadataSchema).catch(() => undefined);
+}
 
 /** Unlike `existsSync`, this counts a broken link. */
 const isTaken = (path: string) => Boolean(lstatSync(path, { throwIfNoEntry: false }));
 
 /** The metadata of the adapter that we left here, if any. Throws if another's is in the way. */
 async function ourAdapterIn(folder: string): Promise<Metadata | undefined> {
-  const ours = await readJson(join(folder, METADATA), metadataSchema).catch(() => undefined);
+  const ours = await readMetadata(folder);
   const foreign = !ours && isTaken(join(folder, METADATA)) ? [METADATA] : [];
   for (const name of ADAPTER_FILES.filter((name) => isTaken(join(folder, name)))) {
     const isOurs = ours?.files[name] &&
@@ -82,24 +83,19 @@ export async function checkAdapterFolder(folder: string): Promise<void> {
   }
 }
 
-async function metadataOf(job: Job, files: Metadata["files"]): Promise<Metadata> {
-  const request = await readRequest(job.folder);
+async function metadataOf(job: StoredJob, files: Metadata["files"]): Promise<Metadata> {
   return {
-    format: 1,
+    ...await readRequest(job.folder),
     tooltutor_version: denoConfig.version,
     job: job.id,
     base_model: job.spec.model.id,
     base_revision: job.spec.model.revision,
-    data_path: request?.data_path ?? null,
-    training_config: request?.training_config ?? job.spec.settings,
     created_at: (await stat(job.adapter)).mtime.toISOString(),
-    n_trajectories: request?.n_trajectories ?? null,
-    n_sft_rows: request?.n_sft_rows ?? null,
     files,
   };
 }
 
-async function replaceAdapter(job: Job, folder: string): Promise<void> {
+async function replaceAdapter(job: StoredJob, folder: string): Promise<void> {
   await mkdir(folder, { recursive: true });
   // The lock is on the folder itself, so that no lock file is left among the user's.
   using lock = await Deno.open(folder);
@@ -117,7 +113,13 @@ async function replaceAdapter(job: Job, folder: string): Promise<void> {
   // Wherever this is killed, the metadata covers the files, and two jobs' files are never mixed.
   for (const name of ADAPTER_FILES) await rm(join(folder, name), { force: true });
   await copyThreshold(job, folder);
-  for (const name of [METADATA, ...names.filter((name) => name !== CONFIG), CONFIG]) {
+  for (
+    const name of [
+      METADATA,
+      ...names.filter((name) => name !== ADAPTER_CONFIG),
+      ADAPTER_CONFIG,
+    ]
+  ) {
     await rename(join(draft.path, name), join(folder, name));
   }
   if (old && old.job !== job.id) {
@@ -125,13 +127,7 @@ async function replaceAdapter(job: Job, folder: string): Promise<void> {
   }
 }
 
-export async function saveAdapter(job: Job, folder: string): Promise<void> {
-  if (!existsSync(job.adapter)) {
-    const { state } = await job.status();
-    throw new TooltutorError(
-      `Job ${job.id} has no adapter to save: its state is "${state}". Train it to its end first.`,
-    );
-  }
+export async function saveAdapter(job: StoredJob, folder: string): Promise<void> {
   await checkAdapterFolder(folder);
   await replaceAdapter(job, folder).catch((error) => Promise.reject(unusable(folder, error)));
 }

@@ -1,7 +1,11 @@
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
+import { appendFile, readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { z } from "zod";
+import { jsonLines } from "../base/files.ts";
 import type { LauncherName } from "../config/schema.ts";
+import { FILES } from "./folder.ts";
 
 const validated = {
   step: z.int(),
@@ -173,4 +177,19 @@ export function statusFrom(
     status.seconds_left = (job.steps - status.step) * seconds / recent.length;
   }
   return status;
+}
+
+/** The number of lines in the event log. A last line that a kill cut short is ended first. */
+export async function countEvents(folder: string): Promise<number> {
+  const path = join(folder, FILES.events);
+  const lines = (await readFile(path, "utf8")).split("\n");
+  if (!lines.at(-1)) return lines.length - 1;
+  await appendFile(path, "\n");
+  return lines.length;
+}
+
+/** Records something that the worker could not, such as the loss of its machine. */
+export async function addEvent(folder: string, event: JobEvent): Promise<void> {
+  await countEvents(folder);
+  await appendFile(join(folder, FILES.events), jsonLines([{ ...event, time: Date.now() / 1000 }]));
 }
