@@ -13,11 +13,16 @@ export type { Config, LauncherName, PresetName, Settings } from "./config/schema
 
 export { type Conversion, type ConvertOptions, convertTraces } from "./traces/convert.ts";
 export type { Dataset } from "./data/dataset.ts";
-export { type Imported, type ImportOptions, importTraces } from "./traces/import.ts";
-export { type ImportedPairs, importPairs, readPairs } from "./traces/import_pairs.ts";
+export {
+  type Imported,
+  type ImportedPairs,
+  type ImportOptions,
+  importPairs,
+  importTraces,
+} from "./traces/import.ts";
 export type { Pair } from "./traces/pair.ts";
 export { type Question, readQuestions } from "./traces/questions.ts";
-export { readTraces } from "./traces/read.ts";
+export { readPairs, readTraces } from "./traces/read.ts";
 export type { Message, ToolCall, ToolSpec, Trace } from "./traces/trace.ts";
 export { showPair, showTrace, type Source } from "./traces/view.ts";
 

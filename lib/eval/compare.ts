@@ -6,7 +6,7 @@ import { TooltutorError } from "../base/errors.ts";
 import { readJson } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 import { stack, type View, Viewable } from "../display/view.ts";
-import { readRows } from "../traces/jsonl.ts";
+import { readRows } from "../traces/read_rows.ts";
 import { categoriesOf, type Difference, differenceOf, metricsOf } from "./metrics.ts";
 import { titleOf } from "./report/matrix.ts";
 import { categoriesView, differencesView, metricsView } from "./report/tables.ts";
@@ -56,10 +56,10 @@ async function readRun(folder: string) {
     throw new TooltutorError(`${folder} has no ${missing}. Name a folder that \`tt eval\` wrote.`);
   }
   const run = await readJson(join(folder, "summary.json"), runSchema);
-  const lines = await readRows(join(folder, "rows.jsonl"), (raw, faults, line) => {
+  const lines = await readRows(join(folder, "rows.jsonl"), (raw, log) => {
     const { data } = rowSchema.safeParse(raw);
-    if (!data) return void faults.push("it is not a row that `tt eval` wrote; run that again");
-    return { id: String(line), row: data as unknown as ScoredRow & { model: string } };
+    if (!data) return log.fault("it is not a row that `tt eval` wrote; run that again");
+    return { row: data as unknown as ScoredRow & { model: string } };
   });
   const byModel = [...Map.groupBy(lines.map(({ row }) => row), (row) => row.model)]
     .sort(([a], [b]) => Number(a === run.model) - Number(b === run.model));

@@ -7,8 +7,8 @@ import { z } from "zod";
 import { faultReport, messageOf, TooltutorError } from "../base/errors.ts";
 import { readJson, readText, writeJson, writeText } from "../base/files.ts";
 import { announce } from "../display/output.ts";
-import { MAX_FILE_BYTES } from "../traces/jsonl.ts";
 import type { Question } from "../traces/questions.ts";
+import { MAX_FILE_BYTES } from "../traces/row.ts";
 import { idSchema, type Trace } from "../traces/trace.ts";
 import type { Removal } from "./filters.ts";
 

@@ -9,7 +9,7 @@ import { digest, sha256Of } from "../base/digest.ts";
 import { readText } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { toolSetOf } from "../tools/project.ts";
-import { MAX_FILE_BYTES } from "../traces/jsonl.ts";
+import { MAX_FILE_BYTES } from "../traces/row.ts";
 import { isHubSource, isParquet } from "../traces/source.ts";
 import { ADAPTER_WEIGHTS } from "./folder.ts";
 import { format1Digest } from "./migrate.ts";

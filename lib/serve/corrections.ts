@@ -7,7 +7,7 @@ import { readText, withLock, writeText } from "../base/files.ts";
 import { parseBounded } from "../base/json.ts";
 import type { Project } from "../config/project.ts";
 import { traceFaults } from "../traces/check.ts";
-import { MAX_FILE_BYTES, MAX_ROW_LENGTH } from "../traces/jsonl.ts";
+import { MAX_FILE_BYTES, MAX_ROW_LENGTH } from "../traces/row.ts";
 import { callsOf, lastDecision, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { invalid } from "./errors.ts";
 import { forTemplate, messagesSchema } from "./messages.ts";

@@ -3,7 +3,7 @@ import { basename, join, parse } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { announce } from "../display/output.ts";
-import { readRows } from "../traces/jsonl.ts";
+import { readRows } from "../traces/read_rows.ts";
 import type { Source } from "../traces/view.ts";
 
 const MAX_FILE_BYTES = 50e6;
@@ -32,15 +32,16 @@ export function passagesOf(text: string, url: string, title = parse(url).name): 
 
 /** A document a line: its text, and a title and an address if it has them. */
 async function passagesOfRows(path: string, name: string): Promise<Source[]> {
-  const rows = await readRows(path, (raw, faults, line) => {
+  const documents = await readRows(path, (raw, log, { row }) => {
     const byName = new Map(Object.entries(raw).map(([key, value]) => [key.toLowerCase(), value]));
     const field = (keys: string[]) => keys.map((key) => byName.get(key)).find(isText);
-    const [text, title] = [field(TEXT_KEYS), field(["title"])];
-    if (!text) return void faults.push(`it has no text; put that under ${TEXT_KEYS.join(", ")}`);
-    const url = field(["url", "source"]) ?? `${name}#${byName.get("id") ?? line}`;
-    return { id: String(line), passages: passagesOf(text, url, title ?? parse(name).name) };
+    const text = field(TEXT_KEYS);
+    if (!text) return log.fault(`it has no text; put that under ${TEXT_KEYS.join(", ")}`);
+    const id = byName.get("id") ?? row.place.replace(/^\D+/, "");
+    const url = field(["url", "source"]) ?? `${name}#${id}`;
+    return passagesOf(text, url, field(["title"]) ?? parse(name).name);
   });
-  return rows.flatMap((row) => row.passages);
+  return documents.flat();
 }
 
 async function passagesOfFile(path: string, name: string): Promise<Source[]> {

@@ -5,7 +5,7 @@ import { RowLog } from "./formats/log.ts";
 import { openAiRow } from "./formats/openai.ts";
 import { toolTrainerRow } from "./formats/tool_trainer.ts";
 import { type Imported, type ImportOptions, importTraces } from "./import.ts";
-import { faultLines, Findings, type Note, type Rejected, reportView } from "./report.ts";
+import { faultLines, type Note, type Rejected, reportView, RowReport } from "./report.ts";
 import type { Raw } from "./row.ts";
 import { isConversation, type Trace } from "./trace.ts";
 
@@ -39,7 +39,7 @@ export class Conversion extends Viewable {
     const { source, output, to, formats, rows, written, rejected, notes } = this.summary;
     const heading = `Wrote ${written} of ${rows} rows of ${source} ` +
       `(${Object.keys(formats).join(", ")}) to ${output} (${to}).`;
-    return reportView(heading, rejected, notes);
+    return reportView(heading, rejected, notes, "tt convert");
   }
 }
 
@@ -76,14 +76,13 @@ export async function convertTraces(source: string, options: ConvertOptions): Pr
   const { output, to } = options;
   await checkOutput(source, options);
   const imported = await importTraces(source, options);
-  const findings = new Findings();
-  const rows = imported.traces.flatMap((trace, index) => {
+  const report = new RowReport<Raw>();
+  for (const [index, trace] of imported.traces.entries()) {
     const log = new RowLog();
-    const row = rowOf(trace, options, log);
-    findings.add(imported.places[index], log);
-    return row ?? [];
-  });
-  const rejected = [...imported.rejected, ...findings.rejected];
+    report.add(imported.places[index], rowOf(trace, options, log), log);
+  }
+  const rows = report.items;
+  const rejected = [...imported.rejected, ...report.rejected];
   if (!rows.length) throw faultReport(`As ${to}, ${source}`, faultLines(rejected));
   await writeJsonLines(output, rows);
   return new Conversion({
@@ -94,6 +93,6 @@ export async function convertTraces(source: string, options: ConvertOptions): Pr
     rows: imported.rows,
     written: rows.length,
     rejected,
-    notes: [...imported.notes, ...findings.notes],
+    notes: [...imported.notes, ...report.notes],
   });
 }

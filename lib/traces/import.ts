@@ -1,16 +1,20 @@
 import { faultReport, TooltutorError } from "../base/errors.ts";
-import { isRecord, issuesOf } from "../base/json.ts";
+import { isRecord } from "../base/json.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { traceFaults } from "./check.ts";
-import { foreignRow, NULLS_DROPPED } from "./formats/foreign.ts";
-import { RowLog } from "./formats/log.ts";
-import { ownRow } from "./formats/own.ts";
+import { NULLS_DROPPED } from "./formats/foreign.ts";
+import type { RowLog } from "./formats/log.ts";
+import { pairOf } from "./formats/pair_row.ts";
+import { isPair } from "./formats/pair_sides.ts";
 import { type Format, formatOf, isPreference, isTurn } from "./formats/recognise.ts";
 import { TOOL_TRAINER_SEARCH } from "./formats/tool_trainer.ts";
-import { faultLines, Findings, type Note, type Rejected, reportView } from "./report.ts";
+import { convertRow } from "./formats/trace_row.ts";
+import type { Pair } from "./pair.ts";
+import { parseRows, type RowContext } from "./read_rows.ts";
+import { faultLines, type Note, type Rejected, reportView, type RowReport } from "./report.ts";
 import { type Raw, someOf, type SourceRow, withoutNulls } from "./row.ts";
 import { readSource } from "./source.ts";
-import { type ToolSpec, type Trace, traceSchema } from "./trace.ts";
+import type { ToolSpec, Trace } from "./trace.ts";
 
 export interface ImportOptions {
   /** For rows that list no tools of their own. */
@@ -19,87 +23,116 @@ export interface ImportOptions {
 
 const PREFERENCE = "preference data (replies marked as chosen or rejected), not traces";
 
-/** The traces of a file, and an account of every row that is not among them as it stood. */
-export class Imported extends Viewable {
+/** Which rows of a file were left out and which were changed. It throws if none was kept. */
+abstract class ImportResult<Item> extends Viewable {
   readonly rejected: Rejected[];
   readonly notes: Note[];
+  /** The place in the file of each row that was kept. */
+  readonly places: string[];
 
-  constructor(
-    readonly source: string,
-    readonly traces: Trace[],
-    /** Where each trace stood. */
-    readonly places: string[],
-    /** The rows of each format, kept or not. */
-    readonly formats: Partial<Record<Format, number>>,
-    findings: Findings,
-  ) {
+  constructor(readonly source: string, { items, places, rejected, notes }: RowReport<Item>) {
     super();
-    this.rejected = findings.rejected;
-    this.notes = findings.notes;
+    if (!items.length) throw faultReport(source, faultLines(rejected));
+    this.rejected = rejected;
+    this.notes = notes;
+    this.places = places;
   }
 
   get rows(): number {
-    return this.traces.length + this.rejected.length;
+    return this.places.length + this.rejected.length;
+  }
+
+  /** `command` is the one whose `--json` lists what a long view leaves out. */
+  protected viewAs(kind: string, command: string): View {
+    const heading = `${this.source} (${kind}): kept ${this.places.length} of ${this.rows} rows.`;
+    return reportView(heading, this.rejected, this.notes, command);
+  }
+}
+
+export class Imported extends ImportResult<Trace> {
+  readonly traces: Trace[];
+
+  constructor(
+    source: string,
+    report: RowReport<Trace>,
+    /** The number of rows in each format, kept or not. */
+    readonly formats: Partial<Record<Format, number>>,
+  ) {
+    super(source, report);
+    this.traces = report.items;
   }
 
   view(): View {
-    const formats = Object.keys(this.formats).join(", ");
-    const heading = `${this.source} (${formats}): kept ${this.traces.length} of ${this.rows} rows.`;
-    return reportView(heading, this.rejected, this.notes);
+    return this.viewAs(Object.keys(this.formats).join(", "), "tt convert");
   }
 }
 
-interface Recognised extends SourceRow {
-  raw?: Raw;
+export class ImportedPairs extends ImportResult<Pair> {
+  readonly pairs: Pair[];
+
+  constructor(source: string, report: RowReport<Pair>) {
+    super(source, report);
+    this.pairs = report.items;
+  }
+
+  view(): View {
+    return this.viewAs("pairs", "tt inspect");
+  }
+}
+
+/** A row with the format that it was recognised as, or else with a fault. */
+interface TraceRow extends SourceRow {
   format?: Format;
 }
 
-function recognise(row: SourceRow): Recognised {
-  if (row.fault) return row;
-  const value = Array.isArray(row.value) && row.value.some(isTurn)
-    ? { messages: row.value }
-    : row.value;
-  if (!isRecord(value)) {
-    return { ...row, fault: "this is not an object; write one {…} on each line" };
-  }
-  const raw = withoutNulls(value);
-  if (isPreference(raw)) return { ...row, fault: `this is ${PREFERENCE}; remove it` };
-  const format = formatOf(raw);
-  if (format) return { ...row, raw, format };
-  const cure = "question" in raw
+const idAt = (place: string) => place.replaceAll(" ", "-");
+
+function recognise(row: SourceRow): TraceRow {
+  const isTurnList = Array.isArray(row.value) && row.value.some(isTurn);
+  const given = isTurnList ? { messages: row.value } : row.value;
+  if (!isRecord(given)) return row;
+  const value = withoutNulls(given);
+  if (isPreference(value)) return { ...row, fault: `this is ${PREFERENCE}; remove it` };
+  const format = formatOf(value);
+  if (format) return { ...row, value, format };
+  const cure = "question" in value
     ? "it looks like a question, which `tt generate` makes into a trace"
     : 'a trace has "messages", "conversations", "query" and "answers", or "text"';
-  return { ...row, fault: `this is no trace (its keys are: ${someOf(Object.keys(raw))}); ${cure}` };
+  const keys = someOf(Object.keys(value));
+  return { ...row, fault: `this is no trace (its keys are: ${keys}); ${cure}` };
 }
 
-/** A row with no call often shows no format, and is then read like the rows around it. */
-function recogniseAll(rows: SourceRow[]): Recognised[] {
-  // A log of one run is a bare list of turns.
+/** A conversation with no call looks alike in most formats, so it gets the file's commonest. */
+function recogniseAll(rows: SourceRow[]): TraceRow[] {
+  // The log of a single run is a JSON list of turns, which is one conversation.
   const isOneLog = rows.every(({ place, value }) => place.startsWith("item") && isTurn(value));
   const all = (isOneLog ? [{ ...rows[0], value: rows.map(({ value }) => value) }] : rows)
     .map(recognise);
-  const marked = all.filter(({ raw, format }) => raw?.messages && format !== "tooltutor");
-  const [commonest] = [...Map.groupBy(marked, ({ format }) => format)]
+  const conversations = all.filter(({ value, format }) => format && (value as Raw).messages);
+  const byFormat = Map.groupBy(conversations, ({ format }) => format);
+  const [commonest] = [...byFormat].filter(([format]) => format !== "tooltutor")
     .sort(([, a], [, b]) => b.length - a.length).map(([format]) => format);
-  for (const row of all) {
-    if (commonest && row.format === "tooltutor" && row.raw?.messages) row.format = commonest;
-  }
+  for (const row of byFormat.get("tooltutor") ?? []) row.format = commonest ?? row.format;
   return all;
 }
 
-function traceOf({ raw, format, ...row }: Recognised, tools: ToolSpec[], log: RowLog) {
-  if (!raw || !format) return log.fault(row.fault!);
-  if (row.lostNull) log.note(NULLS_DROPPED);
-  const shaped = format === "tooltutor"
-    ? ownRow(raw, tools, log)
-    : foreignRow(raw, format, tools, log);
-  if (log.faults.length) return;
-  const { data, error } = traceSchema.safeParse({ id: idAt(row.place), ...shaped });
-  for (const fault of data ? traceFaults(data) : issuesOf(error)) log.fault(fault);
-  return data;
+function traceOf(
+  raw: Raw,
+  tools: ToolSpec[],
+  log: RowLog,
+  { row: { place, format, lostNull }, isTaken }: RowContext<TraceRow>,
+): Trace | undefined {
+  if (lostNull) log.note(NULLS_DROPPED);
+  const trace = convertRow(raw, format!, idAt(place), tools, log);
+  if (!trace) return;
+  for (const fault of traceFaults(trace)) log.fault(fault);
+  // Public data sets often restart their ids in each part. In these two formats it is a mistake.
+  if (isTaken(trace.id) && format !== "tooltutor" && format !== "tool-trainer") {
+    log.note("A repeated id is replaced by the row's place", trace.id);
+    trace.id = idAt(place);
+  }
+  return trace;
 }
-
-const idAt = (place: string) => place.replaceAll(" ", "-");
 
 /**
  * Reads traces in any format that is known by its shape, from a file or a Hub data set. A row that
@@ -124,27 +157,37 @@ export async function importTraces(source: string, options: ImportOptions = {}):
   if (formats["tool-trainer"] && !tools.some((tool) => tool.function.name === "web_search")) {
     tools = [...tools, TOOL_TRAINER_SEARCH];
   }
+  const report = parseRows(rows, (raw, log, context) => traceOf(raw, tools, log, context));
+  return new Imported(source, report, formats);
+}
 
-  const findings = new Findings();
-  const placeOfId = new Map<string, string>();
-  const traces: Trace[] = [];
-  const places: string[] = [];
-  for (const row of rows) {
-    const log = new RowLog();
-    const trace = traceOf(row, tools, log);
-    // Data sets often number each of their parts from the start.
-    if (trace && placeOfId.has(trace.id) && !/^tool/.test(row.format!)) {
-      log.note("A repeated id is replaced by the row's place", trace.id);
-      trace.id = idAt(row.place);
-    }
-    const first = trace && placeOfId.get(trace.id);
-    if (first) log.fault(`the id "${trace.id}" is also on ${first}; give each row its own`);
-    else if (trace) placeOfId.set(trace.id, row.place);
-    findings.add(row.place, log);
-    if (!trace || log.faults.length) continue;
-    traces.push(trace);
-    places.push(row.place);
+/** As `importTraces`, for preference pairs. */
+export async function importPairs(
+  source: string,
+  { tools = [] }: ImportOptions = {},
+): Promise<ImportedPairs> {
+  const rows = await readSource(source);
+  if (!rows.some(({ value, fault }) => fault || isPair(value))) {
+    throw new TooltutorError(
+      `${source} holds no pairs: no row has "chosen" and "rejected". ` +
+        "`tt generate --mode preference` makes them from traces or questions.",
+    );
   }
-  if (!traces.length) throw faultReport(source, faultLines(findings.rejected));
-  return new Imported(source, traces, places, formats, findings);
+  const report = parseRows(rows, (raw, log, { row: { place }, isTaken }) => {
+    if (!isPair(raw)) {
+      const keys = someOf(Object.keys(raw));
+      return log.fault(
+        `this is no pair (its keys are: ${keys}); a pair has "chosen" and "rejected"`,
+      );
+    }
+    const pair = pairOf(withoutNulls(raw), idAt(place), tools, log);
+    if (!pair || log.faults.length) return;
+    // One prompt often has several pairs, all under its id.
+    while (isTaken(pair.id)) {
+      log.note("A repeated id gets the row's place added");
+      pair.id += `-${idAt(place)}`;
+    }
+    return pair;
+  });
+  return new ImportedPairs(source, report);
 }

@@ -1,5 +1,5 @@
 import { TooltutorError } from "../base/errors.ts";
-import { jsonRow, type SourceRow } from "./row.ts";
+import { jsonRow, lineRows, type SourceRow } from "./row.ts";
 
 const LIST_KEY = /^"(data|rows|items|records|examples|questions|traces|train)"$/i;
 const ROW_KEY = /^"(messages|conversations|question|query|text)"$/i;
@@ -80,9 +80,7 @@ export function jsonRows(source: string, json: string): SourceRow[] {
       `${source} is not whole JSON (${syntaxFault(json)}). Mend it, or save or download it again.`,
     );
   }
-  return json.split("\n").flatMap((text, index) =>
-    text.trim() ? [jsonRow(`line ${index + 1}`, text, ONE_A_LINE)] : []
-  );
+  return lineRows(json, (place, line) => jsonRow(place, line, ONE_A_LINE));
 }
 
 function syntaxFault(json: string): string | undefined {

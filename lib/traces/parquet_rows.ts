@@ -1,6 +1,5 @@
 import { messageOf, TooltutorError } from "../base/errors.ts";
-import { MAX_FILE_BYTES } from "./jsonl.ts";
-import { jsonRow, type SourceRow } from "./row.ts";
+import { jsonRow, MAX_FILE_BYTES, type SourceRow } from "./row.ts";
 
 /** A cell of Parquet's JSON type. Its nulls are the writer's own. */
 class JsonCell {

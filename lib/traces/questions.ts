@@ -1,15 +1,17 @@
-import { distance } from "fastest-levenshtein";
-import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import { faultReport, TooltutorError } from "../base/errors.ts";
 import { isRecord, issuesOf } from "../base/json.ts";
 import { announce } from "../display/output.ts";
-import { MAX_ROW_LENGTH } from "./jsonl.ts";
+import type { RowLog } from "./formats/log.ts";
 import { literalIn } from "./literal.ts";
-import { plainName, type Raw, type SourceRow, TOO_LONG } from "./row.ts";
+import { parseRows } from "./read_rows.ts";
+import { faultLines } from "./report.ts";
+import { lineRows, MAX_ROW_LENGTH, plainName, type Raw, type SourceRow, TOO_LONG } from "./row.ts";
 import { readSource } from "./source.ts";
 import { findHeader, tableRows } from "./table_rows.ts";
 import { idSchema } from "./trace.ts";
+import { distance } from "fastest-levenshtein";
+import { z } from "zod";
 
 export interface Question {
   id: string;
@@ -21,10 +23,12 @@ export interface Question {
   place: string;
 }
 
-// As `plainName` spells them, the most wanted first.
-export const QUESTION_KEYS = ["question", "questions", "query", "prompt", "problem"];
-const ANSWER_KEYS = ["answer", "goldanswer", "expectedanswer"];
-const LABEL_KEYS = ["requiressearch", "shouldsearch"];
+// Column names as `plainName` spells them. Where a row has several, the first here is read.
+const QUESTION_KEYS = ["question", "questions", "query", "prompt", "problem"];
+/** These often mean something else, so they are read only if the file has none of the above. */
+const FALLBACK_QUESTION_KEYS = ["request", "utterance", "input"];
+const ANSWER_KEYS = ["answer", "goldanswer", "expectedanswer", "correctanswer"];
+const LABEL_KEYS = ["requiressearch", "shouldsearch", "needssearch"];
 
 const questionSchema = z.string({ error: "expected text; write the question" })
   .regex(/\S/, "it is empty; write the question");
@@ -36,10 +40,24 @@ const labelSchema = z.union([
   z.literal([0, 1]).transform(Boolean),
 ], { error: "expected true or false" });
 
+/** The names under which this file may hold its questions. */
+export function questionKeysOf(rows: SourceRow[]): string[] {
+  const fields = rows.flatMap(({ value }) => isRecord(value) ? Object.entries(value) : []);
+  const names = new Set(fields.map(([key]) => plainName(key)));
+  // Beside an "instruction", as in Alpaca's data, "input" is only the material to work on.
+  if ([...QUESTION_KEYS, "instruction"].some((key) => names.has(key))) return QUESTION_KEYS;
+  // A log of API calls has a "request" or an "input" too, but as an object.
+  return FALLBACK_QUESTION_KEYS.filter((name) =>
+    fields.some(([key, value]) => typeof value === "string" && plainName(key) === name)
+  );
+}
+
 /** A table, if it has a header, or else one question a line. */
 function textRows(name: string, text: string): SourceRow[] {
-  const header = findHeader(text, QUESTION_KEYS);
   const namedTable = /\.(csv|tsv|tab)$/i.test(name);
+  // In plain text, a question further down may well begin with "Input," and is no header.
+  const top = namedTable ? text : text.match(/^\s*.*/)![0];
+  const header = findHeader(text, QUESTION_KEYS) ?? findHeader(top, FALLBACK_QUESTION_KEYS);
   if (header && (namedTable || header.names.length > 1)) return tableRows(name, text, header);
   if (namedTable && text.trim()) {
     throw new TooltutorError(
@@ -47,14 +65,12 @@ function textRows(name: string, text: string): SourceRow[] {
         "question a line and nothing else, end the file's name in .txt.",
     );
   }
-  const first = text.split("\n").findIndex((line) => line.trim());
-  return text.split("\n").flatMap((line, index): SourceRow[] => {
-    const place = `line ${index + 1}`;
-    if (!line.trim() || (index === first && index === header?.line)) return [];
-    if (line.length > MAX_ROW_LENGTH) return [{ place, fault: TOO_LONG }];
-    if (!line.includes("\0")) return [{ place, value: line.trim() }];
-    return [{ place, fault: "it holds NUL bytes; save the file as UTF-8 text" }];
+  const rows = lineRows(text, (place, line) => {
+    if (line.length > MAX_ROW_LENGTH) return { place, fault: TOO_LONG };
+    if (!line.includes("\0")) return { place, value: line.trim() };
+    return { place, fault: "it holds NUL bytes; save the file as UTF-8 text" };
   });
+  return header && rows[0].place === `line ${header.line + 1}` ? rows.slice(1) : rows;
 }
 
 /** The row's own keys, then those under `metadata`, which a table holds as text or as columns. */
@@ -73,7 +89,7 @@ function fieldsOf(raw: Raw): { own: [string, unknown][]; nested: [string, unknow
 
 const isBlank = (value: unknown) => value == null || (typeof value === "string" && !value.trim());
 
-function questionOf(raw: Raw, place: string, faults: string[]): Question {
+function questionOf(raw: Raw, place: string, questionKeys: string[], log: RowLog): Question {
   const { own, nested } = fieldsOf(raw);
   const take = (names: string[], fits = (_: unknown) => true) => {
     const at = names.map((name) => own.findIndex(([key]) => plainName(key) === name))
@@ -82,19 +98,21 @@ function questionOf(raw: Raw, place: string, faults: string[]): Question {
   };
   const checked = <T>(key: string, schema: z.ZodType<T>, value: unknown) => {
     const { data, error } = schema.safeParse(value);
-    if (error) faults.push(`${key}: ${issuesOf(error)[0]}`);
+    if (error) log.fault(`${key}: ${issuesOf(error)[0]}`);
     return data;
   };
   const given = take(["id"]);
   const id = isBlank(given) ? "" : checked("id", idSchema, given) ?? "";
-  const question = checked("question", questionSchema, take(QUESTION_KEYS) ?? "") ?? "";
+  const question = checked("question", questionSchema, take(questionKeys) ?? "") ?? "";
   const answer = take(ANSWER_KEYS, (value) => typeof value !== "object");
 
   const rest = [...own, ...nested];
   const isLabel = ([key]: [string, unknown]) => LABEL_KEYS.includes(plainName(key));
-  const labels = rest.filter(isLabel).filter(([, value]) => !isBlank(value))
-    .flatMap(([key, value]) => checked(key, labelSchema, value) ?? []);
-  if (new Set(labels).size > 1) faults.push("should_search and requires_search differ; keep one");
+  const labelFields = rest.filter(isLabel).filter(([, value]) => !isBlank(value));
+  const labels = labelFields.flatMap(([key, value]) => checked(key, labelSchema, value) ?? []);
+  if (new Set(labels).size > 1) {
+    log.fault(`${labelFields.map(([key]) => key).join(" and ")} differ; keep one`);
+  }
   return {
     id,
     question,
@@ -127,31 +145,23 @@ async function announceTitle(source: string, [first, ...rest]: SourceRow[]): Pro
  * set. It throws with every fault, by line.
  */
 export async function readQuestions(source: string): Promise<Question[]> {
-  const questions: Question[] = [];
-  const report: string[] = [];
-  const placeOfId = new Map<string, string>();
+  const written = await readSource(source, textRows);
+  const rows = written.map((row) =>
+    typeof row.value === "string" ? { ...row, value: { question: row.value } } : row
+  );
+  const keys = questionKeysOf(rows);
   const timesAsked = new Map<string, number>();
-  const rows = await readSource(source, textRows);
-  for (const { place, value, fault } of rows) {
-    const faults = fault ? [fault] : [];
-    const raw = typeof value === "string" ? { question: value } : value;
-    if (isRecord(raw)) {
-      const row = questionOf(raw, place, faults);
-      if (!row.id) {
-        // From the words, not the line: a run that is resumed finds its rows after an edit.
-        const name = `q-${digest(row.question.normalize().trim().replace(/\s+/g, " "))}`;
-        timesAsked.set(name, (timesAsked.get(name) ?? 0) + 1);
-        row.id = timesAsked.get(name) === 1 ? name : `${name}-${timesAsked.get(name)}`;
-      }
-      const first = placeOfId.get(row.id);
-      if (first) faults.push(`the id "${row.id}" is also on ${first}; give each row its own`);
-      else placeOfId.set(row.id, place);
-      questions.push(row);
-    } else if (!fault) faults.push("this is not an object; write one {…} on each line");
-    for (const text of faults) report.push(`${place}: ${text}`);
-  }
-  if (report.length) throw faultReport(source, report);
+  const { items: questions, rejected } = parseRows(rows, (raw, log, { row }) => {
+    const question = questionOf(raw, row.place, keys, log);
+    if (question.id) return question;
+    // The id comes from the words, not the line, so a resumed run finds its rows after an edit.
+    const name = `q-${digest(question.question.normalize().trim().replace(/\s+/g, " "))}`;
+    const times = (timesAsked.get(name) ?? 0) + 1;
+    timesAsked.set(name, times);
+    return { ...question, id: times === 1 ? name : `${name}-${times}` };
+  });
+  if (rejected.length) throw faultReport(source, faultLines(rejected));
   await announceNearLabels(source, questions);
-  await announceTitle(source, rows);
+  await announceTitle(source, written);
   return questions;
 }

@@ -1,9 +1,11 @@
 import { faultReport } from "../base/errors.ts";
 import { isRecord } from "../base/json.ts";
 import { announce } from "../display/output.ts";
+import { isPair } from "./formats/pair_sides.ts";
 import { formatOf } from "./formats/recognise.ts";
-import { importTraces } from "./import.ts";
-import { QUESTION_KEYS } from "./questions.ts";
+import { importPairs, importTraces } from "./import.ts";
+import type { Pair } from "./pair.ts";
+import { questionKeysOf } from "./questions.ts";
 import { faultLines } from "./report.ts";
 import { plainName, withoutNulls } from "./row.ts";
 import { isHubSource, isParquet, readSource } from "./source.ts";
@@ -25,12 +27,31 @@ export async function readTraces(path: string, tools: ToolSpec[] = []): Promise<
   return traces;
 }
 
-/** False for questions, which come in some of the same containers. */
+/** Reads pairs, and announces what was left out or changed. Rows without tools get these. */
+export async function readPairs(source: string, tools: ToolSpec[] = []): Promise<Pair[]> {
+  const imported = await importPairs(source, { tools });
+  if (imported.rejected.length || imported.notes.length) await announce(imported.view().text);
+  return imported.pairs;
+}
+
+/** Tables and plain text can hold only questions. */
+const isTableOrText = (source: string) => /\.(csv|tsv|tab|txt)$/i.test(source);
+
+/** False if half of the rows or more are questions, which come in JSON and Parquet too. */
 export async function holdsTraces(source: string): Promise<boolean> {
-  if (/\.(csv|tsv|tab|txt)$/i.test(source)) return false;
-  const rows = (await readSource(source)).map(({ value }) => value);
-  const isQuestion = (row: unknown) =>
-    typeof row === "string" || isRecord(row) && !formatOf(withoutNulls(row)) &&
-      Object.keys(row).some((key) => QUESTION_KEYS.includes(plainName(key)));
-  return 2 * rows.filter(isQuestion).length < rows.filter(Boolean).length || !rows.some(isQuestion);
+  if (isTableOrText(source)) return false;
+  const rows = (await readSource(source)).filter(({ value }) => value);
+  const keys = questionKeysOf(rows);
+  const questions = rows.filter(({ value }) =>
+    typeof value === "string" || isRecord(value) && !formatOf(withoutNulls(value)) &&
+      Object.keys(value).some((key) => keys.includes(plainName(key)))
+  );
+  return !questions.length || 2 * questions.length < rows.length;
+}
+
+/** True if most rows are pairs. */
+export async function holdsPairs(source: string): Promise<boolean> {
+  if (isTableOrText(source)) return false;
+  const rows = (await readSource(source)).filter(({ fault }) => !fault);
+  return 2 * rows.filter(({ value }) => isPair(value)).length > rows.length;
 }

@@ -18,21 +18,27 @@ export interface Note {
   places: string[];
 }
 
-/** Gathers what was said about each row of a file. */
-export class Findings {
+/** What became of each row of a file. */
+export class RowReport<Item> {
+  readonly items: Item[] = [];
+  /** The place of each item's row. */
+  readonly places: string[] = [];
   readonly rejected: Rejected[] = [];
-  readonly #places = new Map<string, string[]>();
+  readonly #placesOfNote = new Map<string, string[]>();
 
-  add(place: string, { faults, notes }: RowLog): void {
-    if (faults.length) return void this.rejected.push({ place, reasons: faults });
+  add(place: string, item: Item | undefined, { faults, notes }: RowLog): void {
+    if (!item || faults.length) return void this.rejected.push({ place, reasons: faults });
+    this.items.push(item);
+    this.places.push(place);
     for (const [text, details] of notes) {
-      if (!this.#places.has(text)) this.#places.set(text, []);
-      this.#places.get(text)!.push(details.size ? `${place} (${someOf([...details], 3)})` : place);
+      const places = this.#placesOfNote.get(text) ?? [];
+      places.push(details.size ? `${place} (${someOf([...details], 3)})` : place);
+      this.#placesOfNote.set(text, places);
     }
   }
 
   get notes(): Note[] {
-    return [...this.#places].map(([text, places]) => ({ text, places }));
+    return [...this.#placesOfNote].map(([text, places]) => ({ text, places }));
   }
 }
 
@@ -50,7 +56,7 @@ export function reportView(
   heading: string,
   rejected: Rejected[],
   notes: Note[],
-  command = "tt convert",
+  command: string,
 ): View {
   return prose([
     heading,

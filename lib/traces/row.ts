@@ -1,6 +1,8 @@
 import { messageOf } from "../base/errors.ts";
 import { parseWatched } from "./changed_values.ts";
-import { MAX_ROW_LENGTH } from "./jsonl.ts";
+
+export const MAX_FILE_BYTES = 500e6;
+export const MAX_ROW_LENGTH = 1e6;
 
 export type Raw = Record<string, unknown>;
 
@@ -9,6 +11,8 @@ export interface SourceRow {
   /** "line 7", "item 2" or "row 3", for messages. */
   place: string;
   value?: unknown;
+  /** The text that `value` was parsed from, unless the row is from a table or plain text. */
+  json?: string;
   /** Why there is no value. */
   fault?: string;
   /** Whether Parquet's reader removed a null key from a call's arguments. */
@@ -20,10 +24,18 @@ export const TOO_LONG = `the row is over the limit of ${MAX_ROW_LENGTH} characte
 export function jsonRow(place: string, json: string, cure = "mend it"): SourceRow {
   if (json.length > MAX_ROW_LENGTH) return { place, fault: TOO_LONG };
   try {
-    return { place, value: parseWatched(json) };
+    return { place, json, value: parseWatched(json) };
   } catch (error) {
     return { place, fault: `not usable JSON (${messageOf(error)}); ${cure}` };
   }
+}
+
+/** A row for each line that is not blank. */
+export function lineRows(
+  text: string,
+  rowOf: (place: string, line: string) => SourceRow,
+): SourceRow[] {
+  return text.split("\n").flatMap((line, at) => line.trim() ? rowOf(`line ${at + 1}`, line) : []);
 }
 
 export function withoutNulls(raw: Raw): Raw {

@@ -4,9 +4,8 @@ import { TooltutorError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { fetchDataset } from "../runtime/hub_dataset.ts";
 import { jsonRows } from "./json_rows.ts";
-import { MAX_FILE_BYTES } from "./jsonl.ts";
 import { parquetRows } from "./parquet_rows.ts";
-import type { SourceRow } from "./row.ts";
+import { MAX_FILE_BYTES, type SourceRow } from "./row.ts";
 
 const PACKED = /^\.(xlsx?|ods|numbers|docx?|pdf|zip|gz|zst|bz2|arrow)$/;
 

@@ -1,8 +1,7 @@
 import Papa from "papaparse";
 import { TooltutorError } from "../base/errors.ts";
 import { lineCounter } from "./json_rows.ts";
-import { MAX_ROW_LENGTH } from "./jsonl.ts";
-import { plainName, type SourceRow, TOO_LONG } from "./row.ts";
+import { MAX_ROW_LENGTH, plainName, type SourceRow, TOO_LONG } from "./row.ts";
 
 const MAX_LINES_ABOVE_HEADER = 50;
 const QUOTE_IT = 'put the cell in quotes, and write each quote inside it twice ("")';

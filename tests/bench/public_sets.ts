@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { parse } from "csv-parse/sync";
+import Papa from "papaparse";
 import { calls, user } from "../helpers.ts";
 
 // CLINC150 has only intents. This mapping of them is model-labelled.
@@ -12,7 +12,8 @@ const SMALL_TALK = [
 /** Labelled questions from each set's "train" or "test" part, less those that stand in both. */
 export function publicQuestions(folder, part) {
   const read = (path) => Deno.readTextFileSync(join(folder, path));
-  const evergreen = (name) => parse(read(`evergreenqa/${name}.csv`), { columns: true });
+  const evergreen = (name) =>
+    Papa.parse(read(`evergreenqa/${name}.csv`), { header: true, skipEmptyLines: true }).data;
   const other = new Set(evergreen(part === "test" ? "train" : "test").map((row) => row.English));
   const numbered = (rows) =>
     rows.map(([question, should_search], id) => ({ id, question, should_search }));

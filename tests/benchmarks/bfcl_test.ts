@@ -104,7 +104,9 @@ Deno.test("a BFCL folder that can't be scored says why", async () => {
   };
   const answers = "possible_answer/BFCL_v4_live_simple.json";
   assert.match(await refused({ "BFCL_v4_memory.json": "{}" }), /no category.*Left out: memory/);
-  assert.match(await refused({ ...FILES, [answers]: "" }), /line 1: .* has no answer for "s"/);
+  const another = jsonLines([{ id: "t", ground_truth: [{ f: {} }] }]);
+  assert.match(await refused({ ...FILES, [answers]: another }), /line 1: .* has no answer for "s"/);
+  assert.match(await refused({ ...FILES, [answers]: "" }), /possible_answer.* has no rows/);
   assert.match(await refused({ ...FILES, [answers]: "\n{" }), /possible_answer.*\n {2}line 2/);
   assert.match(await refused({ "BFCL_v4_parallel.json": "{}" }), /no file at .*possible_answer/);
 });

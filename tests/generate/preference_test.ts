@@ -3,7 +3,7 @@ import { jsonLines } from "../../lib/base/files.ts";
 import { loadData } from "../../lib/data/load.ts";
 import { mistakeIn } from "../../lib/generate/mistakes.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
-import { importPairs } from "../../lib/traces/import_pairs.ts";
+import { importPairs } from "../../lib/traces/import.ts";
 import { calls, refusal, says, user } from "../helpers.ts";
 import { openAIError, pierQuestions, pierTeacher, school } from "./services.ts";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { importPairs } from "../../lib/traces/import_pairs.ts";
+import { importPairs } from "../../lib/traces/import.ts";
 import { pairRow } from "../../lib/traces/pair.ts";
 import { showPair } from "../../lib/traces/view.ts";
 import {

@@ -1,8 +1,9 @@
+import { readQuestions } from "../../lib/traces/questions.ts";
+import { holdsTraces } from "../../lib/traces/read.ts";
+import { refusal, sharedPath, tempDir, tempFile, testWithSharedData } from "../helpers.ts";
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import pl from "nodejs-polars";
-import { readQuestions } from "../../lib/traces/questions.ts";
-import { refusal, sharedPath, tempDir, tempFile, testWithSharedData } from "../helpers.ts";
 
 const read = (content, name) => readQuestions(tempFile(content, name));
 const withoutPlace = (rows) => rows.map(({ place: _, ...row }) => row);
@@ -115,4 +116,30 @@ Deno.test("a likely title and a misspelt label are announced", async () => {
     said.join(),
     /line 1 is read as a question.*"require_search" is not read as a label/,
   );
+});
+
+Deno.test("columns may have the names that people give them", async () => {
+  for (const name of ["Question", "Request", "Utterance", "Input"]) {
+    const sheet = `Title\n${name},Correct answer,Needs search,Owner\nIs the A9 open?,No,yes,Ann`;
+    const [{ id: _, ...row }] = await read(sheet, "q.csv");
+    assert.deepEqual(row, {
+      question: "Is the A9 open?",
+      answer: "No",
+      requiresSearch: true,
+      metadata: { Owner: "Ann" },
+      place: "line 3",
+    });
+    assert.equal(await holdsTraces(tempFile([{ [name]: "A?" }])), false);
+  }
+  const twoLabels = [{ question: "A?", needs_search: true, should_search: false }];
+  assert.match(await refusal(() => read(twoLabels)), /needs_search and should_search differ/);
+});
+
+Deno.test('"input" and "request" are not the question where they mean something else', async () => {
+  const [row] = await read([{ input: "7", prompt: "Double it." }]);
+  assert.deepEqual([row.question, row.metadata], ["Double it.", { input: "7" }]);
+  assert.match(await refusal(() => read("prompt,input\nA?,1\n,2", "q.csv")), /line 3: question/);
+  assert.match(await refusal(() => read([{ instruction: "Double it.", input: "7" }])), /question/);
+  assert.equal((await read("A?\nInput, or output?\nB?", "q.txt")).length, 3);
+  assert.equal(await holdsTraces(tempFile([{ request: { messages: [] } }])), true);
 });

@@ -1,18 +1,15 @@
 import { readdir, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
-import { messageOf, TooltutorError } from "../../base/errors.ts";
-import { readText } from "../../base/files.ts";
-import { issuesOf } from "../../base/json.ts";
+import { TooltutorError } from "../../base/errors.ts";
 import type { Reply } from "../../models/model.ts";
-import { MAX_FILE_BYTES } from "../../traces/jsonl.ts";
 import { ANSWER, type Message } from "../../traces/trace.ts";
 import type { Benchmark, BenchmarkRow, Verdict } from "./benchmark.ts";
 import { matchCalls, PYTHON_TYPES, type RightCall } from "./bfcl_match.ts";
 import { bfclFunctionSchema, toolSpecOf } from "./bfcl_tools.ts";
 import { withDownloads } from "./download.ts";
 import { jsonOf, parseAsPython } from "./python_values.ts";
-import { readRecords, refuseFaults, textCell } from "./records.ts";
+import { readRecords, textCell } from "./records.ts";
 import { type WrittenCall, writtenCalls } from "./written_calls.ts";
 
 const FOLDER_URL = "https://raw.githubusercontent.com/ShishirPatil/gorilla/" +
@@ -56,23 +53,14 @@ const parametersSchema = z.object({
 type GroundTruth = z.output<typeof answerSchema>["ground_truth"];
 type Scoring = Pick<BenchmarkRow, "gold" | "expected"> & { check(calls: WrittenCall[]): Verdict };
 
-/** Read by line and not as records, since the source of each number is needed. */
+/** The right calls by id. Numbers are read as Python reads them, since 1 and 1.0 differ to BFCL. */
 export async function readGroundTruths(path: string): Promise<Map<string, GroundTruth>> {
-  const truths = new Map<string, GroundTruth>();
-  const faults: string[] = [];
-  for (const [index, line] of (await readText(path, MAX_FILE_BYTES)).split(/\r\n?|\n/).entries()) {
-    if (!line.trim()) continue;
-    try {
-      const { id, ground_truth } = answerSchema.parse(parseAsPython(line.trim()));
-      if (truths.has(id)) faults.push(`line ${index + 1}: the id "${id}" is given twice`);
-      truths.set(id, ground_truth);
-    } catch (error) {
-      const cause = error instanceof z.ZodError ? issuesOf(error).join("; ") : messageOf(error);
-      faults.push(`line ${index + 1}: ${cause}; write one answer on each line`);
-    }
-  }
-  refuseFaults(path, faults);
-  return truths;
+  const answers = await readRecords(path, {
+    columns: answerSchema.shape,
+    parseJson: parseAsPython,
+    rowOf: (answer) => answer,
+  });
+  return new Map(answers.map(({ id, ground_truth }) => [id, ground_truth]));
 }
 
 function byRelevance(wantsCall: boolean, names: string[]): Scoring {

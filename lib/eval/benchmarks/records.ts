@@ -1,10 +1,12 @@
 /** A publisher's file as checked records, whether it is CSV, JSON Lines, JSON or Parquet. */
-import { z } from "zod";
 import { TooltutorError } from "../../base/errors.ts";
-import { isRecord, issuesOf } from "../../base/json.ts";
+import { issuesOf } from "../../base/json.ts";
+import { parseRows } from "../../traces/read_rows.ts";
+import { faultLines } from "../../traces/report.ts";
 import { plainName } from "../../traces/row.ts";
 import { readSource } from "../../traces/source.ts";
 import { findHeader, tableRows } from "../../traces/table_rows.ts";
+import { z } from "zod";
 
 const MAX_LISTED_FAULTS = 20;
 
@@ -17,24 +19,16 @@ export interface Layout<Shape extends z.ZodRawShape, Row> {
   columns: Shape;
   /** Whether messages must not quote the file. */
   secret?: boolean;
+  /** Reads a row of JSON in place of `JSON.parse`. */
+  parseJson?(json: string): unknown;
   /** Throws a TooltutorError to say what is wrong with the record. */
   rowOf(record: z.output<z.ZodObject<Shape>>, index: number): Row;
-}
-
-export function refuseFaults(path: string, faults: string[]): void {
-  if (!faults.length) return;
-  const rest = faults.length - MAX_LISTED_FAULTS;
-  throw new TooltutorError([
-    `${path} can't be read as this benchmark. Mend it, or get the publisher's file again:`,
-    ...faults.slice(0, MAX_LISTED_FAULTS),
-    ...rest > 0 ? [`and ${rest} more`] : [],
-  ].join("\n  "));
 }
 
 /** Every row, or an error with the faults by line. Names match in any case and spacing. */
 export async function readRecords<Shape extends z.ZodRawShape, Row extends { id: string }>(
   path: string,
-  { columns, secret, rowOf }: Layout<Shape, Row>,
+  { columns, secret, parseJson, rowOf }: Layout<Shape, Row>,
 ): Promise<Row[]> {
   const names = new Map(Object.keys(columns).map((name) => [plainName(name), name]));
   const source = await readSource(path, (name, text) => {
@@ -46,26 +40,25 @@ export async function readRecords<Shape extends z.ZodRawShape, Row extends { id:
     );
   });
   const schema = z.object(columns);
-  const faults: string[] = [];
-  const placeOfId = new Map<string, string>();
-  const rows = source.flatMap(({ place, value, fault }, index) => {
+  const { items, rejected } = parseRows(source, (raw, log, { row: { json }, index }) => {
+    const cells = Object.entries(json && parseJson?.(json) || raw)
+      .map(([key, cell]) => [names.get(plainName(key)), cell]);
     try {
-      // The parser's own words quote the text around the fault.
-      if (fault) throw new TooltutorError(secret ? fault.replace(/JSON \(.*\)/s, "JSON") : fault);
-      if (!isRecord(value)) throw new TooltutorError("this is not an object");
-      const cells = Object.entries(value).map(([key, cell]) => [names.get(plainName(key)), cell]);
-      const row = rowOf(schema.parse(Object.fromEntries(cells)), index);
-      const first = placeOfId.get(row.id);
-      if (first) throw new TooltutorError(`the id "${row.id}" is also on ${first}`);
-      placeOfId.set(row.id, place);
-      return [row];
+      return rowOf(schema.parse(Object.fromEntries(cells)), index);
     } catch (error) {
-      if (error instanceof z.ZodError) faults.push(`${place}: ${issuesOf(error).join("; ")}`);
-      else if (error instanceof TooltutorError) faults.push(`${place}: ${error.message}`);
-      else throw error;
-      return [];
+      if (error instanceof z.ZodError) return log.fault(issuesOf(error).join("; "));
+      if (error instanceof TooltutorError) return log.fault(error.message);
+      throw error;
     }
   });
-  refuseFaults(path, faults);
-  return rows;
+  if (!rejected.length) return items;
+  // The JSON parser's own message quotes the text around the fault.
+  const faults = faultLines(rejected).map((line) =>
+    secret ? line.replace(/JSON \(.*\)/s, "JSON") : line
+  );
+  throw new TooltutorError([
+    `${path} can't be read as this benchmark. Mend it, or get the publisher's file again:`,
+    ...faults.slice(0, MAX_LISTED_FAULTS),
+    ...faults.length > MAX_LISTED_FAULTS ? [`and ${faults.length - MAX_LISTED_FAULTS} more`] : [],
+  ].join("\n  "));
 }

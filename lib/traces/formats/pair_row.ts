@@ -1,16 +1,14 @@
 /** Makes a pair of a preference row. Each side is read as a trace in that format would be. */
-import { isDeepStrictEqual } from "node:util";
-import { issuesOf } from "../../base/json.ts";
 import { traceFaults } from "../check.ts";
 import { type Pair, type RejectedTurn, traceOfPair } from "../pair.ts";
 import type { Raw } from "../row.ts";
-import { callsOf, type Message, type ToolSpec, type Trace, traceSchema } from "../trace.ts";
-import { foreignRow } from "./foreign.ts";
+import { callsOf, type Message, type ToolSpec, type Trace } from "../trace.ts";
 import { RowLog } from "./log.ts";
-import { ownRow } from "./own.ts";
 import { sidesOf } from "./pair_sides.ts";
 import { formatOf } from "./recognise.ts";
 import { specFromCalls } from "./tools.ts";
+import { convertRow } from "./trace_row.ts";
+import { isDeepStrictEqual } from "node:util";
 
 /** For a row that lists no tools: the usual ones if they will do, or else those that it calls. */
 function toolsFrom(messages: Message[], usual: ToolSpec[], log: RowLog): ToolSpec[] {
@@ -54,15 +52,10 @@ export function pairOf(raw: Raw, id: string, usual: ToolSpec[], log: RowLog): Pa
   const { rest } = sides;
   const isOurs = ["id", "prompt", "tools", "metadata"].every((key) => key in raw) &&
     formatOf({ ...rest, messages: sides.chosen }) === "tooltutor";
-  const read = (messages: unknown[], log: RowLog) => {
-    const row = { ...rest, messages };
-    // ShareGPT's reader takes every format's turns, and calls that are written into the text.
-    const shaped = isOurs ? ownRow(row, [], log) : foreignRow(row, "sharegpt", [], log);
-    if (log.faults.length) return;
-    const { data, error } = traceSchema.safeParse({ id, ...shaped });
-    for (const fault of error ? issuesOf(error) : []) log.fault(fault);
-    return data;
-  };
+  // ShareGPT's reader takes every format's turns, and calls that are written into the text.
+  const format = isOurs ? "tooltutor" : "sharegpt";
+  const read = (messages: unknown[], log: RowLog) =>
+    convertRow({ ...rest, messages }, format, id, [], log);
   const good = read(sides.chosen, log);
   const bad = good && rejectedSide(sides.rejected, read, log);
   if (!good || !bad) return;

@@ -18,8 +18,9 @@ export interface Sides {
   rest: Raw;
 }
 
-export function isPair(raw: Raw): boolean {
-  return [CHOSEN_KEYS, REJECTED_KEYS].every((keys) => keys.some((key) => key in raw));
+export function isPair(row: unknown): boolean {
+  return isRecord(row) &&
+    [CHOSEN_KEYS, REJECTED_KEYS].every((keys) => keys.some((key) => row[key] != null));
 }
 
 function listedTurns(written: unknown): unknown[] | undefined {
