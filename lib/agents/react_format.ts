@@ -1,7 +1,8 @@
-import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
-import { parseBounded } from "../base/json.ts";
-import { callsOf, type Message, type ToolCall, type ToolSpec } from "../traces/trace.ts";
+import { firstJsonEnd, parseBounded } from "../base/json.ts";
+import { pairResults } from "../traces/pairing.ts";
+import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
+import { z } from "zod";
 
 export const OBSERVATION = "Observation:";
 const FINAL_ANSWER = "Final Answer:";
@@ -41,19 +42,6 @@ Thought: I know the answer.
 ${FINAL_ANSWER} your answer`;
 }
 
-/** The first {…} of `text`, or all that follows its { if it never closes. */
-function firstObject(text: string): string {
-  const rest = text.slice(text.indexOf("{"));
-  let [depth, quoted] = [0, false];
-  for (let at = 0; at < rest.length; at++) {
-    if (rest[at] === "\\") at++;
-    else if (rest[at] === '"') quoted = !quoted;
-    else if (!quoted && rest[at] === "{") depth++;
-    else if (!quoted && rest[at] === "}" && --depth === 0) return rest.slice(0, at + 1);
-  }
-  return rest;
-}
-
 /** An action wins over an answer that follows it, since that answer has seen no result. */
 export function parseReact(text: string): ReactStep {
   const [lead, ...answered] = text.split(/final answer:/i);
@@ -63,8 +51,9 @@ export function parseReact(text: string): ReactStep {
     if (answer) return { answer };
     return { fault: `write "Action: ${BLOB}", or "${FINAL_ANSWER}" and your answer` };
   }
+  const rest = text.slice(text.indexOf("{", action));
   try {
-    const blob = blobSchema.safeParse(parseBounded(firstObject(text.slice(action)))).data;
+    const blob = blobSchema.safeParse(parseBounded(rest.slice(0, firstJsonEnd(rest)))).data;
     if (!blob) return { fault: `an action has the form ${BLOB}` };
     const call = { name: blob.action, arguments: blob.action_input };
     return { call: { type: "function", function: call } };
@@ -79,17 +68,20 @@ export function observed(result: string): Message {
 
 /** A conversation with native calls, as the ReAct agent would have had it: one call a step. */
 export function inReactForm(messages: Message[]): Message[] {
-  const waiting: ToolCall[] = [];
-  return messages.flatMap((message): Message[] => {
-    if (message.role === "tool") {
-      const { name, arguments: input } = waiting.shift()!.function;
-      const blob = `{"action": ${JSON.stringify(name)}, "action_input": ${JSON.stringify(input)}}`;
-      const content = `Thought: I need ${name}.\nAction: ${blob}`;
-      return [{ role: "assistant", content }, observed(message.content)];
-    }
+  return pairResults(messages).flatMap(({ message, pairs }): Message[] => {
     if (message.role !== "assistant") return [message];
-    if (waiting.push(...callsOf(message))) return [];
-    const content = `Thought: I know the answer.\n${FINAL_ANSWER} ${message.content}`;
-    return [{ role: "assistant", content }];
+    if (!pairs.length) {
+      const content = `Thought: I know the answer.\n${FINAL_ANSWER} ${message.content}`;
+      return [{ role: "assistant", content }];
+    }
+    return pairs.flatMap(
+      ({ call: { function: { name, arguments: input } }, result }): Message[] => {
+        const blob = `{"action": ${JSON.stringify(name)}, "action_input": ${
+          JSON.stringify(input)
+        }}`;
+        const content = `Thought: I need ${name}.\nAction: ${blob}`;
+        return result ? [{ role: "assistant", content }, observed(result.content)] : [];
+      },
+    );
   });
 }

@@ -25,3 +25,41 @@ export function issuesOf(error: z.ZodError): string[] {
     (path.length ? `${z.core.toDotPath(path)}: ` : "") + message.replace("Invalid input: ", "")
   );
 }
+
+/** The name that JSON Schema has for a value's type. A whole number is a "number" too. */
+export function jsonTypeOf(value: unknown): string {
+  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
+}
+
+/** Every number in a value, at any depth. */
+export function numbersIn(value: unknown): number[] {
+  if (typeof value === "number") return [value];
+  return typeof value === "object" && value ? Object.values(value).flatMap(numbersIn) : [];
+}
+
+/**
+ * Where the JSON value at `start` ends, going by brackets and quotes alone, or undefined if it never
+ * does. A line break in a string is taken for a cut-off value, unless `multiline` is set.
+ */
+export function jsonEnd(text: string, start = 0, { multiline = false } = {}): number | undefined {
+  let depth = 0;
+  let quoted = false;
+  for (let at = start; at < text.length; at++) {
+    const mark = text[at];
+    if (quoted) {
+      if (mark === "\n" && !multiline) return;
+      if (mark === "\\") at++;
+      quoted = mark !== '"';
+    } else if (mark === '"') quoted = true;
+    else if (mark === "{" || mark === "[") depth++;
+    else if (mark === "}" || mark === "]") depth--;
+    else if (depth === 0 && !/[\s,:]/.test(text[at + 1] ?? " ")) continue; // in a number or a word
+    if (depth <= 0 && !quoted) return depth ? undefined : at + 1;
+  }
+}
+
+/** Where the first object or list in a model's reply ends, so that the parser can judge it. */
+export function firstJsonEnd(reply: string): number | undefined {
+  const start = reply.search(/[[{]/);
+  return start < 0 ? undefined : jsonEnd(reply, start, { multiline: true });
+}

@@ -1,6 +1,7 @@
 /** A turn as OpenAI's `chat.completion`, or as a stream of its chunks. */
+import { apiCall } from "../traces/formats/openai.ts";
 import { apiErrorOf } from "./errors.ts";
-import { apiCall, apiMessage } from "./messages.ts";
+import { apiMessage } from "./messages.ts";
 import type { Listener, ServedTurn } from "./turn.ts";
 
 function heading(turn: ServedTurn, object: string) {

@@ -1,10 +1,11 @@
 /** Conversations as OpenAI's API writes them, to and from our own. */
-import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
 import { isRecord, parseBounded } from "../base/json.ts";
-import { answeredCalls } from "../tokenize/turns.ts";
-import { callsOf, type Message, type ToolCall } from "../traces/trace.ts";
+import { apiCall } from "../traces/formats/openai.ts";
+import { pairResults } from "../traces/pairing.ts";
+import { callsOf, type Message } from "../traces/trace.ts";
 import { invalid } from "./errors.ts";
+import { z } from "zod";
 
 const MAX_MESSAGES = 1000;
 
@@ -47,33 +48,18 @@ export function forTemplate(messages: Message[]): Message[] {
   const start = messages.findIndex(({ role }) => role !== "system");
   if (start < 0) throw invalid("messages", "There are only instructions. Add a user's message.");
   const instructions = messages.slice(0, start).map((message) => message.content).join("\n\n");
-  const fitted: Message[] = start ? [{ role: "system", content: instructions }] : [];
-  for (let at = start; at < messages.length;) {
-    const [place, message] = [`messages[${at}]`, messages[at++]];
+  const turns = pairResults(messages).slice(start).flatMap(({ message, index, pairs }) => {
+    const place = `messages[${index}]`;
     if (message.role === "tool") {
       throw invalid("messages", `${place} is a result that answers no call. Add the call.`);
     }
-    const calls = callsOf(message);
-    const results = messages.slice(at, at += calls.length);
-    const ids = results.map((result) => result.role === "tool" ? result.tool_call_id : undefined);
-    const open = calls.find(({ id }) => !ids.includes(id));
-    if (open || ids.length < calls.length || ids.includes(undefined)) {
-      const call = (open ?? calls.at(-1)!).id;
-      throw invalid("messages", `${place} makes the call "${call}". Add its result after it.`);
-    }
-    const answered = answeredCalls(calls, ids);
-    fitted.push(
-      message,
-      ...calls.map(({ id, function: { name } }, n): Message => (
-        { role: "tool", content: results[answered.indexOf(n)].content, name, tool_call_id: id }
-      )),
-    );
-  }
-  return fitted;
-}
-
-export function apiCall({ id, type, function: call }: ToolCall): object {
-  return { id, type, function: { name: call.name, arguments: JSON.stringify(call.arguments) } };
+    const results = pairs.map(({ call: { id, function: { name } }, result }): Message => {
+      if (result && result.tool_call_id === id) return { ...result, name };
+      throw invalid("messages", `${place} makes the call "${id}". Add its result after it.`);
+    });
+    return [message, ...results];
+  });
+  return start ? [{ role: "system", content: instructions }, ...turns] : turns;
 }
 
 export function apiMessage(message: Message): object {

@@ -59,18 +59,6 @@ export function readJson(json: string, read: (value: unknown) => Reading[]): Rea
   }
 }
 
-/** Where the JSON object or list that `text` starts with ends, if it does. */
-export function endOfJson(text: string): number | undefined {
-  let depth = 0;
-  let inString = false;
-  for (let at = 0; at < text.length; at++) {
-    if (text[at] === '"') inString = !inString;
-    else if (inString) at += text[at] === "\\" ? 1 : 0;
-    else if ("{[".includes(text[at])) depth++;
-    else if ("}]".includes(text[at]) && --depth <= 0) return at + 1;
-  }
-}
-
 /** The text before `marker`, less an end that may yet become it. */
 export function textBefore(text: string, marker: string): string {
   const found = text.indexOf(marker);

@@ -1,4 +1,5 @@
 /** Where what a model learns from a trace is not quite what the trace says. */
+import { numbersIn } from "../base/json.ts";
 import { callsOf, type Message, type ToolCall, type Trace } from "../traces/trace.ts";
 import type { ChatTokenizer } from "./tokenizer.ts";
 
@@ -24,11 +25,6 @@ export interface WrittenReply {
   text: string;
 }
 
-function hasHugeNumber(value: unknown): boolean {
-  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  return typeof value === "object" && value !== null && Object.values(value).some(hasHugeNumber);
-}
-
 const spelt = (calls: ToolCall[]): string =>
   JSON.stringify(calls.map(({ function: call }) => [call.name, call.arguments]));
 
@@ -38,14 +34,14 @@ export function caveatsOf(
   replies: WrittenReply[],
 ): Caveat[] {
   if (!replies.length) return [];
-  const { habits } = tokenizer.template;
+  const { quirks } = tokenizer.template;
   const calling = messages.filter((message) => callsOf(message).length);
-  const parallel = habits.oneCallATurn ? calling.filter((m) => callsOf(m).length > 1) : [];
+  const parallel = quirks.oneCallATurn ? calling.filter((m) => callsOf(m).length > 1) : [];
   const hasResults = messages.some(({ role }) => role === "tool");
   const applies: Record<Caveat, boolean> = {
-    hugeNumber: hasHugeNumber([calling, tools]),
-    proseDropped: habits.dropsProseBesideCalls && calling.some(({ content }) => content.trim()),
-    systemDropped: habits.dropsSystemAfterCalls && messages[0].role === "system" && hasResults,
+    hugeNumber: numbersIn([calling, tools]).some((n) => Math.abs(n) > Number.MAX_SAFE_INTEGER),
+    proseDropped: quirks.dropsProseBesideCalls && calling.some(({ content }) => content.trim()),
+    systemDropped: quirks.dropsSystemAfterCalls && messages[0].role === "system" && hasResults,
     callsSplit: parallel.some((message) => message !== messages.at(-1)),
     callsUnlearned: parallel.includes(messages.at(-1)!),
     misread: replies.some(({ message, text }) => {

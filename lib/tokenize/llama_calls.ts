@@ -1,8 +1,7 @@
-import { isRecord } from "../base/json.ts";
+import { firstJsonEnd, isRecord } from "../base/json.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import {
   type CallFormat,
-  endOfJson,
   NEVER_CLOSED,
   type ParsedReply,
   readCall,
@@ -36,7 +35,7 @@ function parse(text: string, tools: ToolSpec[]): ParsedReply {
   const readings: Reading[] = [];
   let rest = calls;
   do {
-    const end = endOfJson(rest);
+    const end = firstJsonEnd(rest);
     if (end === undefined) return replyOfReadings(prose, [...readings, NEVER_CLOSED]);
     readings.push(...readJson(rest.slice(0, end), (value) => {
       if (!tagged && !readings.length && isData(value, tools)) return [];

@@ -1,7 +1,6 @@
-import { isRecord } from "../base/json.ts";
+import { firstJsonEnd, isRecord } from "../base/json.ts";
 import {
   type CallFormat,
-  endOfJson,
   NEVER_CLOSED,
   type ParsedReply,
   readCall,
@@ -26,7 +25,7 @@ function parse(text: string): ParsedReply {
   const [lead, ...opened] = text.split(OPENER);
   let content = lead;
   const readings = opened.flatMap((piece) => {
-    const end = endOfJson(piece);
+    const end = firstJsonEnd(piece);
     if (end === undefined) return [NEVER_CLOSED];
     content += piece.slice(end);
     return readJson(piece.slice(0, end), readList);

@@ -5,7 +5,7 @@ import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
 import { type CallFormat, HERMES } from "./call_format.ts";
 import { LLAMA } from "./llama_calls.ts";
 import { MISTRAL } from "./mistral_calls.ts";
-import type { Habits } from "./turns.ts";
+import type { TemplateQuirks } from "./turns.ts";
 import { XML } from "./xml_calls.ts";
 
 /** Renders a conversation; with `open`, it ends by opening the assistant's turn. */
@@ -65,7 +65,7 @@ export function probeFormat(render: Render): { format?: CallFormat; faults: stri
   }
 }
 
-export function probeHabits(render: Render): Habits {
+export function probeQuirks(render: Render): TemplateQuirks {
   /** How often the marker is written: never, if the template refuses the conversation. */
   const times = (marker: string, messages: Message[], tools: ToolSpec[] | null = TOOLS) => {
     try {

@@ -1,8 +1,8 @@
 import { TooltutorError } from "../base/errors.ts";
 import { packagePath } from "../base/files.ts";
 import type { CallFormat } from "./call_format.ts";
-import { probeFormat, probeHabits, type Render } from "./probe.ts";
-import type { Habits } from "./turns.ts";
+import { probeFormat, probeQuirks, type Render } from "./probe.ts";
+import type { TemplateQuirks } from "./turns.ts";
 
 export interface ChatTemplate {
   /** The model's own template. */
@@ -12,7 +12,7 @@ export interface ChatTemplate {
   /** Why the model's own could not be used as it is. Empty if it could. */
   faults: string[];
   format: CallFormat;
-  habits: Habits;
+  quirks: TemplateQuirks;
 }
 
 const NO_THINKING =
@@ -51,7 +51,7 @@ export function chooseTemplate(
   for (const source of faults.length ? behindPrelude : [own]) {
     const render = renderWith(source);
     const { format } = probeFormat(render);
-    if (format) return { original, source, faults, format, habits: probeHabits(render) };
+    if (format) return { original, source, faults, format, quirks: probeQuirks(render) };
   }
   throw new TooltutorError(
     `This model's chat template can't carry tool calls: ${faults.join("; ")}. Choose another ` +

@@ -151,7 +151,7 @@ export class ChatTokenizer {
 
   /** The turns as the template takes them: with ids, or one call in each, if it needs that. */
   fit(messages: Message[]): Message[] {
-    return fitTurns(messages, this.template.habits);
+    return fitTurns(messages, this.template.quirks);
   }
 
   /** Adds no special token: the template has written those that belong. */
@@ -194,7 +194,7 @@ export class ChatTokenizer {
   ): string {
     const render = this.#renderWith(original ? this.template.original : this.template.source);
     // Given an empty list, Llama and Mistral would still tell the model to call from it.
-    const offered = tools.length || this.template.habits.needsToolList ? this.escape(tools) : null;
+    const offered = tools.length || this.template.quirks.needsToolList ? this.escape(tools) : null;
     return render(this.escape(this.fit(messages)), offered, open);
   }
 

@@ -1,7 +1,8 @@
-import { callsOf, type Message, type ToolCall } from "../traces/trace.ts";
+import { callIdAssigner, pairResults } from "../traces/pairing.ts";
+import type { Message } from "../traces/trace.ts";
 
 /** What a template demands of a conversation, and what it leaves out. Found by probing. */
-export interface Habits {
+export interface TemplateQuirks {
   needsCallIds: boolean;
   oneCallATurn: boolean;
   dropsProseBesideCalls: boolean;
@@ -10,69 +11,30 @@ export interface Habits {
   needsToolList: boolean;
 }
 
-type Result = Extract<Message, { role: "tool" }>;
-
-/** The only ids that Mistral takes. */
+/** The only ids that Mistral's templates take. */
 const CALL_ID = /^[a-zA-Z0-9]{9}$/;
 
-/** The call that each result answers: the one that it names, or else the next that none names. */
-export function answeredCalls(calls: ToolCall[], namedIds: (string | undefined)[]): number[] {
-  const open = new Set(calls.keys());
-  const take = (fits: (call: ToolCall) => boolean) => {
-    const index = [...open].find((index) => fits(calls[index]));
-    if (index !== undefined) open.delete(index);
-    return index;
-  };
-  return namedIds.map((id) => id ? take((call) => call.id === id) : undefined)
-    .map((index) => index ?? take(() => true)!);
-}
-
 /**
- * The conversation in the shape that a template takes. Fitting it again, or fitting only its start,
- * gives the same turns, so a reply that is learned is the one that later prompts show.
+ * The conversation in the shape that a template takes, with results in the order of their calls.
+ * Fitting it again, or fitting only its start, gives the same turns. So a reply is shown in later
+ * prompts exactly as it was trained.
  */
-export function fitTurns(messages: Message[], habits: Habits): Message[] {
-  const usedIds = new Set<string>();
-  const withId = (call: ToolCall): ToolCall => {
-    let id = call.id ?? "";
-    for (let count = usedIds.size; !CALL_ID.test(id) || usedIds.has(id); count++) {
-      id = `call${String(count).padStart(5, "0")}`;
-    }
-    usedIds.add(id);
-    return { ...call, id };
-  };
-
-  const fitted: Message[] = [];
-  for (let at = 0; at < messages.length;) {
-    const message = messages[at++];
-    const given = callsOf(message);
-    if (message.role !== "assistant") {
-      fitted.push(message);
-      continue;
-    }
+export function fitTurns(messages: Message[], quirks: TemplateQuirks): Message[] {
+  const idOf = callIdAssigner(CALL_ID);
+  return pairResults(messages).flatMap(({ message, pairs }): Message[] => {
+    if (message.role !== "assistant") return [message];
     const { tool_calls: _, ...turn } = message; // templates take even an empty list for a call
-    if (!given.length) {
-      fitted.push(turn);
-      continue;
-    }
-    if (habits.dropsProseBesideCalls) turn.content = "";
-    let results: Result[] = [];
-    while (messages[at]?.role === "tool" && results.length < given.length) {
-      results.push(messages[at++] as Result);
-    }
-    const answered = answeredCalls(given, results.map((result) => result.tool_call_id));
-    const calls = habits.needsCallIds ? given.map(withId) : given;
-    if (habits.needsCallIds) {
-      results = results.map((result, n) => ({ ...result, tool_call_id: calls[answered[n]].id }));
-    }
-    fitted.push(
-      ...habits.oneCallATurn
-        ? calls.flatMap((call, index) => [
-          { ...turn, content: index ? "" : turn.content, tool_calls: [call] },
-          ...results.filter((_, n) => answered[n] === index),
-        ])
-        : [{ ...turn, tool_calls: calls }, ...results],
-    );
-  }
-  return fitted;
+    if (!pairs.length) return [turn];
+    if (quirks.dropsProseBesideCalls) turn.content = "";
+    const fitted = pairs.map(({ call, result }) => {
+      if (!quirks.needsCallIds) return { call, result };
+      const id = idOf(call);
+      return { call: { ...call, id }, result: result && { ...result, tool_call_id: id } };
+    });
+    const groups = quirks.oneCallATurn ? fitted.map((pair) => [pair]) : [fitted];
+    return groups.flatMap((group, at) => [
+      { ...turn, content: at ? "" : turn.content, tool_calls: group.map(({ call }) => call) },
+      ...group.flatMap(({ result }) => result ?? []),
+    ]);
+  });
 }

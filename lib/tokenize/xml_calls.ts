@@ -1,4 +1,4 @@
-import { isRecord, parseBounded } from "../base/json.ts";
+import { isRecord, jsonTypeOf, parseBounded } from "../base/json.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import { type CallFormat, HERMES, OPENER, parseBlocks, type Reading } from "./call_format.ts";
 
@@ -6,10 +6,6 @@ const FUNCTION = /^<function=([^>\n]+)>(.*)<\/function>$/s;
 // The line breaks next to the tags are the template's. Any others belong to the value.
 const PARAMETER = /\s*<parameter=([^>\n]*)>\n?((?:(?!<parameter=).)*?)\n?<\/parameter>/gsy;
 const PYTHON_WORDS = new Map([["True", true], ["False", false], ["None", null]]);
-
-function typeOf(value: unknown): string {
-  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
-}
 
 /** The types that a schema allows, or none if it does not say. `root` is what `$ref` is within. */
 function typesIn(schema: unknown, root: unknown, seen = new Set<unknown>()): string[] {
@@ -22,7 +18,7 @@ function typesIn(schema: unknown, root: unknown, seen = new Set<unknown>()): str
   );
   return [
     ...listed("type").map((type) => type === "integer" ? "number" : String(type)),
-    ...listed("enum", "const").map(typeOf),
+    ...listed("enum", "const").map(jsonTypeOf),
     ...[...listed("anyOf", "oneOf", "allOf"), ...referred].flatMap((s) => typesIn(s, root, seen)),
   ];
 }
@@ -32,7 +28,7 @@ function valueOf(text: string, types: string[]): unknown {
   try {
     const word = text.trim();
     const value = PYTHON_WORDS.has(word) ? PYTHON_WORDS.get(word) : parseBounded(word);
-    const fits = !types.includes("string") || types.includes(typeOf(value));
+    const fits = !types.includes("string") || types.includes(jsonTypeOf(value));
     return fits && typeof value !== "string" ? value : text;
   } catch {
     return text; // if the tool wants something else, the check of its arguments will say so

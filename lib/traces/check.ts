@@ -1,7 +1,8 @@
-import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
 import { issuesOf } from "../base/json.ts";
-import { callsOf, type Message, type ToolCall, type ToolSpec, type Trace } from "./trace.ts";
+import { pairResults } from "./pairing.ts";
+import type { Message, ToolCall, ToolSpec, Trace } from "./trace.ts";
+import { z } from "zod";
 
 // Most traces repeat one tool list, and compiling a schema costs far more than using it.
 const compiled = new Map<string, z.ZodType>();
@@ -27,35 +28,29 @@ export function callFault({ function: call }: ToolCall, tools: ToolSpec[]): stri
   }
 }
 
-function nextRole(previous: Message | undefined, unanswered: number): Message["role"] {
-  if (unanswered > 0) return "tool";
-  return previous?.role === "user" || previous?.role === "tool" ? "assistant" : "user";
-}
-
 /** What would make a well-formed trace teach the wrong thing. */
 export function traceFaults({ messages, tools, text }: Trace): string[] {
   if (text !== undefined) return text.trim() ? [] : ["the text is empty; write it or drop the row"];
   const faults: string[] = [];
-  let unanswered = 0;
-  for (const [index, message] of messages.entries()) {
+  let expected: Message["role"] = "user";
+  for (const { message, index, pairs, results } of pairResults(messages)) {
     const fault = (text: string) => faults.push(`messages[${index}]: ${text}`);
     const { role, content } = message;
-    const expected = nextRole(messages[index - 1], unanswered);
     if (role !== expected && !(role === "system" && index === 0)) {
       fault(
         `expected the role ${expected}, not ${role}; after a user turn comes the assistant's, ` +
           "and after a call comes its result",
       );
     }
-    const calls = callsOf(message);
-    if ((role === "user" || role === "assistant") && !content.trim() && !calls.length) {
+    if ((role === "user" || role === "assistant") && !content.trim() && !pairs.length) {
       fault(`this ${role} turn is empty; write its content or remove it`);
     }
-    for (const call of calls) {
+    for (const { call } of pairs) {
       const reason = callFault(call, tools);
       if (reason) fault(`${reason}; mend the call or the trace's "tools"`);
     }
-    unanswered = role === "tool" ? Math.max(0, unanswered - 1) : calls.length;
+    if (results.length < pairs.length) expected = "tool";
+    else expected = role === "user" || role === "tool" || results.length ? "assistant" : "user";
   }
   if (messages.at(-1)?.role !== "assistant") {
     faults.push("the last message must be the assistant's; add its reply");

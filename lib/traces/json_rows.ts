@@ -1,4 +1,5 @@
 import { TooltutorError } from "../base/errors.ts";
+import { jsonEnd } from "../base/json.ts";
 import { jsonRow, lineRows, type SourceRow } from "./row.ts";
 
 const LIST_KEY = /^"(data|rows|items|records|examples|questions|traces|train)"$/i;
@@ -10,32 +11,13 @@ export interface Span {
   text: string;
 }
 
-/** Where the value at `start` ends, by its brackets and quotes alone; -1 if it doesn't. */
-export function valueEnd(json: string, start: number): number {
-  let depth = 0;
-  let quoted = false;
-  for (let at = start; at < json.length; at++) {
-    const mark = json[at];
-    if (quoted) {
-      if (mark === "\n") return -1;
-      if (mark === "\\") at++;
-      quoted = mark !== '"';
-    } else if (mark === '"') quoted = true;
-    else if (mark === "{" || mark === "[") depth++;
-    else if (mark === "}" || mark === "]") depth--;
-    else if (depth === 0 && !/[\s,:]/.test(json[at + 1] ?? " ")) continue;
-    if (depth <= 0 && !quoted) return depth ? -1 : at + 1;
-  }
-  return -1;
-}
-
 /** Values that stand side by side, not yet parsed: each is held to the limits by itself. */
 export function valuesIn(json: string): Span[] | undefined {
   const spans: Span[] = [];
   const next = /[^\s,:]/g;
   for (let found; (found = next.exec(json));) {
-    const end = valueEnd(json, found.index);
-    if (end < 0) return;
+    const end = jsonEnd(json, found.index);
+    if (end === undefined) return;
     spans.push({ start: found.index, text: json.slice(found.index, end) });
     next.lastIndex = end;
   }
@@ -75,7 +57,7 @@ export function jsonRows(source: string, json: string): SourceRow[] {
   const opening = json.search(/\S/);
   // A bracket on a line of its own, with no row before it: line by line, every line would be a fault.
   const indented = /^[^[{]*[[{][ \t]*\n/.test(json);
-  if (indented || (/^\s*\[\s*\{/.test(json) && valueEnd(json, opening) < 0)) {
+  if (indented || (/^\s*\[\s*\{/.test(json) && !jsonEnd(json, opening))) {
     throw new TooltutorError(
       `${source} is not whole JSON (${syntaxFault(json)}). Mend it, or save or download it again.`,
     );

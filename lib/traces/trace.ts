@@ -51,6 +51,7 @@ export const traceSchema = z.object({
 export type ToolSpec = z.output<typeof toolSpecSchema>;
 export type ToolCall = z.output<typeof toolCallSchema>;
 export type Message = z.output<typeof messageSchema>;
+export type ToolResult = Extract<Message, { role: "tool" }>;
 /** One conversation, in OpenAI's shape with object arguments, or one plain text. */
 export type Trace = z.output<typeof traceSchema>;
 

@@ -196,7 +196,11 @@ h.testWithSharedData(
     const examples = examplesOf(mistral, { id: "a", messages, tools: TOOLS });
     const idsIn = (ids) => mistral.decode(ids).match(/(?<=id": "call0000)\d/g).join("");
     assert.deepEqual(examples.slice(0, 2).map(replyOf).map(idsIn), ["01", "2"]);
-    assert.equal(idsIn(promptOf(examples[2])), "011022");
+    assert.equal(idsIn(promptOf(examples[2])), "010122");
+    assert.match(
+      mistral.decode(promptOf(examples[2])),
+      /1, "call_id": "call00000".*2, "call_id": "call00001"/,
+    );
   },
 );
 

@@ -1,5 +1,5 @@
 /** A reply that is a whole exchange in one text: `tool_call: NAME`, `arguments: {…}`, `Result: {…}`. */
-import { valueEnd } from "../json_rows.ts";
+import { firstJsonEnd } from "../../base/json.ts";
 import type { Raw } from "../row.ts";
 
 const LABEL = /^(?:tool_call: *(\S+)\s+arguments: *(?=\{)|Result: *)/m;
@@ -13,7 +13,7 @@ export function labelledTurns(text: string): Raw[] | undefined {
     const [label, name] = found;
     const content = rest.slice(0, found.index).trim();
     rest = rest.slice(found.index! + label.length);
-    const end = /^[[{]/.test(rest) ? valueEnd(rest, 0) : rest.search(/\n\n|$/);
+    const end = /^[[{]/.test(rest) ? firstJsonEnd(rest) : rest.search(/\n\n|$/);
     const value = rest.slice(0, end);
     rest = rest.slice(value.length);
     if (name) turns.push({ role: "assistant", content, tool_calls: [{ name, arguments: value }] });

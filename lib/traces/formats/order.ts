@@ -1,10 +1,9 @@
 /** Puts other formats' turns in the one order that every chat template takes. */
 import { valuesIn } from "../json_rows.ts";
 import { literalIn } from "../literal.ts";
-import { callsOf, type Message, type ToolCall } from "../trace.ts";
+import { pairResults } from "../pairing.ts";
+import { callsOf, type Message, type ToolResult } from "../trace.ts";
 import type { RowLog } from "./log.ts";
-
-type Result = Extract<Message, { role: "tool" }>;
 
 const isWritten = (text: string) => text.trim() !== "";
 
@@ -37,13 +36,12 @@ function withRunsJoined(messages: Message[], log: RowLog): Message[] {
   });
 }
 
-/** LLaMA-Factory answers several calls with one list. */
-function oneForEachCall(results: Result[], calls: ToolCall[]): Result[] {
-  if (results.length !== 1 || calls.length < 2 || results[0].tool_call_id) return results;
-  const text = results[0].content.trim();
+/** LLaMA-Factory answers several calls with one result, which is a list with an item for each. */
+function splitResult(result: ToolResult, count: number): ToolResult[] {
+  const text = result.content.trim();
   const parts = valuesIn(Array.isArray(literalIn(text)) ? text.slice(1, -1) : text);
-  if (parts?.length !== calls.length || parts.some((p) => literalIn(p.text) === undefined)) {
-    return results;
+  if (parts?.length !== count || parts.some((part) => literalIn(part.text) === undefined)) {
+    return [result];
   }
   return parts.map(({ text }) => ({
     role: "tool",
@@ -51,33 +49,26 @@ function oneForEachCall(results: Result[], calls: ToolCall[]): Result[] {
   }));
 }
 
-/** Templates pair results with calls by position, so ids and names must be turned into that. */
-function inOrderOfCalls(results: Result[], calls: ToolCall[], log: RowLog): Result[] {
-  if (results.length !== calls.length || calls.length < 2) return results;
-  const byId = calls.every(({ id }) => id) && results.every(({ tool_call_id }) => tool_call_id);
-  const waiting = Map.groupBy(results.toReversed(), (r) => byId ? r.tool_call_id : r.name);
-  const paired = calls.flatMap((c) => waiting.get(byId ? c.id : c.function.name)?.pop() ?? []);
-  if (paired.length < calls.length) {
-    if (byId) {
-      log.fault("the ids of some results are not those of the calls before them; mend them");
-    }
-    return results;
-  }
-  if (paired.some((result, at) => result !== results[at])) {
-    log.note("Results are put in the order of their calls");
-  }
-  return paired;
+function withResultsSplit(messages: Message[]): Message[] {
+  return pairResults(messages).flatMap(({ message, pairs, results }) => {
+    const isShared = pairs.length > 1 && results.length === 1 && !results[0].tool_call_id;
+    return [message, ...isShared ? splitResult(results[0], pairs.length) : results];
+  });
 }
 
-function withResultsPaired(messages: Message[], log: RowLog): Message[] {
-  const groups: { turn: Message; results: Result[] }[] = [];
-  for (const turn of messages) {
-    if (turn.role === "tool" && groups.length) groups.at(-1)!.results.push(turn);
-    else groups.push({ turn, results: [] });
-  }
-  return groups.flatMap(({ turn, results }) => {
-    const calls = callsOf(turn);
-    return [turn, ...inOrderOfCalls(oneForEachCall(results, calls), calls, log)];
+/** Templates match results to calls by position, and ignore ids and names. */
+function withResultsSorted(messages: Message[], log: RowLog): Message[] {
+  return pairResults(messages).flatMap(({ message, pairs, results }) => {
+    const allHaveIds = pairs.every(({ call, result }) => call.id && result?.tool_call_id);
+    const idsDiffer = pairs.some(({ call, result }) => call.id !== result?.tool_call_id);
+    if (pairs.length > 1 && allHaveIds && idsDiffer) {
+      log.fault("the ids of some results are not those of the calls before them; mend them");
+    }
+    const sorted = pairs.flatMap(({ result }) => result ?? []);
+    if (sorted.some((result, at) => result !== results[at])) {
+      log.note("Results are put in the order of their calls");
+    }
+    return [message, ...sorted];
   });
 }
 
@@ -89,6 +80,6 @@ function upToLastReply(messages: Message[], log: RowLog): Message[] {
 }
 
 export function inOrder(messages: Message[], log: RowLog): Message[] {
-  return [withOneSystemTurn, withRunsJoined, upToLastReply, withResultsPaired]
+  return [withOneSystemTurn, withRunsJoined, upToLastReply, withResultsSplit, withResultsSorted]
     .reduce((turns, step) => step(turns, log), messages);
 }

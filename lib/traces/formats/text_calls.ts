@@ -1,6 +1,5 @@
 /** Tools, calls and results that are written into a turn's text: Hermes', Glaive's, ToolACE's. */
-import { isRecord } from "../../base/json.ts";
-import { valueEnd } from "../json_rows.ts";
+import { isRecord, jsonEnd } from "../../base/json.ts";
 import { literalIn, literalsIn, pythonAsJson } from "../literal.ts";
 import type { ToolCall } from "../trace.ts";
 import { THINKING_DROPPED } from "./blocks.ts";
@@ -46,7 +45,7 @@ function listedAfter(text: string, lead: RegExp): { tools: string; rest: string 
   const list = text.slice(found.index! + found[0].length).trim();
   const before = text.slice(0, found.index).trim();
   // After its list, ToolACE only tells how to write a call.
-  if (lead === ACE_LIST) return { tools: list.slice(0, valueEnd(list, 0)), rest: before };
+  if (lead === ACE_LIST) return { tools: list.slice(0, jsonEnd(list)), rest: before };
   return { tools: list, rest: `${before}.` };
 }
 

@@ -1,6 +1,6 @@
 /** The tool list of a row in someone else's format. */
 import { digest } from "../../base/digest.ts";
-import { isRecord } from "../../base/json.ts";
+import { isRecord, jsonTypeOf } from "../../base/json.ts";
 import { literalIn, literalsIn } from "../literal.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import type { ToolCall, ToolSpec } from "../trace.ts";
@@ -56,10 +56,6 @@ export function toolsOf(written: unknown, log: RowLog): ToolSpec[] {
     else byName.set(name, spec);
   }
   return [...byName.values()];
-}
-
-function jsonTypeOf(value: unknown): string {
-  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }
 
 /** For a tool that the provider runs, whose schema is in no request. */
