@@ -13,7 +13,7 @@ const blobSchema = z.object({
   action_input: z.record(z.string(), z.unknown()).default({}),
 });
 
-/** One of these is set: what a reply asks for, its answer, or why it is neither. */
+/** Exactly one is set: the call in a reply, its answer, or why it has neither. */
 export interface ReactStep {
   call?: ToolCall;
   answer?: string;
@@ -42,7 +42,7 @@ Thought: I know the answer.
 ${FINAL_ANSWER} your answer`;
 }
 
-/** An action wins over an answer that follows it, since that answer has seen no result. */
+/** An action wins over an answer after it, since that answer was written without the result. */
 export function parseReact(text: string): ReactStep {
   const [lead, ...answered] = text.split(/final answer:/i);
   const action = lead.search(/action:[^{]{0,200}\{|\{\s*"action"/i);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-export const MAX_NESTING = 32;
+const MAX_NESTING = 32;
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -11,7 +11,10 @@ function nestsDeeperThan(value: unknown, levels: number): boolean {
   return levels === 0 || Object.values(value).some((part) => nestsDeeperThan(part, levels - 1));
 }
 
-/** Parses JSON from a file or a model, which later code may then walk without overflowing. */
+/**
+ * Parses JSON from a file or a model. Deep nesting is refused, as it would overflow the stack
+ * later.
+ */
 export function parseBounded(json: string): unknown {
   const value = JSON.parse(json);
   if (nestsDeeperThan(value, MAX_NESTING)) {

@@ -43,7 +43,10 @@ const messageSchema = z.discriminatedUnion("role", [
 
 export const messagesSchema = z.array(messageSchema).min(1).max(MAX_MESSAGES);
 
-/** Most templates have room for one system turn, and match results to calls by their order. */
+/**
+ * Joins the leading system turns and puts results in the order of their calls, as templates need. A
+ * call without its result, or a result without its call, is refused.
+ */
 export function forTemplate(messages: Message[]): Message[] {
   const start = messages.findIndex(({ role }) => role !== "system");
   if (start < 0) throw invalid("messages", "There are only instructions. Add a user's message.");

@@ -11,7 +11,7 @@ export interface ParsedReply {
   malformed?: string;
 }
 
-/** How a model writes its calls. Its template does the writing; this does the reading. */
+/** How to read a model's calls. Writing them is the job of its chat template. */
 export interface CallFormat {
   name: "hermes" | "llama" | "mistral" | "xml";
   /** The text that begins a call, whose probability is the chance of one. */
@@ -22,36 +22,36 @@ export interface CallFormat {
   endOfCall?: string;
   /** What follows the opener in a call of this tool, up to its arguments. */
   lead(name: string): string;
-  /** Never throws: what can't be read is `malformed`. `tools` are those on offer. */
+  /** Never throws: a call that can't be read sets `malformed`. `tools` are those in the prompt. */
   parse(text: string, tools: ToolSpec[]): ParsedReply;
   /** The tool that an unfinished reply has begun to call, once its name is whole. */
   nameOfOpenCall(text: string): string | undefined;
-  /** As much of an unfinished reply as is sure to come before any call. */
+  /** The part of an unfinished reply that is certainly not a call, and so is safe to show. */
   proseSoFar(text: string): string;
 }
 
 /** A call, or why it is malformed. */
-export type Reading = ToolCall | string;
+export type CallOrFault = ToolCall | string;
 
 export const OPENER = "<tool_call>";
 export const CLOSER = "</tool_call>";
 export const NEVER_CLOSED = "the call is never closed";
 
-export function replyOfReadings(content: string, readings: Reading[]): ParsedReply {
-  const calls = readings.filter((reading) => typeof reading !== "string");
-  const malformed = readings.find((reading) => typeof reading === "string");
+export function parsedReply(content: string, parsed: CallOrFault[]): ParsedReply {
+  const calls = parsed.filter((call) => typeof call !== "string");
+  const malformed = parsed.find((call) => typeof call === "string");
   return { content: content.trim(), calls, ...malformed && { malformed } };
 }
 
 /** `field` is where the format keeps the arguments. */
-export function readCall(value: unknown, field = "arguments"): Reading {
+export function readCall(value: unknown, field = "arguments"): CallOrFault {
   if (!isRecord(value) || typeof value.name !== "string" || !isRecord(value[field])) {
     return `the call needs a "name" and an object of "${field}"`;
   }
   return { type: "function", function: { name: value.name, arguments: value[field] } };
 }
 
-export function readJson(json: string, read: (value: unknown) => Reading[]): Reading[] {
+export function readJson(json: string, read: (value: unknown) => CallOrFault[]): CallOrFault[] {
   try {
     return read(parseBounded(json));
   } catch (error) {
@@ -59,7 +59,7 @@ export function readJson(json: string, read: (value: unknown) => Reading[]): Rea
   }
 }
 
-/** The text before `marker`, less an end that may yet become it. */
+/** The text before `marker`. A partial marker at the end is cut too, as the rest may yet come. */
 export function textBefore(text: string, marker: string): string {
   const found = text.indexOf(marker);
   if (found >= 0) return text.slice(0, found);
@@ -69,16 +69,16 @@ export function textBefore(text: string, marker: string): string {
 }
 
 /** Reads each `<tool_call>` block's inside with `read`. */
-export function parseBlocks(text: string, read: (inside: string) => Reading[]): ParsedReply {
+export function parseBlocks(text: string, read: (inside: string) => CallOrFault[]): ParsedReply {
   const [lead, ...opened] = text.split(OPENER);
   let content = lead;
-  const readings = opened.flatMap((piece) => {
+  const parsed = opened.flatMap((piece) => {
     const end = piece.indexOf(CLOSER);
     if (end < 0) return [NEVER_CLOSED];
     content += piece.slice(end + CLOSER.length);
     return read(piece.slice(0, end));
   });
-  return replyOfReadings(content, readings);
+  return parsedReply(content, parsed);
 }
 
 /** Reads a reply in the Hermes format. */

@@ -1,4 +1,4 @@
-/** Where what a model learns from a trace is not quite what the trace says. */
+/** Warnings for traces that the template changes, so that the model learns something different. */
 import { numbersIn } from "../base/json.ts";
 import { callsOf, type Message, type ToolCall, type Trace } from "../traces/trace.ts";
 import type { ChatTokenizer } from "./tokenizer.ts";
@@ -25,7 +25,7 @@ export interface WrittenReply {
   text: string;
 }
 
-const spelt = (calls: ToolCall[]): string =>
+const callsAsJson = (calls: ToolCall[]): string =>
   JSON.stringify(calls.map(({ function: call }) => [call.name, call.arguments]));
 
 export function caveatsOf(
@@ -46,7 +46,7 @@ export function caveatsOf(
     callsUnlearned: parallel.includes(messages.at(-1)!),
     misread: replies.some(({ message, text }) => {
       const { calls, malformed } = tokenizer.format.parse(text, tools);
-      return malformed || spelt(calls) !== tokenizer.escape(spelt(callsOf(message)));
+      return malformed || callsAsJson(calls) !== tokenizer.escape(callsAsJson(callsOf(message)));
     }),
   };
   return (Object.keys(applies) as Caveat[]).filter((caveat) => applies[caveat]);

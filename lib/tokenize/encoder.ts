@@ -13,14 +13,14 @@ export const addedTokenSchema = z.looseObject({
 type AddedToken = z.output<typeof addedTokenSchema>;
 type Encode = (text: string) => number[];
 
-/** Whether the text on each side of a token has the same ids whatever is on the other. */
-export function startsAfresh({ special, lstrip, single_word, normalized }: AddedToken): boolean {
+/** Whether text can be split at this token and encoded in parts, without changing its ids. */
+export function isSplitPoint({ special, lstrip, single_word, normalized }: AddedToken): boolean {
   return special && !lstrip && !single_word && !normalized;
 }
 
 /**
- * The library's cache of words deletes and adds a key at each hit, which V8 makes slower the larger
- * the map is. That was a fifth of all tokenizing, so it gets another.
+ * Replaces the library's word cache, which took a fifth of all tokenizing time. It deletes and adds
+ * a key at each hit, and V8 does that slowly in a large map.
  */
 export function replaceWordCache({ _tokenizer }: PreTrainedTokenizer): void {
   const words = new LRUCache({ max: CACHED_WORDS });
@@ -33,7 +33,7 @@ export function replaceWordCache({ _tokenizer }: PreTrainedTokenizer): void {
  * those of the whole text, since a tokenizer itself cuts at special tokens before anything else.
  */
 export function cachingEncoder(encode: Encode, added: AddedToken[]): Encode {
-  const cuts = new Set(added.filter(startsAfresh).map((token) => token.content));
+  const cuts = new Set(added.filter(isSplitPoint).map((token) => token.content));
   if (!cuts.size) return encode;
   const longestFirst = added.map((token) => token.content).sort((a, b) => b.length - a.length);
   const anyAdded = new RegExp(longestFirst.map((text) => RegExp.escape(text)).join("|"), "g");

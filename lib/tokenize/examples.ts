@@ -24,7 +24,9 @@ export function replyOf({ ids, weights }: Example): number[] {
   return ids.slice(-weights.length);
 }
 
-/** All of a plain text is learned, but for the first token, which nothing comes before. */
+/**
+ * Every token of a plain text is learned except the first, which has no context to predict it from.
+ */
 function textExample(tokenizer: ChatTokenizer, trace: string, text: string): Example {
   const ids = [...tokenizer.encodeDocument(tokenizer.escape(text)), tokenizer.endToken.id];
   return { trace, ids, weights: ids.slice(1).map(() => 1) };
@@ -34,7 +36,9 @@ interface Turn extends WrittenReply {
   prompt: string;
 }
 
-/** What the template writes for `reply` after `context`, unless it then rewrites the context. */
+/**
+ * The text that the template writes for `reply`; undefined if adding it changes the text before it.
+ */
 function textAfter(
   tokenizer: ChatTokenizer,
   context: Message[],
@@ -50,7 +54,8 @@ function textAfter(
 function turnsOf(tokenizer: ChatTokenizer, { tools, ...trace }: Trace): Turn[] {
   if (trace.text !== undefined) return [];
   const messages = tokenizer.fit(trace.messages);
-  // A reply is rendered right after the first question, where there is no earlier turn to rewrite.
+  // To get a reply's text, it is rendered straight after the first question, where the template has
+  // no earlier reply to rewrite.
   const opening = messages.slice(0, messages.findIndex(({ role }) => role === "user") + 1);
   const firstPrompt = tokenizer.render(opening, tools, { open: true });
   return messages.flatMap((message, turn) => {
@@ -99,7 +104,9 @@ export interface Tokenized {
   examples: Example[];
   /** The ids of the traces that fit. */
   kept: string[];
-  /** A trace over the limit is dropped whole: cut, it could teach half a call, or nothing. */
+  /**
+   * Traces over the length limit. They are dropped, since a truncated one could teach half a call.
+   */
   dropped: { id: string; tokens: number }[];
   /** Traces with text that spells a control token. */
   escaped: string[];

@@ -38,7 +38,7 @@ const OPERATIONS: Record<string, (operands: unknown[], options: DumpOptions) => 
   lstrip: stripper("left"),
   rstrip: stripper("right"),
   iterable: ([value]) => value !== null && !["number", "boolean"].includes(typeof value),
-  // A list or a missing value is a key that finds nothing, where the library would throw.
+  // In Python, indexing by a list or a missing value finds nothing. The library would throw.
   key: ([key]) => typeof key === "string" || typeof key === "number" ? key : "\0",
   "~": ([left, right]) => str(left) + str(right),
   "==": ([left, right]) => isDeepStrictEqual(left, right),
@@ -47,7 +47,7 @@ const OPERATIONS: Record<string, (operands: unknown[], options: DumpOptions) => 
 const FILTERS = ["tojson", "string", "length", "trim"];
 const METHODS = ["strip", "lstrip", "rstrip"];
 
-/** Under names with a space, which no template can set. */
+/** The names have a space in them, so that no variable of a template can shadow them. */
 const GLOBALS = Object.fromEntries(
   Object.entries(OPERATIONS).map(([name, operation]) => [
     `python ${name}`,
@@ -61,7 +61,10 @@ const NODE_CLASS = Object.getPrototypeOf(new Template("").parsed);
 const make = (type: string, fields: Node): Node =>
   Object.assign(Object.create(NODE_CLASS), { type }, fields);
 
-/** The operands go in a list, as a bare None would arrive looking like a missing value. */
+/**
+ * A call of one of OPERATIONS. Operands go in a list, since the library passes a bare None as
+ * undefined.
+ */
 function call(name: string, args: Node[]): Node {
   const named = args.filter(({ type }) => type === "KeywordArgumentExpression");
   const operands = make("ArrayLiteral", { value: args.filter((arg) => !named.includes(arg)) });

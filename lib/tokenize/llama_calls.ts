@@ -2,12 +2,12 @@ import { firstJsonEnd, isRecord } from "../base/json.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import {
   type CallFormat,
+  type CallOrFault,
   NEVER_CLOSED,
   type ParsedReply,
+  parsedReply,
   readCall,
-  type Reading,
   readJson,
-  replyOfReadings,
   textBefore,
 } from "./call_format.ts";
 
@@ -15,7 +15,9 @@ import {
 const TAG = "<|python_tag|>";
 const CALL_START = /^\s*\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"name"\s*:\s*(?:"([^"]*)")?/;
 
-/** With no tag, JSON is a call only at the start: later on, it is something that is quoted. */
+/**
+ * Without the tag, JSON is a call only at the start of a reply. Later on, it is part of the answer.
+ */
 function proseAndCalls(text: string): [string, string | undefined] {
   if (CALL_START.test(text)) return ["", text.replaceAll(TAG, "")];
   const [prose, ...tagged] = text.split(TAG);
@@ -31,22 +33,22 @@ function isData(value: unknown, tools: ToolSpec[]): boolean {
 function parse(text: string, tools: ToolSpec[]): ParsedReply {
   const tagged = text.includes(TAG);
   const [prose, calls] = proseAndCalls(text);
-  if (calls === undefined || !(tools.length || tagged)) return replyOfReadings(text, []);
-  const readings: Reading[] = [];
+  if (calls === undefined || !(tools.length || tagged)) return parsedReply(text, []);
+  const parsed: CallOrFault[] = [];
   let rest = calls;
   do {
     const end = firstJsonEnd(rest);
-    if (end === undefined) return replyOfReadings(prose, [...readings, NEVER_CLOSED]);
-    readings.push(...readJson(rest.slice(0, end), (value) => {
-      if (!tagged && !readings.length && isData(value, tools)) return [];
+    if (end === undefined) return parsedReply(prose, [...parsed, NEVER_CLOSED]);
+    parsed.push(...readJson(rest.slice(0, end), (value) => {
+      if (!tagged && !parsed.length && isData(value, tools)) return [];
       return [
         readCall(value, isRecord(value) && "arguments" in value ? "arguments" : "parameters"),
       ];
     }));
-    if (!readings.length) return replyOfReadings(text, []);
+    if (!parsed.length) return parsedReply(text, []);
     rest = rest.slice(end).replace(/^[\s;,]+/, "");
   } while (rest.startsWith("{"));
-  return replyOfReadings(prose + rest, readings);
+  return parsedReply(prose + rest, parsed);
 }
 
 /** Llama 3.1 and later: the reply is `{"name": …, "parameters": {…}}`, with nothing around it. */

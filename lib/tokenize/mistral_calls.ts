@@ -1,18 +1,18 @@
 import { firstJsonEnd, isRecord } from "../base/json.ts";
 import {
   type CallFormat,
+  type CallOrFault,
   NEVER_CLOSED,
   type ParsedReply,
+  parsedReply,
   readCall,
-  type Reading,
   readJson,
-  replyOfReadings,
   textBefore,
 } from "./call_format.ts";
 
 const OPENER = "[TOOL_CALLS]";
 
-function readList(list: unknown): Reading[] {
+function readList(list: unknown): CallOrFault[] {
   if (!Array.isArray(list) || !list.length) return [`a list of calls must follow ${OPENER}`];
   return list.map((value: unknown) => {
     const call = readCall(value);
@@ -24,13 +24,13 @@ function readList(list: unknown): Reading[] {
 function parse(text: string): ParsedReply {
   const [lead, ...opened] = text.split(OPENER);
   let content = lead;
-  const readings = opened.flatMap((piece) => {
+  const parsed = opened.flatMap((piece) => {
     const end = firstJsonEnd(piece);
     if (end === undefined) return [NEVER_CLOSED];
     content += piece.slice(end);
     return readJson(piece.slice(0, end), readList);
   });
-  return replyOfReadings(content, readings);
+  return parsedReply(content, parsed);
 }
 
 /** `[TOOL_CALLS][{"name": …, "arguments": {…}, "id": …}, …]` */

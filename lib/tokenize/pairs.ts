@@ -11,7 +11,10 @@ import {
 } from "./examples.ts";
 import type { ChatTokenizer } from "./tokenizer.ts";
 
-/** A broken call keeps its markup, or it would not be what the model wrote. Other text stays text. */
+/**
+ * The ids of a malformed reply as the model wrote it. Call markers stay as they are, and other
+ * control tokens are escaped.
+ */
 function verbatimIds(tokenizer: ChatTokenizer, { prompt, tools, rejected }: Pair): number[] {
   const { opener, markers } = tokenizer.format;
   const markup = new RegExp(`(${[opener, ...markers].map(RegExp.escape).join("|")})`);

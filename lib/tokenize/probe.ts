@@ -21,7 +21,8 @@ const MARKERS = {
   "result": "MarkResult",
 };
 
-// The call names neither this tool nor its parameter, or the list would hide a dropped call.
+// The probe's call uses other names than this tool. Otherwise they would appear in the tool list,
+// and hide that a template drops the call.
 const TOOLS: ToolSpec[] = [{
   type: "function",
   function: {

@@ -7,7 +7,7 @@ const SHORT_ESCAPES: Record<string, string> = { "\n": "n", "\r": "r", "\t": "t",
 
 const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, "0");
 
-/** A whole number is taken for an int: parsing has left no sign that it was a float. */
+/** A whole number is written as an int, since JavaScript does not keep 1.0 apart from 1. */
 function numberText(value: number): string {
   if (!value || Math.abs(value) >= 1e-4) return String(value);
   return value.toExponential().replace(/e-(\d)$/, "e-0$1");

@@ -18,7 +18,10 @@ export interface ChatTemplate {
 const NO_THINKING =
   "{%- if enable_thinking is not defined -%}{%- set enable_thinking = false -%}{%- endif -%}";
 
-/** Writes the date and "no thinking" into the template, so every runtime builds our prompt. */
+/**
+ * Fixes the date and turns thinking off inside the template, so that any program that loads the
+ * model builds the same prompt.
+ */
 function pinned(template: string, today: string): string {
   const date = Temporal.PlainDate.from(today);
   const [year, month, day] = today.split("-");

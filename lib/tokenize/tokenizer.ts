@@ -8,13 +8,16 @@ import type { Project } from "../config/project.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
 import { type CallFormat, HERMES } from "./call_format.ts";
-import { addedTokenSchema, cachingEncoder, replaceWordCache, startsAfresh } from "./encoder.ts";
+import { addedTokenSchema, cachingEncoder, isSplitPoint, replaceWordCache } from "./encoder.ts";
 import { type CompiledTemplate, compileTemplate } from "./jinja.ts";
 import type { Render } from "./probe.ts";
 import { type ChatTemplate, chooseTemplate } from "./template.ts";
 import { fitTurns } from "./turns.ts";
 
-/** For templates that print the date. The clock would give every day's job a new name. */
+/**
+ * For templates that print the date. With the real date, the tokens, and so a job's name, would
+ * change every day.
+ */
 const DEFAULT_TEMPLATE_DATE = "2026-01-01";
 const ZERO_WIDTH_SPACE = "\u200b";
 
@@ -83,7 +86,7 @@ export class ChatTokenizer {
     this.#tokenizer = tokenizer;
     this.#files = files;
     replaceWordCache(tokenizer);
-    this.#cuts = files.vocabulary.added_tokens.filter(startsAfresh).map((token) => token.content);
+    this.#cuts = files.vocabulary.added_tokens.filter(isSplitPoint).map((token) => token.content);
     this.#encode = cachingEncoder(
       (text) => tokenizer.encode(text, { add_special_tokens: false }),
       files.vocabulary.added_tokens,
@@ -111,7 +114,8 @@ export class ChatTokenizer {
     const [first] = tokenizer.encode("a");
     this.documentStart = first === tokenizer.bos_token_id ? [first] : [];
     this.#anyPrompt = this.render(exchange.slice(0, 1), [], { open: true });
-    // Cut from a call, since the opener's last token may take in what follows, as `>\n` does.
+    // The opener's ids are taken from a whole call, since its last token may merge with the text
+    // after it, as in `>\n`.
     const call = this.startOfCall("a");
     const spells = (end: number) => this.decode(call.slice(0, end)).includes(this.format.opener);
     const last = call.findIndex((_, at) => spells(at + 1));
@@ -159,7 +163,7 @@ export class ChatTokenizer {
     return this.#encode(text);
   }
 
-  /** The ids of raw text, after a start token unless it was written by hand. */
+  /** The ids of raw text, with a start token first unless the text already has one. */
   encodeDocument(text: string): number[] {
     const ids = this.encode(text);
     return ids[0] === this.documentStart[0] ? ids : [...this.documentStart, ...ids];
@@ -194,8 +198,8 @@ export class ChatTokenizer {
   ): string {
     const render = this.#renderWith(original ? this.template.original : this.template.source);
     // Given an empty list, Llama and Mistral would still tell the model to call from it.
-    const offered = tools.length || this.template.quirks.needsToolList ? this.escape(tools) : null;
-    return render(this.escape(this.fit(messages)), offered, open);
+    const listed = tools.length || this.template.quirks.needsToolList ? this.escape(tools) : null;
+    return render(this.escape(this.fit(messages)), listed, open);
   }
 
   /** The ids that chat sends to get the next reply. */
@@ -221,7 +225,8 @@ export class ChatTokenizer {
     const { chat_template: _, ...settings } = this.#files.settings;
     await writeText(join(folder, "tokenizer.json"), JSON.stringify(this.#files.vocabulary));
     await writeText(join(folder, "chat_template.jinja"), this.template.source);
-    // A model's own class may rebuild the pre-tokenizer, and so give ids that we never trained on.
+    // A model's own tokenizer class may rebuild the pre-tokenizer, and give other ids than those
+    // that it was trained on.
     await writeJson(join(folder, "tokenizer_config.json"), {
       ...settings,
       tokenizer_class: "PreTrainedTokenizerFast",

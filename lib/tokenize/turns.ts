@@ -1,7 +1,7 @@
 import { callIdAssigner, pairResults } from "../traces/pairing.ts";
 import type { Message } from "../traces/trace.ts";
 
-/** What a template demands of a conversation, and what it leaves out. Found by probing. */
+/** What a template needs in a conversation, and what it leaves out. probe.ts finds these. */
 export interface TemplateQuirks {
   needsCallIds: boolean;
   oneCallATurn: boolean;

@@ -1,6 +1,6 @@
 import { isRecord, jsonTypeOf, parseBounded } from "../base/json.ts";
 import type { ToolSpec } from "../traces/trace.ts";
-import { type CallFormat, HERMES, OPENER, parseBlocks, type Reading } from "./call_format.ts";
+import { type CallFormat, type CallOrFault, HERMES, OPENER, parseBlocks } from "./call_format.ts";
 
 const FUNCTION = /^<function=([^>\n]+)>(.*)<\/function>$/s;
 // The line breaks next to the tags are the template's. Any others belong to the value.
@@ -35,7 +35,7 @@ function valueOf(text: string, types: string[]): unknown {
   }
 }
 
-function readFunction(inside: string, tools: ToolSpec[]): Reading {
+function readFunction(inside: string, tools: ToolSpec[]): CallOrFault {
   const [, name, body] = inside.trim().match(FUNCTION) ?? [];
   if (!name) return "the call needs a <function=NAME>…</function> block";
   const found = [...body.matchAll(PARAMETER)];

@@ -17,7 +17,7 @@ import { annotatedView } from "./view.ts";
 
 export const ANNOTATOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct";
 export const MAX_TEXT_LENGTH = 20_000;
-/** Beside the likeliest place, a local model gets a call at any that is more likely than this. */
+/** A local model gets a call at the likeliest place, and at any other with a chance above this. */
 const FURTHER_CALL_CHANCE = 0.5;
 
 export interface AnnotateOptions extends RunOptions {
@@ -63,7 +63,10 @@ export function piecesOf(text: string): string[] {
   );
 }
 
-/** A copy of the text would take a pass for each token. A local model is only asked where, and what. */
+/**
+ * A hosted model copies the text and adds calls. For a local model that would take a pass for each
+ * token, so the places are scored and it writes only each call's input.
+ */
 async function propose(model: Model, task: Task, text: string, signal: AbortSignal) {
   if (!(model instanceof LocalModel)) return copyWithCalls(model, task, text, signal);
   const places = (await openings(model, task, text))

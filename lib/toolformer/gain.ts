@@ -11,7 +11,7 @@ export interface CallLosses {
   noCall: number;
   noResult: number;
   withResult: number;
-  /** The lesser of the first two, less the third. */
+  /** min(noCall, noResult) - withResult */
   gain: number;
 }
 

@@ -1,18 +1,18 @@
 /** Calls written into text: `[Tool(input)]`, and once run, `[Tool(input) -> result]`. */
 
-export const MAX_INPUT_LENGTH = 500;
+const MAX_INPUT_LENGTH = 500;
 
 export interface InlineCall {
   name: string;
   input: string;
-  /** Where it stands in the text without calls: just after a word. */
+  /** Its offset in the text without calls, which is the end of a word. */
   at: number;
   /** What the tool gave, or "Error: …". */
   result?: string;
 }
 
 export interface ParsedText {
-  /** The text less its calls. */
+  /** The text without its calls. */
   text: string;
   calls: InlineCall[];
   /** A call that is opened and never closed. It runs to the end of its line. */
@@ -31,8 +31,9 @@ function isBalanced(input: string): boolean {
 }
 
 /**
- * Reads what follows `[Tool(`. The call ends at the first `)]` that is in no bracket or quote of
- * its input, or, since a 5" nail is no quotation, at the first of all. Undefined if there is none.
+ * Reads what follows `[Tool(`, or returns undefined if the call never ends. It ends at the first
+ * `)]` outside the brackets and quotes of its input. If those never balance, as in `5" nail`, it
+ * ends at the first `)]`.
  */
 export function readCall(rest: string) {
   const [line] = rest.slice(0, 4 * MAX_INPUT_LENGTH).split("\n", 1);

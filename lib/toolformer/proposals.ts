@@ -39,8 +39,10 @@ export function taskPrompt({ name, description, examples }: Task, text: string):
   ];
 }
 
-/** The ids of the prompt, with the reply's copy of the text begun as far as any place. */
-function copier(model: LocalModel, task: Task, text: string) {
+/**
+ * Makes a function that gives the ids of the prompt, then of the text up to `at`, then of `more`.
+ */
+function promptWithCopy(model: LocalModel, task: Task, text: string) {
   const { tokenizer } = model;
   const messages = taskPrompt(task, text);
   const [ids, prompt] = [
@@ -51,12 +53,12 @@ function copier(model: LocalModel, task: Task, text: string) {
     ids.concat(tokenizer.encodeAfter(prompt, tokenizer.escape(text.slice(0, at)) + more));
 }
 
-/** Every place in the text, likeliest first. The copy is shared, so this is about one pass. */
+/** Every place for a call, likeliest first. They share a prefix, so this costs about one pass. */
 export async function openings(model: LocalModel, task: Task, text: string): Promise<Opening[]> {
   if (text.length > MAX_PIECE_LENGTH) {
     throw new TooltutorError(`The text is over ${MAX_PIECE_LENGTH} characters. Give less at once.`);
   }
-  const copied = copier(model, task, text);
+  const copied = promptWithCopy(model, task, text);
   const marker = model.tokenizer.encodeAfter("word", MARKER);
   const found = await Promise.all(
     wordEnds(text).map(async (at) => {
@@ -74,8 +76,9 @@ export async function finishCalls(
   places: { at: number; random?: () => number }[],
   signal?: AbortSignal,
 ): Promise<Proposed> {
-  const copied = copier(model, task, text);
-  // A lone "(" would be a token that the examples, with their "()]", never showed.
+  const copied = promptWithCopy(model, task, text);
+  // The model writes the "(" itself. In the examples it may be part of a longer token, such as
+  // "()]".
   const opener = MARKER + task.name;
   const callIn = (reply: string) => reply.startsWith("(") ? readCall(reply.slice(1)) : undefined;
   const stopWhen = (reply: string) => !reply.startsWith("(") || Boolean(callIn(reply)?.isBalanced);
@@ -97,7 +100,10 @@ export async function finishCalls(
   };
 }
 
-/** Lets the model write its own copy, then moves the calls from that to the text itself. */
+/**
+ * Has the model copy the text with calls in it. The copy may differ, so each call is then moved to
+ * the closest place in the original.
+ */
 export async function copyWithCalls(
   model: Model,
   task: Task,
@@ -107,11 +113,11 @@ export async function copyWithCalls(
   const maxNewTokens = text.length + 4 * MAX_CALL_TOKENS;
   const reply = await model.chat(taskPrompt(task, text), { maxNewTokens, signal });
   const copy = parseInline(reply.content);
-  const misfit = (inCopy: number) => (at: number) =>
+  const editDistance = (inCopy: number) => (at: number) =>
     distance(copy.text.slice(0, inCopy), text.slice(0, at)) +
     distance(copy.text.slice(inCopy), text.slice(at));
   const calls = copy.calls
-    .map(({ name, input, at }) => ({ name, input, at: least(wordEnds(text), misfit(at))! }));
+    .map(({ name, input, at }) => ({ name, input, at: least(wordEnds(text), editDistance(at))! }));
   const problems = copy.unclosed.map(neverClosed);
   if (reply.refusal) problems.push(`The model refused: ${reply.refusal}`);
   else if (reply.finish === "length") problems.push("The model's copy was cut off.");

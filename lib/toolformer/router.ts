@@ -40,7 +40,7 @@ async function askedForName(model: Model, choices: Choice[], text: string, signa
   );
   const reply = await model.chat([
     { role: "system", content: `Say which tool can check the text. Give its name only.\n${menu}` },
-    // In order, the model would only carry on the last run of one name.
+    // Unshuffled, the model would just repeat the name of the last examples.
     ...shuffled(shots, (shot) => shot.text, 0).flatMap(({ name, text }): Message[] => [
       { role: "user", content: text },
       { role: "assistant", content: name },
@@ -51,10 +51,10 @@ async function askedForName(model: Model, choices: Choice[], text: string, signa
 }
 
 /**
- * The choice whose examples make the text least surprising. Asked for a name, a small model gives
- * its favourite whatever the text.
+ * The choice whose examples make the text most likely. A small model is not asked for a name, since
+ * it gives the same one whatever the text.
  */
-async function likeliestSource(model: LocalModel, choices: Choice[], text: string) {
+async function likeliestChoice(model: LocalModel, choices: Choice[], text: string) {
   const { tokenizer } = model;
   const scores = await Promise.all(choices.map(({ description, texts }) => {
     const ask: Message = { role: "user", content: `Write a sentence with ${description}.` };
@@ -79,7 +79,7 @@ export async function route(
     NEEDS_NO_TASK,
   ];
   const said = model instanceof LocalModel
-    ? await likeliestSource(model, choices, text)
+    ? await likeliestChoice(model, choices, text)
     : await askedForName(model, choices, text, signal);
   const word = said.match(/\w+/)?.[0];
   const chosen = choices.find(({ name }) => name === word) ??

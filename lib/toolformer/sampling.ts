@@ -58,7 +58,7 @@ export class SampledCalls extends Viewable {
     super();
   }
 
-  /** The texts that kept a call, with those calls alone. */
+  /** The texts that kept a call, without their other calls. */
   #kept(): Pick<SampledText, "text" | "calls">[] {
     return this.texts
       .map(({ text, calls }) => ({ text, calls: calls.filter((c) => c.verdict === "kept") }))

@@ -22,10 +22,11 @@ export function passagesOf(text: string, url: string, title = parse(url).name): 
   for (const block of spaced.split(/\n\s*\n/)) {
     const paragraph = block.trim().replace(/\s+/g, " ");
     const heading = paragraph.match(/^#{1,6} (.*)/);
-    if (heading) title = heading[1];
-    else {for (const [snippet] of paragraph.matchAll(PASSAGE)) {
-        passages.push({ title, url, snippet });
-      }}
+    if (heading) {
+      title = heading[1];
+      continue;
+    }
+    for (const [snippet] of paragraph.matchAll(PASSAGE)) passages.push({ title, url, snippet });
   }
   return passages;
 }

@@ -1,7 +1,8 @@
-/** JSON that JavaScript reads as something that it won't write back the same way. */
+/** Finds what `JSON.parse` changes (1.0, huge integers, the order of keys), to warn of it. */
 import { parseBounded } from "../base/json.ts";
 
-// Kept beside the parsed lists and objects, as only later is it known which are a call's arguments.
+// Changes are recorded for every list and object, because the parser does not know which of them
+// are the arguments of a call.
 const changes = new WeakMap<object, string[]>();
 
 const SUSPECT = /\d\.0+(?!\d)|\d[eE][-+]?\d|\d{16}|"\d+"\s*:/;
@@ -53,7 +54,7 @@ export function parseWatched(json: string): unknown {
   return value;
 }
 
-/** What differs from the text in this part of a value from `parseWatched`. */
+/** What parsing changed inside `value`, which is any part of a result of `parseWatched`. */
 export function changesIn(value: unknown): string[] {
   if (typeof value !== "object" || value === null) return [];
   return [...changes.get(value) ?? [], ...Object.values(value).flatMap(changesIn)];

@@ -13,7 +13,7 @@ function argumentSchema({ function: { parameters } }: ToolSpec): z.ZodType {
   return compiled.get(key)!;
 }
 
-/** Why the tools on offer would refuse a call, or undefined if it is valid. */
+/** Why a call does not fit any of these tools, or undefined if it is valid. */
 export function callFault({ function: call }: ToolCall, tools: ToolSpec[]): string | undefined {
   const tool = tools.find((spec) => spec.function.name === call.name);
   if (!tool) {
@@ -28,7 +28,7 @@ export function callFault({ function: call }: ToolCall, tools: ToolSpec[]): stri
   }
 }
 
-/** What would make a well-formed trace teach the wrong thing. */
+/** Faults that the schema misses: turns out of order, empty turns and invalid calls. */
 export function traceFaults({ messages, tools, text }: Trace): string[] {
   if (text !== undefined) return text.trim() ? [] : ["the text is empty; write it or drop the row"];
   const faults: string[] = [];

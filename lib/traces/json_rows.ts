@@ -11,7 +11,9 @@ export interface Span {
   text: string;
 }
 
-/** Values that stand side by side, not yet parsed: each is held to the limits by itself. */
+/**
+ * The text of each value in a sequence. They are parsed later, so that limits apply to each row.
+ */
 export function valuesIn(json: string): Span[] | undefined {
   const spans: Span[] = [];
   const next = /[^\s,:]/g;
@@ -26,7 +28,7 @@ export function valuesIn(json: string): Span[] | undefined {
 
 const partsOf = (container: string) => valuesIn(container.slice(1, -1)) ?? [];
 
-/** The items of a list, which may stand under a key such as "data". */
+/** The items of a list, which may be under a key such as "data". */
 function itemsOf(json: string): Span[] | undefined {
   if (json[0] === "[") return partsOf(json);
   const parts = partsOf(json);
@@ -35,7 +37,7 @@ function itemsOf(json: string): Span[] | undefined {
   return list && list[0] === "[" ? partsOf(list) : undefined;
 }
 
-/** Counts the lines up to each of a rising series of offsets. */
+/** Makes a function from an offset to its line number. Call it with rising offsets only. */
 export function lineCounter(text: string): (offset: number) => number {
   let line = 1;
   let at = 0;
@@ -55,7 +57,8 @@ export function jsonRows(source: string, json: string): SourceRow[] {
     return values.map(({ start, text }) => jsonRow(`line ${lineAt(start)}`, text, ONE_A_LINE));
   }
   const opening = json.search(/\S/);
-  // A bracket on a line of its own, with no row before it: line by line, every line would be a fault.
+  // Broken JSON that is indented or is one list gets one error. Read line by line, every line would
+  // be a fault.
   const indented = /^[^[{]*[[{][ \t]*\n/.test(json);
   if (indented || (/^\s*\[\s*\{/.test(json) && !jsonEnd(json, opening))) {
     throw new TooltutorError(

@@ -1,7 +1,7 @@
 import { parseWatched } from "./changed_values.ts";
 import { valuesIn } from "./json_rows.ts";
 
-// A string may be left open, so that no quote is scanned from twice.
+// The closing quote is optional. Otherwise an unclosed string would make the scan quadratic.
 const TOKEN = /(["'])((?:(?!\1)[^\\]|\\[^])*)(\1?)|\b(?:True|False|None)\b|,\s*[\]})]|[()]/g;
 const ESCAPE = /\\(?:x(\p{AHex}{2})|u(\p{AHex}{4})|U(\p{AHex}{8})|([^]))/gu;
 const WORDS: Record<string, string> = {
@@ -38,7 +38,7 @@ export function parseLiteral(text: string): unknown {
   }
 }
 
-/** The value that a text spells, or undefined if it spells none. */
+/** As `parseLiteral`, but undefined if the text is not a value. */
 export function literalIn(text: string): unknown {
   try {
     return parseLiteral(text);
@@ -47,7 +47,7 @@ export function literalIn(text: string): unknown {
   }
 }
 
-/** The items of a list, or values that stand side by side; undefined if the text is neither. */
+/** The items of a list, or of a sequence of values; undefined if the text is neither. */
 export function literalsIn(text: string): unknown[] | undefined {
   const whole = literalIn(text);
   if (whole !== undefined) return [whole].flat();

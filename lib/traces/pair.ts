@@ -9,7 +9,7 @@ export interface RejectedTurn extends AssistantTurn {
   cut_off?: boolean;
 }
 
-/** Two replies at one moment of a conversation, of which the chosen one is better. */
+/** Two replies to one prompt, of which the chosen one is better. */
 export interface Pair {
   id: string;
   prompt: Message[];
@@ -25,7 +25,7 @@ export function traceOfPair(pair: Pair, reply: Message = pair.chosen): Trace {
   return { id, messages: [...prompt, reply], tools, metadata };
 }
 
-/** As a file holds it, which is TRL's conversational shape. */
+/** The pair as a row of a file, in TRL's conversational format. */
 export function pairRow(pair: Pair): { id: string } & Record<string, unknown> {
   return { ...pair, chosen: [pair.chosen], rejected: [pair.rejected] };
 }

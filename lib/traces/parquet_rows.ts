@@ -1,14 +1,15 @@
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { jsonRow, MAX_FILE_BYTES, type SourceRow } from "./row.ts";
 
-/** A cell of Parquet's JSON type. Its nulls are the writer's own. */
+/** A cell of Parquet's JSON type. Its nulls were written on purpose, so they are kept. */
 class JsonCell {
   constructor(readonly json: string) {}
 }
 
 /**
- * A struct column has every key that any row uses, null in the others. Those can't be told from a
- * null that was meant, so all go. Going through text gives a row the limits and checks of JSON.
+ * Writes a row as JSON text, so that it gets the same limits and checks as any other. Parquet gives
+ * every row of a struct column all the keys that any row uses, filled with null. Those can't be
+ * told from a real null, so all null keys are dropped.
  */
 function jsonOf(value: unknown, onNull: () => void, inArguments = false): string {
   if (value instanceof JsonCell) return value.json;

@@ -73,7 +73,10 @@ function textRows(name: string, text: string): SourceRow[] {
   return header && rows[0].place === `line ${header.line + 1}` ? rows.slice(1) : rows;
 }
 
-/** The row's own keys, then those under `metadata`, which a table holds as text or as columns. */
+/**
+ * Splits a row's fields into top-level ones and those under `metadata`. A table may hold the latter
+ * as text in one column, or in columns named `metadata.KEY`.
+ */
 function fieldsOf(raw: Raw): { own: [string, unknown][]; nested: [string, unknown][] } {
   const own: [string, unknown][] = [];
   let nested: [string, unknown][] = [];
@@ -123,7 +126,7 @@ function questionOf(raw: Raw, place: string, questionKeys: string[], log: RowLog
   };
 }
 
-/** A misspelt label would otherwise leave every row unlabelled without a word. */
+/** Warns of a misspelt label column, which would silently leave every row unlabelled. */
 async function announceNearLabels(source: string, questions: Question[]): Promise<void> {
   const unlabelled = questions.filter(({ requiresSearch }) => requiresSearch === undefined);
   for (const key of new Set(unlabelled.flatMap(({ metadata }) => Object.keys(metadata)))) {
@@ -132,7 +135,7 @@ async function announceNearLabels(source: string, questions: Question[]): Promis
   }
 }
 
-/** Plain text has no header to tell a title by, and a title would be paid for as a question. */
+/** Warns if the first line of plain text looks like a title, since it is read as a question. */
 async function announceTitle(source: string, [first, ...rest]: SourceRow[]): Promise<void> {
   const asks = ({ value }: SourceRow) => /[?？]$/.test(String(value));
   if (typeof first.value !== "string" || asks(first)) return;

@@ -12,9 +12,9 @@ import { isHubSource, isParquet, readSource } from "./source.ts";
 import type { ToolSpec, Trace } from "./trace.ts";
 
 /**
- * Reads and checks traces. A row without `tools` gets the list given here. A text file in our own
- * shape is the user's to mend, so it is refused with every fault, by line. Of anything else, the
- * faulty rows are left out and announced.
+ * Reads and checks traces. A row without `tools` gets the list given here. A text file in
+ * Tooltutor's format is refused if it has any fault, since the user wrote it and can fix it. From
+ * other sources, faulty rows are left out and announced.
  */
 export async function readTraces(path: string, tools: ToolSpec[] = []): Promise<Trace[]> {
   const imported = await importTraces(path, { tools });

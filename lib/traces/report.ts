@@ -11,10 +11,10 @@ export interface Rejected {
   reasons: string[];
 }
 
-/** Something that was changed, or not carried over, in rows that were kept. */
+/** Something that was changed or dropped in rows that were kept. */
 export interface Note {
   text: string;
-  /** Each row's place, and after it in brackets whatever is particular to that row. */
+  /** Each row's place, with any details in brackets. */
   places: string[];
 }
 

@@ -6,7 +6,7 @@ export const MAX_ROW_LENGTH = 1e6;
 
 export type Raw = Record<string, unknown>;
 
-/** One row of a file of any kind, before anything is known about its shape. */
+/** One row of a file of any kind, not yet checked. */
 export interface SourceRow {
   /** "line 7", "item 2" or "row 3", for messages. */
   place: string;
@@ -47,7 +47,7 @@ export function plainName(name: string): string {
   return name.toLowerCase().replace(/[\s_-]+/g, "");
 }
 
-/** The first few of a list that may be as long as the file. */
+/** The first few items and a count of the rest, for a message. */
 export function someOf(items: string[], limit = 8): string {
   const rest = items.length > limit ? ` and ${items.length - limit} more` : "";
   return items.slice(0, limit).join(", ") + rest;

@@ -13,7 +13,10 @@ export interface Header {
   separator: string;
 }
 
-/** The first line with one of these columns. A title above it would mislead the separator's guess. */
+/**
+ * The first line that names one of `columns`. The separator is guessed from that line alone, since
+ * a title above it would mislead the guess.
+ */
 export function findHeader(text: string, columns: string[]): Header | undefined {
   const headers = text.split("\n", MAX_LINES_ABOVE_HEADER + 1).map((content, line) => {
     const { data: [cells = []], meta } = Papa.parse(content.slice(0, MAX_ROW_LENGTH));

@@ -62,7 +62,9 @@ export function isConversation(trace: Trace): boolean {
   return trace.text === undefined;
 }
 
-/** Such a trace, as a correction is, is neither held out nor sampled away. */
+/**
+ * Such a trace is never held out or dropped by sampling. Corrections made in chat are marked so.
+ */
 export function isAlwaysTrained(trace: Trace): boolean {
   return trace.metadata.always_train === true;
 }
@@ -88,7 +90,7 @@ export function traceKey({ text, messages }: Trace): string {
   return questionKey(text === undefined ? messages : [{ role: "user", content: text }]);
 }
 
-/** What the user said, less case, spacing and closing marks: two rows that share it are one. */
+/** The user's turns, ignoring case, spacing and punctuation. Rows with one key are duplicates. */
 export function questionKey(messages: Message[]): string {
   return messages.filter((message) => message.role === "user")
     .map(({ content }) => content.toLowerCase().replace(/[\s?!.,'’"]+/g, " ").trim()).join("\n");

@@ -2,7 +2,7 @@
 import { isRecord } from "../../base/json.ts";
 import type { Raw } from "../row.ts";
 import { callsOf } from "../trace.ts";
-import type { Draft } from "./draft.ts";
+import type { ConversationBuilder } from "./builder.ts";
 
 export const THINKING_DROPPED = "Thinking is dropped";
 const MEDIA = /image|audio|video|file|document|upload/;
@@ -23,65 +23,76 @@ export function isBlockList(content: unknown): content is unknown[] {
   return Array.isArray(content) && content.length > 0 && content.every(isBlock);
 }
 
-/** A result that is not text, as JSON. A server's ciphertext means nothing to another model. */
-export function resultJson(value: unknown, { log }: Draft): string {
+/**
+ * A result that is not text, as JSON. Encrypted fields are dropped: only the provider can read
+ * them.
+ */
+function resultJson(value: unknown, { log }: ConversationBuilder): string {
   return JSON.stringify(value, (key, part) => {
     if (!/^encrypted_(content|index|stdout)$/.test(key)) return part;
     log.note("Encrypted content is dropped");
   });
 }
 
-function blockText(block: unknown, draft: Draft, inResult: boolean): string {
+function blockText(block: unknown, builder: ConversationBuilder, inResult: boolean): string {
   if (typeof block === "string") return block;
   const type = typeOf(block);
   const { text, refusal, source, citations } = Object(block) as Raw;
-  if (Array.isArray(citations) && citations.length) draft.log.note("Citations are dropped");
-  if (/thinking|reasoning/.test(type)) return draft.log.note(THINKING_DROPPED) ?? "";
+  if (Array.isArray(citations) && citations.length) builder.log.note("Citations are dropped");
+  if (/thinking|reasoning/.test(type)) return builder.log.note(THINKING_DROPPED) ?? "";
   if (typeof (text ?? refusal) === "string") return String(text ?? refusal);
   if (isRecord(source) && source.type === "text") return String(source.data);
   if (MEDIA.test(type) && !type.endsWith("_result")) {
     const kind = type.match(MEDIA)![0];
-    draft.log.note("What is not text is replaced by its kind in brackets", `[${kind}]`);
+    builder.log.note("What is not text is replaced by its kind in brackets", `[${kind}]`);
     return `[${kind}]`;
   }
-  if (inResult || type === "search_result") return resultJson(block, draft);
-  if (!type) return draft.fault('a part of its content has no "type"; give it one') ?? "";
-  return draft.log.note("A kind of block that is not read is dropped", type) ?? "";
+  if (inResult || type === "search_result") return resultJson(block, builder);
+  if (!type) return builder.fault('a part of its content has no "type"; give it one') ?? "";
+  return builder.log.note("A kind of block that is not read is dropped", type) ?? "";
 }
 
-/** Anthropic cuts a reply into pieces in mid-sentence, where it cites; other parts stand apart. */
-export function textOfBlocks(blocks: unknown[], draft: Draft, inResult = false): string {
+/** Anthropic splits a reply in mid-sentence at each citation, so those blocks get no line break. */
+export function textOfBlocks(
+  blocks: unknown[],
+  builder: ConversationBuilder,
+  inResult = false,
+): string {
   const cited = blocks.some((block) => Object(block).citations?.length);
-  return blocks.map((block) => blockText(block, draft, inResult)).filter(Boolean)
+  return blocks.map((block) => blockText(block, builder, inResult)).filter(Boolean)
     .join(cited ? "" : "\n");
 }
 
-export function resultText(content: unknown, draft: Draft): string {
+export function resultText(content: unknown, builder: ConversationBuilder): string {
   if (typeof content === "string") return content;
-  return isBlockList(content) ? textOfBlocks(content, draft, true) : resultJson(content, draft);
+  return isBlockList(content) ? textOfBlocks(content, builder, true) : resultJson(content, builder);
 }
 
-function readResult(block: Raw, draft: Draft): void {
+function readResult(block: Raw, builder: ConversationBuilder): void {
   const { content, tool_use_id: id } = block;
-  if (block.is_error) draft.log.note("A result's is_error flag is dropped, and its text kept");
-  // Only the provider's tool search answers so, and it may be replayed under an undeclared name.
+  if (block.is_error) builder.log.note("A result's is_error flag is dropped, and its text kept");
+  // Only Anthropic's own tool search returns tool references, and requests need not declare it.
   if (Array.isArray(content) && content.some((part) => typeOf(part) === "tool_reference")) {
-    const asking = draft.messages.findLast(({ role }) => role === "assistant");
+    const asking = builder.messages.findLast(({ role }) => role === "assistant");
     const call = callsOf(asking).find((call) => call.id === id);
-    if (call) draft.providerTools.add(call.function.name);
+    if (call) builder.providerTools.add(call.function.name);
   }
-  draft.answer(resultText(content ?? "", draft), undefined, id);
+  builder.addResult(resultText(content ?? "", builder), undefined, id);
 }
 
 /**
- * Adds the calls and results among a turn's blocks, and has `speak` add the text between them. A
- * server's tool is called and answered within one turn, which so becomes several.
+ * Adds the calls and results among a turn's blocks, and passes the text between them to `addText`.
+ * A tool that the provider runs is called and answered within one turn, which becomes several here.
  */
-export function readBlocks(blocks: unknown[], draft: Draft, speak: (text: string) => void): void {
+export function readBlocks(
+  blocks: unknown[],
+  builder: ConversationBuilder,
+  addText: (text: string) => void,
+): void {
   let prose: unknown[] = [];
   const flush = () => {
-    const text = textOfBlocks(prose, draft);
-    if (text.trim()) speak(text);
+    const text = textOfBlocks(prose, builder);
+    if (text.trim()) addText(text);
     prose = [];
   };
   let calling = false;
@@ -89,13 +100,15 @@ export function readBlocks(blocks: unknown[], draft: Draft, speak: (text: string
     const type = typeOf(block);
     if (type.endsWith("tool_use")) {
       if (!calling) flush();
-      const calls = draft.calls(block);
-      if (type !== "tool_use") calls.forEach((call) => draft.providerTools.add(call.function.name));
-      draft.say("", calls);
+      const calls = builder.calls(block);
+      if (type !== "tool_use") {
+        calls.forEach((call) => builder.providerTools.add(call.function.name));
+      }
+      builder.addReply("", calls);
       calling = true;
     } else if (type.endsWith("tool_result")) {
       if (calling) flush();
-      readResult(block as Raw, draft);
+      readResult(block as Raw, builder);
       calling = false;
     } else prose.push(block);
   }

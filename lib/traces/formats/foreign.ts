@@ -1,48 +1,59 @@
-/** Makes a row of our own shape from one in someone else's format. */
+/** Converts a row from another format into Tooltutor's. */
 import { isRecord } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
 import type { Raw } from "../row.ts";
 import { callsOf, idSchema, type ToolSpec } from "../trace.ts";
-import { Draft } from "./draft.ts";
+import { ConversationBuilder } from "./builder.ts";
 import type { RowLog } from "./log.ts";
 import { inOrder } from "./order.ts";
 import { type Format, turnKeyOf, turnsIn } from "./recognise.ts";
 import { glaiveTurns } from "./text_calls.ts";
 import { takeCritiques } from "./tool_trainer.ts";
-import { allowQuoting, followCall, hasNullParameters, specFromCalls, toolsOf } from "./tools.ts";
+import {
+  allowQuoting,
+  hasNullParameters,
+  renameParameter,
+  specFromCalls,
+  toolsOf,
+} from "./tools.ts";
 import { readTurn } from "./turns.ts";
 
 export const NULLS_DROPPED = "Null arguments are dropped, as Arrow and Parquet fill each call " +
   "with the keys of all the others";
 
 const READ_KEYS = ["id", "system", "tools", "functions", "metadata", "labels"];
-/** These differ from our own rows in spelling only, so they get the same tools and metadata. */
+/** These formats are nearly ours, so they follow our rules for default tools and unknown keys. */
 const LIKE_OURS: Format[] = ["openai", "tool-trainer"];
 
-function readConversation(raw: Raw, key: string, format: Format, draft: Draft): void {
+function readConversation(
+  raw: Raw,
+  key: string,
+  format: Format,
+  builder: ConversationBuilder,
+): void {
   const inText = format === "hermes" || format === "sharegpt";
   const written = turnsIn(raw[key]);
   const turns = typeof written === "string" ? glaiveTurns(written) : written;
-  draft.at = "system";
+  builder.at = "system";
   const system = typeof raw.system === "string" ? raw.system.replace(/^SYSTEM: /, "") : raw.system;
-  if (system) readTurn({ role: "system", content: system }, draft, inText);
-  draft.at = key;
-  if (!Array.isArray(turns) || !turns.length) return draft.fault("it holds no turns; list them");
+  if (system) readTurn({ role: "system", content: system }, builder, inText);
+  builder.at = key;
+  if (!Array.isArray(turns) || !turns.length) return builder.fault("it holds no turns; list them");
   for (const [index, turn] of turns.entries()) {
-    draft.at = `${key}[${index}]`;
-    readTurn(turn, draft, inText);
+    builder.at = `${key}[${index}]`;
+    readTurn(turn, builder, inText);
   }
 }
 
-function readXlam({ query, answers }: Raw, draft: Draft): void {
-  draft.at = "query";
-  readTurn({ role: "user", content: query }, draft, false);
-  draft.at = "answers";
-  const calls = draft.calls(answers);
-  if (!calls.length && !draft.log.faults.length) {
-    draft.fault("it holds no call and the format has no reply to learn; write one in `messages`");
+function readXlam({ query, answers }: Raw, builder: ConversationBuilder): void {
+  builder.at = "query";
+  readTurn({ role: "user", content: query }, builder, false);
+  builder.at = "answers";
+  const calls = builder.calls(answers);
+  if (!calls.length && !builder.log.faults.length) {
+    builder.fault("it holds no call and the format has no reply to learn; write one in `messages`");
   }
-  draft.say("", calls);
+  builder.addReply("", calls);
 }
 
 function withoutNullKeys(value: unknown, log: RowLog): unknown {
@@ -53,8 +64,13 @@ function withoutNullKeys(value: unknown, log: RowLog): unknown {
   return Object.fromEntries(kept.map(([key, part]) => [key, withoutNullKeys(part, log)]));
 }
 
-function toolsFor(raw: Raw, format: Format, draft: Draft, fallback: ToolSpec[]): ToolSpec[] {
-  const { log, messages, promptTools, providerTools } = draft;
+function toolsFor(
+  raw: Raw,
+  format: Format,
+  builder: ConversationBuilder,
+  fallback: ToolSpec[],
+): ToolSpec[] {
+  const { log, messages, promptTools, providerTools } = builder;
   const written = raw.tools ?? raw.functions;
   const calls = messages.flatMap(callsOf);
   let tools = toolsOf(written ?? [], log);
@@ -71,7 +87,7 @@ function toolsFor(raw: Raw, format: Format, draft: Draft, fallback: ToolSpec[]):
   const byName = new Map(tools.map((tool) => [tool.function.name, tool]));
   for (const call of calls) {
     const tool = byName.get(call.function.name);
-    if (tool && draft.misnamed.has(call)) followCall(tool, call, log);
+    if (tool && builder.misnamed.has(call)) renameParameter(tool, call, log);
     if (tool && format === "xlam") allowQuoting(tool, call, log);
   }
   // Anthropic's own tools, such as `memory`, are declared by name and type alone.
@@ -94,14 +110,14 @@ function metadataOf(raw: Raw, read: string[], format: Format, log: RowLog): Raw 
 }
 
 export function foreignRow(raw: Raw, format: Format, tools: ToolSpec[], log: RowLog): Raw {
-  const draft = new Draft(log);
+  const builder = new ConversationBuilder(log);
   const key = turnKeyOf(raw);
-  if (key) readConversation(raw, key, format, draft);
-  else readXlam(raw, draft);
+  if (key) readConversation(raw, key, format, builder);
+  else readXlam(raw, builder);
   const metadata = metadataOf(raw, READ_KEYS.concat(key ?? ["query", "answers"]), format, log);
   if (format === "tool-trainer") {
-    const { messages, critiques } = takeCritiques(draft.messages, log);
-    draft.messages = messages;
+    const { messages, critiques } = takeCritiques(builder.messages, log);
+    builder.messages = messages;
     if (critiques) metadata.critiques = critiques;
   }
   const id = idSchema.safeParse(raw.id).data;
@@ -109,8 +125,8 @@ export function foreignRow(raw: Raw, format: Format, tools: ToolSpec[], log: Row
   if (!isRecord(raw.labels) && raw.labels !== undefined) metadata.labels = raw.labels;
   return {
     ...id ? { id } : {},
-    tools: toolsFor(raw, format, draft, tools),
-    messages: inOrder(draft.messages, log),
+    tools: toolsFor(raw, format, builder, tools),
+    messages: inOrder(builder.messages, log),
     metadata,
     ...isRecord(raw.labels) ? { labels: raw.labels } : {},
   };

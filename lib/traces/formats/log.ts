@@ -1,10 +1,10 @@
 import { changesIn } from "../changed_values.ts";
 import { someOf } from "../row.ts";
 
-/** What there is to say about one row. A fault leaves it out, and a note does not. */
+/** The faults and notes of one row. A row with a fault is left out; one with only notes is kept. */
 export class RowLog {
   readonly faults: string[] = [];
-  /** Each note, with what is particular to this row. */
+  /** Each note, with its details for this row. */
   readonly notes = new Map<string, Set<string>>();
 
   fault(text: string): undefined {

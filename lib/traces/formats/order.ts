@@ -18,7 +18,11 @@ function withOneSystemTurn(messages: Message[], log: RowLog): Message[] {
   return content ? [{ role: "system", content }, ...turns] : turns;
 }
 
-/** Text, then calls, may come as several turns. Text after a call means that a result is missing. */
+/**
+ * Joins consecutive turns of one role, since some formats give a reply's text and each call a turn
+ * of their own. Text after a call is not joined: a result is missing there, which the check
+ * reports.
+ */
 function withRunsJoined(messages: Message[], log: RowLog): Message[] {
   const runs: Message[][] = [];
   for (const [at, message] of messages.entries()) {

@@ -1,4 +1,4 @@
-/** Rows in Tooltutor's own shape, which are checked as they stand and never repaired. */
+/** Rows in Tooltutor's own format. Spellings are normalised, and nothing else is repaired. */
 import { messageOf } from "../../base/errors.ts";
 import { isRecord } from "../../base/json.ts";
 import { parseWatched } from "../changed_values.ts";
@@ -37,7 +37,7 @@ function normalMessage(raw: unknown, index: number, log: RowLog): unknown {
 
 export function ownRow(raw: Raw, tools: ToolSpec[], log: RowLog): Raw {
   const row: Raw = { tools, ...raw };
-  // Beside messages, "text" is only another tool's rendering of them.
+  // In a row with messages, "text" is the same conversation as another program rendered it.
   if (row.messages !== undefined) delete row.text;
   else if (row.text !== undefined) Object.assign(row, { messages: [], tools: [] });
   if (Array.isArray(row.messages)) {

@@ -10,17 +10,20 @@ import { specFromCalls } from "./tools.ts";
 import { convertRow } from "./trace_row.ts";
 import { isDeepStrictEqual } from "node:util";
 
-/** For a row that lists no tools: the usual ones if they will do, or else those that it calls. */
-function toolsFrom(messages: Message[], usual: ToolSpec[], log: RowLog): ToolSpec[] {
+/**
+ * For a row that lists no tools: the project's, if they cover its calls, or else tools inferred
+ * from the calls.
+ */
+function toolsFrom(messages: Message[], defaults: ToolSpec[], log: RowLog): ToolSpec[] {
   const called = Map.groupBy(messages.flatMap(callsOf), (call) => call.function.name);
-  const find = (name: string) => usual.find((tool) => tool.function.name === name);
-  if (called.keys().every(find)) return usual;
+  const find = (name: string) => defaults.find((tool) => tool.function.name === name);
+  if (called.keys().every(find)) return defaults;
   log.note("The row lists no tools, so those of the chosen side are declared from its calls");
   return [...called].map(([name, calls]) => find(name) ?? specFromCalls(name, calls, new RowLog()));
 }
 
-/** Ids of calls say nothing of which reply is better. */
-function gist(message: Message | undefined): unknown {
+/** What two turns are compared by. Call ids are left out, as they differ between equal replies. */
+function comparable(message: Message | undefined): unknown {
   return [message?.role, message?.content, callsOf(message).map((call) => call.function)];
 }
 
@@ -46,7 +49,7 @@ function rejectedSide(
   return messages?.length ? messages.with(-1, { ...messages.at(-1)!, ...end }) : messages;
 }
 
-export function pairOf(raw: Raw, id: string, usual: ToolSpec[], log: RowLog): Pair | undefined {
+export function pairOf(raw: Raw, id: string, defaults: ToolSpec[], log: RowLog): Pair | undefined {
   const sides = sidesOf(raw, log);
   if (!sides) return;
   const { rest } = sides;
@@ -60,7 +63,9 @@ export function pairOf(raw: Raw, id: string, usual: ToolSpec[], log: RowLog): Pa
   const bad = good && rejectedSide(sides.rejected, read, log);
   if (!good || !bad) return;
 
-  const fork = good.messages.findIndex((turn, at) => !isDeepStrictEqual(gist(turn), gist(bad[at])));
+  const fork = good.messages.findIndex((turn, at) =>
+    !isDeepStrictEqual(comparable(turn), comparable(bad[at]))
+  );
   const [chosen, rejected] = [good.messages[fork], bad[fork]];
   if (!chosen || !rejected) return log.fault("the two replies are the same; change one");
   if (chosen.role !== "assistant" || rejected.role !== "assistant") {
@@ -70,10 +75,10 @@ export function pairOf(raw: Raw, id: string, usual: ToolSpec[], log: RowLog): Pa
     log.note("Only the first turn in which the sides differ is compared, and the rest is dropped");
   }
   const isListed = good.tools.length || "tools" in rest || "functions" in rest;
-  const tools = isListed ? good.tools : toolsFrom(good.messages, usual, log);
+  const tools = isListed ? good.tools : toolsFrom(good.messages, defaults, log);
   const prompt = good.messages.slice(0, fork);
   const pair = { id: good.id, prompt, tools, chosen, rejected, metadata: good.metadata };
-  // A rejected reply may be as wrong as it likes.
+  // Only the chosen reply is checked, since the rejected one is meant to be wrong.
   for (const fault of traceFaults(traceOfPair(pair))) log.fault(`with the chosen reply, ${fault}`);
   return pair;
 }

@@ -51,7 +51,7 @@ function promptTurns(written: unknown, log: RowLog): unknown[] {
   return turns ?? [{ role: "user", content: written }];
 }
 
-/** The whole words that both texts begin with. */
+/** The longest common prefix of two texts that ends at the end of a word. */
 function commonStart(first: string, second: string): string {
   let end = 0;
   for (let at = 0; at < first.length && first[at] === second[at]; at++) {

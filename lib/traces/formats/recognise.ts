@@ -34,7 +34,7 @@ export function turnKeyOf(raw: Raw): string | undefined {
   return TURN_KEYS.find((key) => Array.isArray(raw[key]) || typeof raw[key] === "string");
 }
 
-/** Some data sets keep the list as JSON text, which spares it Arrow's types. */
+/** Some data sets store the turns as JSON text, to keep Arrow from changing their types. */
 export function turnsIn(written: unknown): unknown {
   return typeof written === "string" ? literalIn(written) ?? written : written;
 }
@@ -50,7 +50,8 @@ export function isPreference(raw: Raw): boolean {
 function isHermes(raw: Raw, turns: Raw[]): boolean {
   const said = (role: RegExp, mark: RegExp) =>
     turns.some((turn) => role.test(roleOf(turn)) && mark.test(textOf(turn)));
-  // A conversation of ours may well speak of these tags, but it has no list to go with them.
+  // A conversation may merely mention <tool_call>, so in `messages` it counts only if the row also
+  // lists tools.
   return said(/^system$/, /<tools>\s*[[{]/) ||
     (("tools" in raw || !raw.messages) && said(/^(assistant|gpt)$/, /<tool_?call>(\s|\\n)*[[{]/i));
 }
@@ -68,7 +69,7 @@ function isToolTrainer(raw: Raw, turns: Raw[]): boolean {
     );
 }
 
-/** Whatever OpenAI's files have and ours don't. */
+/** Whether the row has a feature that OpenAI's files have and ours don't. */
 function isOpenAi(raw: Raw, turns: Raw[]): boolean {
   const calls = turns.flatMap((turn) => recordsIn(turn.tool_calls));
   const answered = turns.flatMap((turn) => turn.tool_call_id ?? []);

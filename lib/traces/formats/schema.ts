@@ -18,7 +18,7 @@ const JSON_TYPE = new Map(
 const SCHEMA_KEYS = ["items", "additionalProperties", "anyOf", "oneOf", "allOf", "prefixItems"];
 const MAX_TYPE_LENGTH = 200;
 
-/** Splits at the marks that stand outside brackets. */
+/** Splits at each separator that is outside square brackets. */
 function outerParts(text: string, separator: string): string[] {
   const parts = [""];
   let depth = 0;
@@ -81,7 +81,7 @@ function jsonSchema(schema: unknown, log: RowLog): unknown {
       return [[key, SCHEMA_KEYS.includes(key) ? jsonSchema(value, log) : value]];
     }),
   );
-  // Older schemas mark each property, in place of a list.
+  // Older schemas put `required: true` on each property, in place of a list of names.
   const marked = Object.entries(isRecord(schema.properties) ? schema.properties : {})
     .filter(([, property]) => Object(property).required === true).map(([name]) => name);
   if (marked.length) result.required = [...new Set([result.required ?? [], marked].flat())];

@@ -3,7 +3,7 @@ import { isRecord, jsonEnd } from "../../base/json.ts";
 import { literalIn, literalsIn, pythonAsJson } from "../literal.ts";
 import type { ToolCall } from "../trace.ts";
 import { THINKING_DROPPED } from "./blocks.ts";
-import type { Draft } from "./draft.ts";
+import type { ConversationBuilder } from "./builder.ts";
 
 const PROMPT_CUT = "The tool list and how to write a call are taken out of the system turn, " +
   "as the model's template writes its own";
@@ -22,7 +22,10 @@ function tagged(text: string, name: string): { inside: string[]; outside: string
   };
 }
 
-/** Leaves a mark for each pair of tags. A pair with something in it ends the sentence before it. */
+/**
+ * Replaces each pair of tags with "<tools>", so that the sentences about tags can be found and
+ * removed. A pair with content also ends its line, which separates it from the next sentence.
+ */
 function marked(text: string, name: string): string {
   const { inside, outside } = tagged(text, name);
   return inside.map((part, at) => `${outside[at].trimEnd()} <tools>${part && "\n"}`).join("") +
@@ -49,19 +52,19 @@ function listedAfter(text: string, lead: RegExp): { tools: string; rest: string 
   return { tools: list, rest: `${before}.` };
 }
 
-/** A system turn less its tool list, which goes to the draft. */
-export function readPrompt(text: string, draft: Draft): string {
+/** Moves the tool list out of a system turn into the builder, and returns the rest of the text. */
+export function readPrompt(text: string, builder: ConversationBuilder): string {
   const found = hermesPrompt(text) ?? listedAfter(text, GLAIVE_LIST) ?? listedAfter(text, ACE_LIST);
   if (!found) return text;
-  draft.promptTools = [found.tools];
-  draft.log.note(PROMPT_CUT);
+  builder.promptTools = [found.tools];
+  builder.log.note(PROMPT_CUT);
   return found.rest;
 }
 
 /** `[get weather(city="Oslo"), now()]`, if it opens with a tool that the prompt lists. */
-function bracketCalls(text: string, draft: Draft): ToolCall[] | undefined {
+function bracketCalls(text: string, builder: ConversationBuilder): ToolCall[] | undefined {
   if (!/^\[[^]*\)\]$/.test(text)) return;
-  const names = (draft.promptTools ?? []).flatMap((list) => literalsIn(String(list)) ?? [])
+  const names = (builder.promptTools ?? []).flatMap((list) => literalsIn(String(list)) ?? [])
     .map((tool) => Object(tool).name).filter((name) => typeof name === "string");
   const nameAt = (at: number) => names.find((name) => text.startsWith(`${name}(`, at));
   if (!nameAt(1)) return;
@@ -69,7 +72,7 @@ function bracketCalls(text: string, draft: Draft): ToolCall[] | undefined {
   const calls: ToolCall[] = [];
   for (let at = 1; at < text.length - 1;) {
     const name = nameAt(at);
-    if (!name) return draft.badCall("it names a tool that the prompt doesn't list");
+    if (!name) return builder.badCall("it names a tool that the prompt doesn't list");
     token.lastIndex = at + name.length + 1;
     let members = "";
     for (let depth = 1, found; depth && (found = token.exec(text));) {
@@ -77,7 +80,7 @@ function bracketCalls(text: string, draft: Draft): ToolCall[] | undefined {
       depth += Number(/^[([{]$/.test(whole)) - Number(/^[)\]}]$/.test(whole));
       if (depth) members += isKey ? `${JSON.stringify(word.trim())}:` : whole;
     }
-    calls.push(...draft.calls({ name, arguments: pythonAsJson(`{${members}}`) }));
+    calls.push(...builder.calls({ name, arguments: pythonAsJson(`{${members}}`) }));
     at = token.lastIndex || text.length;
     while (/[\s,]/.test(text[at] ?? "")) at++;
   }
@@ -85,12 +88,12 @@ function bracketCalls(text: string, draft: Draft): ToolCall[] | undefined {
 }
 
 /** Glaive puts the arguments' JSON between single quotes, and escapes none inside it. */
-function glaiveCall(text: string, draft: Draft): ToolCall[] {
+function glaiveCall(text: string, builder: ConversationBuilder): ToolCall[] {
   const [, name, quoted] = text.match(/^\{"name": "([^"]*)", "arguments": '([^]*)'\s*\}$/) ?? [];
-  return draft.calls(name ? { name, arguments: quoted } : text);
+  return builder.calls(name ? { name, arguments: quoted } : text);
 }
 
-export function withoutThinking(text: string, { log }: Draft): string {
+export function withoutThinking(text: string, { log }: ConversationBuilder): string {
   const [, name] = text.match(/^\s*<(think|thinking|scratch_pad)>/) ?? [];
   const end = name ? text.indexOf(`</${name}>`) : -1;
   if (end < 0) return text;
@@ -98,32 +101,34 @@ export function withoutThinking(text: string, { log }: Draft): string {
   return text.slice(end + `</${name}>`.length).trimStart();
 }
 
-/** Adds an assistant's turn, with the calls that its text spells. */
-export function readReply(written: string, draft: Draft): void {
-  const text = withoutThinking(written, draft);
+/** Adds an assistant's turn, with the calls that are written in its text. */
+export function readReply(written: string, builder: ConversationBuilder): void {
+  const text = withoutThinking(written, builder);
   const [prose, glaive] = text.split("<functioncall>");
-  if (glaive) return draft.say(prose.trim(), glaiveCall(glaive.trim(), draft));
+  if (glaive) return builder.addReply(prose.trim(), glaiveCall(glaive.trim(), builder));
   if (!/<tool_?call>/i.test(text)) {
-    const calls = bracketCalls(text.trim(), draft);
-    return draft.say(calls ? "" : text, calls);
+    const calls = bracketCalls(text.trim(), builder);
+    return builder.addReply(calls ? "" : text, calls);
   }
   const [own, invented] = text.split("<tool_response>");
-  if (invented) draft.log.note("A result that the assistant made up is dropped, and what follows");
+  if (invented) {
+    builder.log.note("A result that the assistant made up is dropped, and what follows");
+  }
   const { inside, outside } = tagged(own, "tool_?call");
   const parts = outside.map((part) => part.trim().replace(/^\\n$/, ""));
-  if (parts.slice(1).some(Boolean)) draft.log.note("Text after a call is moved before it");
-  draft.say(parts.filter(Boolean).join("\n"), inside.flatMap((call) => draft.calls(call)));
+  if (parts.slice(1).some(Boolean)) builder.log.note("Text after a call is moved before it");
+  builder.addReply(parts.filter(Boolean).join("\n"), inside.flatMap((call) => builder.calls(call)));
 }
 
 /** Adds the results between a turn's tags. False if it has none. */
-export function readTaggedResults(text: string, draft: Draft): boolean {
+export function readTaggedResults(text: string, builder: ConversationBuilder): boolean {
   const { inside, outside } = tagged(text, "tool_response");
   if (inside.length && outside.some((part) => part.trim())) {
-    draft.log.note("Text outside <tool_response> is dropped");
+    builder.log.note("Text outside <tool_response> is dropped");
   }
   for (const result of inside) {
     const value = literalIn(result);
-    draft.answer(result, isRecord(value) && "content" in value ? value.name : undefined);
+    builder.addResult(result, isRecord(value) && "content" in value ? value.name : undefined);
   }
   return inside.length > 0;
 }

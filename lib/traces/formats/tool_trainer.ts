@@ -5,7 +5,7 @@ import type { Raw } from "../row.ts";
 import { callsOf, type Message, type ToolSpec, type Trace } from "../trace.ts";
 import type { RowLog } from "./log.ts";
 
-/** Its files hold no tool list, so this stands in where the reader is given no search tool. */
+/** Its files list no tools, so this is used if the caller's tools have no web_search. */
 export const TOOL_TRAINER_SEARCH: ToolSpec = {
   type: "function",
   function: {
@@ -41,7 +41,7 @@ export function takeCritiques(all: Message[], log: RowLog) {
   return { messages, critiques: critiques.some(Boolean) ? critiques : undefined };
 }
 
-function whyUnfit(turns: Message[]): string | undefined {
+function whyUnsupported(turns: Message[]): string | undefined {
   const other = turns.flatMap(callsOf).find((call) => call.function.name !== "web_search");
   if (other) return `it calls ${other.function.name}, and tool-trainer has only web_search`;
   if (turns.filter(({ role }) => role === "user").length > 1) {
@@ -67,7 +67,7 @@ function labelsOf({ labels, metadata }: Trace, searches: number, log: RowLog): R
 /** A conversation as tool-trainer writes it, or undefined with a fault if it can't hold it. */
 export function toolTrainerRow(trace: Trace, log: RowLog): Raw | undefined {
   const turns = trace.messages.filter(({ role }) => role !== "system");
-  const unfit = whyUnfit(turns);
+  const unfit = whyUnsupported(turns);
   if (unfit) return log.fault(`${unfit}; convert to openai instead`);
   const lose = (what: string) => log.note(`tool-trainer has no place for ${what}`);
   const { critiques, labels: _, ...metadata } = trace.metadata;

@@ -23,7 +23,7 @@ function specOf(tool: unknown, log: RowLog): ToolSpec | undefined {
   const inner = isRecord(outer.function) ? withoutNulls(outer.function) : outer;
   const { name, description = "", type = "function" } = inner;
   const written = inner.parameters ?? inner.input_schema ?? inner.inputSchema ?? inner.arguments;
-  // Such a tool is declared from its calls, if there are any.
+  // A tool that the provider runs has no schema here. One is inferred later, if it is called.
   if (written === undefined && typeof type === "string" && !["function", "custom"].includes(type)) {
     return void log.note("A provider's own tool has no schema to carry over", type);
   }
@@ -58,7 +58,7 @@ export function toolsOf(written: unknown, log: RowLog): ToolSpec[] {
   return [...byName.values()];
 }
 
-/** For a tool that the provider runs, whose schema is in no request. */
+/** Infers a schema from the calls, for a tool whose definition is not in the data. */
 export function specFromCalls(name: string, calls: ToolCall[], log: RowLog): ToolSpec {
   log.note("A provider's own tool is declared from its calls, with no description", name);
   const given = Map.groupBy(calls.flatMap((c) => Object.entries(c.function.arguments)), ([k]) => k);
@@ -79,8 +79,11 @@ export function hasNullParameters(written: unknown): boolean {
   });
 }
 
-/** Hermes' extraction rows call a tool's one parameter "queries", whatever its name in the list. */
-export function followCall({ function: tool }: ToolSpec, call: ToolCall, log: RowLog): void {
+/**
+ * Renames a tool's only parameter to the name that its call uses. The calls in Hermes' extraction
+ * data say "queries" whatever the tool list says.
+ */
+export function renameParameter({ function: tool }: ToolSpec, call: ToolCall, log: RowLog): void {
   const [declared, ...others] = Object.entries(Object(tool.parameters.properties));
   const [given, ...more] = Object.keys(call.function.arguments);
   if (!declared || !given || others.length || more.length || given === declared[0]) return;
@@ -93,15 +96,15 @@ export function followCall({ function: tool }: ToolSpec, call: ToolCall, log: Ro
 
 function isSameValueAs(type: unknown, value: unknown): boolean {
   if (type === "string") return typeof value === "number";
-  const spelt = typeof value === "string" ? literalIn(value) : undefined;
+  const parsed = typeof value === "string" ? literalIn(value) : undefined;
   return type === "integer"
-    ? Number.isInteger(spelt)
-    : spelt !== undefined && typeof spelt === type;
+    ? Number.isInteger(parsed)
+    : parsed !== undefined && typeof parsed === type;
 }
 
 /**
- * xLAM's types come from docstrings and nothing held its calls to them: "40.7" stands for a float
- * and 7 for a str. The call is the data, so it is the type that gives way.
+ * Widens a parameter's type to fit the call. xLAM never checked its calls against their types, so
+ * it has "40.7" for a float and 7 for a str. The call is what is trained on, so it stays as it is.
  */
 export function allowQuoting({ function: tool }: ToolSpec, call: ToolCall, log: RowLog): void {
   for (const [name, value] of Object.entries(call.function.arguments)) {

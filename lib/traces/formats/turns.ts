@@ -1,9 +1,9 @@
-/** Reads one turn in any of the formats. They borrow from each other, so one reader takes all. */
+/** Reads one turn of any format. Data sets mix the formats, so one reader handles them all. */
 import { isRecord } from "../../base/json.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import type { Message } from "../trace.ts";
 import { readBlocks, resultText, textOfBlocks, THINKING_DROPPED } from "./blocks.ts";
-import type { Draft } from "./draft.ts";
+import type { ConversationBuilder } from "./builder.ts";
 import { readPrompt, readReply, readTaggedResults, withoutThinking } from "./text_calls.ts";
 
 type Role = Message["role"] | "call";
@@ -22,80 +22,88 @@ const ROLES = new Map(
   ),
 );
 
-/** Anthropic lets the user speak in the turn that carries results. Here a reply must follow them. */
-function speakBesideResults(text: string, draft: Draft): void {
-  const question = draft.messages.findLast(({ role }) => role === "user");
+/**
+ * Anthropic allows user text in the turn that holds results. In a trace the assistant must reply
+ * next, so the text moves to the previous user turn.
+ */
+function moveToQuestion(text: string, builder: ConversationBuilder): void {
+  const question = builder.messages.findLast(({ role }) => role === "user");
   if (!question) return;
   question.content += `\n\n${text}`;
-  draft.log.note("What the user says beside a result is moved to their turn before it");
+  builder.log.note("What the user says beside a result is moved to their turn before it");
 }
 
-function readUser(content: string | unknown[], draft: Draft, inText: boolean): void {
+function readUser(
+  content: string | unknown[],
+  builder: ConversationBuilder,
+  inText: boolean,
+): void {
   if (typeof content === "string") {
-    if (inText && /^\s*<tool_response>/.test(content)) readTaggedResults(content, draft);
-    else draft.messages.push({ role: "user", content });
+    if (inText && /^\s*<tool_response>/.test(content)) readTaggedResults(content, builder);
+    else builder.messages.push({ role: "user", content });
   } else if (content.some((block) => Object(block).type === "tool_result")) {
-    readBlocks(content, draft, (text) => speakBesideResults(text, draft));
-  } else readUser(textOfBlocks(content, draft), draft, inText);
+    readBlocks(content, builder, (text) => moveToQuestion(text, builder));
+  } else readUser(textOfBlocks(content, builder), builder, inText);
 }
 
 function readAssistant(
   turn: Raw,
   content: string | unknown[],
-  draft: Draft,
+  builder: ConversationBuilder,
   inText: boolean,
 ): void {
   if (turn.weight === 0 || turn.loss === false) {
-    draft.fault(
+    builder.fault(
       "it is marked as not to be learned, and every reply is here; remove it or the mark",
     );
   }
-  if (turn.reasoning_content || turn.reasoning || turn.thinking) draft.log.note(THINKING_DROPPED);
-  const start = draft.messages.length;
-  const speak = (text: string) => inText ? readReply(text, draft) : draft.say(text);
+  if (turn.reasoning_content || turn.reasoning || turn.thinking) builder.log.note(THINKING_DROPPED);
+  const start = builder.messages.length;
+  const addText = (text: string) => inText ? readReply(text, builder) : builder.addReply(text);
   const calls = [turn.tool_calls, turn.tool_call, turn.function_call].flatMap((c) =>
-    draft.calls(c)
+    builder.calls(c)
   );
   if (typeof content !== "string") {
-    readBlocks(content, draft, (text) => {
-      const last = draft.messages.length > start ? draft.messages.at(-1) : undefined;
-      if (last?.role !== "assistant") return speak(text);
+    readBlocks(content, builder, (text) => {
+      const last = builder.messages.length > start ? builder.messages.at(-1) : undefined;
+      if (last?.role !== "assistant") return addText(text);
       last.content = text;
-      draft.log.note("Text after a call is moved before it");
+      builder.log.note("Text after a call is moved before it");
     });
-    if (calls.length) draft.say("", calls);
-  } else if (calls.length) draft.say(inText ? withoutThinking(content, draft) : content, calls);
-  else speak(content);
+    if (calls.length) builder.addReply("", calls);
+  } else if (calls.length) {
+    builder.addReply(inText ? withoutThinking(content, builder) : content, calls);
+  } else addText(content);
 }
 
 /** `inText` says that this format writes tools, calls and results into the text. */
-export function readTurn(written: unknown, draft: Draft, inText: boolean): void {
-  if (!isRecord(written)) return draft.fault("this turn is not an object; write it as one");
+export function readTurn(written: unknown, builder: ConversationBuilder, inText: boolean): void {
+  if (!isRecord(written)) return builder.fault("this turn is not an object; write it as one");
   const turn = withoutNulls(written);
   const speaker = turn.role ?? turn.from ?? turn.type;
-  if (speaker === "reasoning") return draft.log.note(THINKING_DROPPED);
+  if (speaker === "reasoning") return builder.log.note(THINKING_DROPPED);
   const role = typeof speaker === "string" &&
     ROLES.get(speaker.trim().toLowerCase().replace(/[ -]/g, "_"));
   const content = turn.content ?? turn.value ?? turn.text ?? turn.output ?? turn.refusal ?? "";
   if (!role) {
     const name = JSON.stringify(speaker ?? "");
-    return draft.fault(`the role ${name} is unknown; use system, user, assistant or tool`);
+    return builder.fault(`the role ${name} is unknown; use system, user, assistant or tool`);
   }
   if (role === "tool") {
-    const text = resultText(content, draft);
-    if (inText && readTaggedResults(text, draft)) return;
-    return draft.answer(text, turn.name, turn.tool_call_id ?? turn.call_id);
+    const text = resultText(content, builder);
+    if (inText && readTaggedResults(text, builder)) return;
+    return builder.addResult(text, turn.name, turn.tool_call_id ?? turn.call_id);
   }
   if (role === "call") {
-    const text = typeof content === "string" ? withoutThinking(content, draft) : undefined;
-    if (text && /^\s*<tool_call>/.test(text)) return readReply(text, draft);
-    return draft.say("", draft.calls((text ?? content) || turn));
+    const text = typeof content === "string" ? withoutThinking(content, builder) : undefined;
+    if (text && /^\s*<tool_call>/.test(text)) return readReply(text, builder);
+    return builder.addReply("", builder.calls((text ?? content) || turn));
   }
   if (typeof content !== "string" && !Array.isArray(content)) {
-    return draft.fault("its content is neither text nor a list of parts; write it as text");
+    return builder.fault("its content is neither text nor a list of parts; write it as text");
   }
-  if (role === "user") return readUser(content, draft, inText);
-  if (role === "assistant") return readAssistant(turn, content, draft, inText);
-  const text = typeof content === "string" ? content : textOfBlocks(content, draft);
-  draft.messages.push({ role, content: inText ? readPrompt(text, draft) : text });
+  if (role === "user") return readUser(content, builder, inText);
+  if (role === "assistant") return readAssistant(turn, content, builder, inText);
+  const text = typeof content === "string" ? content : textOfBlocks(content, builder);
+  builder.messages.push({ role, content: inText ? readPrompt(text, builder) : text });
 }

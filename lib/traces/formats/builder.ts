@@ -6,8 +6,8 @@ import type { Message, ToolCall } from "../trace.ts";
 import type { RowLog } from "./log.ts";
 import { toolName } from "./tools.ts";
 
-/** A conversation in someone else's format, as far as it has been read. */
-export class Draft {
+/** Collects the messages of a conversation in another format, as its turns are read. */
+export class ConversationBuilder {
   messages: Message[] = [];
   /** Tools that the prompt listed, as it wrote them. */
   promptTools?: unknown[];
@@ -28,7 +28,7 @@ export class Draft {
     return this.fault(`bad call: ${cause}; mend it or drop the row`) ?? [];
   }
 
-  /** Reads a call, a list of calls or a text that spells either, under any of the usual keys. */
+  /** Reads a call or a list of calls, as values or as text, under any of the usual keys. */
   calls(written: unknown): ToolCall[] {
     try {
       const value = typeof written === "string" ? parseLiteral(written.trim() || "[]") : written;
@@ -64,7 +64,7 @@ export class Draft {
     return [call];
   }
 
-  say(content: string, calls: ToolCall[] = []): void {
+  addReply(content: string, calls: ToolCall[] = []): void {
     this.messages.push({
       role: "assistant",
       content,
@@ -72,7 +72,7 @@ export class Draft {
     });
   }
 
-  answer(content: string, name?: unknown, id?: unknown): void {
+  addResult(content: string, name?: unknown, id?: unknown): void {
     this.messages.push({
       role: "tool",
       content,
