@@ -66,3 +66,28 @@ export function firstJsonEnd(reply: string): number | undefined {
   const start = reply.search(/[[{]/);
   return start < 0 ? undefined : jsonEnd(reply, start, { multiline: true });
 }
+
+export interface Span {
+  start: number;
+  text: string;
+}
+
+/**
+ * The text of each value in a sequence. They are parsed later, so that limits apply to each row.
+ */
+export function valuesIn(json: string): Span[] | undefined {
+  const spans: Span[] = [];
+  const next = /[^\s,:]/g;
+  for (let found; (found = next.exec(json));) {
+    const end = jsonEnd(json, found.index);
+    if (end === undefined) return;
+    spans.push({ start: found.index, text: json.slice(found.index, end) });
+    next.lastIndex = end;
+  }
+  return spans;
+}
+
+/** The items of a list, or the keys and values of an object in turn. */
+export function partsOf(container: string): Span[] {
+  return valuesIn(container.slice(1, -1)) ?? [];
+}

@@ -1,12 +1,11 @@
 /** Finds what `JSON.parse` changes (1.0, huge integers, the order of keys), to warn of it. */
-import { parseBounded } from "../base/json.ts";
+import { parseBounded, partsOf } from "../base/json.ts";
 
 // Changes are recorded for every list and object, because the parser does not know which of them
 // are the arguments of a call.
 const changes = new WeakMap<object, string[]>();
 
 const SUSPECT = /\d\.0+(?!\d)|\d[eE][-+]?\d|\d{16}|"\d+"\s*:/;
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|[[\]{},]/g;
 
 /** A float that turns into a whole number, or a whole number that turns into another. */
 function numberChange(written: string): string | undefined {
@@ -15,42 +14,33 @@ function numberChange(written: string): string | undefined {
   return changed ? `${written} becomes ${read}` : undefined;
 }
 
-interface Open {
-  value: object;
-  /** An object's keys as written. */
-  keys?: string[];
-  /** The commas so far. */
-  index: number;
-}
-
-function record(value: object, change: string | undefined): void {
-  if (change) changes.get(value)?.push(change) ?? changes.set(value, [change]);
-}
-
-function orderChange({ value, keys = [] }: Open): string | undefined {
-  const written = [...new Set(keys)];
-  const read = written.length ? Object.keys(value) : [];
-  if (read.some((key, at) => key !== written[at])) return "keys that are whole numbers move first";
-}
-
-function recordChanges(json: string, root: unknown): void {
-  const stack: Open[] = [{ value: [root], index: 0 }];
-  for (const [token] of json.matchAll(TOKEN)) {
-    const open = stack.at(-1)!;
-    if (token === "{" || token === "[") {
-      const value = Object(Reflect.get(open.value, open.keys?.at(-1) ?? open.index));
-      stack.push({ value, keys: token === "{" ? [] : undefined, index: 0 });
-    } else if (token === "}" || token === "]") record(open.value, orderChange(stack.pop()!));
-    else if (token === ",") open.index++;
-    else if (token[0] !== '"') record(open.value, numberChange(token));
-    else if (open.keys?.length === open.index) open.keys.push(JSON.parse(token));
+/** Walks the text of a list or an object beside its parsed value, and records where they differ. */
+function recordChanges(json: string, value: unknown): void {
+  if (typeof value !== "object" || value === null) return;
+  const parts = partsOf(json).map(({ text }) => text);
+  const written = new Map<string, string>(
+    Array.isArray(value)
+      ? parts.map((text, at) => [String(at), text])
+      : parts.flatMap((text, at) => at % 2 ? [[JSON.parse(parts[at - 1]), text] as const] : []),
+  );
+  const found: string[] = [];
+  for (const [key, text] of written) {
+    const part = Reflect.get(value, key);
+    const change = typeof part === "number" && numberChange(text);
+    if (change) found.push(change);
+    recordChanges(text, part);
   }
+  const keys = Object.keys(value);
+  if (written.keys().some((key, at) => key !== keys[at])) {
+    found.push("keys that are whole numbers move first");
+  }
+  if (found.length) changes.set(value, found);
 }
 
 /** `parseBounded`, which also remembers for `changesIn` what the parser changed. */
 export function parseWatched(json: string): unknown {
   const value = parseBounded(json);
-  if (SUSPECT.test(json)) recordChanges(json, value);
+  if (SUSPECT.test(json)) recordChanges(json.trim(), value);
   return value;
 }
 

@@ -1,32 +1,10 @@
 import { TooltutorError } from "../base/errors.ts";
-import { jsonEnd } from "../base/json.ts";
+import { jsonEnd, partsOf, type Span, valuesIn } from "../base/json.ts";
 import { jsonRow, lineRows, type SourceRow } from "./row.ts";
 
 const LIST_KEY = /^"(data|rows|items|records|examples|questions|traces|train)"$/i;
 const ROW_KEY = /^"(messages|conversations|question|query|text)"$/i;
 const ONE_A_LINE = "write one whole {…} on each line";
-
-export interface Span {
-  start: number;
-  text: string;
-}
-
-/**
- * The text of each value in a sequence. They are parsed later, so that limits apply to each row.
- */
-export function valuesIn(json: string): Span[] | undefined {
-  const spans: Span[] = [];
-  const next = /[^\s,:]/g;
-  for (let found; (found = next.exec(json));) {
-    const end = jsonEnd(json, found.index);
-    if (end === undefined) return;
-    spans.push({ start: found.index, text: json.slice(found.index, end) });
-    next.lastIndex = end;
-  }
-  return spans;
-}
-
-const partsOf = (container: string) => valuesIn(container.slice(1, -1)) ?? [];
 
 /** The items of a list, which may be under a key such as "data". */
 function itemsOf(json: string): Span[] | undefined {

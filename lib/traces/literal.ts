@@ -1,5 +1,5 @@
+import { valuesIn } from "../base/json.ts";
 import { parseWatched } from "./changed_values.ts";
-import { valuesIn } from "./json_rows.ts";
 
 // The closing quote is optional. Otherwise an unclosed string would make the scan quadratic.
 const TOKEN = /(["'])((?:(?!\1)[^\\]|\\[^])*)(\1?)|\b(?:True|False|None)\b|,\s*[\]})]|[()]/g;

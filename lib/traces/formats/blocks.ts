@@ -2,7 +2,7 @@
 import { isRecord } from "../../base/json.ts";
 import type { Raw } from "../row.ts";
 import { callsOf } from "../trace.ts";
-import type { ConversationBuilder } from "./builder.ts";
+import type { TraceBuilder } from "./builder.ts";
 
 export const THINKING_DROPPED = "Thinking is dropped";
 const MEDIA = /image|audio|video|file|document|upload/;
@@ -27,14 +27,14 @@ export function isBlockList(content: unknown): content is unknown[] {
  * A result that is not text, as JSON. Encrypted fields are dropped: only the provider can read
  * them.
  */
-function resultJson(value: unknown, { log }: ConversationBuilder): string {
+function resultJson(value: unknown, { log }: TraceBuilder): string {
   return JSON.stringify(value, (key, part) => {
     if (!/^encrypted_(content|index|stdout)$/.test(key)) return part;
     log.note("Encrypted content is dropped");
   });
 }
 
-function blockText(block: unknown, builder: ConversationBuilder, inResult: boolean): string {
+function blockText(block: unknown, builder: TraceBuilder, inResult: boolean): string {
   if (typeof block === "string") return block;
   const type = typeOf(block);
   const { text, refusal, source, citations } = Object(block) as Raw;
@@ -55,7 +55,7 @@ function blockText(block: unknown, builder: ConversationBuilder, inResult: boole
 /** Anthropic splits a reply in mid-sentence at each citation, so those blocks get no line break. */
 export function textOfBlocks(
   blocks: unknown[],
-  builder: ConversationBuilder,
+  builder: TraceBuilder,
   inResult = false,
 ): string {
   const cited = blocks.some((block) => Object(block).citations?.length);
@@ -63,12 +63,12 @@ export function textOfBlocks(
     .join(cited ? "" : "\n");
 }
 
-export function resultText(content: unknown, builder: ConversationBuilder): string {
+export function resultText(content: unknown, builder: TraceBuilder): string {
   if (typeof content === "string") return content;
   return isBlockList(content) ? textOfBlocks(content, builder, true) : resultJson(content, builder);
 }
 
-function readResult(block: Raw, builder: ConversationBuilder): void {
+function readResult(block: Raw, builder: TraceBuilder): void {
   const { content, tool_use_id: id } = block;
   if (block.is_error) builder.log.note("A result's is_error flag is dropped, and its text kept");
   // Only Anthropic's own tool search returns tool references, and requests need not declare it.
@@ -86,7 +86,7 @@ function readResult(block: Raw, builder: ConversationBuilder): void {
  */
 export function readBlocks(
   blocks: unknown[],
-  builder: ConversationBuilder,
+  builder: TraceBuilder,
   addText: (text: string) => void,
 ): void {
   let prose: unknown[] = [];

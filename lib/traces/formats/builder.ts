@@ -7,7 +7,7 @@ import type { RowLog } from "./log.ts";
 import { toolName } from "./tools.ts";
 
 /** Collects the messages of a conversation in another format, as its turns are read. */
-export class ConversationBuilder {
+export class TraceBuilder {
   messages: Message[] = [];
   /** Tools that the prompt listed, as it wrote them. */
   promptTools?: unknown[];

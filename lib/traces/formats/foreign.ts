@@ -3,7 +3,7 @@ import { isRecord } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
 import type { Raw } from "../row.ts";
 import { callsOf, idSchema, type ToolSpec } from "../trace.ts";
-import { ConversationBuilder } from "./builder.ts";
+import { TraceBuilder } from "./builder.ts";
 import type { RowLog } from "./log.ts";
 import { inOrder } from "./order.ts";
 import { type Format, turnKeyOf, turnsIn } from "./recognise.ts";
@@ -29,7 +29,7 @@ function readConversation(
   raw: Raw,
   key: string,
   format: Format,
-  builder: ConversationBuilder,
+  builder: TraceBuilder,
 ): void {
   const inText = format === "hermes" || format === "sharegpt";
   const written = turnsIn(raw[key]);
@@ -45,7 +45,7 @@ function readConversation(
   }
 }
 
-function readXlam({ query, answers }: Raw, builder: ConversationBuilder): void {
+function readXlam({ query, answers }: Raw, builder: TraceBuilder): void {
   builder.at = "query";
   readTurn({ role: "user", content: query }, builder, false);
   builder.at = "answers";
@@ -67,7 +67,7 @@ function withoutNullKeys(value: unknown, log: RowLog): unknown {
 function toolsFor(
   raw: Raw,
   format: Format,
-  builder: ConversationBuilder,
+  builder: TraceBuilder,
   fallback: ToolSpec[],
 ): ToolSpec[] {
   const { log, messages, promptTools, providerTools } = builder;
@@ -110,7 +110,7 @@ function metadataOf(raw: Raw, read: string[], format: Format, log: RowLog): Raw 
 }
 
 export function foreignRow(raw: Raw, format: Format, tools: ToolSpec[], log: RowLog): Raw {
-  const builder = new ConversationBuilder(log);
+  const builder = new TraceBuilder(log);
   const key = turnKeyOf(raw);
   if (key) readConversation(raw, key, format, builder);
   else readXlam(raw, builder);

@@ -1,5 +1,5 @@
 /** Puts other formats' turns in the one order that every chat template takes. */
-import { valuesIn } from "../json_rows.ts";
+import { valuesIn } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
 import { pairResults } from "../pairing.ts";
 import { callsOf, type Message, type ToolResult } from "../trace.ts";

@@ -3,7 +3,7 @@ import { isRecord, jsonEnd } from "../../base/json.ts";
 import { literalIn, literalsIn, pythonAsJson } from "../literal.ts";
 import type { ToolCall } from "../trace.ts";
 import { THINKING_DROPPED } from "./blocks.ts";
-import type { ConversationBuilder } from "./builder.ts";
+import type { TraceBuilder } from "./builder.ts";
 
 const PROMPT_CUT = "The tool list and how to write a call are taken out of the system turn, " +
   "as the model's template writes its own";
@@ -53,7 +53,7 @@ function listedAfter(text: string, lead: RegExp): { tools: string; rest: string 
 }
 
 /** Moves the tool list out of a system turn into the builder, and returns the rest of the text. */
-export function readPrompt(text: string, builder: ConversationBuilder): string {
+export function readPrompt(text: string, builder: TraceBuilder): string {
   const found = hermesPrompt(text) ?? listedAfter(text, GLAIVE_LIST) ?? listedAfter(text, ACE_LIST);
   if (!found) return text;
   builder.promptTools = [found.tools];
@@ -62,7 +62,7 @@ export function readPrompt(text: string, builder: ConversationBuilder): string {
 }
 
 /** `[get weather(city="Oslo"), now()]`, if it opens with a tool that the prompt lists. */
-function bracketCalls(text: string, builder: ConversationBuilder): ToolCall[] | undefined {
+function bracketCalls(text: string, builder: TraceBuilder): ToolCall[] | undefined {
   if (!/^\[[^]*\)\]$/.test(text)) return;
   const names = (builder.promptTools ?? []).flatMap((list) => literalsIn(String(list)) ?? [])
     .map((tool) => Object(tool).name).filter((name) => typeof name === "string");
@@ -88,12 +88,12 @@ function bracketCalls(text: string, builder: ConversationBuilder): ToolCall[] | 
 }
 
 /** Glaive puts the arguments' JSON between single quotes, and escapes none inside it. */
-function glaiveCall(text: string, builder: ConversationBuilder): ToolCall[] {
+function glaiveCall(text: string, builder: TraceBuilder): ToolCall[] {
   const [, name, quoted] = text.match(/^\{"name": "([^"]*)", "arguments": '([^]*)'\s*\}$/) ?? [];
   return builder.calls(name ? { name, arguments: quoted } : text);
 }
 
-export function withoutThinking(text: string, { log }: ConversationBuilder): string {
+export function withoutThinking(text: string, { log }: TraceBuilder): string {
   const [, name] = text.match(/^\s*<(think|thinking|scratch_pad)>/) ?? [];
   const end = name ? text.indexOf(`</${name}>`) : -1;
   if (end < 0) return text;
@@ -102,7 +102,7 @@ export function withoutThinking(text: string, { log }: ConversationBuilder): str
 }
 
 /** Adds an assistant's turn, with the calls that are written in its text. */
-export function readReply(written: string, builder: ConversationBuilder): void {
+export function readReply(written: string, builder: TraceBuilder): void {
   const text = withoutThinking(written, builder);
   const [prose, glaive] = text.split("<functioncall>");
   if (glaive) return builder.addReply(prose.trim(), glaiveCall(glaive.trim(), builder));
@@ -121,7 +121,7 @@ export function readReply(written: string, builder: ConversationBuilder): void {
 }
 
 /** Adds the results between a turn's tags. False if it has none. */
-export function readTaggedResults(text: string, builder: ConversationBuilder): boolean {
+export function readTaggedResults(text: string, builder: TraceBuilder): boolean {
   const { inside, outside } = tagged(text, "tool_response");
   if (inside.length && outside.some((part) => part.trim())) {
     builder.log.note("Text outside <tool_response> is dropped");

@@ -3,7 +3,7 @@ import { isRecord } from "../../base/json.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import type { Message } from "../trace.ts";
 import { readBlocks, resultText, textOfBlocks, THINKING_DROPPED } from "./blocks.ts";
-import type { ConversationBuilder } from "./builder.ts";
+import type { TraceBuilder } from "./builder.ts";
 import { readPrompt, readReply, readTaggedResults, withoutThinking } from "./text_calls.ts";
 
 type Role = Message["role"] | "call";
@@ -26,7 +26,7 @@ const ROLES = new Map(
  * Anthropic allows user text in the turn that holds results. In a trace the assistant must reply
  * next, so the text moves to the previous user turn.
  */
-function moveToQuestion(text: string, builder: ConversationBuilder): void {
+function moveToQuestion(text: string, builder: TraceBuilder): void {
   const question = builder.messages.findLast(({ role }) => role === "user");
   if (!question) return;
   question.content += `\n\n${text}`;
@@ -35,7 +35,7 @@ function moveToQuestion(text: string, builder: ConversationBuilder): void {
 
 function readUser(
   content: string | unknown[],
-  builder: ConversationBuilder,
+  builder: TraceBuilder,
   inText: boolean,
 ): void {
   if (typeof content === "string") {
@@ -49,7 +49,7 @@ function readUser(
 function readAssistant(
   turn: Raw,
   content: string | unknown[],
-  builder: ConversationBuilder,
+  builder: TraceBuilder,
   inText: boolean,
 ): void {
   if (turn.weight === 0 || turn.loss === false) {
@@ -77,7 +77,7 @@ function readAssistant(
 }
 
 /** `inText` says that this format writes tools, calls and results into the text. */
-export function readTurn(written: unknown, builder: ConversationBuilder, inText: boolean): void {
+export function readTurn(written: unknown, builder: TraceBuilder, inText: boolean): void {
   if (!isRecord(written)) return builder.fault("this turn is not an object; write it as one");
   const turn = withoutNulls(written);
   const speaker = turn.role ?? turn.from ?? turn.type;
