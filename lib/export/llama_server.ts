@@ -3,10 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import type { DecisionRow } from "../data/decisions.ts";
-import { emptyDraft } from "../models/hosted/backend.ts";
+import { type Conversation, emptyReply, type RequestSettings } from "../models/hosted/backend.ts";
 import { pairCalls } from "../models/hosted/call_ids.ts";
 import { hostedReply } from "../models/hosted/hosted_reply.ts";
 import { chatFields, OPENAI_ID_PATTERN } from "../models/hosted/openai_format.ts";
+import { guardStream } from "../models/hosted/stream_guard.ts";
 import type { Reply } from "../models/model.ts";
 import type { ExportSettings, Runner, RunOptions } from "./format.ts";
 import { llamaProgram } from "./llama_cpp.ts";
@@ -42,11 +43,14 @@ function freePort(): number {
   return listener.addr.port;
 }
 
-function question({ context, tools }: DecisionRow, maxNewTokens: number, signal: AbortSignal) {
+function chatRequest(
+  { context, tools }: DecisionRow,
+  maxNewTokens: number,
+): [Conversation, RequestSettings] {
   return [
     { messages: pairCalls(context, OPENAI_ID_PATTERN), tools, mayCall: true },
-    { maxNewTokens, temperature: 0, stop: [], stream: true, refused: new Set<never>(), signal },
-  ] satisfies Parameters<typeof chatFields>;
+    { maxNewTokens, temperature: 0, stop: [], stream: true, refused: new Set() },
+  ];
 }
 
 export class LlamaServer implements Runner {
@@ -102,7 +106,7 @@ export class LlamaServer implements Runner {
   }
 
   async promptOf(row: DecisionRow): Promise<number[]> {
-    const request = chatFields(...question(row, 1, this.#signal));
+    const request = chatFields(...chatRequest(row, 1));
     const { prompt } = await this.#post(
       "/apply-template",
       request,
@@ -113,22 +117,23 @@ export class LlamaServer implements Runner {
     return (await this.#post("/tokenize", text, z.object({ tokens: z.array(z.int()) }))).tokens;
   }
 
+  /** Not through `HostedModel`, which renames tools with dots and so would change the prompt. */
   async reply(row: DecisionRow, { maxNewTokens, stopWhen, signal }: RunOptions): Promise<Reply> {
     const { connect } = await import("../models/hosted/openai.ts");
-    const service = { model: "export", url: `${this.url}/v1`, timeoutMs: TIMEOUT_MS, retries: 0 };
-    let draft = emptyDraft();
+    const { chat } = connect({ model: "export", url: `${this.url}/v1`, timeoutMs: TIMEOUT_MS });
+    const send = chat.bind(null, ...chatRequest(row, maxNewTokens));
+    let raw = emptyReply();
     try {
-      for await (draft of connect(service).chat(...question(row, maxNewTokens, signal))) {
-        if (!draft.calls.length && stopWhen(draft.text)) {
-          return hostedReply({ ...draft, finish: "stop" }, []);
-        }
+      for await (raw of guardStream(send, TIMEOUT_MS, signal)) {
+        if (raw.calls.length || !stopWhen(raw.text)) continue;
+        return hostedReply({ ...raw, finish: "stop" }, []);
       }
-      if (draft.finish) return hostedReply(draft, []);
-      throw new Error("the reply broke off");
+      return hostedReply(raw, []);
     } catch (error) {
       if (signal.aborted || !await this.#isReady()) await this.#fail();
-      // It answers a call that it can't parse with an error, which is a result like any other.
-      return { ...hostedReply(draft, []), malformed: `llama-server: ${messageOf(error)}` };
+      // The server reports a call that it can't parse as an error. That is the model's mistake.
+      const malformed = `llama-server: ${messageOf(error) || "the reply broke off"}`;
+      return { ...hostedReply(raw, []), malformed };
     }
   }
 

@@ -1,4 +1,4 @@
-/** What every web service has in common: faults that pass or don't, retries, and a rate limit. */
+/** Errors of web services, the one way to retry them, and a rate limit. */
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
 import pThrottle from "p-throttle";
@@ -7,7 +7,10 @@ import { TooltutorError } from "../base/errors.ts";
 const FIRST_WAIT_MS = 200;
 const LONGEST_WAIT_MS = 60_000;
 
-/** What a fault spoils: this attempt, this request however often it is sent, or every request. */
+/**
+ * How far a failure reaches. "attempt": it is temporary, so a retry may work. "request": this
+ * request will always fail, as when its prompt is too long. "account": all will, as with a bad key.
+ */
 export type FaultScope = "attempt" | "request" | "account";
 
 export class ServiceError extends TooltutorError {
@@ -28,11 +31,15 @@ export function retryAfterMs(headers?: Headers): number | undefined {
   return [inMs, Number(after || NaN) * 1000, Date.parse(after) - Date.now()].find((ms) => ms >= 0);
 }
 
-/** Sends again after a fault that may pass, waiting as long as the server asks or ever longer. */
+/**
+ * Sends again after a temporary error, with exponential backoff or the longer wait that the server
+ * asks for. `mayRepeat` can forbid a retry, as when part of a streamed reply has been shown.
+ */
 export function withRetries<T>(
   send: () => Promise<T>,
   retries: number,
   signal?: AbortSignal,
+  mayRepeat: () => boolean = () => true,
 ): Promise<T> {
   return pRetry(send, {
     retries,
@@ -41,9 +48,12 @@ export function withRetries<T>(
     maxTimeout: LONGEST_WAIT_MS,
     randomize: true,
     async shouldRetry({ error, retryDelay }) {
-      if (!(error instanceof ServiceError) || error.scope !== "attempt") return false;
+      if (!(error instanceof ServiceError) || error.scope !== "attempt" || !mayRepeat()) {
+        return false;
+      }
       const asked = Math.min(error.retryAfterMs ?? 0, LONGEST_WAIT_MS);
-      if (asked > retryDelay) await sleep(asked - retryDelay, undefined, { signal });
+      // p-retry adds its own delay after this, and throws the signal's reason if it has aborted.
+      if (asked > retryDelay) await sleep(asked - retryDelay, null, { signal }).catch(() => {});
       return true;
     },
   });

@@ -32,8 +32,9 @@ const SHARED_ERRORS = [
 ];
 const OWN_ERRORS = new Map([
   [OPENAI, [
-    [[429, "Check your plan.", "insufficient_quota"], NO_CREDIT, 3],
+    [[429, "Check your plan.", "insufficient_quota"], NO_CREDIT, 1],
     [[400, "Reduce the messages.", "context_length_exceeded"], TOO_LARGE, 1],
+    [[500, "The context size has been exceeded."], TOO_LARGE, 1],
   ]],
   [ANTHROPIC, [
     [[400, "Your credit balance is too low."], NO_CREDIT, 1],
@@ -48,13 +49,20 @@ testBothWays(
   "each error names its cause and cure, after few retries",
   SERVICES,
   async (service, way) => {
-    for (const [error, expected, attempts] of [...SHARED_ERRORS, ...OWN_ERRORS.get(service)]) {
-      await using server = await hosted(service, () => service.error(...error));
-      const message = await refusal(() => server.model.chat(ASK, way));
+    await using open = new AsyncDisposableStack();
+    const cases = [];
+    for (const [error, ...expected] of [...SHARED_ERRORS, ...OWN_ERRORS.get(service)]) {
+      cases.push([open.use(await hosted(service, () => service.error(...error))), ...expected]);
+    }
+    // Together, so that their waits between retries overlap.
+    await Promise.all(cases.map(async ([server, expected, attempts]) => {
+      const { message, scope } = await server.model.chat(ASK, way).then(assert.fail, (e) => e);
       assert.ok(message.startsWith(service.spec), message);
       assert.match(message, expected);
       assert.equal(server.requests.length, attempts, message);
-    }
+      const isOurRequest = /too large|was rejected/.test(message);
+      assert.equal(scope, attempts > 1 ? "attempt" : isOurRequest ? "request" : "account", message);
+    }));
   },
 );
 
@@ -62,6 +70,34 @@ testBothWays("a passing fault is retried unseen", SERVICES, async (service, way)
   const replies = [service.error(503, "Loading"), service.error(429, "Slow down"), "Hi"];
   await using server = await hosted(service, (_, number) => replies[number]);
   assert.equal((await server.model.chat(ASK, way)).text, "Hi");
+});
+
+testBothWays("with retries off, a request is sent once", SERVICES, async (service, way) => {
+  await using server = await hosted(service, () => service.error(503, "Loading"), { retries: 0 });
+  assert.match(await refusal(() => server.model.chat(ASK, way)), OVERLOADED);
+  assert.equal(server.requests.length, 1);
+});
+
+testEach("a retry waits as long as the server asks", SERVICES, async (service) => {
+  const busy = () => new Response("", { status: 429, headers: { "retry-after-ms": "700" } });
+  const times = [];
+  await using server = await hosted(
+    service,
+    () => times.push(performance.now()) > 1 ? "Hi" : busy(),
+  );
+  assert.equal((await server.model.chat(ASK)).text, "Hi");
+  assert.ok(times[1] - times[0] > 650, String(times));
+});
+
+testEach("a stream that breaks before it shows text is retried", SERVICES, async (service) => {
+  const replies = [
+    { calls: [{ name: "f", arguments: { text: LONG_TEXT } }], breaks: "closes" },
+    "Hi",
+  ];
+  await using server = await hosted(service, (_, number) => replies[number]);
+  const shown = [];
+  const reply = await server.model.chat(ASK, { onText: (text) => shown.push(text) });
+  assert.deepEqual([reply.text, reply.calls, shown], ["Hi", [], ["Hi"]]);
 });
 
 Deno.test("a server that has gone is reported as unreachable", async () => {
@@ -101,6 +137,7 @@ testBothWays("silence times out", SERVICES, async (service, way) => {
     silence.resolve("")
   );
   assert.match(message, /timed out.*timeoutSeconds/);
+  assert.ok(server.requests.length <= 1, "a timeout is not retried");
 });
 
 testEach("an abort rejects with its reason, at any stage", SERVICES, async (service) => {

@@ -128,7 +128,7 @@ Deno.test("nothing is printed, even with the clients' logs switched on", async (
     ANTHROPIC_LOG: "debug",
   };
   const program = `
-    import { openHosted } from "${new URL("../../lib/models/hosted.ts", import.meta.url)}";
+    import { openHosted } from "${new URL("../../lib/models/hosted/hosted.ts", import.meta.url)}";
     for (const spec of ["openai:m", "anthropic:m"]) {
       const model = await openHosted(spec);
       await model.chat([{ role: "user", content: "Hi" }]).catch((error) => console.log(error.name));

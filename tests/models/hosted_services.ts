@@ -46,9 +46,12 @@ export function openWith(env, spec, options = {}) {
 }
 
 /** A stand-in, with a `model` that is opened on it. */
-export async function hosted(service, script, { env, timeoutSeconds, ...quirks } = {}) {
+export async function hosted(service, script, { env, timeoutSeconds, retries, ...quirks } = {}) {
   const server = service.serve(script, quirks);
-  const model = await openWith({ ...server.env, ...env }, service.spec, { timeoutSeconds });
+  const model = await openWith({ ...server.env, ...env }, service.spec, {
+    timeoutSeconds,
+    retries,
+  });
   return { ...server, model };
 }
 

@@ -1,13 +1,13 @@
 import Anthropic from "@anthropic-ai/sdk";
 import { LRUCache } from "lru-cache";
 import { IncomingMessage } from "./anthropic_reply.ts";
-import type { Backend, BackendSettings } from "./backend.ts";
+import type { Backend, ClientSettings } from "./backend.ts";
 import type { PairedMessage } from "./call_ids.ts";
-import { ServiceFault } from "./service_fault.ts";
+import { BackendError } from "./backend_error.ts";
 
 type Block = Anthropic.ContentBlockParam;
 
-/** Far more turns than are ever in tool loops at once. */
+/** Far more than the number of turns in all the tool loops that run at one time. */
 const MAX_REMEMBERED_TURNS = 4096;
 
 const turnKey = (calls: { id?: string }[]) => calls.map((call) => call.id).join(" ");
@@ -31,12 +31,12 @@ function blocksOf(message: PairedMessage): Block[] {
   ];
 }
 
-/** Results are the user's turn, and those of parallel calls must share one message. */
-function wireMessages(messages: PairedMessage[], thoughtTurns: LRUCache<string, Block[]>) {
+/** Anthropic takes tool results as a user message, and those of parallel calls in a single one. */
+function apiMessages(messages: PairedMessage[], thinkingTurns: LRUCache<string, Block[]>) {
   const turns: { role: "user" | "assistant"; content: Block[] }[] = [];
   for (const message of messages.filter(({ role }) => role !== "system")) {
     const role = message.role === "assistant" ? "assistant" : "user";
-    const original = message.role === "assistant" && thoughtTurns.get(turnKey(message.calls));
+    const original = message.role === "assistant" && thinkingTurns.get(turnKey(message.calls));
     const content = (original || blocksOf(message)).filter(isSendable);
     const last = turns.at(-1);
     if (last?.role === role) last.content.push(...content);
@@ -45,39 +45,29 @@ function wireMessages(messages: PairedMessage[], thoughtTurns: LRUCache<string, 
   return turns;
 }
 
-function asFault(error: unknown): unknown {
-  if (error instanceof Anthropic.APIConnectionError) {
-    const timedOut = error instanceof Anthropic.APIConnectionTimeoutError;
-    return new ServiceFault("", { kind: timedOut ? "timeout" : "unreachable" });
-  }
-  if (!(error instanceof Anthropic.APIError)) return error;
-  const { status, type: code, apiMessage, message, headers } = error;
-  const words = apiMessage ? `${status ?? code} ${apiMessage}` : message;
-  return new ServiceFault(words, { kind: status ? undefined : "broken", status, code, headers });
-}
-
-export function connect({ model, key, url, timeoutMs, retries }: BackendSettings): Backend {
+export function connect({ model, key, url, timeoutMs }: ClientSettings): Backend {
   const client = new Anthropic({
     apiKey: key,
     baseURL: url,
     timeout: timeoutMs,
-    maxRetries: retries,
-    logLevel: "off", // it would log error bodies, which can echo the key
+    maxRetries: 0,
+    logLevel: "off", // it would log error bodies, which can contain the key
   });
-  // Signed thinking must go back with the calls that it led to, and a Message has no place for it.
-  const thoughtTurns = new LRUCache<string, Block[]>({ max: MAX_REMEMBERED_TURNS });
+  // Anthropic wants its signed thinking sent back with the calls that followed it. Our messages
+  // have no field for thinking, so those turns are kept here, under the ids of their calls.
+  const thinkingTurns = new LRUCache<string, Block[]>({ max: MAX_REMEMBERED_TURNS });
 
   return {
     idPattern: /^[\w-]+$/,
-    async *chat({ messages, tools, mayCall }, { maxNewTokens, stop, stream, signal }) {
+    async *chat({ messages, tools, mayCall }, { maxNewTokens, stop, stream }, signal) {
       const system = messages.filter(({ role }) => role === "system").map((m) => m.content);
-      const stops = stop.filter((text) => text.trim()); // one of only white space is rejected
-      // No temperature: newer models reject any but their own.
+      const stops = stop.filter((text) => text.trim()); // the service rejects a blank one
+      // No temperature: newer models reject any but the default.
       const body: Anthropic.MessageCreateParamsNonStreaming = {
         model,
         max_tokens: maxNewTokens,
         system: system.join("\n\n").trim() || undefined,
-        messages: wireMessages(messages, thoughtTurns),
+        messages: apiMessages(messages, thinkingTurns),
         stop_sequences: stops.length ? stops : undefined,
         ...tools.length > 0 && {
           tools: tools.map(({ function: { name, description, parameters } }) => ({
@@ -89,19 +79,24 @@ export function connect({ model, key, url, timeoutMs, retries }: BackendSettings
         },
       };
       const incoming = new IncomingMessage();
-      try {
-        if (stream) {
-          for await (const event of await client.messages.create({ ...body, stream }, { signal })) {
-            incoming.add(event);
-            yield incoming.draft();
-          }
-        } else incoming.start(await client.messages.create(body, { signal }));
-      } catch (error) {
-        throw asFault(error);
+      if (stream) {
+        for await (const event of await client.messages.create({ ...body, stream }, { signal })) {
+          incoming.add(event);
+          yield incoming.reply();
+        }
+      } else incoming.start(await client.messages.create(body, { signal }));
+      const [reply, thinkingTurn] = [incoming.reply(), incoming.thinkingTurn()];
+      if (thinkingTurn) thinkingTurns.set(turnKey(reply.calls), thinkingTurn);
+      yield reply;
+    },
+    readError(error) {
+      if (!(error instanceof Anthropic.APIError)) return;
+      if (error instanceof Anthropic.APIConnectionError) {
+        return new BackendError("", { kind: "unreachable" });
       }
-      const [draft, thoughtTurn] = [incoming.draft(), incoming.thoughtTurn()];
-      if (thoughtTurn) thoughtTurns.set(turnKey(draft.calls), thoughtTurn);
-      yield draft;
+      const { status, type: code, apiMessage, message, headers } = error;
+      const text = apiMessage ? `${status ?? code} ${apiMessage}` : message;
+      return new BackendError(text, { status, code, headers });
     },
   };
 }

@@ -1,12 +1,12 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { z } from "zod";
-import { type Draft, emptyDraft } from "./backend.ts";
+import { emptyReply, type RawReply } from "./backend.ts";
 
 const CUT_OFF = ["max_tokens", "model_context_window_exceeded", "pause_turn"];
 
 const messageSchema = z.object({ content: z.array(z.object({ type: z.string() })) });
 
-/** A message as it arrives. The client's own assembly would mend broken arguments by guessing. */
+/** Builds a message from a stream. The client's own helper would repair broken JSON arguments. */
 export class IncomingMessage {
   #message?: Anthropic.Message;
   readonly #jsonOfBlock = new Map<number, string>();
@@ -39,8 +39,8 @@ export class IncomingMessage {
     if (delta.type === "signature_delta") block.signature = delta.signature;
   }
 
-  /** The blocks to send back if the message thinks before it calls. */
-  thoughtTurn(): Anthropic.ContentBlockParam[] | undefined {
+  /** The blocks to send back in later requests, if the message has both thinking and calls. */
+  thinkingTurn(): Anthropic.ContentBlockParam[] | undefined {
     const blocks = this.#message?.content ?? [];
     const has = (type: RegExp) => blocks.some((block) => type.test(block.type));
     if (!has(/thinking/) || !has(/^tool_use$/)) return;
@@ -56,29 +56,29 @@ export class IncomingMessage {
     }
   }
 
-  draft(): Draft {
-    const draft = emptyDraft();
-    if (!this.#message) return draft;
+  reply(): RawReply {
+    const reply = emptyReply();
+    if (!this.#message) return reply;
     const { content, stop_reason: reason, stop_details, usage } = this.#message;
     for (const [index, block] of content.entries()) {
-      if (block.type === "text") draft.text += block.text;
+      if (block.type === "text") reply.text += block.text;
       if (block.type !== "tool_use") continue;
       const json = this.#jsonOfBlock.get(index) || JSON.stringify(block.input ?? {});
-      draft.calls.push({ id: block.id, name: block.name, json });
+      reply.calls.push({ id: block.id, name: block.name, json });
     }
     if (reason) {
-      draft.finish = CUT_OFF.includes(reason)
+      reply.finish = CUT_OFF.includes(reason)
         ? "length"
         : reason === "stop_sequence"
         ? "stop"
         : "end";
     }
-    if (reason === "refusal") draft.refusal = stop_details?.explanation || "It gave no reason.";
-    // Tokens that were written to the cache, or read from it, are counted apart.
+    if (reason === "refusal") reply.refusal = stop_details?.explanation || "It gave no reason.";
+    // `input_tokens` leaves out tokens that were written to the prompt cache or read from it.
     const cached = (usage?.cache_creation_input_tokens ?? 0) +
       (usage?.cache_read_input_tokens ?? 0);
-    draft.usage.inputTokens = (usage?.input_tokens ?? 0) + cached;
-    draft.usage.outputTokens = usage?.output_tokens ?? 0;
-    return draft;
+    reply.usage.inputTokens = (usage?.input_tokens ?? 0) + cached;
+    reply.usage.outputTokens = usage?.output_tokens ?? 0;
+    return reply;
   }
 }

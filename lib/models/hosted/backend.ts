@@ -1,24 +1,24 @@
+/** What `HostedModel` needs from the client of one service. */
 import type { Access } from "../../config/keys.ts";
 import type { ToolSpec } from "../../traces/trace.ts";
 import type { Reply } from "../model.ts";
+import type { BackendError } from "./backend_error.ts";
 import type { PairedMessage } from "./call_ids.ts";
 import type { RefusedSetting } from "./refused_settings.ts";
 
-export interface BackendSettings extends Access {
+export interface ClientSettings extends Access {
   model: string;
   timeoutMs: number;
-  retries: number;
 }
 
-export interface Ask {
+export interface RequestSettings {
   maxNewTokens: number;
   temperature?: number;
-  /** A back end sends as many as its service takes. The reply is cut at all of them later. */
+  /** A service may take only some of these, so `hostedReply` cuts the text at all of them. */
   stop: string[];
   stream: boolean;
-  /** What this server has turned down before. */
+  /** Settings that this server has rejected before, and that must be left out or replaced. */
   refused: ReadonlySet<RefusedSetting>;
-  signal: AbortSignal;
 }
 
 export interface Conversation {
@@ -27,28 +27,37 @@ export interface Conversation {
   mayCall: boolean;
 }
 
-export interface DraftCall {
+export interface RawCall {
   id?: string;
   name: string;
-  /** The arguments as written, which may not parse. */
+  /** The arguments as the model wrote them, which may not be valid JSON. */
   json: string;
 }
 
-/** A reply so far. One that ends without a `finish` broke off. */
-export interface Draft extends Pick<Reply, "refusal" | "usage"> {
+/** A reply as far as it has arrived, with its calls not yet parsed. */
+export interface RawReply extends Pick<Reply, "refusal" | "usage"> {
   text: string;
-  calls: DraftCall[];
+  calls: RawCall[];
+  /** Unset until the service says that the reply is complete. */
   finish?: Reply["finish"];
 }
 
-export function emptyDraft(): Draft {
+export function emptyReply(): RawReply {
   return { text: "", calls: [], usage: { inputTokens: 0, outputTokens: 0 } };
 }
 
-/** One service's protocol. It yields the reply as it grows, and throws a `ServiceFault`. */
+/** Sends one request, with no retry, and yields the whole reply so far as each piece arrives. */
+export type Send<Input> = (
+  input: Input,
+  settings: RequestSettings,
+  signal: AbortSignal,
+) => AsyncIterable<RawReply>;
+
 export interface Backend {
   /** The call ids that the service accepts. */
   idPattern: RegExp;
-  chat(conversation: Conversation, ask: Ask): AsyncIterable<Draft>;
-  complete?(prompt: string, ask: Ask): AsyncIterable<Draft>;
+  chat: Send<Conversation>;
+  complete?: Send<string>;
+  /** Translates an error of the service's client. Undefined for any other error. */
+  readError(error: unknown): BackendError | undefined;
 }

@@ -1,6 +1,6 @@
 import { TooltutorError } from "../../base/errors.ts";
 import { findAccess, type Service } from "../../config/keys.ts";
-import type { Backend, BackendSettings } from "./backend.ts";
+import type { Backend, ClientSettings } from "./backend.ts";
 import { HostedModel } from "./hosted_model.ts";
 
 export { HostedModel };
@@ -9,8 +9,8 @@ const DEFAULT_TIMEOUT_SECONDS = 600;
 const MAX_TIMEOUT_SECONDS = 86_400;
 
 interface HostedService extends Service {
-  /** On first use, so that importing the library loads none of the clients. */
-  load(): Promise<{ connect(settings: BackendSettings): Backend }>;
+  /** Imports the client on first use, so that importing Tooltutor stays quick. */
+  load(): Promise<{ connect(settings: ClientSettings): Backend }>;
 }
 
 const SERVICES: Record<string, HostedService> = {
@@ -42,11 +42,11 @@ const SERVICES: Record<string, HostedService> = {
 export const HOSTED_PREFIXES: readonly string[] = Object.keys(SERVICES);
 
 export interface HostedOptions {
-  /** Read for what the environment lacks. By default `.env` in the working folder, if it exists. */
+  /** Holds keys that the environment lacks. By default `.env` in the working folder. */
   envFile?: string;
   /** The longest wait for a reply, or for the next piece of a streamed one. 600 by default. */
   timeoutSeconds?: number;
-  /** How often to send a request again after a fault that may pass. 2 by default. */
+  /** How often to send a request again after a temporary error. 2 by default. */
   retries?: number;
 }
 
@@ -67,6 +67,6 @@ export async function openHosted(spec: string, options: HostedOptions = {}): Pro
   const service = SERVICES[prefix];
   const access = await findAccess(service, envFile);
   const timeoutMs = Math.ceil(timeoutSeconds * 1000);
-  const backend = (await service.load()).connect({ ...access, model, timeoutMs, retries });
-  return new HostedModel(backend, { spec, service, access }, timeoutMs);
+  const backend = (await service.load()).connect({ ...access, model, timeoutMs });
+  return new HostedModel(backend, { spec, service, access }, timeoutMs, retries);
 }

@@ -1,38 +1,43 @@
 import { TooltutorError } from "../../base/errors.ts";
 import { View, Viewable } from "../../display/view.ts";
+import { withRetries } from "../../requests/retry.ts";
 import { parseReply } from "../../tokenize/call_format.ts";
 import type { Message } from "../../traces/trace.ts";
 import type { ChatOptions, CompleteOptions, Model, Reply } from "../model.ts";
 import { beforeStop, settledText } from "../stop.ts";
-import { type Ask, type Backend, type Draft, emptyDraft } from "./backend.ts";
+import { type Backend, emptyReply, type RawReply, type RequestSettings } from "./backend.ts";
+import { asBackendError, BackendError, type Endpoint, explainError } from "./backend_error.ts";
 import { pairCalls } from "./call_ids.ts";
 import { hostedReply } from "./hosted_reply.ts";
 import { type RefusedSetting, refusedSetting } from "./refused_settings.ts";
-import { explainFault, type FaultContext, meansChatOnly, ServiceFault } from "./service_fault.ts";
+import { guardStream } from "./stream_guard.ts";
 import { ToolAliases } from "./tool_names.ts";
 
-/** More than a local model gets, since hidden reasoning is paid from the same budget. */
+/** More than a local model gets, since hidden reasoning counts against the same limit. */
 const DEFAULT_MAX_NEW_TOKENS = 1024;
 
-type Send = (ask: Ask) => AsyncIterable<Draft>;
+interface Request extends CompleteOptions {
+  method: "chat" | "complete";
+  send(settings: RequestSettings, signal: AbortSignal): AsyncIterable<RawReply>;
+}
 
 /** A model behind a web API. The key is in private fields, which no display or JSON shows. */
 export class HostedModel extends Viewable implements Model {
   readonly name: string;
   readonly #backend: Backend;
-  readonly #context: FaultContext;
-  readonly #timeoutMs: number;
+  readonly #endpoint: Endpoint;
+  readonly #limits: { timeoutMs: number; retries: number };
   readonly #refused = new Set<RefusedSetting>();
 
-  constructor(backend: Backend, context: FaultContext, timeoutMs: number) {
+  constructor(backend: Backend, endpoint: Endpoint, timeoutMs: number, retries: number) {
     super();
-    this.name = context.spec;
+    this.name = endpoint.spec;
     this.#backend = backend;
-    this.#context = context;
-    this.#timeoutMs = timeoutMs;
+    this.#endpoint = endpoint;
+    this.#limits = { timeoutMs, retries };
   }
 
-  /** A service gives no chance of a call, so a threshold counts only from 1 up: do not call. */
+  /** Services don't report the chance of a call, so only a threshold of 1 ("never") has effect. */
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
     const { tools = [], threshold = 0, stop = [] } = options;
     const aliases = new ToolAliases(tools);
@@ -41,23 +46,19 @@ export class HostedModel extends Viewable implements Model {
       tools,
       mayCall: threshold < 1,
     });
-    const draft = await this.#write((ask) => this.#backend.chat(conversation, ask), options);
-    const calls = draft.calls.map((call) => ({ ...call, name: aliases.original(call.name) }));
-    return hostedReply({ ...draft, calls }, stop);
+    const send = this.#backend.chat.bind(null, conversation);
+    const raw = await this.#request({ ...options, method: "chat", send });
+    const calls = raw.calls.map((call) => ({ ...call, name: aliases.original(call.name) }));
+    return hostedReply({ ...raw, calls }, stop);
   }
 
   async complete(prompt: string, options: CompleteOptions = {}): Promise<Reply> {
-    const backend = this.#backend;
-    const draft = await this.#write(async function* (ask) {
-      if (!backend.complete) throw new ServiceFault("", { kind: "chat only" });
-      try {
-        yield* backend.complete(prompt, ask);
-      } catch (error) {
-        if (!(error instanceof ServiceFault && meansChatOnly(error))) throw error;
-        throw new ServiceFault(error.message, { kind: "chat only" });
-      }
-    }, options);
-    const reply = hostedReply(draft, options.stop ?? []);
+    const send = this.#backend.complete?.bind(null, prompt);
+    if (!send) {
+      throw explainError(new BackendError("", { kind: "unsupported" }), this.#endpoint, "complete");
+    }
+    const raw = await this.#request({ ...options, method: "complete", send });
+    const reply = hostedReply(raw, options.stop ?? []);
     return { ...reply, ...parseReply(reply.text) };
   }
 
@@ -76,76 +77,50 @@ export class HostedModel extends Viewable implements Model {
     );
   }
 
-  /** Reads a reply to its end, even past a stop string, because the usage comes last. */
-  async #write(send: Send, options: CompleteOptions): Promise<Draft> {
-    const { stop = [], onText } = options;
-    let draft = emptyDraft();
+  /** Reads a reply to its end, even past a stop string, because the token counts come last. */
+  async #request(request: Request): Promise<RawReply> {
+    const { stop = [], onText, signal } = request;
     let shown = "";
+    let timedOut = false;
     const show = (text: string) => {
       if (text.length > shown.length) onText?.(shown = text);
     };
-    for await (draft of this.#drafts(send, options)) {
-      if (onText) show(settledText(draft.text, stop));
-    }
-    show(beforeStop(draft.text, stop) ?? draft.text);
-    return draft;
-  }
-
-  /** Asks again without each setting that the server turns down, and explains any other fault. */
-  async *#drafts(send: Send, options: CompleteOptions): AsyncGenerator<Draft> {
-    const { maxNewTokens = DEFAULT_MAX_NEW_TOKENS, stop = [], onText, signal } = options;
-    const { temperature } = options;
-    const settings = {
-      maxNewTokens,
-      temperature,
-      stop: stop.filter(Boolean),
-      stream: Boolean(onText),
+    const attempt = async () => {
+      let reply = emptyReply();
+      for await (reply of this.#stream(request, () => timedOut = true)) {
+        if (onText) show(settledText(reply.text, stop));
+      }
+      show(beforeStop(reply.text, stop) ?? reply.text);
+      return reply;
     };
-    for (;;) {
-      // A copy, since a request that runs beside this one may learn of the same refusal first.
-      const refused = new Set(this.#refused);
-      try {
-        return yield* this.#attempt((signal) => send({ ...settings, refused, signal }), signal);
-      } catch (error) {
-        signal?.throwIfAborted();
-        const setting = error instanceof ServiceFault ? refusedSetting(error) : undefined;
-        if (!setting || refused.has(setting)) throw explainFault(error, this.#context);
-        this.#refused.add(setting);
-      }
-    }
+    // A second reply would not continue the text already shown, and a timeout has taken too long.
+    return await withRetries(attempt, this.#limits.retries, signal, () => !shown && !timedOut);
   }
 
-  /** The clients would wait for ever on a stream that stalls, and take one cut short for whole. */
-  async *#attempt(
-    send: (signal: AbortSignal) => AsyncIterable<Draft>,
-    signal?: AbortSignal,
-  ): AsyncGenerator<Draft> {
-    signal?.throwIfAborted();
-    const hangUp = new AbortController();
-    const either = AbortSignal.any(signal ? [signal, hangUp.signal] : [hangUp.signal]);
-    const startTimer = () => setTimeout(() => hangUp.abort(), this.#timeoutMs);
-    let timer = startTimer();
-    let finished = false;
+  /** One attempt. If the server rejects a setting, the request is sent again without it. */
+  async *#stream(request: Request, onTimeout: () => void): AsyncGenerator<RawReply> {
+    const { maxNewTokens = DEFAULT_MAX_NEW_TOKENS, temperature, stop = [], onText } = request;
+    // A copy, since a parallel request may add the same setting before this one fails.
+    const refused = new Set(this.#refused);
+    const stream = Boolean(onText);
+    const settings = { maxNewTokens, temperature, stop: stop.filter(Boolean), stream, refused };
     try {
-      for await (const draft of send(either)) {
-        either.throwIfAborted();
-        clearTimeout(timer);
-        timer = startTimer();
-        finished = draft.finish !== undefined;
-        yield draft;
+      yield* guardStream(request.send.bind(null, settings), this.#limits.timeoutMs, request.signal);
+    } catch (thrown) {
+      request.signal?.throwIfAborted();
+      const error = this.#backend.readError(thrown) ?? asBackendError(thrown);
+      if (error.details.kind === "timeout") onTimeout();
+      const setting = refusedSetting(error);
+      if (!setting || refused.has(setting)) {
+        throw explainError(error, this.#endpoint, request.method);
       }
-      either.throwIfAborted();
-      if (!finished) throw new ServiceFault("", { kind: "broken" });
-    } catch (error) {
-      throw hangUp.signal.aborted ? new ServiceFault("", { kind: "timeout" }) : error;
-    } finally {
-      clearTimeout(timer);
-      hangUp.abort();
+      this.#refused.add(setting);
+      yield* this.#stream(request, onTimeout);
     }
   }
 
   view(): View {
-    return new View(`${this.name}, hosted at ${new URL(this.#context.access.url).host}`);
+    return new View(`${this.name}, hosted at ${new URL(this.#endpoint.access.url).host}`);
   }
 
   /** There is nothing to free. */

@@ -4,10 +4,10 @@ import { CLOSER, HERMES, OPENER } from "../../tokenize/call_format.ts";
 import type { ToolCall } from "../../traces/trace.ts";
 import type { Reply } from "../model.ts";
 import { beforeStop } from "../stop.ts";
-import type { Draft, DraftCall } from "./backend.ts";
+import type { RawCall, RawReply } from "./backend.ts";
 
 /** The call, or why it is malformed. */
-function readCall({ id, name, json }: DraftCall): ToolCall | string {
+function readCall({ id, name, json }: RawCall): ToolCall | string {
   try {
     const args = parseBounded(json.trim() || "{}"); // a tool with no parameters may get no text
     if (!name || !isRecord(args)) return 'the call needs a "name" and an object of "arguments"';
@@ -17,20 +17,20 @@ function readCall({ id, name, json }: DraftCall): ToolCall | string {
   }
 }
 
-/** A service hides how a call was written, so it is shown as a local model would write it. */
-function callText({ name, json }: DraftCall): string {
+/** A service returns a call's parts and not its text, so the text is made in the Hermes format. */
+function callText({ name, json }: RawCall): string {
   return `${OPENER}${HERMES.lead(name)} "arguments": ${json.trim() || "{}"}}\n${CLOSER}`;
 }
 
-/** A finished draft as a reply. It ends before any stop string, whatever the server did. */
-export function hostedReply(draft: Draft, stops: string[]): Reply {
-  const { refusal, usage } = draft;
-  const kept = beforeStop(draft.text, stops);
-  const prose = kept ?? draft.text;
-  const finish = kept === undefined ? draft.finish ?? "end" : "stop";
-  const written = kept === undefined ? draft.calls : []; // calls come after the text
+/** Parses a reply's calls, and cuts it at the first stop string if the server has not. */
+export function hostedReply(raw: RawReply, stops: string[]): Reply {
+  const { refusal, usage } = raw;
+  const kept = beforeStop(raw.text, stops);
+  const prose = kept ?? raw.text;
+  const finish = kept === undefined ? raw.finish ?? "end" : "stop";
+  const written = kept === undefined ? raw.calls : []; // calls follow the text, so are cut too
   const read = written.map(readCall);
-  // A service may close the braces of a call that ran out of tokens, so parsing can't tell.
+  // A service may close the braces of a call that ran out of tokens, so that it still parses.
   if (finish === "length" && read.length) read[read.length - 1] = "the call was cut off";
   const malformed = read.find((call) => typeof call === "string");
   return {

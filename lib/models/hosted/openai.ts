@@ -1,5 +1,6 @@
 import OpenAI from "openai";
-import type { Backend, BackendSettings, Draft } from "./backend.ts";
+import type { Backend, ClientSettings, RawReply } from "./backend.ts";
+import { BackendError } from "./backend_error.ts";
 import {
   chatFields,
   completionFields,
@@ -7,52 +8,38 @@ import {
   readChunks,
   readWhole,
 } from "./openai_format.ts";
-import { ServiceFault } from "./service_fault.ts";
 
-function asFault(error: unknown): unknown {
-  if (error instanceof OpenAI.APIConnectionError) {
-    const timedOut = error instanceof OpenAI.APIConnectionTimeoutError;
-    return new ServiceFault("", { kind: timedOut ? "timeout" : "unreachable" });
-  }
-  if (!(error instanceof OpenAI.APIError)) return error;
-  const { message, status, code, param, headers } = error;
-  return new ServiceFault(message, {
-    kind: status ? undefined : "broken",
-    status,
-    code,
-    param,
-    headers,
-  });
-}
-
-async function* read(request: Promise<unknown>, stream: boolean): AsyncGenerator<Draft> {
-  try {
-    const reply = await request;
-    if (stream) yield* readChunks(reply as AsyncIterable<unknown>);
-    else yield readWhole(reply);
-  } catch (error) {
-    throw asFault(error);
-  }
+async function* read(request: Promise<unknown>, stream: boolean): AsyncGenerator<RawReply> {
+  if (stream) yield* readChunks(await request as AsyncIterable<unknown>);
+  else yield readWhole(await request);
 }
 
 /** OpenAI, or a server with its API, such as vLLM, llama.cpp or Ollama. */
-export function connect({ model, key, url, timeoutMs, retries }: BackendSettings): Backend {
+export function connect({ model, key, url, timeoutMs }: ClientSettings): Backend {
   const client = new OpenAI({
-    apiKey: key ?? "none", // the client insists on one, and a server without keys ignores it
+    apiKey: key ?? "none", // the client requires a key, and a server without keys ignores it
     baseURL: url,
     timeout: timeoutMs,
-    maxRetries: retries,
-    logLevel: "off", // it would log error bodies, which can echo the key
+    maxRetries: 0,
+    logLevel: "off", // it would log error bodies, which can contain the key
   });
   return {
     idPattern: OPENAI_ID_PATTERN,
-    chat(conversation, ask) {
-      const body = { model, stream: ask.stream, ...chatFields(conversation, ask) };
-      return read(client.chat.completions.create(body, { signal: ask.signal }), ask.stream);
+    chat(conversation, settings, signal) {
+      const body = { model, stream: settings.stream, ...chatFields(conversation, settings) };
+      return read(client.chat.completions.create(body, { signal }), settings.stream);
     },
-    complete(prompt, ask) {
-      const body = { model, prompt, stream: ask.stream, ...completionFields(ask) };
-      return read(client.completions.create(body, { signal: ask.signal }), ask.stream);
+    complete(prompt, settings, signal) {
+      const body = { model, prompt, stream: settings.stream, ...completionFields(settings) };
+      return read(client.completions.create(body, { signal }), settings.stream);
+    },
+    readError(error) {
+      if (!(error instanceof OpenAI.APIError)) return;
+      if (error instanceof OpenAI.APIConnectionError) {
+        return new BackendError("", { kind: "unreachable" });
+      }
+      const { message, status, code, param, headers } = error;
+      return new BackendError(message, { status, code, param, headers });
     },
   };
 }

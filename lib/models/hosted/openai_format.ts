@@ -1,12 +1,18 @@
-/** The requests and replies of OpenAI's API, which Hugging Face's providers speak too. */
+/** The requests and replies of OpenAI's API, which Hugging Face's providers also use. */
 import { z } from "zod";
-import { type Ask, type Conversation, type Draft, type DraftCall, emptyDraft } from "./backend.ts";
+import {
+  type Conversation,
+  emptyReply,
+  type RawCall,
+  type RawReply,
+  type RequestSettings,
+} from "./backend.ts";
 import type { PairedMessage } from "./call_ids.ts";
 
 export const OPENAI_ID_PATTERN = /^.{1,40}$/;
 const MAX_STOPS = 4;
 
-function wireMessage(message: PairedMessage) {
+function apiMessage(message: PairedMessage) {
   const { content } = message;
   if (message.role === "tool") return { role: message.role, tool_call_id: message.callId, content };
   if (message.role !== "assistant") return message;
@@ -18,7 +24,9 @@ function wireMessage(message: PairedMessage) {
   return { role: message.role, content, tool_calls: calls.length ? calls : undefined };
 }
 
-export function completionFields({ maxNewTokens, temperature, stop, stream, refused }: Ask) {
+export function completionFields(
+  { maxNewTokens, temperature, stop, stream, refused }: RequestSettings,
+) {
   return {
     max_tokens: maxNewTokens,
     temperature: refused.has("temperature") ? undefined : temperature,
@@ -27,17 +35,18 @@ export function completionFields({ maxNewTokens, temperature, stop, stream, refu
   };
 }
 
-export function chatFields({ messages, tools, mayCall }: Conversation, ask: Ask) {
-  // The old name goes first: a server that lacks the new one may ignore it, and write on and on.
-  const { max_tokens, ...shared } = completionFields(ask);
+export function chatFields({ messages, tools, mayCall }: Conversation, settings: RequestSettings) {
+  // `max_tokens` is deprecated, but is tried first: a server that doesn't know its replacement
+  // may ignore that, and write with no limit.
+  const { max_tokens, ...shared } = completionFields(settings);
   return {
-    messages: messages.map(wireMessage),
+    messages: messages.map(apiMessage),
     ...shared,
-    ...ask.refused.has("max_tokens") ? { max_completion_tokens: max_tokens } : { max_tokens },
+    ...settings.refused.has("max_tokens") ? { max_completion_tokens: max_tokens } : { max_tokens },
     ...tools.length > 0 && {
       tools,
       tool_choice: mayCall ? undefined : "none" as const,
-      reasoning_effort: ask.refused.has("tools with reasoning") ? "none" as const : undefined,
+      reasoning_effort: settings.refused.has("tools with reasoning") ? "none" as const : undefined,
     },
   };
 }
@@ -61,7 +70,7 @@ const partSchema = z.object({
     delta: messagePartSchema.nullish(),
     text: z.string().nullish(),
     finish_reason: z.string().nullish(),
-    /** vLLM names the stop string. Elsewhere, a stop string and an end token look alike. */
+    /** vLLM gives the stop string here. Other servers don't say whether one ended the reply. */
     stop_reason: z.unknown().optional(),
   })),
   usage: z.object({
@@ -70,31 +79,31 @@ const partSchema = z.object({
   }).nullish(),
 });
 
-class DraftBuilder {
-  readonly draft = emptyDraft();
-  readonly #openCalls = new Map<number, DraftCall>();
+class ReplyBuilder {
+  readonly reply = emptyReply();
+  readonly #openCalls = new Map<number, RawCall>();
 
-  add(part: unknown): Draft {
-    const { draft } = this;
+  add(part: unknown): RawReply {
+    const { reply } = this;
     const { choices: [choice], usage } = partSchema.parse(part);
-    draft.usage.inputTokens = usage?.prompt_tokens ?? draft.usage.inputTokens;
-    draft.usage.outputTokens = usage?.completion_tokens ?? draft.usage.outputTokens;
-    if (!choice) return draft;
+    reply.usage.inputTokens = usage?.prompt_tokens ?? reply.usage.inputTokens;
+    reply.usage.outputTokens = usage?.completion_tokens ?? reply.usage.outputTokens;
+    if (!choice) return reply;
 
-    const said = choice.delta ?? choice.message;
-    draft.text += said?.content ?? choice.text ?? "";
-    if (said?.refusal) draft.refusal = (draft.refusal ?? "") + said.refusal;
-    for (const [position, call] of said?.tool_calls?.entries() ?? []) {
+    const message = choice.delta ?? choice.message;
+    reply.text += message?.content ?? choice.text ?? "";
+    if (message?.refusal) reply.refusal = (reply.refusal ?? "") + message.refusal;
+    for (const [position, call] of message?.tool_calls?.entries() ?? []) {
       this.#addToCall(choice.delta ? call.index ?? position : position, call);
     }
     if (choice.finish_reason === "content_filter") {
-      draft.refusal ??= "The service's content filter withheld the reply.";
+      reply.refusal ??= "The service's content filter withheld the reply.";
     }
-    if (choice.finish_reason === "length") draft.finish = "length";
+    if (choice.finish_reason === "length") reply.finish = "length";
     else if (choice.finish_reason) {
-      draft.finish = typeof choice.stop_reason === "string" ? "stop" : "end";
+      reply.finish = typeof choice.stop_reason === "string" ? "stop" : "end";
     }
-    return draft;
+    return reply;
   }
 
   #addToCall(index: number, { id, function: part }: z.output<typeof callPartSchema>): void {
@@ -103,7 +112,7 @@ class DraftBuilder {
     if (!call || id && call.id && id !== call.id) {
       call = { name: "", json: "" };
       this.#openCalls.set(index, call);
-      this.draft.calls.push(call);
+      this.reply.calls.push(call);
     }
     call.id ||= id || undefined;
     call.name ||= part?.name ?? "";
@@ -112,12 +121,12 @@ class DraftBuilder {
   }
 }
 
-export function readWhole(reply: unknown): Draft {
-  const draft = new DraftBuilder().add(reply);
-  return { ...draft, finish: draft.finish ?? "end" };
+export function readWhole(body: unknown): RawReply {
+  const reply = new ReplyBuilder().add(body);
+  return { ...reply, finish: reply.finish ?? "end" };
 }
 
-export async function* readChunks(chunks: AsyncIterable<unknown>): AsyncGenerator<Draft> {
-  const builder = new DraftBuilder();
+export async function* readChunks(chunks: AsyncIterable<unknown>): AsyncGenerator<RawReply> {
+  const builder = new ReplyBuilder();
   for await (const chunk of chunks) yield builder.add(chunk);
 }

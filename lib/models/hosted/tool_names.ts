@@ -5,7 +5,7 @@ const MAX_NAME_LENGTH = 64;
 
 const plainName = (name: string) => name.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_LENGTH);
 
-/** Our tools' names may hold dots and a service's may not, so those travel under an alias. */
+/** Services reject a tool whose name has a dot or is too long, so it is sent under an alias. */
 export class ToolAliases {
   readonly #aliases = new Map<string, string>();
 

@@ -31,9 +31,7 @@ export function serve(handle, envOf) {
   return { url, env: envOf(url), requests, close, [Symbol.asyncDispose]: close };
 }
 
-/** Clients obey the header, so that their retries take no time. */
-export const failure = (status, body) =>
-  Response.json(body, { status, headers: { "retry-after": "0.001" } });
+export const failure = (status, body) => Response.json(body, { status });
 
 export async function scripted(script, { body, number }) {
   const reply = await script(body, number);
