@@ -3,14 +3,14 @@ import { constants, copyFile } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { z } from "zod";
 import { readJson, writeJson } from "../base/files.ts";
-import { LocalModel } from "../models/local/local.ts";
+import { loadModel } from "../models/spec.ts";
 import { workerFilesIn } from "../runtime/hub.ts";
 import { type ExportSettings, type Format, type Runner, runnerOf } from "./format.ts";
 
 const ROWS_AT_ONCE = 16;
 const configSchema = z.object({ dtype: z.string().optional() });
 
-/** transformers notes where a model was loaded from, which is nobody else's business. */
+/** transformers records the local paths of a model's files, which must not be published. */
 async function dropPaths(file: string): Promise<void> {
   const settings = Object.entries(await readJson(file, z.looseObject({})));
   const kept = settings.filter(([key, value]) =>
@@ -19,19 +19,10 @@ async function dropPaths(file: string): Promise<void> {
   await writeJson(file, Object.fromEntries(kept));
 }
 
-/** In the precision that it was saved in, as far as the device has it. */
-export async function openInWorker(
-  folder: string,
-  { device, contextLength }: ExportSettings,
-): Promise<Runner> {
+/** Runs the model in the precision that it was saved in, if the device supports that. */
+export async function openInWorker(folder: string, { device }: ExportSettings): Promise<Runner> {
   const { dtype } = await readJson(join(folder, "config.json"), configSchema);
-  const model = await LocalModel.load("export", { weights: folder, tokenizerFolder: folder }, {
-    device,
-    bf16: dtype === "bfloat16",
-    four_bit: false,
-    today: null,
-    limit: { tokens: contextLength, isSetting: false },
-  });
+  const model = await loadModel(`hf:${folder}`, { device, bf16: dtype === "bfloat16" });
   return { ...runnerOf(model, "Tooltutor's worker"), rowsAtOnce: ROWS_AT_ONCE };
 }
 

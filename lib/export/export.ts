@@ -16,7 +16,7 @@ import { hub, HUB_NAME, HubRepo } from "./hub.ts";
 import { evaluationOf, modelCard } from "./model_card.ts";
 import { onnx } from "./onnx.ts";
 import { defaultPrecision } from "./precision.ts";
-import { EXPORT_FILE, exportSchema, filesIn, refuseToReplaceOthers } from "./record.ts";
+import { checkReplaceable, EXPORT_FILE, exportSchema, filesIn } from "./record.ts";
 import { ExportedModel } from "./view.ts";
 import { vllm } from "./vllm.ts";
 
@@ -55,7 +55,7 @@ const HUB_OPTIONS = {
   evaluation: "--evaluation",
 } as const;
 
-function faultOf(project: Project, options: ExportOptions): string | undefined {
+function problemWith(project: Project, options: ExportOptions): string | undefined {
   const { format, precision, rows = DEFAULT_ROWS, repo, dryRun, output } = options;
   if (!Object.hasOwn(FORMATS, format)) {
     return `There is no format "${format}". Use ${Object.keys(FORMATS).join(", ")}.`;
@@ -68,8 +68,12 @@ function faultOf(project: Project, options: ExportOptions): string | undefined {
   }
   if (!Number.isInteger(rows) || rows < 1) return `rows is ${rows}. Use a whole number from 1 up.`;
   if (output === "") return "--output is empty. Name a folder.";
-  const stray = Object.entries(HUB_OPTIONS).find(([key]) => options[key as keyof ExportOptions]);
-  if (format !== "hub" && stray) return `${stray[1]} is only for the format hub. Leave it out.`;
+  const misplaced = Object.entries(HUB_OPTIONS).find(([key]) =>
+    options[key as keyof ExportOptions]
+  );
+  if (format !== "hub" && misplaced) {
+    return `${misplaced[1]} is only for the format hub. Leave it out.`;
+  }
   if (format === "hub" && (repo === undefined ? !dryRun : !HUB_NAME.test(repo))) {
     return "Name the Hub repository with --repo OWNER/NAME, in letters, digits, dots, _ and -.";
   }
@@ -96,8 +100,8 @@ async function run(project: Project, options: ExportOptions, signal: AbortSignal
   const { format: kind, output = project.output("export", kind), repo, dryRun } = options;
   const format = FORMATS[kind];
   const { evaluation = project.output("eval") } = options;
-  // Whatever can be refused is, before the slow steps.
-  await refuseToReplaceOthers(output);
+  // Bad input is found first, before the slow steps.
+  await checkReplaceable(output);
   const target = repo && !dryRun ? await HubRepo.named(repo, options.public ?? false) : undefined;
   const { specs: tools } = await toolSetOf(project);
   const rows = await chooseRows(project, tools, options.rows ?? DEFAULT_ROWS, options.data);
@@ -131,7 +135,7 @@ async function run(project: Project, options: ExportOptions, signal: AbortSignal
       agreement: await check.compare(reference, runner),
       files: await filesIn(draft),
     });
-    await refuseToReplaceOthers(output);
+    await checkReplaceable(output);
     signal.throwIfAborted();
   });
   const record = await readJson(join(output, EXPORT_FILE), exportSchema);
@@ -144,13 +148,13 @@ export async function exportModel(
   project: Project,
   options: ExportOptions,
 ): Promise<ExportedModel> {
-  const fault = faultOf(project, options ?? {});
-  if (fault) throw new TooltutorError(fault);
+  const problem = problemWith(project, options ?? {});
+  if (problem) throw new TooltutorError(problem);
   const exported = await withLock(project.output(".export.lock"), () =>
     interruptible(
       (signal) =>
         run(project, options, signal).catch((error) => {
-          signal.throwIfAborted(); // a child that got the same Ctrl-C has not failed
+          signal.throwIfAborted(); // Ctrl-C also kills child processes, which is no failure
           throw error;
         }),
       options.signal,

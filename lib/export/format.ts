@@ -1,4 +1,5 @@
-/** What each format of `tt export` provides. Drafts, the check and the record are common to all. */
+/** What each format of `tt export` provides. The steps that they share are in export.ts. */
+import type { Config } from "../config/schema.ts";
 import type { DecisionRow } from "../data/decisions.ts";
 import type { LocalModel } from "../models/local/local.ts";
 import type { Reply } from "../models/model.ts";
@@ -7,17 +8,17 @@ import type { ToolSpec } from "../traces/trace.ts";
 
 /** The same for every step of one export. */
 export interface ExportSettings {
-  /** The project's name, as far as it can be a model's. */
+  /** The project's name, reduced to the characters that a model's name may have. */
   name: string;
   /** One of the format's `precisions`. */
   precision: string;
   /** The merged model's, with the template that it was trained on. */
   tokenizer: ChatTokenizer;
-  /** The project's own. */
+  /** The project's tools. */
   tools: ToolSpec[];
-  /** Where our worker would run the model. */
-  device: string;
-  /** Room for the longest prompt and its reply. */
+  /** The device for the Python worker: `training.device`. */
+  device: Config["training"]["device"];
+  /** Enough tokens for the longest prompt and its reply. */
   contextLength: number;
   /** Aborts on Ctrl-C or Stop. Pass it to child processes. */
   signal: AbortSignal;
@@ -25,7 +26,7 @@ export interface ExportSettings {
 
 export interface RunOptions {
   maxNewTokens: number;
-  /** True once the text so far settles the decision. A runner may ignore it and write on. */
+  /** True once the text so far shows the decision. A runner may then stop generating. */
   stopWhen(text: string): boolean;
   signal: AbortSignal;
 }
@@ -36,9 +37,9 @@ export interface Runner extends AsyncDisposable {
   readonly name: string;
   /** The plain greedy reply to a row. */
   reply(row: DecisionRow, options: RunOptions): Promise<Reply>;
-  /** Rows come one at a time, unless this says more. */
+  /** How many rows it can run at once. 1 by default. */
   readonly rowsAtOnce?: number;
-  /** The ids that it reads for a row, where it has a template engine and tokenizer of its own. */
+  /** A row's prompt as token ids, if the runner has its own template engine and tokenizer. */
   promptOf?(row: DecisionRow): Promise<number[]>;
 }
 
@@ -55,8 +56,8 @@ export function runnerOf(model: LocalModel, name: string): Runner {
 export interface Format {
   /** The first is the default. */
   precisions: readonly [string, ...string[]];
-  /** The default for a very small model. */
-  unrounded?: string;
+  /** The default for a very small model, whose decisions quantization would change. */
+  fullPrecision?: string;
   /** Fills the empty folder `draft` from the folder `merged`. Both paths are absolute. */
   write(merged: string, draft: string, settings: ExportSettings): Promise<void>;
   /** Loads what `write` wrote. The folder is renamed afterwards, so no file may name its path. */

@@ -15,7 +15,7 @@ const WRITTEN_BY_CONVERTER = ["q8_0", "f16", "bf16", "f32"] as const;
 
 export const gguf: Format = {
   precisions: [...WRITTEN_BY_CONVERTER, "q4_k_m"],
-  unrounded: "f32",
+  fullPrecision: "f32",
 
   async write(merged, draft, settings) {
     const { name, precision, signal } = settings;
@@ -34,11 +34,11 @@ export const gguf: Format = {
     bar.update(0);
     if (WRITTEN_BY_CONVERTER.some((type) => type === precision)) await convert(precision, file);
     else {
-      const wide = join(draft, "f16.gguf");
-      await convert("f16", wide);
+      const f16 = join(draft, "f16.gguf");
+      await convert("f16", f16);
       const quantize = await llamaProgram("llama-quantize", signal);
-      await runStep("llama-quantize", [quantize, wide, file, precision.toUpperCase()], signal);
-      await rm(wide);
+      await runStep("llama-quantize", [quantize, f16, file, precision.toUpperCase()], signal);
+      await rm(f16);
     }
     await writeText(join(draft, "Modelfile"), modelfile(GGUF_FILE, settings));
     bar.update(1);

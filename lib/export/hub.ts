@@ -3,7 +3,7 @@ import { commitIter, createRepo, HubApiError, modelInfo } from "@huggingface/hub
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf, TooltutorError } from "../base/errors.ts";
-import { findAccess } from "../config/keys.ts";
+import { type Access, findAccess } from "../config/keys.ts";
 import { Progress } from "../display/progress.ts";
 import { checkpoint } from "./checkpoint.ts";
 import type { Format } from "./format.ts";
@@ -40,19 +40,13 @@ export interface Pushed {
 export class HubRepo {
   readonly #access: { hubUrl: string; accessToken: string };
 
-  private constructor(
-    readonly name: string,
-    readonly mayBePublic: boolean,
-    url: string,
-    key: string,
-  ) {
-    this.#access = { hubUrl: url, accessToken: key };
+  private constructor(readonly name: string, readonly mayBePublic: boolean, { url, key }: Access) {
+    this.#access = { hubUrl: url, accessToken: key! };
   }
 
-  /** Finds the token, and sends nothing. */
+  /** Finds the token, so that a missing one is reported before the export is made. */
   static async named(name: string, mayBePublic: boolean): Promise<HubRepo> {
-    const { url, key } = await findAccess(HUB);
-    return new HubRepo(name, mayBePublic, url, key!);
+    return new HubRepo(name, mayBePublic, await findAccess(HUB));
   }
 
   /** Makes the repository unless it exists, and says whether it is private. */
@@ -73,7 +67,7 @@ export class HubRepo {
     );
   }
 
-  /** Sends the record's files. The record itself quotes held-out rows, and stays here. */
+  /** Uploads the export's files, but not export.json, which quotes held-out rows. */
   async push(folder: string, { files, job }: ExportRecord, signal: AbortSignal): Promise<Pushed> {
     const { hubUrl, accessToken } = this.#access;
     try {
@@ -99,11 +93,10 @@ export class HubRepo {
       signal.throwIfAborted();
       if (error instanceof TooltutorError) throw error;
       const cure = error instanceof HubApiError && CURES[error.statusCode];
+      const cause = messageOf(error).replaceAll(accessToken, "HF_TOKEN");
       throw new TooltutorError(
-        `Could not push to ${this.name}: ${
-          messageOf(error).replaceAll(accessToken, "HF_TOKEN")
-        }\n` +
-          `${cure || "Check the network and try again."} The export is whole, in ${folder}.`,
+        `Could not push to ${this.name}: ${cause}\n` +
+          `${cure || "Check the network and try again."} The finished export is in ${folder}.`,
       );
     }
   }

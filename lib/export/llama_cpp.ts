@@ -9,16 +9,19 @@ import { homePath } from "../runtime/home.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
 import { runStep } from "./step.ts";
 
-/** The package of 9222 has no converter. The pin of `gguf` must be no older than this build. */
+/**
+ * conda-forge's later build 9222 lacks the converter script. The `gguf` version in
+ * kernels/export/gguf_requirements.txt must be at least as new as this build.
+ */
 const BUILD = 8646;
-const OWN = "TOOLTUTOR_LLAMA_CPP";
+const VARIABLE = "TOOLTUTOR_LLAMA_CPP";
 
 export const converterPython = () =>
   ensureSeparatePython("gguf", "kernels/export/gguf_requirements.txt");
 
 function install(signal: AbortSignal): Promise<string> {
   const folder = homePath(`llama.cpp-${BUILD}`);
-  // A conda package has its own path written into it, so it can't be drafted elsewhere.
+  // A conda package can't be moved once installed, so a marker file shows that it is complete.
   const stamp = join(folder, "tooltutor-installed");
   return withLock(`${folder}.lock`, async () => {
     if (existsSync(stamp)) return folder;
@@ -29,7 +32,7 @@ function install(signal: AbortSignal): Promise<string> {
       "Installing llama.cpp",
       [...installer, "conda-forge", `llama.cpp ${BUILD}.* cpu*`, folder],
       signal,
-      `Check the network and try again, or set ${OWN} to the folders of a llama.cpp of your own.`,
+      `Check the network and try again, or set ${VARIABLE} to the folders of your own llama.cpp.`,
     );
     await writeText(stamp, "");
     return folder;
@@ -40,12 +43,12 @@ export async function llamaProgram(
   name: "convert_hf_to_gguf.py" | "llama-quantize" | "llama-server",
   signal: AbortSignal,
 ): Promise<string> {
-  const own = Deno.env.get(OWN);
+  const own = Deno.env.get(VARIABLE);
   if (!own) return join(await install(signal), "bin", name);
   const found = own.split(delimiter).map((folder) => resolve(folder, name)).find(existsSync);
   if (found) return found;
   throw new TooltutorError(
-    `No folder of ${OWN} has ${name}. List your checkout and its build/bin with "${delimiter}" ` +
-      "between them, or unset it to have llama.cpp installed.",
+    `No folder of ${VARIABLE} has ${name}. List your checkout and its build/bin with ` +
+      `"${delimiter}" between them, or unset it to have llama.cpp installed.`,
   );
 }

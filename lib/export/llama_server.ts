@@ -1,4 +1,4 @@
-/** A llama-server on loopback, asked through the route that its users' clients will use. */
+/** A llama-server on loopback, queried through the same chat route that users will call. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf, TooltutorError } from "../base/errors.ts";
@@ -17,8 +17,8 @@ const TIMEOUT_MS = 600_000;
 
 type ServerSettings = Pick<ExportSettings, "tokenizer" | "contextLength" | "signal">;
 
-/** llama.cpp turns thinking on and gives a template today's date. Training did neither. */
-function asInTraining({ tokenizer }: ServerSettings): string[] {
+/** Flags that stop llama.cpp from turning thinking on and using today's date, unlike training. */
+function templateFlags({ tokenizer }: ServerSettings): string[] {
   const { source } = tokenizer.template;
   const prompt = tokenizer.render([{ role: "user", content: "Q" }]);
   const date_string = source.matchAll(/date_string = "([^"]+)"/g).map(([, date]) => date)
@@ -29,11 +29,11 @@ function asInTraining({ tokenizer }: ServerSettings): string[] {
   ];
 }
 
-/** Without --jinja, older builds drop the tools. Without --temp, a request that sets none samples. */
+/** Without --jinja, older builds drop the tools. Without --temp 0, replies are sampled. */
 export function serverArguments(file: string, settings: ServerSettings, port: number): string[] {
   return [
     ...["--model", file, "--jinja", "--temp", "0", "--ctx-size", String(settings.contextLength)],
-    ...asInTraining(settings),
+    ...templateFlags(settings),
     ...["--host", "127.0.0.1", "--port", String(port)],
   ];
 }
@@ -112,7 +112,7 @@ export class LlamaServer implements Runner {
       request,
       z.object({ prompt: z.string() }),
     );
-    // As on the chat route, which would show a doubled start token.
+    // The chat route adds special tokens too, so a doubled start token would be caught here.
     const text = { content: prompt, add_special: true };
     return (await this.#post("/tokenize", text, z.object({ tokens: z.array(z.int()) }))).tokens;
   }

@@ -1,6 +1,7 @@
 /**
- * Ollama offers tools only to a model whose Go template mentions them. So one is made from the
- * training template: a marked conversation is rendered, and the text between the marks is kept.
+ * Ollama's Modelfile. Ollama gives tools only to a model whose Go template mentions them, so one
+ * is derived from the training template: a conversation of placeholders ("MarkA", "MarkB" and so
+ * on) is rendered, and the text between the placeholders becomes the Go template's fixed text.
  */
 import { CLOSER, HERMES, OPENER } from "../tokenize/call_format.ts";
 import { dumps } from "../tokenize/python_text.ts";
@@ -30,10 +31,10 @@ const MARKED_TURNS: Message[] = [
   user("MarkG"),
 ];
 
-/** As a Go string, where neither braces nor the Modelfile's triple quotes mean anything. */
+/** Fixed text, as a Go string, so that braces and the Modelfile's triple quotes in it are safe. */
 const text = (value: string) => `{{- ${JSON.stringify(value)} }}`;
 
-/** Ollama would respace a schema and drop keys, so the project's tools are written out as trained. */
+/** Ollama respaces a schema and drops keys, so the project's tools are written out as trained. */
 function toolList(tools: ToolSpec[], part: (tool: ToolSpec) => object, between: string): string[] {
   const isWhole = part(MARKED_TOOLS[0]) === MARKED_TOOLS[0];
   return [
@@ -55,13 +56,13 @@ function toolList(tools: ToolSpec[], part: (tool: ToolSpec) => object, between: 
 function opening(
   { tokenizer, tools }: ExportSettings,
   system: Message[],
-  offered: ToolSpec[],
+  shown: ToolSpec[],
 ): string[] | undefined {
-  const [head] = tokenizer.render([...system, user("MarkA")], offered).split("MarkA");
+  const [head] = tokenizer.render([...system, user("MarkA")], shown).split("MarkA");
   const withSystem = (part: string) => part.split(SYSTEM.content).map(text).join("{{ .System }}");
-  if (!offered.length) return [withSystem(head)];
+  if (!shown.length) return [withSystem(head)];
   for (const part of [(tool: ToolSpec) => tool, (tool: ToolSpec) => tool.function]) {
-    const listed = offered.map((tool) => RegExp.escape(dumps(part(tool), {})));
+    const listed = shown.map((tool) => RegExp.escape(dumps(part(tool), {})));
     const [before, between, after] = head.split(new RegExp(listed.join("|")));
     if (after === undefined) continue;
     return [withSystem(before), ...toolList(tools, part, between), withSystem(after)];
@@ -82,7 +83,7 @@ function turns(tokenizer: ChatTokenizer): string[] {
     `{{- else if eq .Role "tool" }}${between("MarkD", "MarkE")}`,
     `{{- else }}${between("MarkE", "MarkF")}{{ end }}`,
     `{{- .Content }}{{ $left := .ToolCalls }}{{ if and .Content $left }}${text("\n")}{{ end }}`,
-    // Ollama learns a call's opener from the plain text that comes first under this condition.
+    // Ollama takes the first plain text under `if .ToolCalls` as the marker that starts a call.
     `{{- if .ToolCalls }}{{ range .ToolCalls }}${OPENER}`,
     '{"name": "{{ .Function.Name }}", "arguments": {{ "{" }}{{ $comma := "" }}',
     "{{- range $key, $value := .Function.Arguments }}",
@@ -118,7 +119,7 @@ export function modelfile(file: string, settings: ExportSettings): string {
     `PARAMETER stop ${JSON.stringify(settings.tokenizer.endToken.text)}`,
     `PARAMETER num_ctx ${settings.contextLength}`,
     "PARAMETER temperature 0",
-    // Its default penalises the very names and numbers that a call must copy.
+    // Ollama's default penalty would discourage the names and numbers that a call must copy.
     "PARAMETER repeat_penalty 1",
     template
       ? `TEMPLATE """${template}"""`

@@ -6,23 +6,23 @@ import { z } from "zod";
 import { TooltutorError } from "../base/errors.ts";
 import { packagePath, readJson, writeJson } from "../base/files.ts";
 import { Progress } from "../display/progress.ts";
-import { openOnnx } from "../models/local/onnx.ts";
+import { loadModel } from "../models/spec.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { RECORD_FILE } from "../trainer/merge.ts";
 import { type ExportSettings, type Format, runnerOf } from "./format.ts";
 import { runStep } from "./step.ts";
 
-/** By transformers.js's name: the converter's name, and the file in which that library looks. */
+/** For each precision of transformers.js: the converter's name for it, and the file it loads. */
 const PRECISIONS: Record<string, { built: string; file: string }> = {
   q8: { built: "int8", file: "model_quantized.onnx" },
   fp32: { built: "fp32", file: "model.onnx" },
   q4: { built: "int4", file: "model_q4.onnx" },
 };
 
-/** The converter takes more, but these are the ones whose logits are compared with the worker's. */
+/** The converter takes more, but only these have had their logits compared with transformers'. */
 export const ONNX_ARCHITECTURES = ["llama", "qwen2", "qwen3"];
-/** It would pass over any other kind in a Llama, and say nothing. */
+/** The converter silently ignores any other RoPE type in a Llama, and writes a wrong model. */
 const ROPE_TYPES = ["default", "llama3"];
 
 const configSchema = z.looseObject({
@@ -31,7 +31,7 @@ const configSchema = z.looseObject({
 });
 const endsSchema = z.object({ eos_token_id: z.union([z.int(), z.array(z.int())]).nullish() });
 
-function refuseUnknown({ model_type, rope_parameters }: z.output<typeof configSchema>): void {
+function checkSupported({ model_type, rope_parameters }: z.output<typeof configSchema>): void {
   const kinds = [
     ["architecture", model_type, ONNX_ARCHITECTURES],
     ["RoPE type", rope_parameters?.rope_type ?? "default", ROPE_TYPES],
@@ -65,7 +65,7 @@ async function writeTokenizer(tokenizer: ChatTokenizer, draft: string): Promise<
   await writeJson(path, { ...settings, chat_template: tokenizer.template.source });
 }
 
-/** Only the end tokens. A base model's sampling and penalties would undo what the check shows. */
+/** Keeps only the end tokens. Sampling or penalties would change the replies that were checked. */
 async function writeGeneration(merged: string, draft: string, end: number): Promise<void> {
   const { eos_token_id } = await readJson(join(merged, "generation_config.json"), endsSchema);
   const ends = [...new Set([end, eos_token_id ?? []].flat())];
@@ -74,12 +74,12 @@ async function writeGeneration(merged: string, draft: string, end: number): Prom
 
 export const onnx: Format = {
   precisions: Object.keys(PRECISIONS) as [string, ...string[]],
-  unrounded: "fp32",
+  fullPrecision: "fp32",
 
   async write(merged, draft, settings) {
     const { precision, tokenizer } = settings;
     const config = await readJson(join(merged, "config.json"), configSchema);
-    refuseUnknown(config);
+    checkSupported(config);
     await convert(merged, draft, settings);
     await writeJson(join(draft, "config.json"), {
       ...config,
@@ -92,7 +92,7 @@ export const onnx: Format = {
   },
 
   async open(folder) {
-    const model = await openOnnx(folder);
+    const model = await loadModel(`onnx:${folder}`);
     const { env } = await import("@huggingface/transformers");
     return runnerOf(model, `transformers.js ${env.version}`);
   },

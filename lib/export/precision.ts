@@ -1,4 +1,4 @@
-/** The precision of an export that names none. */
+/** The default precision of an export. */
 import { globSync, statSync } from "node:fs";
 import { join } from "node:path";
 // @ts-types="npm:@types/d3-array@3.2.2"
@@ -7,8 +7,8 @@ import { announce } from "../display/output.ts";
 import type { MergedModel } from "../trainer/merge.ts";
 import type { Format } from "./format.ts";
 
-/** Under this, 8 bits save little and change too many decisions: see docs/results.md. */
-const FEWEST_WEIGHTS_TO_ROUND = 250e6;
+/** In a smaller model, 8 bits save little and change too many decisions: see docs/results.md. */
+const MIN_WEIGHTS_TO_QUANTIZE = 250e6;
 
 function weightsIn({ folder, record }: MergedModel): number {
   const files = globSync("*.safetensors", { cwd: folder });
@@ -17,13 +17,13 @@ function weightsIn({ folder, record }: MergedModel): number {
 }
 
 export async function defaultPrecision(
-  { precisions: [usual], unrounded }: Format,
+  { precisions: [usual], fullPrecision }: Format,
   merged: MergedModel,
 ): Promise<string> {
-  if (!unrounded || weightsIn(merged) >= FEWEST_WEIGHTS_TO_ROUND) return usual;
+  if (!fullPrecision || weightsIn(merged) >= MIN_WEIGHTS_TO_QUANTIZE) return usual;
   await announce(
-    `So small a model is exported as ${unrounded}, since rounding changes its decisions. For a ` +
-      `smaller file, use --precision ${usual}.`,
+    `So small a model is exported as ${fullPrecision}, since rounding changes its decisions. ` +
+      `For a smaller file, use --precision ${usual}.`,
   );
-  return unrounded;
+  return fullPrecision;
 }

@@ -26,7 +26,7 @@ const agreementSchema = z.object({
   /** The program that ran the export. */
   runner: z.string(),
   overall: rateSchema,
-  /** By each row's right decision. */
+  /** Agreement for the rows of each expected decision. */
   classes: z.record(z.string(), rateSchema),
   disagreements: z.array(z.object({
     id: z.string(),
@@ -35,7 +35,7 @@ const agreementSchema = z.object({
     merged: outcomeSchema,
     exported: outcomeSchema,
   })),
-  /** Rows for which the runner built other token ids than training's. Null where it uses ours. */
+  /** Rows whose prompt the runner tokenized differently from training. Null if it uses our ids. */
   other_prompts: z.array(z.string()).nullable(),
   n_seen_in_training: z.int(),
 });
@@ -63,7 +63,7 @@ export async function filesIn(folder: string): Promise<ExportRecord["files"]> {
 }
 
 /** An export replaces its whole folder, so that must hold nothing but an earlier export. */
-export async function refuseToReplaceOthers(folder: string): Promise<void> {
+export async function checkReplaceable(folder: string): Promise<void> {
   if (!existsSync(folder)) return;
   if ((await stat(folder)).isDirectory() && !(await readdir(folder)).length) return;
   const path = join(folder, EXPORT_FILE);

@@ -1,4 +1,4 @@
-/** Runs one of the formats' own programs. */
+/** Runs an external program, such as a converter. */
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { printable } from "../display/view.ts";
 import { NO_TELEMETRY } from "../models/local/onnx.ts";
@@ -22,7 +22,7 @@ export async function runStep(
   const log = lastLines(new TextDecoder().decode(ran.stderr));
   throw new TooltutorError(
     ran.signal === "SIGKILL"
-      ? `${step} was killed, most likely for want of memory.`
+      ? `${step} was killed, most likely because memory ran out.`
       : `${step} failed:\n${messageOf(log)}\n${cure}`.trim(),
   );
 }

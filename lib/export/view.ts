@@ -12,7 +12,8 @@ const DISAGREEMENTS_SHOWN = 10;
 
 const percent = (share: number) => `${(100 * share).toFixed(1)}%`;
 const short = (text: string) => text.replace(/\s+/g, " ").replace(/^(.{50}).+/u, "$1…");
-const said = ({ decision, fault }: Outcome) => short(fault ? `${decision}: ${fault}` : decision);
+const describe = ({ decision, fault }: Outcome) =>
+  short(fault ? `${decision}: ${fault}` : decision);
 
 function agreementRow([name, { value, interval, n }]: [string, Rate]) {
   return {
@@ -44,7 +45,7 @@ export class ExportedModel extends Viewable {
     return [
       low.length &&
       `LOW AGREEMENT: under ${percent(ENOUGH_AGREEMENT)} on ${low.join(", ")}. Read the rows ` +
-        "that disagree, and try a wider --precision before you ship this.",
+        "that disagree, and try a higher --precision before you ship this.",
       other_prompts?.length &&
       `OTHER PROMPTS: ${runner} builds other token ids than training did for ` +
         `${count(other_prompts.length)} of the rows, such as ${other_prompts[0]}.`,
@@ -59,10 +60,10 @@ export class ExportedModel extends Viewable {
     return table(rows.map(agreementRow), { title });
   }
 
-  /** The rows on which the export decides otherwise. */
+  /** The rows on which the export decides differently. */
   disagreements(limit = DISAGREEMENTS_SHOWN): View {
     const rows = this.record.agreement.disagreements.map(({ id, question, merged, exported }) => (
-      { id, question: short(question), merged: said(merged), exported: said(exported) }
+      { id, question: short(question), merged: describe(merged), exported: describe(exported) }
     ));
     return table(rows, { title: "Rows that disagree", limit });
   }
@@ -72,7 +73,7 @@ export class ExportedModel extends Viewable {
     const { disagreements, n_seen_in_training: seen } = agreement;
     const { pushed } = this;
     const sizes = Object.entries(files).map(([file, bytes]) => ({ file, bytes }));
-    const loud = `padding:4px 8px;font-weight:bold;background:${TINT.amber}`;
+    const warningStyle = `padding:4px 8px;font-weight:bold;background:${TINT.amber}`;
     return stack([
       table(sizes, { title: `${this.folder}: job ${job} as ${kind} (${precision})` }),
       this.agreement(),
@@ -84,7 +85,7 @@ export class ExportedModel extends Viewable {
         ...kind === "hub" && !pushed ? ["A dry run: nothing was pushed."] : [],
       ]),
       prose(["To run it:", ...this.usage.map((line) => `  ${line}`)]),
-      ...this.warnings.map((line) => new View(line, tag("div", loud, line))),
+      ...this.warnings.map((line) => new View(line, tag("div", warningStyle, line))),
     ]);
   }
 }

@@ -10,7 +10,7 @@ const PARSERS: Record<CallFormat["name"], string> = {
   xml: "qwen3_coder",
 };
 
-/** It names no template, so that vLLM takes the training one from beside the weights. */
+/** There is no --chat-template, so vLLM uses the training template that is beside the weights. */
 export function vllmCommand(model: string, settings: ExportSettings): string {
   return commandLine([
     ...["vllm", "serve", model, "--served-model-name", settings.name, "--host", "127.0.0.1"],

@@ -1,13 +1,15 @@
-import { HubApiError, listFiles, modelInfo } from "@huggingface/hub";
+import { datasetInfo, HubApiError, listFiles, modelInfo } from "@huggingface/hub";
 import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
-import { readJson, writeJson, writeWhole } from "../base/files.ts";
+import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { Progress } from "../display/progress.ts";
+import { ServiceError } from "../requests/retry.ts";
+import { download, HttpError } from "./download.ts";
 import { homePath, hubCache } from "./home.ts";
 
 export interface ModelFiles {
@@ -43,97 +45,103 @@ export function withoutToken(text: string): string {
   return token ? text.replaceAll(token, "HF_TOKEN") : text;
 }
 
-/** Words a failed request for the user. There is no status where no reply came. */
-export type HubFailure = (status: number | undefined, cause: string) => TooltutorError;
+/** A repository on the Hub, and what to advise a user who can't get it. */
+export interface Repo {
+  type: "model" | "dataset";
+  name: string;
+  cures: { refused: string; missing: string; offline: string };
+}
 
-function hubFailure(id: string, status: number | undefined, cause: string): TooltutorError {
+const repoUrl = ({ type, name }: Repo) =>
+  `${hubUrl()}/${type === "model" ? "" : "datasets/"}${name}`;
+
+/** Undefined where no reply came. */
+export function statusOf(error: unknown): number | undefined {
+  if (error instanceof HubApiError) return error.statusCode;
+  return error instanceof HttpError ? error.status : undefined;
+}
+
+export function hubFailure({ type, name, cures }: Repo, error: unknown): TooltutorError {
+  const status = statusOf(error);
+  const what = `${type === "model" ? "model" : "data set"} ${name}`;
   if (status === 401 || status === 403) {
     return new TooltutorError(
-      `The Hub refused ${id} (${status}): it is gated, private or misspelt. Accept its licence at ` +
-        `${hubUrl()}/${id} and set HF_TOKEN, or set training.base_model to an open model.`,
+      `The Hub refused the ${what} (${status}): it is gated, private or misspelt. ${cures.refused}`,
     );
   }
   if (status === 404) {
-    return new TooltutorError(
-      `The Hub has no ${id} at that revision. Check training.base_model and training.revision.`,
-    );
+    return new TooltutorError(`The Hub has no ${what} at that revision. ${cures.missing}`);
   }
   return new TooltutorError(
-    `Could not download ${id} (${withoutToken(cause)}). ` +
-      "Check the network and try again: finished files are kept. To work offline, set " +
-      "training.base_model to a folder that holds the model.",
+    `Could not download the ${what} (${withoutToken(messageOf(error))}). Check the network and ` +
+      `try again: finished files are kept. To work offline, ${cures.offline}`,
   );
 }
 
-/** A name is resolved once, so a job keeps its name when the Hub moves on or is out of reach. */
-async function pinnedListing(id: string, revision: string): Promise<Listing> {
-  const pathOf = (name: string) => homePath("models", id, `${digest(name)}.json`);
-  if (existsSync(pathOf(revision))) return readJson(pathOf(revision), listingSchema);
+/** Asks the Hub for the commit that `revision` names, and for its files. */
+export async function listRepo({ type, name }: Repo, revision: string): Promise<Listing> {
   const access = { hubUrl: hubUrl(), accessToken: accessToken() };
-  let listing: Listing;
-  try {
-    const { sha } = await modelInfo({ ...access, name: id, revision, additionalFields: ["sha"] });
-    const files = await Array.fromAsync(listFiles({ ...access, repo: id, revision: sha }));
-    listing = listingSchema.parse({ format: 1, commit: sha, files });
-  } catch (error) {
-    const status = error instanceof HubApiError ? error.statusCode : undefined;
-    throw hubFailure(id, status, messageOf(error));
-  }
-  for (const name of [listing.commit, revision]) await writeJson(pathOf(name), listing);
-  return listing;
+  const query = { ...access, name, revision, additionalFields: ["sha" as const] };
+  const { sha } = await (type === "model" ? modelInfo(query) : datasetInfo(query));
+  const entries = await Array.fromAsync(
+    listFiles({ ...access, repo: { type, name }, revision: sha, recursive: type === "dataset" }),
+  );
+  // A path with ".." in it would be written outside the cache.
+  const files = entries.filter(({ type, path }) =>
+    type === "file" && !path.split("/").includes("..")
+  );
+  return listingSchema.parse({ format: 1, commit: sha, files });
 }
 
-// Not the Hub client's downloadFile: it insists on ETag headers that mirrors leave out.
-async function download(
-  { url, path, size }: { url: string; path: string; size: number },
-  failure: HubFailure,
-  onBytes: (bytes: number) => void,
-): Promise<void> {
-  const token = accessToken();
-  const lost = (error: unknown) => Promise.reject(failure(undefined, messageOf(error)));
-  const headers = token ? { Authorization: `Bearer ${token}` } : undefined;
-  const response = await fetch(url, { headers }).catch(lost);
-  if (!response.ok || !response.body) {
-    await response.body?.cancel();
-    throw failure(response.status, `HTTP ${response.status}`);
-  }
-  const reader = response.body.getReader();
-  let received = 0;
-  const counted = new ReadableStream<Uint8Array>({
-    async pull(controller) {
-      const { value } = await reader.read().catch(lost);
-      if (!value) return controller.close();
-      controller.enqueue(value);
-      received += value.length;
-      onBytes(value.length);
-    },
-    cancel: () => reader.cancel(),
-  });
-  await writeWhole(path, async (draft) => {
-    await Deno.writeFile(draft, counted);
-    if (received !== size) await lost(`got ${received} of ${size} bytes`);
-  });
-}
-
-/** Fills a folder with the files that it lacks. `repo` is as in the Hub's addresses. */
-export async function downloadMissing(
-  repo: string,
-  { commit, files }: Pick<Listing, "commit" | "files">,
-  folder: string,
-  failure: HubFailure,
-): Promise<void> {
+/** Downloads those of `files` that the Hub's shared cache lacks, and gives their folder. */
+export async function downloadRepo(
+  repo: Repo,
+  commit: string,
+  files: Listing["files"],
+): Promise<string> {
+  const { type, name } = repo;
+  const folder = join(hubCache(), `${type}s--${name.replace("/", "--")}`, "snapshots", commit);
   const missing = files.filter(({ path }) => !existsSync(join(folder, path)));
-  if (!missing.length) return;
+  if (!missing.length) return folder;
   const megabytes = (bytes: number) => Math.ceil(bytes / 1e6);
   const total = missing.reduce((sum, { size }) => sum + size, 0);
-  await using bar = new Progress(`Downloading ${repo}`, megabytes(total));
+  await using bar = new Progress(`Downloading ${name}`, megabytes(total));
   let done = 0;
-  const onBytes = (bytes: number) => bar.update(megabytes(done += bytes), "MB");
+  const onProgress = (bytes: number) => bar.update(megabytes(done + bytes), "MB");
   for (const { path, size } of missing) {
     const encoded = path.split("/").map(encodeURIComponent).join("/");
-    const url = `${hubUrl()}/${repo}/resolve/${commit}/${encoded}`;
-    await download({ url, path: join(folder, path), size }, failure, onBytes);
+    const url = `${repoUrl(repo)}/resolve/${commit}/${encoded}`;
+    // The Hub client's downloadFile needs ETag headers, which mirrors leave out.
+    await download(url, join(folder, path), { token: accessToken(), size, onProgress })
+      .catch((error) =>
+        Promise.reject(error instanceof ServiceError ? hubFailure(repo, error) : error)
+      );
+    done += size;
   }
+  return folder;
+}
+
+function modelRepo(name: string): Repo {
+  const cures = {
+    refused: `Accept its licence at ${hubUrl()}/${name} and set HF_TOKEN, or set ` +
+      "training.base_model to an open model.",
+    missing: "Check training.base_model and training.revision.",
+    offline: "set training.base_model to a folder that holds the model.",
+  };
+  return { type: "model", name, cures };
+}
+
+/**
+ * The Hub is asked about a revision only once. A job's name depends on the model's commit, and
+ * must stay the same when the model is updated or the network is down.
+ */
+async function pinnedListing(repo: Repo, revision: string): Promise<Listing> {
+  const pathOf = (key: string) => homePath("models", repo.name, `${digest(key)}.json`);
+  if (existsSync(pathOf(revision))) return readJson(pathOf(revision), listingSchema);
+  const listing = await listRepo(repo, revision)
+    .catch((error) => Promise.reject(hubFailure(repo, error)));
+  for (const key of [listing.commit, revision]) await writeJson(pathOf(key), listing);
+  return listing;
 }
 
 function requireFiles(id: string, names: string[], weights: boolean): void {
@@ -170,20 +178,18 @@ export async function fetchModel(id: string, options: FetchOptions = {}): Promis
   if (!HUB_ID.test(id)) {
     throw new TooltutorError(`${id} is neither a folder nor a Hub name such as Qwen/Qwen3-1.7B.`);
   }
-  const { commit, files } = await pinnedListing(id, revision);
+  const { commit, files } = await pinnedListing(modelRepo(id), revision);
   requireFiles(id, files.map((file) => file.path), weights);
-  const folder = join(hubCache(), `models--${id.replace("/", "--")}`, "snapshots", commit);
   const wanted = files
     .filter(({ path }) => SMALL_FILE.test(path) || (weights && WEIGHT_FILE.test(path)));
-  await downloadMissing(id, { commit, files: wanted }, folder, hubFailure.bind(null, id));
-  return { id, revision: commit, folder };
+  return { id, revision: commit, folder: await downloadRepo(modelRepo(id), commit, wanted) };
 }
 
-/** HF_TOKEN, if the Hub won't hand this model over without it. It goes nowhere it isn't needed. */
+/** HF_TOKEN if this model is gated or private, so that a remote machine gets it only if needed. */
 export async function tokenFor(id: string, revision: string): Promise<string | undefined> {
   if (!accessToken() || !HUB_ID.test(id)) return;
   const response = await fetch(`${hubUrl()}/${id}/resolve/${revision}/config.json`)
-    .catch((error) => Promise.reject(hubFailure(id, undefined, messageOf(error))));
+    .catch((error) => Promise.reject(hubFailure(modelRepo(id), error)));
   await response.body?.cancel();
   return [401, 403, 404].includes(response.status) ? accessToken() : undefined;
 }

@@ -1,13 +1,12 @@
 import type { z } from "zod";
-import { printable } from "../display/view.ts";
-import { ServiceError } from "../requests/retry.ts";
+import { type FaultScope, retryAfterMs, scopeOfStatus, ServiceError } from "../requests/retry.ts";
 import type { Source } from "../traces/view.ts";
 
 const TIMEOUT_MS = 60_000;
 
-/** A search engine on the web. Making one reads no key, so that its cache opens without. */
+/** A search engine on the web. Only `connect` needs a key, so reading its cache needs none. */
 export interface SearchService {
-  /** All that decides a reply, beside the query. */
+  /** The settings that affect a reply. With the query, they make its key in the cache. */
   params: Record<string, string | number | boolean>;
   dollarsPerSearch: number;
   /** Finds the address and the key, or says how to set them. It sends nothing. */
@@ -22,29 +21,39 @@ export interface SearchConnection {
   send(query: string, signal?: AbortSignal): Promise<unknown>;
 }
 
-/** A request's status, headers and body, which is undefined where it is not JSON. */
-export async function exchange(
+/** How to read one service's replies. */
+export interface SearchApi {
+  urlVariable: string;
+  replySchema: z.ZodType;
+  /** What went wrong, if anything. Without a scope, the status decides whether to retry. */
+  failureIn(status: number, body: unknown): { message: string; scope?: FaultScope } | undefined;
+}
+
+/** Sends one request. It gives a reply in the API's format, or throws a `ServiceError`. */
+export async function requestSearch(
+  { urlVariable, replySchema, failureIn }: SearchApi,
   url: string,
-  urlVariable: string,
   { signal, ...init }: RequestInit,
-): Promise<{ status: number; headers: Headers; body: unknown }> {
+): Promise<unknown> {
   const signals = [AbortSignal.timeout(TIMEOUT_MS), ...signal ? [signal] : []];
+  let response: Response, body: unknown;
   try {
-    const response = await fetch(url, { ...init, signal: AbortSignal.any(signals) });
-    const body = await response.json().catch((error) => {
+    response = await fetch(url, { ...init, signal: AbortSignal.any(signals) });
+    body = await response.json().catch((error) => {
       if (!(error instanceof SyntaxError)) throw error;
     });
-    return { status: response.status, headers: response.headers, body };
   } catch {
     signal?.throwIfAborted();
     const cure = `Check the network, and ${urlVariable} if you set it.`;
-    throw new ServiceError(`${new URL(url).host} gave no whole reply. ${cure}`, "attempt");
+    throw new ServiceError(`${new URL(url).host} gave no complete reply. ${cure}`, "attempt");
   }
-}
-
-/** A reply in the wrong shape must not reach the cache, where it would stay. */
-export function checkedReply(body: unknown, schema: z.ZodType, urlVariable: string): unknown {
-  if (schema.safeParse(body).success) return body;
+  const failure = failureIn(response.status, body);
+  if (failure) {
+    const { message, scope = scopeOfStatus(response.status) } = failure;
+    throw new ServiceError(message, scope, retryAfterMs(response.headers));
+  }
+  // Checked here, since a bad reply that reached the cache would stay there.
+  if (replySchema.safeParse(body).success) return body;
   const cure = `Check that ${urlVariable}, if you set it, is the API's address.`;
   throw new ServiceError(`The search reply is not in the API's format. ${cure}`, "attempt");
 }
@@ -53,9 +62,4 @@ export function checkQueryLength(query: string, limit: number): void {
   const { length } = [...query];
   if (length <= limit) return;
   throw new ServiceError(`The query has ${length} characters. Use at most ${limit}.`, "request");
-}
-
-/** A server's own words, short enough for a message. */
-export function quoted(words: string | undefined): string {
-  return words ? ` (${printable(words.replace(/\s+/g, " ").slice(0, 300))})` : "";
 }

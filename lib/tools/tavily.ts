@@ -1,12 +1,11 @@
 import { z } from "zod";
 import { findAccess, type Service } from "../config/keys.ts";
 import type { Config } from "../config/schema.ts";
-import { retryAfterMs, scopeOfStatus, ServiceError } from "../requests/retry.ts";
+import { quoteServer } from "../requests/quote.ts";
 import {
-  checkedReply,
   checkQueryLength,
-  exchange,
-  quoted,
+  requestSearch,
+  type SearchApi,
   type SearchService,
 } from "./search_service.ts";
 
@@ -36,6 +35,20 @@ function causeAndCure(status: number, { keyVariable, keyPage, urlVariable }: Ser
   return status >= 500 ? "the service failed. Try again later." : "the query was rejected.";
 }
 
+function apiOf(service: Service, key: string): SearchApi {
+  return {
+    urlVariable: service.urlVariable,
+    replySchema,
+    failureIn(status, body) {
+      if (status === 200) return;
+      const text = errorSchema.safeParse(body).data?.detail.error;
+      const quote = quoteServer(text, { status, key, keyVariable: service.keyVariable });
+      const message = `Tavily answered ${status}: ${causeAndCure(status, service)}${quote}`;
+      return { message, scope: CREDIT_SPENT.includes(status) ? "account" : undefined };
+    },
+  };
+}
+
 export function tavily(settings: Config["tool"]): SearchService {
   const { include_raw_content, max_results, search_depth } = settings;
   const service: Service = {
@@ -44,7 +57,7 @@ export function tavily(settings: Config["tool"]): SearchService {
     urlVariable: "TAVILY_BASE_URL",
     defaultUrl: "https://api.tavily.com",
   };
-  // These three and no more, since they make tool-trainer's cache key.
+  // Exactly the fields of tool-trainer's cache key, so that its cached searches are found.
   const params = { include_raw_content, max_results, search_depth };
   return {
     params,
@@ -62,21 +75,12 @@ export function tavily(settings: Config["tool"]): SearchService {
         requestsPerMinute: url === service.defaultUrl ? published : null,
         async send(query, signal) {
           checkQueryLength(query, MAX_QUERY_LENGTH);
-          const { status, headers, body } = await exchange(`${url}/search`, service.urlVariable, {
+          return await requestSearch(apiOf(service, key), `${url}/search`, {
             method: "POST",
             headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
             body: JSON.stringify({ query, ...params }),
             signal,
           });
-          if (status === 200) return checkedReply(body, replySchema, service.urlVariable);
-          // A 401 may echo just a part of the key, which can't be searched for.
-          const words = status === 401 ? "" : errorSchema.safeParse(body).data?.detail.error;
-          throw new ServiceError(
-            `Tavily answered ${status}: ${causeAndCure(status, service)}` +
-              quoted(words?.replaceAll(key, service.keyVariable)),
-            CREDIT_SPENT.includes(status) ? "account" : scopeOfStatus(status),
-            retryAfterMs(headers),
-          );
         },
       };
     },

@@ -4,19 +4,18 @@ import { z } from "zod";
 import denoConfig from "../../deno.json" with { type: "json" };
 import { findUrl } from "../config/keys.ts";
 import type { Config } from "../config/schema.ts";
-import { retryAfterMs, scopeOfStatus, ServiceError } from "../requests/retry.ts";
+import { quoteServer } from "../requests/quote.ts";
 import type { Source } from "../traces/view.ts";
 import {
-  checkedReply,
   checkQueryLength,
-  exchange,
-  quoted,
+  requestSearch,
+  type SearchApi,
   type SearchService,
 } from "./search_service.ts";
 
 const MAX_QUERY_LENGTH = 300;
 const URL_VARIABLE = "WIKIPEDIA_BASE_URL";
-/** Wikimedia's limits, for a client that says how to reach its owner and for one that does not. */
+/** Wikimedia's limits, for clients with and without a contact address in their user agent. */
 const REQUESTS_PER_MINUTE = { named: 200, anonymous: 10 };
 const BUSY = /ratelimited|maxlag|too-busy|backend-error|internal_api_error/;
 
@@ -32,13 +31,26 @@ const replySchema = z.object({
 });
 const errorSchema = z.object({ error: z.object({ code: z.string(), info: z.string() }) });
 
-/** Without the engine's syntax: `insource:`, quotes, wildcards, `-word` and AND, OR, NOT. */
+const API: SearchApi = {
+  urlVariable: URL_VARIABLE,
+  replySchema,
+  failureIn(status, body) {
+    // The API's own errors come with the status 200.
+    const error = errorSchema.safeParse(body).data?.error;
+    if (status === 200 && !error) return;
+    const message = `Wikipedia answered ${error?.code ?? status}${quoteServer(error?.info, {})}. ` +
+      "If it recurs, set tool.contact to your address, and check tool.language.";
+    return { message, scope: error && BUSY.test(error.code) ? "attempt" : undefined };
+  },
+};
+
+/** Removes the search engine's syntax: `insource:`, quotes, wildcards, `-word` and AND, OR, NOT. */
 function asPlainWords(query: string): string {
   return query.replace(/[":*?~!\\|&]|(?<!\S)-+/g, " ")
     .replace(/\b(AND|OR|NOT)\b/g, (word) => word.toLowerCase()).replace(/\s+/g, " ").trim();
 }
 
-/** The words that matched come first, as the article's opening may not hold them. */
+/** A snippet is the passage that matched, then the article's introduction, which may lack it. */
 function sourcesOf(reply: unknown): Source[] {
   const { search, pages } = replySchema.parse(reply).query;
   return search.map(({ title, snippet: marked }) => {
@@ -50,7 +62,7 @@ function sourcesOf(reply: unknown): Source[] {
 }
 
 function addressOf(site: string, words: string, limit: number): string {
-  // The list has the matching words, and the generator has each article's opening and address.
+  // `list` returns the matching passages, and `generator` each article's introduction and address.
   return `${site}/w/api.php?` + new URLSearchParams({
     action: "query",
     format: "json",
@@ -85,18 +97,8 @@ export function wikipedia({ max_results, language, contact }: Config["tool"]): S
           checkQueryLength(query, MAX_QUERY_LENGTH);
           const words = asPlainWords(query);
           if (!words) return { query: { search: [] } };
-          const address = addressOf(site, words, max_results);
           const init = { headers: { "user-agent": agent }, signal };
-          const { status, headers, body } = await exchange(address, URL_VARIABLE, init);
-          // The API's own errors come with the status 200.
-          const error = errorSchema.safeParse(body).data?.error;
-          if (status === 200 && !error) return checkedReply(body, replySchema, URL_VARIABLE);
-          throw new ServiceError(
-            `Wikipedia answered ${error?.code ?? status}${quoted(error?.info)}. If it recurs, ` +
-              "set tool.contact to your address, and check tool.language.",
-            error && BUSY.test(error.code) ? "attempt" : scopeOfStatus(status),
-            retryAfterMs(headers),
-          );
+          return await requestSearch(API, addressOf(site, words, max_results), init);
         },
       };
     },

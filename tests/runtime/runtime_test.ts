@@ -69,6 +69,19 @@ Deno.test("a download that is cut short is not kept", () => {
   });
 });
 
+Deno.test("a download is retried after a temporary error, and not after a refusal", async () => {
+  for (const [status, expected] of [[503, 2], [404, 1]]) {
+    let asked = 0;
+    const failsOnce = (path) =>
+      path.endsWith(".safetensors") && !asked++ && new Response("", { status });
+    await withHub(failsOnce, async () => {
+      if (status === 404) assert.match(await refusal(() => fetchModel("o/m")), /has no model o\/m/);
+      else assert.ok(readdirSync((await fetchModel("o/m")).folder).includes("model.safetensors"));
+    });
+    assert.equal(asked, expected);
+  }
+});
+
 Deno.test("a name that is no model is refused without a request", async () => {
   assert.match(await refusal(() => fetchModel("../a b")), /neither a folder nor a Hub name/);
   assert.match(await refusal(() => fetchModel(tempDir())), /has no config\.json/);

@@ -14,21 +14,18 @@ const turnKey = (calls: { id?: string }[]) => calls.map((call) => call.id).join(
 /** The service rejects a text block that is blank. */
 const isSendable = (block: Block) => block.type !== "text" || block.text.trim() !== "";
 
-function blocksOf(message: PairedMessage): Block[] {
+function blocksOf(message: PairedMessage, thinkingTurns: LRUCache<string, Block[]>): Block[] {
   const { content } = message;
   if (message.role === "tool") {
     return [{ type: "tool_result", tool_use_id: message.callId, content: content || undefined }];
   }
   const calls = message.role === "assistant" ? message.calls : [];
-  return [
-    { type: "text", text: content },
-    ...calls.map(({ id, name, arguments: input }): Block => ({
-      type: "tool_use",
-      id,
-      name,
-      input,
-    })),
-  ];
+  const uses = calls.map(({ id, name, arguments: input }): Block => (
+    { type: "tool_use", id, name, input }
+  ));
+  const original = thinkingTurns.get(turnKey(calls));
+  if (!original) return [{ type: "text", text: content }, ...uses];
+  return original.map((block) => block.type === "tool_use" ? uses.shift()! : block);
 }
 
 /** Anthropic takes tool results as a user message, and those of parallel calls in a single one. */
@@ -36,8 +33,7 @@ function apiMessages(messages: PairedMessage[], thinkingTurns: LRUCache<string, 
   const turns: { role: "user" | "assistant"; content: Block[] }[] = [];
   for (const message of messages.filter(({ role }) => role !== "system")) {
     const role = message.role === "assistant" ? "assistant" : "user";
-    const original = message.role === "assistant" && thinkingTurns.get(turnKey(message.calls));
-    const content = (original || blocksOf(message)).filter(isSendable);
+    const content = blocksOf(message, thinkingTurns).filter(isSendable);
     const last = turns.at(-1);
     if (last?.role === role) last.content.push(...content);
     else if (content.length) turns.push({ role, content });
@@ -85,8 +81,10 @@ export function connect({ model, key, url, timeoutMs }: ClientSettings): Backend
           yield incoming.reply();
         }
       } else incoming.start(await client.messages.create(body, { signal }));
-      const [reply, thinkingTurn] = [incoming.reply(), incoming.thinkingTurn()];
-      if (thinkingTurn) thinkingTurns.set(turnKey(reply.calls), thinkingTurn);
+      const reply = incoming.reply();
+      if (reply.calls.length && incoming.blocks.some(({ type }) => type.includes("thinking"))) {
+        thinkingTurns.set(turnKey(reply.calls), incoming.blocks as Block[]);
+      }
       yield reply;
     },
     readError(error) {

@@ -2,7 +2,12 @@ import type Anthropic from "@anthropic-ai/sdk";
 import { z } from "zod";
 import { emptyReply, type RawReply } from "./backend.ts";
 
-const CUT_OFF = ["max_tokens", "model_context_window_exceeded", "pause_turn"];
+const FINISH: Record<string, RawReply["finish"]> = {
+  stop_sequence: "stop",
+  max_tokens: "length",
+  model_context_window_exceeded: "length",
+  pause_turn: "length",
+};
 
 const messageSchema = z.object({ content: z.array(z.object({ type: z.string() })) });
 
@@ -39,21 +44,9 @@ export class IncomingMessage {
     if (delta.type === "signature_delta") block.signature = delta.signature;
   }
 
-  /** The blocks to send back in later requests, if the message has both thinking and calls. */
-  thinkingTurn(): Anthropic.ContentBlockParam[] | undefined {
-    const blocks = this.#message?.content ?? [];
-    const has = (type: RegExp) => blocks.some((block) => type.test(block.type));
-    if (!has(/thinking/) || !has(/^tool_use$/)) return;
-    try {
-      return blocks.map((block, index) => {
-        const json = this.#jsonOfBlock.get(index);
-        return (json
-          ? { ...block, input: JSON.parse(json) }
-          : block) as Anthropic.ContentBlockParam;
-      });
-    } catch {
-      return; // a malformed call is never sent back
-    }
+  /** A streamed call's arguments are not in its block, but in `reply().calls`. */
+  get blocks(): Anthropic.ContentBlock[] {
+    return this.#message?.content ?? [];
   }
 
   reply(): RawReply {
@@ -66,13 +59,7 @@ export class IncomingMessage {
       const json = this.#jsonOfBlock.get(index) || JSON.stringify(block.input ?? {});
       reply.calls.push({ id: block.id, name: block.name, json });
     }
-    if (reason) {
-      reply.finish = CUT_OFF.includes(reason)
-        ? "length"
-        : reason === "stop_sequence"
-        ? "stop"
-        : "end";
-    }
+    if (reason) reply.finish = FINISH[reason] ?? "end";
     if (reason === "refusal") reply.refusal = stop_details?.explanation || "It gave no reason.";
     // `input_tokens` leaves out tokens that were written to the prompt cache or read from it.
     const cached = (usage?.cache_creation_input_tokens ?? 0) +
