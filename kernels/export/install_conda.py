@@ -1,6 +1,7 @@
 """Installs a conda package where conda is not: install_conda.py CHANNEL PACKAGE FOLDER."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -13,3 +14,5 @@ async def main(channel: str, package: str, folder: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(main(*sys.argv[1:]))
+    # With rattler loaded, Python's normal shutdown sometimes crashes, after a successful install.
+    os._exit(0)

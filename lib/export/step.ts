@@ -23,6 +23,7 @@ export async function runStep(
   throw new TooltutorError(
     ran.signal === "SIGKILL"
       ? `${step} was killed, most likely because memory ran out.`
-      : `${step} failed:\n${messageOf(log)}\n${cure}`.trim(),
+      : `${step} failed${ran.signal ? ` with ${ran.signal}` : ""}:\n${messageOf(log)}\n${cure}`
+        .trim(),
   );
 }
