@@ -17,7 +17,7 @@ OPTIONS_AT_8_BITS = ["block_size=16", "nodes_to_exclude=/lm_head/MatMul"]
 
 
 def fix_head_size(graph: onnx.GraphProto, size: int) -> None:
-    """transformers.js makes its first, empty cache from these shapes, and takes a name for 0."""
+    """transformers.js builds its empty cache from these shapes, and reads a named size as 0."""
     for value in [*graph.input, *graph.output]:
         for dimension in value.type.tensor_type.shape.dim:
             if dimension.dim_param == "kv_cache_dim":

@@ -4,7 +4,7 @@ This file is sent with each request, so nothing need be installed first. Replies
 since a login script or a command-line tool may print too.
 """
 
-from __future__ import annotations  # so that an old Python gets as far as saying that it is old
+from __future__ import annotations  # so that an old Python can reach the version check
 
 import fcntl
 import json
@@ -74,7 +74,7 @@ def join(folder: str, parts: list[str]) -> None:
 
 
 def start(folder: str, args: list[str], env: dict[str, str]) -> None:
-    """The runner inherits the lock, and holds it until it ends."""
+    """Starts the bundle, detached. It inherits the lock, which shows that it is still running."""
     with Path(folder, "run.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with Path(folder, "run.log").open("xb") as log:
@@ -100,7 +100,7 @@ def state(folder: str) -> None:
     lines = log.read_text(errors="replace").splitlines()
     events = [line.split(" ", 3)[3] for line in lines if line.startswith("[tooltutor] event ")]
     failures = [event for event in events if '"type": "failed"' in event]
-    # The runner's own lines are marked, so an unmarked last one is a crash's.
+    # The bundle marks its own lines, so an unmarked last line comes from a crash.
     printed = "".join(line for line in lines[-1:] if not line.startswith("[tooltutor]"))
     last_line = json.loads(failures[0])["message"] if failures else printed
     reply({"stage": "ended", "failed": bool(failures), "last_line": last_line})

@@ -1,4 +1,4 @@
-"""What goes home from a job: its log, on standard output, and archives of its tensors."""
+"""What a remote job sends back: its log, on standard output, and archives of its tensors."""
 
 import json
 import os
@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-# The one before the newest stays, as it may still be on its way home.
+# Two checkpoint archives are kept, since the older one may still be downloading.
 KEPT = 2
 
 
 class Tail:
-    """The whole lines that a file has gained."""
+    """Reads the complete lines that were added to a file since the last call."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -65,7 +65,7 @@ class Outbox:
                 files.append("best.safetensors")
             archive = self._archive(f"checkpoint-{step}.zip", [newest / name for name in files])
         except FileNotFoundError:
-            return  # the worker has moved on
+            return  # the worker has removed it for a newer one
         self.published = newest
         self.archives.append(archive)
         while len(self.archives) > KEPT:

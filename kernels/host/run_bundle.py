@@ -42,7 +42,7 @@ class Run:
         (self.job.path / "cancel").touch()
 
     def supervise(self, command: list[Any], env: dict[str, str], grace: float) -> int:
-        """Runs a program to its end, and sends home what it writes meanwhile."""
+        """Runs a program to its end, relaying its log and publishing its checkpoints meanwhile."""
         with (self.job.path / "worker.log").open("ab") as log:
             io: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             child = subprocess.Popen(command, env=env, start_new_session=True, **io)

@@ -25,7 +25,7 @@ def say(message: str) -> None:
 
 
 def check_key() -> int:
-    """Asks neither the user nor the server."""
+    """Whether a key is at hand, without prompting the user or contacting the server."""
     if wandb.setup(wandb.Settings(silent=True)).settings.mode in ("offline", "dryrun", "disabled"):
         return 0
     return 0 if wandb.login(prompt=False, verify=False) else NO_KEY
@@ -95,7 +95,7 @@ def main() -> int:
     lines = (json.loads(line) for line in sys.stdin if line.endswith("\n"))
     header = next(lines)
     with open(f"{header['count']}.lock", "w") as lock:
-        # Such a watcher's script may also still be uploading.
+        # The script of a watcher that was killed may still be uploading, so wait for it.
         fcntl.flock(lock, fcntl.LOCK_EX)
         report(header, lines)
     return 0

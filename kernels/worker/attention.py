@@ -46,7 +46,7 @@ def find_blocks(
 
 
 def efficient_kernel(device: torch.device) -> AbstractContextManager[Any]:
-    """The one fused kernel that a T4 has. Left to choose, PyTorch may fall to the math one."""
+    """The one fused kernel that a T4 has. Left to choose, PyTorch may pick the slow one."""
     return sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION) if device.type == "cuda" else nullcontext()
 
 
@@ -136,7 +136,7 @@ class TreeAttention(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         query, key, value = ctx.saved_tensors
-        # A trunk's key collects from every block, which 16 bits would round away.
+        # Summed in float32: a shared key gets many small gradients, which 16 bits would round away.
         totals = torch.zeros(len(key), 2, *key.shape[1:], device=key.device)
         of_queries = []
         queries, gradients = (_by_block(x, ctx.blocks, key.shape[1]) for x in (query, gradient))

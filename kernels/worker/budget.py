@@ -11,7 +11,7 @@ from precision import Precision
 
 # Under this, a pass spends longer reading the weights than computing.
 FEWEST_TOKENS = 256
-# For a chunk of logits, one dequantized weight and the kernels' own room.
+# For a chunk of logits, one dequantized weight and the kernels' workspace.
 RESERVE_BYTES = 1e9
 # A gradient and Adam's two moments, none of which exists yet.
 BYTES_FOR_A_TRAINED_WEIGHT = 12
@@ -20,7 +20,7 @@ ALLOCATOR_SLACK = 1.3
 
 class Budget(NamedTuple):
     tokens: int  # computed at once
-    kept_tokens: float = math.inf  # a larger tree recomputes its activations on the way back
+    kept_tokens: float = math.inf  # a larger tree recomputes activations in the backward pass
 
     def __str__(self) -> str:
         recomputing = ", recomputing activations" if self.kept_tokens < self.tokens else ""
@@ -44,7 +44,7 @@ def activation_bytes(config: Any, dtype: torch.dtype) -> int:
 
 
 def budgets(model: Any, precision: Precision, most: int, may_recompute: bool) -> Iterator[Budget]:
-    """The best that free memory allows, then ever more frugal ones for when that runs out."""
+    """The largest budget that fits free memory, then smaller ones to try if memory runs out."""
     trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
     free = free_memory(precision.device) - RESERVE_BYTES - BYTES_FOR_A_TRAINED_WEIGHT * trained
     fitting = int(free / (ALLOCATOR_SLACK * activation_bytes(model.config, precision.dtype)))

@@ -1,4 +1,4 @@
-"""Whether the model writes certain tokens after the prompts where they are due, and only there."""
+"""Decision accuracy: does the model begin a call exactly where one is needed?"""
 
 import math
 from typing import Any
@@ -12,7 +12,7 @@ THRESHOLD = 0.5
 
 
 def measure_decisions(stepper: Stepper, asked: dict[str, Any]) -> dict[str, float]:
-    """`asked` is a job's decisions.json, which has points of both kinds."""
+    """`asked` is decisions.json: prompts, and `opener`, the tokens with which a call begins."""
     opener, points = asked["opener"], sorted(asked["points"], key=lambda point: point["prompt"])
     own = ranks.part(points)
     examples = [Example(point["prompt"] + opener, [1.0] * len(opener)) for point in own]

@@ -1,4 +1,4 @@
-"""Says what follows some sequences, and keeps the work for the next request to reuse."""
+"""Next-token logits and reply scores, with a KV cache that later requests reuse."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,13 +12,13 @@ from precision import Precision
 from tree import Example, Tree
 
 TOKENS_A_PASS = 2048
-# Room in the cache beyond what the request in hand needs.
+# Cache rows beyond those that the current request needs.
 SPARE_NODES = 4096
 ROOT = -1
 
 
 class TreeDecoder:
-    """Keeps each prefix's keys, values and last hidden state, until their room is needed."""
+    """Caches each prefix's keys, values and last hidden state. A node's place is its cache row."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -53,7 +53,7 @@ class TreeDecoder:
         missing = (on_device >= len(self._places)).nonzero()[:, 0].cpu()
         for start in range(0, len(missing), TOKENS_A_PASS):
             self._compute(tree, missing[start : start + TOKENS_A_PASS], on_device)
-        self._places |= new  # only now, so that a failure leaves no place that was never filled
+        self._places |= new  # last, so that a failure can't leave empty rows marked as filled
         return self._stores["hidden"][on_device[nodes]]
 
     def _find(self, tree: Tree) -> tuple[list[int], dict[tuple[int, int], int]]:
@@ -74,7 +74,7 @@ class TreeDecoder:
         kept = [place for place in places if place < len(self._places)]
         moved = {ROOT: ROOT} | {old: new for new, old in enumerate(kept)}
         old_places, old_stores = self._places, self._stores
-        self._places, self._stores, self._room = {}, {}, 0  # all that is left if memory runs out
+        self._places, self._stores, self._room = {}, {}, 0  # empty but valid, if memory runs out
         stores = {}
         while old_stores:
             name, old = old_stores.popitem()
@@ -103,7 +103,7 @@ class TreeDecoder:
 
 
 class PlainDecoder:
-    """One sequence after another, for architectures that can't take a tree."""
+    """One sequence after another, for architectures that don't support prefix trees."""
 
     def __init__(self, model: Any, precision: Precision) -> None:
         self.model = model

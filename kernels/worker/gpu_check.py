@@ -19,11 +19,11 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from attention import efficient_kernel
 from budget import Budget
-from exactness import gradient_gap
 from failures import explain
 from loading import add_lora, four_bit_layers, load_model
 from machine import peak_memory
 from precision import Precision, choose_precision
+from preflight import gradient_gap
 from stepper import Stepper
 from tree import Example
 
@@ -86,7 +86,7 @@ def timed_steps(stepper: Stepper, examples: list[Example], steps: int) -> dict[s
 def check_preset(shape: dict[str, Any], precision: Precision, steps: int) -> dict[str, Any]:
     model = random_qlora_model(shape, precision)
     examples = random_step(shape["vocab_size"], TRACES)
-    # A budget this small makes the branches take turns behind one trunk.
+    # A budget this small splits the examples into several trees that share a trunk.
     error = gradient_gap(model, precision, examples[:3], Budget(SHARED_TOKENS + OWN_TOKENS))
     stepper = Stepper(model, precision, BUDGET, may_recompute=True, notice=warnings.warn)
     ours = timed_steps(stepper, examples, steps)
@@ -123,7 +123,7 @@ def main() -> int:
     on_gpu = torch.cuda.is_available()
     if not on_gpu and not args.small:
         parser.error("PyTorch finds no CUDA GPU. Add --small to try the check on the CPU.")
-    # Without bf16, every card gets the plan that a T4 gets.
+    # With bf16 off, every GPU runs in float16, as a T4 does.
     precision = choose_precision("cuda" if on_gpu else "cpu", bf16=False)
     if on_gpu:
         total = torch.cuda.get_device_properties(0).total_memory

@@ -1,4 +1,4 @@
-"""The worker's side of a job folder. It imports no tensors, so the lock is taken at once."""
+"""Reads and writes a job's folder. It avoids torch's slow import, so the lock is taken at once."""
 
 import fcntl
 import json
@@ -22,8 +22,8 @@ FORMAT = 1
 class JobFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        # Under torchrun only the first rank writes here, but any may say why it failed.
-        self.leads = os.environ.get("RANK", "0") == "0"
+        # Under torchrun only rank 0 writes to the folder, except that any rank may log a failure.
+        self.is_main = os.environ.get("RANK", "0") == "0"
 
     def read(self, name: str) -> Any:
         return json.loads((self.path / name).read_text(encoding="utf-8"))
@@ -53,7 +53,7 @@ class JobFolder:
         return dict(offsets)
 
     def claim(self) -> bool:
-        """Holds the job until this process ends, however it ends. False if another has it."""
+        """Locks the job until this process ends. False if another process has the lock."""
         self._lock = (self.path / "worker.lock").open("a")
         for _ in range(20):  # a watcher takes the lock for an instant to see if it is free
             with suppress(BlockingIOError):
@@ -66,13 +66,13 @@ class JobFolder:
     def _beat(self) -> None:
         draft = self.path / "heartbeat.tmp"
         while True:
-            with suppress(OSError):  # a full disk is the training loop's to report
+            with suppress(OSError):  # if the disk is full, the training loop will report it
                 draft.write_text(json.dumps({"pid": os.getpid(), "time": time.time()}))
                 draft.replace(self.path / "heartbeat.json")
             time.sleep(2)
 
     def emit(self, kind: str, **fields: Any) -> None:
-        if not self.leads and kind != "failed":
+        if not self.is_main and kind != "failed":
             return
         line = json.dumps({"type": kind, "time": time.time(), **fields}, allow_nan=False)
         with (self.path / "events.jsonl").open("a+b") as log:

@@ -10,17 +10,17 @@ from torch.utils.checkpoint import checkpoint
 
 from attention import Block, TreeAttention, find_blocks
 from pointwise import Gate, normalise
-from projections import Recipe, project
+from projections import Recomputable, project
 from tree import Tree
 
-# Tokens in these meet only in plain attention. The tests hold each to transformers' gradient.
+# In these, tokens interact only through ordinary attention. Tests compare each with transformers.
 TREE_ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "smollm3", "gemma3_text")
 # With these, a token's position is encoded differently as the text around it gets longer.
 SHIFTING_POSITIONS = ("dynamic", "longrope")
 
 KeysAndValues = tuple[Tensor, Tensor]
-# Given a layer's number and these nodes' keys and values, it gives those of every node.
-Recall = Callable[[int, Tensor, Tensor], KeysAndValues]
+# Takes a layer's number and this pass's keys and values, and adds those computed earlier.
+AllKeysAndValues = Callable[[int, Tensor, Tensor], KeysAndValues]
 
 
 def takes_trees(model: Any) -> bool:
@@ -39,8 +39,9 @@ class Pass:
 
     tree: Tree
     nodes: Tensor
-    wanted: Tensor  # places in `nodes`: past its keys and values, the last layer does only these
-    recall: Recall = lambda _, key, value: (key, value)
+    # Indices into `nodes` whose output is needed. The last layer skips the others where it can.
+    wanted: Tensor
+    recall: AllKeysAndValues = lambda _, key, value: (key, value)
     places: Tensor | None = None  # each node's row in what `recall` gives, if not its own number
     _blocks: dict[tuple[int | None, bool], list[Block]] = field(default_factory=dict)
 
@@ -120,18 +121,18 @@ def _run_layer(
     return hidden + update, key, value
 
 
-def _normed(hidden: Tensor, norm: Any) -> Recipe:
-    return Recipe(lambda rows: normalise(rows, norm), (hidden,))
+def _normed(hidden: Tensor, norm: Any) -> Recomputable:
+    return Recomputable(lambda rows: normalise(rows, norm), (hidden,))
 
 
-def _feed_forward(mlp: Any, rows: Recipe) -> Tensor:
+def _feed_forward(mlp: Any, rows: Recomputable) -> Tensor:
     halves = project(rows, mlp.gate_proj, mlp.up_proj)
-    gated = Recipe(lambda gate, up: Gate.apply(gate, up, mlp.act_fn), halves)
+    gated = Recomputable(lambda gate, up: Gate.apply(gate, up, mlp.act_fn), halves)
     return project(gated, mlp.down_proj)[0]
 
 
 def _placed(attention: Any, rows: Tensor, norm: str, rotation: KeysAndValues) -> Tensor:
-    """Queries or keys by head, each turned by the angle for its node's depth."""
+    """Splits queries or keys into heads, and applies RoPE with each node's depth as position."""
     heads = rows.unflatten(1, (-1, attention.head_dim))
     if hasattr(attention, norm):
         heads = normalise(heads, getattr(attention, norm))

@@ -36,7 +36,7 @@ def load_model(folder: str | Path, precision: Precision, four_bit: bool = False)
         **({"quantization_config": nf4} if four_bit else {}),
     )
     for layer in four_bit_layers(model):
-        # Else the first validation pass repacks the weights for a CPU kernel with no backward.
+        # Otherwise validation repacks the weights for a CPU kernel that has no backward pass.
         layer.support_avx512bf16_for_cpu = False
     return model
 
@@ -46,7 +46,7 @@ def four_bit_layers(model: Any) -> list[Any]:
 
 
 def through_nf4(weight: torch.Tensor) -> torch.Tensor:
-    """The weight as a 4-bit layer sees it."""
+    """The weight after quantizing to NF4 and back."""
     # Flat, because the CPU kernel misreads rows that are not a multiple of 64 long.
     packed, state = bnb.functional.quantize_4bit(
         weight.flatten(), quant_type="nf4", compress_statistics=True
@@ -64,7 +64,7 @@ def add_lora(model: Any, rank: int, alpha: float, dropout: float) -> Any:
     )
     model = get_peft_model(model, config)
     for parameter in trainable(model).values():
-        parameter.data = parameter.data.float()  # the fp16 scaler can unscale nothing else
+        parameter.data = parameter.data.float()  # the fp16 scaler needs float32 gradients
     for layer in model.modules():
         if isinstance(layer, LoraLayer):
             layer.cast_input_dtype_enabled = False  # autocast would only cast it back
@@ -72,7 +72,7 @@ def add_lora(model: Any, rank: int, alpha: float, dropout: float) -> Any:
 
 
 def start_from(model: Any, path: Path) -> None:
-    """Takes a PEFT adapter's weights. A layer that it lacks keeps a B of zero, so adds nothing."""
+    """Loads a PEFT adapter's weights. Layers that it lacks keep B = 0, and so are unchanged."""
     places = {name.replace(".default", ""): value for name, value in trainable(model).items()}
     for name, weight in load_file(path).items():
         place = places.get(name.replace(".default", ""))

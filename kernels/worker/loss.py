@@ -8,34 +8,34 @@ from torch import Tensor
 
 from budget import Budget
 from layers import KeysAndValues, Pass, logits_of, run_layers
-from packing import Stand, computed_tokens, pack
+from packing import Forest, computed_tokens, pack
 from precision import Precision
 from tree import Example, Tree
 
-# A node's logits take far more memory than the rest of its layer, so few exist at once.
+# Logits take far more memory than hidden states, so only this many rows of them exist at once.
 LOGIT_ROWS = 128
 
 
 class Loss(NamedTuple):
     total: float
-    tokens: int  # that were computed
+    tokens: int  # how many were computed, counting shared ones once
 
 
 def shared_loss(model: Any, examples: Sequence[Example], budget: Budget, scale: float) -> Loss:
-    """Over prefix trees. The gradient is that of `scale` times the loss."""
+    """Computes shared prefixes once. The gradient is that of `scale` times the loss."""
     total, tokens = 0.0, 0
-    for stand in pack(examples, budget.tokens):
-        for hidden, tree, rows in each_tree(model, stand, budget):
+    for forest in pack(examples, budget.tokens):
+        for hidden, tree, rows in each_tree(model, forest, budget):
             weights = torch.tensor([target.weight for target in tree.targets])
             total += target_loss(model, hidden, tree, rows, scale, weights)
-        tokens += computed_tokens(stand)
+        tokens += computed_tokens(forest)
     return Loss(total, tokens)
 
 
 def unshared_loss(
     model: Any, examples: Sequence[Example], precision: Precision, scale: float
 ) -> Loss:
-    """Each example alone, through transformers. Nothing is padded, so no end token is hidden."""
+    """Runs each example alone through transformers, so that there is no padding to mask."""
     total = 0.0
     for ids, weights in examples:
         losses = -reply_scores(model, ids, len(weights), precision)
@@ -56,15 +56,16 @@ def reply_scores(model: Any, ids: list[int], length: int, precision: Precision) 
     return scores.gather(1, tokens[-length:, None])[:, 0]
 
 
-def each_tree(model: Any, stand: Stand, budget: Budget) -> Iterator[tuple[Tensor, Tree, Tensor]]:
-    """Yields the hidden states that targets follow, their tree, and each target's row of them.
+def each_tree(model: Any, forest: Forest, budget: Budget) -> Iterator[tuple[Tensor, Tree, Tensor]]:
+    """For each tree, yields the hidden states before its targets, the tree, and each target's row.
 
-    The trunk's keys and values collect gradients from every tree, and then go backward once.
+    The trunk is run once. Its keys and values collect gradients from every tree, and one backward
+    pass through it follows the last tree.
     """
-    recompute = [len(tree.tokens) > budget.kept_tokens for tree in stand.trees]
+    recompute = [len(tree.tokens) > budget.kept_tokens for tree in forest.trees]
     trunk: list[KeysAndValues] = []
-    if stand.trunk:
-        work = Pass(stand.trees[0], torch.arange(stand.trunk), wanted=torch.arange(0))
+    if forest.trunk:
+        work = Pass(forest.trees[0], torch.arange(forest.trunk), wanted=torch.arange(0))
         _, trunk = run_layers(model, work, any(recompute))
     held = [
         (key.detach().requires_grad_(), value.detach().requires_grad_()) for key, value in trunk
@@ -75,11 +76,13 @@ def each_tree(model: Any, stand: Stand, budget: Budget) -> Iterator[tuple[Tensor
             return key, value
         return torch.cat([held[layer][0], key]), torch.cat([held[layer][1], value])
 
-    for tree, again in zip(stand.trees, recompute, strict=True):
+    for tree, again in zip(forest.trees, recompute, strict=True):
         wanted, rows = torch.tensor([node for node, _, _ in tree.targets]).unique(
             return_inverse=True
         )
-        work = Pass(tree, torch.arange(stand.trunk, len(tree.tokens)), wanted - stand.trunk, recall)
+        work = Pass(
+            tree, torch.arange(forest.trunk, len(tree.tokens)), wanted - forest.trunk, recall
+        )
         yield run_layers(model, work, again)[0], tree, rows
     if trunk and torch.is_grad_enabled():
         gradients: list[Any] = [state.grad for pair in held for state in pair]

@@ -21,7 +21,7 @@ def peak_memory(device: torch.device) -> int:
 
 
 def give_back_memory() -> None:
-    """Each allocator would keep what was freed, for this process alone."""
+    """Returns freed memory to the system, which the allocators would otherwise keep."""
     gc.collect()
     torch.cuda.empty_cache()
     if torch.backends.mps.is_available():

@@ -17,7 +17,7 @@ from precision import Precision
 from streaming import streamed_model
 from weight_files import WeightFiles, write_weights
 
-# As a share of the largest logit.
+# How far the merged model's logits may be from base plus adapter, relative to the largest logit.
 TOLERANCE = {"float32": 1e-4, "bfloat16": 5e-2}
 
 

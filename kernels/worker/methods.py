@@ -22,12 +22,12 @@ REST_SECONDS = 30
 
 
 class Methods:
-    def hold(self, model: Any, precision: Precision, shared: bool) -> None:
+    def use_model(self, model: Any, precision: Precision, shared: bool) -> None:
         self._model, self._precision = model.eval(), precision
         self._decoder = TreeDecoder(model) if shared else PlainDecoder(model, precision)
 
     def rest(self) -> None:
-        """Frees the model. The process then ends, unless it is woken soon."""
+        """Frees the model. The process exits after REST_SECONDS, unless `wake` is called first."""
         vars(self).clear()
         give_back_memory()
         signal.alarm(REST_SECONDS)
@@ -47,25 +47,25 @@ class Methods:
         precision = choose_precision(device, bf16)
         model = load_model(weights, precision, four_bit)
         model = PeftModel.from_pretrained(model, adapter) if adapter else model
-        self.hold(model, precision, takes_trees(model))
+        self.use_model(model, precision, takes_trees(model))
 
     def score(self, prompts: list[list[int]], replies: list[list[int]]) -> list[list[float]]:
         """The log-probability of each token of each reply."""
         return [scores.tolist() for scores in self._decoder.scores(prompts, replies)]
 
-    def offer(self, sequences: list[list[int]]) -> list[list[int]]:
-        """Each one's two likeliest next tokens: the second stands in when the first is banned."""
+    def top_two(self, sequences: list[list[int]]) -> list[list[int]]:
+        """Each sequence's two likeliest next tokens. The second is for when the first is banned."""
         return self._decoder.next_logits(sequences).topk(2).indices.tolist()
 
     def draw(self, sequences: list[list[int]], draws: list[float]) -> list[int]:
-        """Samples each one's next token. The caller's draws, from 0 to 1, are all the chance."""
+        """Samples each sequence's next token, with the caller's random numbers from 0 to 1."""
         chances = self._decoder.next_logits(sequences).cpu().softmax(-1, torch.float64)
         bounds = chances.cumsum(-1)
         points = torch.tensor(draws, dtype=torch.float64)[:, None] * bounds[:, -1:]
         return torch.searchsorted(bounds, points, right=True)[:, 0].tolist()
 
     def lora_layers(self, rank: int) -> list[dict[str, Any]]:
-        """Adapts the loaded model, and lists the shapes that PEFT made."""
+        """Adds LoRA to the loaded model, and lists the shapes of the new matrices."""
         adapted = add_lora(self._model, rank, rank, 0.0).get_base_model()
         return [
             {
@@ -77,10 +77,10 @@ class Methods:
             if isinstance(layer, LoraLayer)
         ]
 
-    def race(
+    def time_sharing(
         self, examples: list[dict[str, Any]], rank: int, most_tokens: int
     ) -> list[dict[str, float]]:
-        """Adapts the loaded model, and takes one step's gradient unshared and then over trees."""
+        """Adds LoRA, and times one step's gradient: each example alone, then over prefix trees."""
         if not takes_trees(self._model):
             raise Failure("This model can't be trained over trees. Choose a Llama or a Qwen.")
         model = add_lora(self._model, rank, rank, 0.0)

@@ -1,4 +1,4 @@
-"""Cuts a step into trees that fit a budget of tokens, where cutting repeats the least work."""
+"""Splits a step's examples into trees that fit a token budget, repeating as little as it can."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -7,19 +7,23 @@ from typing import NamedTuple
 
 from tree import Example, Tree, shared_length
 
-# A shorter beginning is quicker to compute again than to give a pass of its own.
+# A trunk is a prefix that several trees share, such as the tool list. It gets a pass of its own,
+# which is worth it only from this length.
 SHORTEST_TRUNK = 128
 
 
-class Stand(NamedTuple):
+class Forest(NamedTuple):
     """Trees whose first `trunk` nodes are the same, and are computed once for them all."""
 
     trunk: int
     trees: list[Tree]
 
 
-def pack(examples: Sequence[Example], budget: int) -> Iterator[Stand]:
-    """A tree goes over the budget only for one long conversation, or to make room past a trunk."""
+def pack(examples: Sequence[Example], budget: int) -> Iterator[Forest]:
+    """A conversation is never split, so a long one may take its tree over the budget.
+
+    So may a long trunk, since each tree is allowed at least half a budget beyond it.
+    """
     loose = []
     ordered = sorted(examples, key=lambda example: example.ids)
     for family in _runs(ordered, lambda earlier: min(SHORTEST_TRUNK, len(earlier.ids))):
@@ -29,12 +33,12 @@ def pack(examples: Sequence[Example], budget: int) -> Iterator[Stand]:
             continue
         first_targets = [len(ids) - len(weights) - 1 for ids, weights in family]
         trunk = min(shared_length(family[0].ids, family[-1].ids), *first_targets)
-        yield Stand(trunk, _fill(conversations, max(budget, trunk + budget // 2)))
+        yield Forest(trunk, _fill(conversations, max(budget, trunk + budget // 2)))
     if loose:
-        yield Stand(0, _fill(loose, budget))
+        yield Forest(0, _fill(loose, budget))
 
 
-def pack_groups(groups: Sequence[Sequence[Example]], budget: int) -> Iterator[Stand]:
+def pack_groups(groups: Sequence[Sequence[Example]], budget: int) -> Iterator[Forest]:
     """Keeps the groups in their order, and each in one tree, even if that is over the budget."""
     families: list[list[list[Example]]] = []
     for group in groups:
@@ -47,22 +51,22 @@ def pack_groups(groups: Sequence[Sequence[Example]], budget: int) -> Iterator[St
 
     for loose, neighbours in groupby(families, fits):
         if loose:
-            yield Stand(0, _fill(list(chain(*neighbours)), budget))
+            yield Forest(0, _fill(list(chain(*neighbours)), budget))
             continue
         for family in neighbours:
             trunk = min(
                 min(shared_length(family[0][0].ids, ids), len(ids) - len(weights) - 1)
                 for ids, weights in chain(*family)
             )
-            yield Stand(trunk, _fill(family, max(budget, trunk + budget // 2)))
+            yield Forest(trunk, _fill(family, max(budget, trunk + budget // 2)))
 
 
-def computed_tokens(stand: Stand) -> int:
-    return stand.trunk + sum(len(tree.tokens) - stand.trunk for tree in stand.trees)
+def computed_tokens(forest: Forest) -> int:
+    return forest.trunk + sum(len(tree.tokens) - forest.trunk for tree in forest.trees)
 
 
 def _runs(ordered: list[Example], enough: Callable[[Example], int]) -> list[list[Example]]:
-    """Runs in which each example shares `enough` tokens with the one before."""
+    """Groups neighbouring examples, as long as each shares `enough` tokens with the one before."""
     runs: list[list[Example]] = []
     for example in ordered:
         if runs and shared_length(runs[-1][-1].ids, example.ids) >= enough(runs[-1][-1]):
@@ -79,7 +83,7 @@ def _added(previous: list[int], run: list[Example]) -> int:
 
 
 def _fill(runs: list[list[Example]], budget: int) -> list[Tree]:
-    """As few trees as the budget allows, and as even: the largest is what sets memory."""
+    """As few trees as the budget allows, of even size, since the largest sets peak memory."""
     alone = [_added([], run) for run in runs]
     joined = [_added(earlier[-1].ids, run) for earlier, run in pairwise(runs)]
 

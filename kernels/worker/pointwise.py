@@ -1,4 +1,4 @@
-"""The steps between the matrix products, written to keep only their inputs for the way back."""
+"""RMSNorm and the gated activation, saving only their inputs for the backward pass."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,7 @@
 """DPO's loss (arXiv 2305.18290). With gradients on, it also accumulates its gradient.
 
 A pair's loss depends on the model only through two sums of log-probabilities. So once they are
-known, its gradient is that of an ordinary weighted loss, in which rejected tokens weigh under zero.
+known, its gradient is that of an ordinary weighted loss, with negative weights on rejected tokens.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from loading import trainable
 from loss import each_tree, reply_scores, target_loss
 from packing import computed_tokens, pack_groups
 from precision import Precision
-from scores import by_example, example_scores, stand_scores, target_scores
+from scores import by_example, example_scores, forest_scores, target_scores
 from tree import Example
 
 # The chosen example, then the rejected one.
@@ -27,8 +27,8 @@ Pair = Sequence[Example]
 
 class PairLoss(NamedTuple):
     total: float
-    tokens: int  # that the model in training computed
-    ranked_right: float  # pairs whose chosen reply has gained more on the reference
+    tokens: int  # how many were computed, not counting the reference model's pass
+    ranked_right: float  # pairs whose chosen reply has the higher implicit reward
 
 
 def pairs_of(examples: Sequence[Example]) -> list[Pair]:
@@ -38,7 +38,7 @@ def pairs_of(examples: Sequence[Example]) -> list[Pair]:
 
 
 class Preference:
-    """The reference is the model as it is now. Only its adapter's weights are copied."""
+    """The reference model is the model at creation. Only its adapter's weights need copying."""
 
     def __init__(self, model: Any, precision: Precision, beta: float, sft_weight: float) -> None:
         self.model, self.precision = model, precision
@@ -66,12 +66,12 @@ class Preference:
         if budget is None:
             return self._unshared(pairs, pair_share, sft_share, scale)
 
-        stands = list(pack_groups(pairs, budget.tokens))
+        forests = list(pack_groups(pairs, budget.tokens))
         with self._as_reference():  # over the same trees, so that their rounding cancels
-            reference = iter(stand_scores(self.model, stands, budget))
+            reference = iter(forest_scores(self.model, forests, budget))
         total, right = 0.0, 0.0
-        for stand in stands:
-            for hidden, tree, rows in each_tree(self.model, stand, budget):
+        for forest in forests:
+            for hidden, tree, rows in each_tree(self.model, forest, budget):
                 scores = target_scores(self.model, hidden, tree, rows)
                 before = scores.new_tensor(list(islice(reference, len(tree.paths))))
                 margins = self._margins(by_example(tree, scores) - before)
@@ -84,7 +84,7 @@ class Preference:
                     pulls = (pair_share * self.beta * (-margins).sigmoid())[owners // 2]
                     weights = torch.where(chosen, pulls, -pulls) + sft
                     target_loss(self.model, hidden, tree, rows, scale, weights.float())
-        return PairLoss(total, sum(map(computed_tokens, stands)), right)
+        return PairLoss(total, sum(map(computed_tokens, forests)), right)
 
     def _margins(self, gains: Tensor) -> Tensor:
         return self.beta * (gains[::2] - gains[1::2])

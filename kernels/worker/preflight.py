@@ -1,24 +1,35 @@
-"""Checks that are cheap before the first step and expensive to learn after the last."""
+"""Quick checks before the first step, for faults that would otherwise waste the whole job."""
 
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import torch
 from tokenizers import Tokenizer
+from torch import Tensor
 
 from attention import efficient_kernel
 from budget import Budget
-from exactness import TOLERANCE, gradient_gap, probe_examples
 from failures import Failure
 from layers import takes_trees
-from loss import unshared_loss
+from loading import flat_gradient, trainable
+from loss import shared_loss, unshared_loss
 from precision import Precision
 from tree import Example
 
+# The largest relative error allowed in a tree's gradient. See docs/performance.md#exactness.
+TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.05, torch.bfloat16: 0.25}
+# Keeps float16's gradients clear of both underflow and overflow.
+LOSS_SCALE = 64.0
+PROBE_TOKENS = 16
+
 
 def check_tokens_are_trained(model: Any, tokens: dict[str, int]) -> None:
-    """A token whose output row has twins can never be the likeliest, and LoRA leaves rows alone."""
+    """Fails if a control token's output embedding is almost the same as other tokens'.
+
+    The model could then never prefer that token, and LoRA does not train embeddings.
+    """
     rows = model.get_output_embeddings().weight.detach()
     for text, token in tokens.items():
         row = rows[token].float()
@@ -30,6 +41,43 @@ def check_tokens_are_trained(model: Any, tokens: dict[str, int]) -> None:
                 f"{twins} others, and LoRA does not train those rows. Set training.base_model to "
                 "the Instruct version of the model, or to one where those rows were trained."
             )
+
+
+def probe_examples(ids: list[int]) -> list[Example]:
+    """Two short branches of a real text, which would go wrong if they could see each other."""
+    text = ids[-2 * PROBE_TOKENS :]
+    middle = len(text) // 2
+    return [
+        Example(text[:middle] + branch, [1.0] * len(branch))
+        for branch in (text[middle:], text[middle + 1 :] + text[:1])
+    ]
+
+
+def gradient_gap(
+    model: Any, precision: Precision, examples: Sequence[Example], budget: Budget
+) -> float:
+    """The relative error of the gradient over prefix trees, against transformers' own gradient."""
+    scale = LOSS_SCALE / sum(sum(example.weights) for example in examples)
+
+    def gradient(backward: Callable[[], Any]) -> Tensor:
+        model.zero_grad()
+        backward()
+        return flat_gradient(model)
+
+    # B starts at zero, which would leave every A without a gradient.
+    ups = {weight: weight.data for name, weight in trainable(model).items() if "lora_B" in name}
+    generator = torch.Generator().manual_seed(0)
+    model.eval()
+    try:
+        for weight in ups:
+            weight.data = (torch.randn(weight.shape, generator=generator) * 2e-3).to(weight.device)
+        ours = gradient(lambda: shared_loss(model, examples, budget, scale))
+        theirs = gradient(lambda: unshared_loss(model, examples, precision, scale))
+    finally:
+        model.zero_grad()
+        for weight, data in ups.items():
+            weight.data = data
+    return ((ours - theirs).norm() / theirs.norm()).item()
 
 
 def why_unshared(model: Any, precision: Precision, example: Example) -> str | None:

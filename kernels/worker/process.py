@@ -1,8 +1,9 @@
-"""Shortens the time that a worker spends starting and ending."""
+"""How a worker's process starts and ends."""
 
 import gc
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -10,9 +11,9 @@ from typing import NoReturn
 
 @contextmanager
 def quick_imports() -> Iterator[None]:
-    """The libraries' objects last as long as the process, so the collector needn't scan them."""
+    """Imports go faster with the garbage collector off, and what they create is never garbage."""
     if sys.platform != "darwin":
-        # Else bitsandbytes loads PyTorch's whole compiler, for kernels that only Apple's GPU runs.
+        # Otherwise bitsandbytes loads PyTorch's compiler, for kernels that only Apple's GPU runs.
         os.environ.setdefault("TORCHDYNAMO_DISABLE", "1")
     gc.disable()
     try:
@@ -23,7 +24,29 @@ def quick_imports() -> Iterator[None]:
 
 
 def exit_at_once(code: int) -> NoReturn:
-    """Skips taking those objects apart. Every file of ours must be closed by now."""
+    """Skips Python's slow clean-up at exit, so close every file before calling this."""
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(code)
+
+
+def become_torchrun(options: Namespace) -> NoReturn:
+    """Replaces this process with `torchrun`, which starts the same command once for each rank."""
+    flags = [f"--nproc-per-node={options.processes}", f"--nnodes={options.machines}"]
+    if options.machines > 1:
+        address, port = options.rendezvous.rsplit(":", 1)
+        flags += [f"--master-addr={address.strip('[]')}", f"--master-port={port}"]
+        flags += [f"--node-rank={options.machine}"]
+    else:
+        # The ranks meet through files: torchrun's own store would listen on every address.
+        agents, ranks = (options.job / f"rendezvous-{name}" for name in ("agents", "ranks"))
+        for stale in (agents, ranks):
+            stale.unlink(missing_ok=True)
+        flags += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", f"--rdzv-endpoint={agents}"]
+        os.environ["TORCH_DISABLE_SHARE_RDZV_TCP_STORE"] = "1"
+        os.environ["TOOLTUTOR_RENDEZVOUS"] = f"file://{ranks.resolve()}"
+        for library in ("GLOO", "NCCL"):
+            loopback = "lo0" if sys.platform == "darwin" else "lo"
+            os.environ.setdefault(f"{library}_SOCKET_IFNAME", loopback)
+    command = [sys.executable, "-m", "torch.distributed.run", *flags, "--", *sys.argv]
+    os.execv(sys.executable, command)

@@ -1,7 +1,7 @@
 """Frozen linear layers and their LoRA adapters, with the backward pass written out.
 
-PEFT's own takes a pass over memory to scale each update, another to add it, and more to sum the
-input's gradients. Here the matrix products do all of that as they write.
+PEFT's own layers make separate passes over memory to scale each update, to add it, and to sum the
+input's gradients. Here the matrix products do all of that in place.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,8 @@ import torch
 from peft.tuners.lora import LoraLayer
 from torch import Tensor
 
-# oneDNN keeps one running sum. Over a whole vocabulary, that costs the gradient its fourth digit.
+# oneDNN adds up a dot product in a single float. Over a whole vocabulary, that leaves the gradient
+# right to only three digits, so longer sums go to PyTorch's usual library.
 LONGEST_ONEDNN_SUM = 2**14
 
 
@@ -26,16 +27,16 @@ def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
     return torch.nn.functional.linear(inputs, weight, bias)
 
 
-class Recipe(NamedTuple):
-    """Rows that are cheap to make again from tensors which the backward pass keeps anyway."""
+class Recomputable(NamedTuple):
+    """An activation that the backward pass computes again, to save the memory of keeping it."""
 
     make: Callable[..., Tensor]
     sources: tuple[Tensor, ...]
 
 
-def project(rows: Tensor | Recipe, *layers: Any) -> tuple[Tensor, ...]:
+def project(rows: Tensor | Recomputable, *layers: Any) -> tuple[Tensor, ...]:
     """Each layer's output for the same rows. Their adapters share one dropout mask."""
-    recipe = rows if isinstance(rows, Recipe) else Recipe(lambda same: same, (rows,))
+    recipe = rows if isinstance(rows, Recomputable) else Recomputable(lambda same: same, (rows,))
     inputs, first = recipe.make(*recipe.sources), layers[0]
     bases = [layer.base_layer if isinstance(layer, LoraLayer) else layer for layer in layers]
     if not isinstance(first, LoraLayer) or first.disable_adapters:
@@ -63,7 +64,7 @@ class _Projections(torch.autograd.Function):
     def forward(
         ctx: Any,
         inputs: Tensor,
-        recipe: Recipe,
+        recipe: Recomputable,
         bases: list[Any],
         scale: float,
         dropout: float,

@@ -1,4 +1,4 @@
-"""What the processes of one `torchrun` job say to each other. Alone, each call does nothing."""
+"""Communication between the ranks of a `torchrun` job. With one process, these do nothing."""
 
 import os
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ def copy_first(parameters: Sequence[torch.nn.Parameter]) -> None:
 
 
 def sum_gradients(parameters: Sequence[torch.nn.Parameter]) -> None:
-    """DDP's exchange, once a step. Its wrapper can't follow a step that is retried in pieces."""
+    """One all-reduce a step. DDP's wrapper can't be used, as a step may be retried in pieces."""
     if count() == 1:
         return
     own = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]

@@ -1,4 +1,4 @@
-"""Answers the prompts that a job carries, so that they can be scored where no weights are."""
+"""Answers the evaluation prompts sent with a remote job, for scoring without the weights."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -20,7 +20,7 @@ def write_replies(
     size, prompts = asked["batch_size"], asked["prompts"]
     replies: dict[str, list[Any]] = {"base": [], "tuned": []}
     for name, rows in replies.items():
-        methods.hold(model, precision, shared)  # afresh, as the cached keys are the other model's
+        methods.use_model(model, precision, shared)  # this drops the other model's KV cache
         with model.disable_adapter() if name == "base" else nullcontext():
             for start in range(0, len(prompts), size):
                 if stopped():
@@ -30,7 +30,11 @@ def write_replies(
 
 
 def _reply_to(methods: Methods, prompts: list[list[int]], asked: dict[str, Any]) -> list[Any]:
-    """Greedy as it comes, after `opener`, and barred from it. So any threshold can be applied."""
+    """Three greedy replies to each prompt: unconstrained, forced to call, and forbidden to call.
+
+    `opener` is the tokens with which a call begins. With its log-probability and these replies,
+    any decision threshold can be applied later.
+    """
     opener = asked["opener"]
     scores = methods.score(prompts, [opener] * len(prompts))
     free = _greedy(methods, [(prompt, [], False) for prompt in prompts], asked)
@@ -49,12 +53,12 @@ def _reply_to(methods: Methods, prompts: list[list[int]], asked: dict[str, Any])
 def _greedy(
     methods: Methods, starts: list[tuple[list[int], list[int], bool]], asked: dict[str, Any]
 ) -> list[list[int]]:
-    """Each start is a prompt, the reply's first tokens, and whether the opener is barred."""
+    """Each start is a prompt, the reply's first tokens, and whether a call is forbidden."""
     written = [list(first) for _, first, _ in starts]
     rows = list(range(len(starts)))
     while rows:
-        offers = methods.offer([starts[row][0] + written[row] for row in rows])
-        for row, (best, second) in zip(rows, offers, strict=True):
+        choices = methods.top_two([starts[row][0] + written[row] for row in rows])
+        for row, (best, second) in zip(rows, choices, strict=True):
             barred = starts[row][2] and not written[row] and best == asked["opener"][0]
             written[row].append(second if barred else best)
         rows = [

@@ -9,14 +9,14 @@ from torch import Tensor
 from budget import Budget
 from layers import logits_of
 from loss import LOGIT_ROWS, each_tree, reply_scores
-from packing import Stand, pack_groups
+from packing import Forest, pack_groups
 from precision import Precision
 from tree import Example, Tree
 
 
 @torch.no_grad()
 def target_scores(model: Any, hidden: Tensor, tree: Tree, rows: Tensor) -> Tensor:
-    """One for each of the tree's targets. `rows` gives each one's row of `hidden`."""
+    """The log-probability of each of the tree's targets. `rows` gives their rows of `hidden`."""
     tokens = torch.tensor([target.token for target in tree.targets])
     scores = torch.zeros(len(tokens), dtype=torch.float64)
     for number, chunk in enumerate(hidden.split(LOGIT_ROWS)):
@@ -27,17 +27,17 @@ def target_scores(model: Any, hidden: Tensor, tree: Tree, rows: Tensor) -> Tenso
 
 
 def by_example(tree: Tree, of_targets: Tensor) -> Tensor:
-    """The sums, in the order in which the tree was given its examples."""
+    """Sums the targets' values for each example, in the order that `Tree.of` was given them."""
     sums = of_targets.new_zeros(len(tree.paths))
     return sums.index_add_(0, torch.tensor(tree.owners), of_targets)
 
 
 @torch.no_grad()
-def stand_scores(model: Any, stands: Iterable[Stand], budget: Budget) -> list[float]:
+def forest_scores(model: Any, forests: Iterable[Forest], budget: Budget) -> list[float]:
     return [
         score
-        for stand in stands
-        for hidden, tree, rows in each_tree(model, stand, budget)
+        for forest in forests
+        for hidden, tree, rows in each_tree(model, forest, budget)
         for score in by_example(tree, target_scores(model, hidden, tree, rows)).tolist()
     ]
 
@@ -46,8 +46,8 @@ def stand_scores(model: Any, stands: Iterable[Stand], budget: Budget) -> list[fl
 def example_scores(
     model: Any, examples: Sequence[Example], budget: Budget | None, precision: Precision
 ) -> list[float]:
-    """Over trees, or with no budget each alone. Sorted examples share the most."""
+    """Uses prefix trees if there is a budget. Sort the examples, so that they share the most."""
     if budget:
-        stands = pack_groups([[example] for example in examples], budget.tokens)
-        return stand_scores(model, stands, budget)
+        forests = pack_groups([[example] for example in examples], budget.tokens)
+        return forest_scores(model, forests, budget)
     return [reply_scores(model, ids, len(own), precision).sum().item() for ids, own in examples]

@@ -12,7 +12,7 @@ with quick_imports():
     from failures import Failure, explain
     from methods import Methods
 
-VERSION = 2
+VERSION = 3
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Takes one step of training, or measures a loss, within the memory that there is."""
+"""Takes one step of training, or measures a loss, in as much memory as is free."""
 
 import gc
 import math
@@ -19,7 +19,8 @@ from tree import Example
 Result = TypeVar("Result")
 
 MAX_GRADIENT_NORM = 1.0
-# The scaler halves its scale at each skip, so after this many the scale is not the cause.
+# In fp16, a step that overflows is skipped and the loss scale is halved. After this many in a row,
+# the scale can't be the cause.
 MAX_SKIPS_IN_A_ROW = 20
 
 
@@ -34,7 +35,7 @@ class Stepper:
         notice: Callable[[str], None] = print,
         dpo: dict[str, float] | None = None,
     ) -> None:
-        """With `dpo`, examples come in pairs, and the model as it is now is the reference."""
+        """With `dpo`, examples come in pairs, and the initial weights are the reference model."""
         self.model = model
         self.precision = precision
         self.notice = notice
@@ -45,7 +46,7 @@ class Stepper:
         self.parameters = list(trainable(model).values())
         ranks.copy_first(self.parameters)
         self.preference = Preference(model, precision, **dpo) if dpo else None
-        self.details: dict[str, float] = {}  # what else was measured with the last loss
+        self.details: dict[str, float] = {}  # other metrics of the last step or validation
         self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
         self.scaler = precision.scaler()
         self.skips = 0
@@ -82,7 +83,7 @@ class Stepper:
         scale = self.scaler.scale(torch.ones((), device=self.precision.device)).item()
         if self.preference:
             return self._pair_loss(self.preference, examples, scale)
-        # The whole step's weight: a mean of means would depend on how trees and ranks are cut.
+        # Divide by the whole step's weight, or the loss would depend on how the step is split up.
         weight = sum(sum(example.weights) for example in examples)
         own = self.within_memory(lambda: self._loss(ranks.share(examples), scale / weight), seed)
         total, tokens = ranks.total([own.total, own.tokens], self.precision.device)
@@ -103,7 +104,7 @@ class Stepper:
         return Loss(total, int(tokens))
 
     def within_memory(self, work: Callable[[], Result], seed: int = 0) -> Result:
-        """Does `work` afresh with a smaller budget, for as long as memory runs out."""
+        """Runs `work`, and each time that memory runs out, runs it again with a smaller budget."""
         while True:
             self.optimizer.zero_grad()
             torch.manual_seed(seed + ranks.own())  # a resumed job draws the same dropout masks

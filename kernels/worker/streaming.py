@@ -47,14 +47,14 @@ def streamed_model(folder: Path, dtype: torch.dtype, four_bit: bool = False) -> 
             continue
         else:
             return None, files
-        # One number in the weight's shape: enough for PEFT to size an adapter by.
+        # A placeholder that takes no memory: PEFT needs only its shape to size the adapter.
         layer.weight = nn.Parameter(torch.zeros(1).expand(stored[name]), False)
     files.shapes = {name: files.shapes[name] for name in files.shapes if name in stored}
     return model, files
 
 
 def _multiply(layer: nn.Linear, files: WeightFiles, name: str, inputs: Tensor) -> Tensor:
-    # Filled in place: a list of small results would pin the heap between the blocks, by gigabytes.
+    # Filled in place: a list of small results would fragment the heap, and waste gigabytes.
     outputs = inputs.new_empty(*inputs.shape[:-1], layer.out_features)
     start = 0
     for block in files.blocks(name):

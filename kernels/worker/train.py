@@ -7,15 +7,14 @@ from pathlib import Path
 
 from failures import explain
 from job_folder import JobFolder
-from process import exit_at_once, quick_imports
-from torchrun import become_torchrun
+from process import become_torchrun, exit_at_once, quick_imports
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", type=Path, help="the job folder")
     parser.add_argument("--weights", required=True, help="the base model's folder")
-    # These change how a job runs but not what it computes, so they are no part of its name.
+    # These change how a job runs but not what it computes, so the job's id leaves them out.
     parser.add_argument("--device", default="auto", choices=["auto", "cuda", "mps", "cpu"])
     parser.add_argument("--micro-batch-tokens", type=int, default=2048)
     parser.add_argument("--gradient-checkpointing", action="store_true")
@@ -29,7 +28,7 @@ def main() -> int:
 
     job = JobFolder(args.job)
     starts_ranks = args.processes * args.machines > 1 and "RANK" not in os.environ
-    if (job.path / "adapter").exists() or (job.leads and not starts_ranks and not job.claim()):
+    if (job.path / "adapter").exists() or (job.is_main and not starts_ranks and not job.claim()):
         return 0
     with (job.path / "worker.log").open("a") as log:
         os.dup2(log.fileno(), 1)
@@ -38,7 +37,7 @@ def main() -> int:
         become_torchrun(args)
     try:
         job.emit("launched")
-        with quick_imports():  # they take seconds, so they come after the claim
+        with quick_imports():  # importing torch takes seconds, so the lock is taken first
             from trainer import run_job
 
         run_job(job, args)

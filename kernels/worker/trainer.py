@@ -92,7 +92,7 @@ def run_job(job: JobFolder, options: Namespace) -> None:
         if step["validate"]:
             validate(number)
         cancelled = ranks.from_first(job.cancel_requested())
-        if job.leads and (cancelled or number % options.checkpoint_every == 0):
+        if job.is_main and (cancelled or number % options.checkpoint_every == 0):
             checkpoints.save(number)
             job.emit("checkpoint", step=number)
         if cancelled:
@@ -100,7 +100,7 @@ def run_job(job: JobFolder, options: Namespace) -> None:
             return
 
     ranks.leave()
-    if job.leads:
+    if job.is_main:
         if checkpoints.best:
             checkpoints.return_to_best()
             job.emit("kept", **checkpoints.best)
@@ -120,7 +120,7 @@ def save_adapter(job: JobFolder, model: Any) -> None:
 
 @torch.no_grad()
 def answer_prompts(job: JobFolder, model: Any, precision: Precision, shared: bool) -> None:
-    """The adapter is safe by now, so a failure here is only a notice."""
+    """The adapter is already saved, so a failure here is reported without failing the job."""
     if not (job.path / "prompts.json").exists():
         return
     asked = job.read("prompts.json")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Example(NamedTuple):
-    """Token ids, the last len(weights) of which are targets."""
+    """Token ids. The last len(weights) of them are the targets: the tokens that are learned."""
 
     ids: list[int]
     weights: list[float]
@@ -36,7 +36,7 @@ class Tree:
     ends: list[int] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
     owners: list[int] = field(default_factory=list)  # each target's example
-    paths: list[list[int]] = field(default_factory=list)  # each example's nodes, as they were given
+    paths: list[list[int]] = field(default_factory=list)  # each example's nodes, in the order given
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Tree":

@@ -35,7 +35,7 @@ class WeightFiles:
                     self.shapes[name] = file.get_slice(name).get_shape()
 
     def rows(self, name: str, start: int, stop: int) -> Tensor:
-        # Opened each time: the pages of a mapped file count as ours until it is closed.
+        # Opened each time: a mapped file counts towards our memory until it is closed.
         with safe_open(self._files[name], "pt") as file:
             return file.get_slice(name)[start:stop].to(self.dtype, copy=True)
 

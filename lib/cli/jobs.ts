@@ -6,7 +6,7 @@ import { announce } from "../display/output.ts";
 import type { JobStatus } from "../jobs/events.ts";
 import { jobsView } from "../jobs/view.ts";
 import { type Job, listJobs, openJob, runningJobs } from "../trainer/job.ts";
-import { howToRunByHand, importJob, packJob } from "../trainer/pack.ts";
+import { importJob, packedInstructions, packJob } from "../trainer/pack.ts";
 import { resumeJob } from "../trainer/train.ts";
 import { setReporting } from "../trainer/wandb.ts";
 import { print, projectCommand } from "./shared.ts";
@@ -98,7 +98,7 @@ export function addJobs(tt: Command): void {
     .option("--output <folder>", "where to write them (default: outputs/packed)")
     .action(async ({ json, config, output }) => {
       const packed = await packJob(await openProject({ config }), { output });
-      print(json, packed, [howToRunByHand(packed)]);
+      print(json, packed, [packedInstructions(packed)]);
     });
 
   projectCommand(jobs, "import", "take back what the packed notebook wrote")

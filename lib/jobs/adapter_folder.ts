@@ -46,7 +46,7 @@ export function readMetadata(folder: string): Promise<Metadata | undefined> {
 /** Unlike `existsSync`, this counts a broken link. */
 const isTaken = (path: string) => Boolean(lstatSync(path, { throwIfNoEntry: false }));
 
-/** The metadata of the adapter that we left here, if any. Throws if another's is in the way. */
+/** The metadata of an adapter that we saved here. Throws if saving would overwrite other files. */
 async function ourAdapterIn(folder: string): Promise<Metadata | undefined> {
   const ours = await readMetadata(folder);
   const foreign = !ours && isTaken(join(folder, METADATA)) ? [METADATA] : [];
@@ -70,7 +70,7 @@ function unusable(folder: string, error: unknown): TooltutorError {
   );
 }
 
-/** Throws what saving to `folder` would, and leaves nothing behind. */
+/** Throws the error that saving to `folder` would, without changing anything. */
 export async function checkAdapterFolder(folder: string): Promise<void> {
   try {
     let nearest = resolve(folder);
@@ -110,7 +110,8 @@ async function replaceAdapter(job: StoredJob, folder: string): Promise<void> {
   }
   await writeJson(join(draft.path, METADATA), await metadataOf(job, files));
 
-  // Wherever this is killed, the metadata covers the files, and two jobs' files are never mixed.
+  // The order matters. If this is killed at any point, the metadata still lists every file that
+  // is there, and two jobs' files are never mixed.
   for (const name of ADAPTER_FILES) await rm(join(folder, name), { force: true });
   await copyThreshold(job, folder);
   for (

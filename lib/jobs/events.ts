@@ -10,11 +10,11 @@ import { FILES } from "./folder.ts";
 const validated = {
   step: z.int(),
   loss: z.number(),
-  /** DPO: the share of pairs whose chosen reply has gained more on the reference than the other. */
+  /** DPO's reward accuracy: the share of pairs whose chosen reply has the higher reward. */
   ranked_right: z.number().optional(),
   /** The mean of the recalls of "call" and "no call", at a threshold of 0.5. */
   decision_accuracy: z.number().optional(),
-  /** The mean chance of a call's opener where a call is right, and where it is not. */
+  /** The mean probability of beginning a call where one is needed, and where none is. */
   call_chance_when_due: z.number().optional(),
   call_chance_when_not: z.number().optional(),
 };
@@ -62,8 +62,8 @@ export type JobState =
 export interface JobStatus {
   id: string;
   /**
-   * "interrupted": the worker or its machine is gone, and left no word. "unreachable": it can't be
-   * asked, and may well be running. "packed": it waits to be run by hand.
+   * "interrupted": the worker or its machine is gone, with no final event. "unreachable": its
+   * machine doesn't answer, and it may still be running. "packed": it waits for the user to run it.
    */
   state: JobState;
   /** Where it runs, or last ran. */
@@ -81,7 +81,7 @@ export interface JobStatus {
   seconds_left?: number;
   peak_memory?: number;
   error?: string;
-  /** Set while a machine that can't be reached may be live. */
+  /** Set while its machine doesn't answer, and so may still be running and charging. */
   warning?: string;
 }
 
@@ -95,11 +95,11 @@ export class EventLog {
 
   constructor(readonly path: string) {}
 
-  /** Every event so far. A line that a kill or a full disk cut short is no event. */
+  /** Every event so far. A line that a kill or a full disk cut short is skipped. */
   read(): JobEvent[] {
     using file = Deno.openSync(this.path);
     const { size, ino } = file.statSync();
-    // A result from another machine brings the whole log with it.
+    // Importing a remote job's result replaces the whole file, so read it from the start.
     if (ino !== this.#inode || size < this.#offset) [this.#events, this.#offset] = [[], 0];
     this.#inode = ino;
     const fresh = new Uint8Array(size - this.#offset);
@@ -110,7 +110,7 @@ export class EventLog {
     for (const line of new TextDecoder().decode(lines).split("\n")) {
       try {
         this.#events.push(eventSchema.parse(JSON.parse(line)));
-      } catch { /* torn */ }
+      } catch { /* an incomplete line */ }
     }
     return this.#events;
   }
@@ -154,7 +154,7 @@ export function statusFrom(
         if (!status.notices.includes(event.message)) status.notices.push(event.message);
         break;
       case "failed":
-        // Once one rank has failed, the others only say that they have lost it.
+        // Once one rank has failed, the others only report a lost connection, so keep the first.
         Object.assign(status, { state: "failed", error: status.error ?? event.message });
         break;
       case "lost":

@@ -21,12 +21,12 @@ export const jobSpecSchema = z.object({
     seed: z.int(),
     /** The SHA-256 of start.safetensors, the adapter that the job goes on from. */
     start: z.string().optional(),
-    /** With this, each name in the plan has two examples: the chosen, then the rejected. */
+    /** For DPO, each id in the plan has two examples: the chosen reply, then the rejected one. */
     dpo: z.object({ beta: z.number(), sft_weight: z.number() }).optional(),
     keep_best: z.boolean().optional(),
   }),
   steps: z.int(),
-  /** Tokens that the model must be able to write, for the worker to check. */
+  /** The end token and those that begin a call. The worker checks that the model can write them. */
   control_tokens: z.record(z.string(), z.int()),
   /** Texts with our ids, for the worker to compare with the Rust tokenizer's. */
   samples: z.array(z.object({ text: z.string(), ids: z.array(z.int()) })),
@@ -76,7 +76,7 @@ export function questionDigest(messages: Message[]): string {
   return digest(questionKey(messages));
 }
 
-/** request.json: the same settings, readable, for messages and reports. Names are tool-trainer's. */
+/** request.json: the job's settings in full, for messages and reports. Keys are tool-trainer's. */
 export const requestSchema = z.object({
   format: z.literal(1),
   data_path: z.string(),
@@ -103,7 +103,7 @@ export async function tuningOf(job: StoredJob): Promise<Tuning> {
   return { job: job.id, model: job.spec.model, origin };
 }
 
-/** A job's base model, at the revision it trained on. With `weights` false, those are not fetched. */
+/** A job's base model, at the revision it trained on. `weights: false` fetches only small files. */
 export async function baseModelOf(
   { id, spec: { model } }: StoredJob,
   weights = true,

@@ -9,7 +9,7 @@ const tensorsSchema = z.record(
   z.object({ shape: z.array(z.int()), data_offsets: z.tuple([z.int(), z.int()]) }),
 );
 
-/** The shape of each tensor in a safetensors file. Anything else, or a part of one, throws. */
+/** The shape of each tensor in a safetensors file. Throws if it is truncated or not one. */
 export async function tensorShapes(path: string): Promise<Map<string, number[]>> {
   const file = await open(path);
   try {
@@ -29,7 +29,7 @@ export async function tensorShapes(path: string): Promise<Map<string, number[]>>
   }
 }
 
-/** The layers that an adapter changes, once it is known to be LoRA of the job's rank. */
+/** The names of the layers that an adapter changes. Throws unless it is LoRA of this rank. */
 export async function loraLayers(path: string, rank: number): Promise<string[]> {
   const layers = [...await tensorShapes(path)].map(([name, shape]) => {
     const [, layer, side] = name.match(LORA_WEIGHT) ?? [];

@@ -13,14 +13,14 @@ export const thresholdSchema = z.object({
   format: z.literal(1),
   job: z.string(),
   threshold: z.number().min(0).max(1),
-  /** The most searches a question that were allowed, and the rows that it was chosen on. */
+  /** How it was chosen: the searches allowed per question, the benchmark, and its rows' digest. */
   budget: z.number(),
   benchmark: z.string(),
   rows: z.string(),
 });
 export type SavedThreshold = z.output<typeof thresholdSchema>;
 
-/** A threshold that another job's model left in `folder` must not pass for this one's. */
+/** Copies the job's threshold to `folder`. If it has none, removes any that another job left. */
 export async function copyThreshold(job: StoredJob, folder: string): Promise<void> {
   const [from, to] = [join(job.folder, THRESHOLD_FILE), join(folder, THRESHOLD_FILE)];
   if (existsSync(from)) return await writeText(to, await readFile(from, "utf8"));

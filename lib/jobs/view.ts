@@ -8,7 +8,7 @@ import type { JobEvent, JobStatus } from "./events.ts";
 
 const percent = (share: number) => `${Math.round(100 * share)}%`;
 
-/** The loss, and against a second axis the shares that the job measures. */
+/** The loss, with any accuracies that the job measures on a second axis. */
 export function lossCurve({ training, validation, steps }: JobStatus): View {
   const losses = Object.entries({ training, validation })
     .flatMap(([rows, events]) => events.map(({ step, loss }) => ({ rows, step, loss })));
@@ -60,7 +60,7 @@ export function keptLine({ kept, steps }: JobStatus): string | undefined {
   }.`;
 }
 
-/** Where and how the job runs, once the worker has said. */
+/** The device and precision, once the worker has reported them. */
 export function setupLine({ started }: JobStatus): string | undefined {
   if (!started) return;
   const { device, precision, trainable, four_bit_layers, step, ranks = 1 } = started;

@@ -42,13 +42,16 @@ export interface Entry {
 
 export interface Archive extends Disposable {
   entries: Entry[];
-  /** On disk. */
+  /** The bytes that it takes on disk. */
   size: number;
 }
 
 const [FILE_TYPE, PLAIN_FILE] = [0o170000, 0o100000];
 
-/** The files of a zip, or of the folder that a browser unpacked it into. At most `limit` + 1. */
+/**
+ * The files of a zip, or of the folder that a browser unpacked it into. It stops after `limit` + 1,
+ * so that the caller can tell that there are too many.
+ */
 export async function openArchive(path: string, limit: number): Promise<Archive> {
   const entries: Entry[] = [];
   const info = await stat(path);

@@ -9,13 +9,13 @@ import { type Contents, filesIn, writeZip } from "./archive.ts";
 
 export interface BundleOptions {
   model: { id: string; revision: string };
-  /** The folder of a model that is not on the Hub, and so must travel too. */
+  /** The folder of a model that is not on the Hub, and so must be uploaded too. */
   weights?: string;
-  /** For the worker. */
+  /** Command-line flags for the worker. */
   flags?: string[];
   /** After this long the job saves and stops. */
   seconds?: number;
-  /** What the worker answers after training. */
+  /** Evaluation prompts that the worker answers after training. */
   prompts?: object;
 }
 
@@ -35,7 +35,7 @@ export async function writeBundle(
   path: string,
   { model, weights, flags = [], seconds, prompts }: BundleOptions,
 ): Promise<void> {
-  await countEvents(folder);
+  await countEvents(folder); // ends any incomplete last line, so both machines count alike
   const under = (parent: string, names: string[]) => names.map((name) => `${parent}/${name}`);
   const checkpoint = under(FILES.checkpoints, checkpointsOf(folder).slice(-1));
   const optional = [FILES.decisions, FILES.startAdapter]

@@ -13,7 +13,7 @@ import {
   replyIn,
   stateSchema,
 } from "./control.ts";
-import type { Cargo, Launcher, RemoteState } from "./launcher.ts";
+import type { Launcher, RemoteState, Submission } from "./launcher.ts";
 import type { Run } from "./run.ts";
 
 /** An upload is one JSON body, so a checkpoint goes up in parts. */
@@ -21,7 +21,7 @@ const PART_BYTES = 24 * 2 ** 20;
 /** The kernel does one thing at a time, so a cancel may wait this long behind the log. */
 const FOLLOW_SECONDS = 10;
 
-/** Colab, through Google's CLI. The job runs detached on the VM, and its kernel only looks in. */
+/** Colab, through Google's CLI. The job runs detached on the VM, and the kernel checks on it. */
 export class ColabLauncher implements Launcher {
   readonly place = "Colab";
   readonly liveFiles = true;
@@ -53,7 +53,7 @@ export class ColabLauncher implements Launcher {
     return { ...scratch, args: ["-f", file, "--timeout", "120"] };
   }
 
-  /** `exec` succeeds even where its code threw, so only a reply counts. */
+  /** `colab exec` exits with 0 even if the code threw, so success means finding a reply line. */
   async #ask<T>(action: string, params: object, schema: z.ZodType<T>): Promise<T> {
     await using script = await this.#script(action, params);
     const output = await this.#inSession("exec", script.args);
@@ -73,7 +73,7 @@ export class ColabLauncher implements Launcher {
     throw this.#colab.failure(["sessions"], output, `To sign in, run \`${signIn}\` in a terminal.`);
   }
 
-  /** Our VM's address while it lives, whether or not the CLI still knows it by name. */
+  /** Undefined if our VM is gone. Otherwise, says whether the CLI still knows it by name. */
   async #ownMachine(): Promise<{ named: boolean } | undefined> {
     const { handles } = this.run.record;
     const machines = await this.#machines();
@@ -83,7 +83,7 @@ export class ColabLauncher implements Launcher {
       await this.run.save();
       return { named: true };
     }
-    // If `new` was cut short, the VM that it made has no name.
+    // If `colab new` was interrupted, our VM is a nameless one that was not there before.
     const isOurs = ([address, name]: [string, string]) =>
       handles.machine
         ? address === handles.machine
@@ -91,7 +91,7 @@ export class ColabLauncher implements Launcher {
     return [...machines].some(isOurs) ? { named: false } : undefined;
   }
 
-  async prepare({ pack, token }: Cargo): Promise<() => Promise<void>> {
+  async prepare({ pack, token }: Submission): Promise<() => Promise<void>> {
     if (token) {
       throw new TooltutorError(
         "This model needs HF_TOKEN, and Colab's CLI writes all that it sends to a history file. " +
@@ -127,7 +127,7 @@ export class ColabLauncher implements Launcher {
       const { stage, last_line } = await this.#ask("state", { folder: this.#name }, stateSchema);
       return { stage, failure: endedOn("Colab", last_line) };
     } catch (error) {
-      // The CLI reads a 401 or 404 as a dead VM, which may still be working. Only the list is sure.
+      // The CLI reports any 401 or 404 as a dead VM, so check the list of sessions to be sure.
       if (await this.#ownMachine()) throw error;
       this.run.record.handles.gone = "true";
       if (this.run.record.phase === "submitting") return { stage: "absent" };

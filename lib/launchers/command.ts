@@ -15,8 +15,8 @@ export function withoutSecrets(text: string): string {
   return text.replace(/(token=)[^&\s'"]+/gi, "$1…");
 }
 
-/** Where a program says why it failed. Of a Python traceback, that is the last line alone. */
-export function lastWords(output: string): string {
+/** The end of a failed program's output: three lines, or only the last of a Python traceback. */
+export function errorSummary(output: string): string {
   const lines = output.split("\n").filter((line) => /\w/.test(line));
   const kept = lines.slice(output.includes("Traceback (") ? -1 : -3);
   return withoutSecrets(kept.join(" ")).trim().slice(0, 600);
@@ -30,7 +30,7 @@ export interface Ran {
   output: string;
 }
 
-/** A program of the user's, run with no shell between. */
+/** A program installed by the user, run without a shell. `first` goes before all arguments. */
 export class Program {
   constructor(readonly name: string, readonly first: string[], readonly howToInstall: string) {}
 
@@ -38,7 +38,7 @@ export class Program {
     try {
       return new Deno.Command(this.name, {
         args: [...this.first, ...args],
-        // Plain, since a boxed traceback could fold a token past recognition.
+        // A boxed traceback could wrap a token over two lines, where it would not be redacted.
         env: { NO_COLOR: "1", TYPER_STANDARD_TRACEBACK: "1", PYTHONUNBUFFERED: "1" },
         stdin,
         stdout: "piped",
@@ -62,11 +62,11 @@ export class Program {
 
   failure(args: string[], output: string, cure = ""): TooltutorError {
     const command = [this.name, ...args].join(" ");
-    return new TooltutorError(`\`${command}\` failed: ${lastWords(output)} ${cure}`.trim());
+    return new TooltutorError(`\`${command}\` failed: ${errorSummary(output)} ${cure}`.trim());
   }
 }
 
-/** A child's lines as they come. If it fails unbidden, `failure` is thrown after them. */
+/** A child's lines as they come. If it exits with an error, `failure` is thrown after them. */
 export async function* linesOf(
   child: Deno.ChildProcess,
   failure: (output: string) => Error,

@@ -1,3 +1,4 @@
+/** Requests to kernels/host/control.py, which runs on an SSH host or a Colab VM. */
 import { z } from "zod";
 import { TooltutorError } from "../base/errors.ts";
 import { packagePath } from "../base/files.ts";
@@ -13,9 +14,9 @@ export const stateSchema = z.object({
 });
 export const locationSchema = z.object({ path: z.string(), exists: z.boolean() });
 
-/** For a run that left no result to say why it ended. */
+/** The message for a run that ended without leaving a result. */
 export function endedOn(place: string, lastLine: string): string {
-  const said = lastLine && ` Its last words: ${withoutSecrets(lastLine)}`;
+  const said = lastLine && ` Its last output: ${withoutSecrets(lastLine)}`;
   return `The run on ${place} ended early.${said || " It was killed, or the machine restarted."}`;
 }
 

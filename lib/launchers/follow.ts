@@ -9,9 +9,9 @@ import { Run } from "./run.ts";
 
 const [folder] = Deno.args;
 using lock = await Deno.open(join(folder, FILES.workerLock), { create: true, write: true });
-// First, so that whoever finds the lock held never reads an earlier process's id.
+// Written before locking, so that whoever finds the lock held never reads an old process id.
 await writeJson(join(folder, FILES.heartbeat), { pid: Deno.pid, time: Date.now() / 1000 });
-// A watcher takes the lock for an instant, to see if it is free.
+// `workerIsAlive` takes the lock for an instant, so one failed try doesn't mean that it is held.
 for (let tries = 0; !await lock.tryLock(true); tries++) {
   if (tries === 100) Deno.exit();
   await sleep(20);

@@ -15,10 +15,13 @@ const [SHORTEST_WAIT_MS, LONGEST_WAIT_MS] = [500, 30_000];
 /** A log that is silent for this long may be a dead connection, so the service is asked again. */
 const SILENCE_MS = 120_000;
 const LAST_LINES_MS = 20_000;
-/** After this long out of reach the follower ends. Attaching starts another. */
-const PATIENCE_MS = 24 * 3600_000;
+/** After this long with no answer the follower ends. Attaching starts another. */
+const GIVE_UP_MS = 24 * 3600_000;
 
-/** Stands in for the worker of a job that runs elsewhere: it writes what that one would have. */
+/**
+ * Copies a remote job's events, checkpoints and adapter into its folder on this machine. So the
+ * rest of the library needn't know where a job runs.
+ */
 export class Follower {
   #events = 0;
   #cancelSeenAt?: number;
@@ -33,7 +36,7 @@ export class Follower {
   async follow(): Promise<void> {
     this.#events = await countEvents(this.run.folder);
     let [wait, answeredAt] = [SHORTEST_WAIT_MS, Date.now()];
-    while (this.run.isOpen && Date.now() - answeredAt < PATIENCE_MS) {
+    while (this.run.isOpen && Date.now() - answeredAt < GIVE_UP_MS) {
       if (!existsSync(this.#path(FILES.spec))) return await this.launcher.release();
       const [asked_at, lines] = [Date.now(), this.run.record.log_lines];
       try {
@@ -76,7 +79,7 @@ export class Follower {
     return stat(this.#path(FILES.cancel)).then(({ mtimeMs }) => mtimeMs, () => undefined);
   }
 
-  /** True as soon as a cancel is asked for anew, and false once `signal` aborts. */
+  /** Resolves to true on a new request to cancel, or to false once `signal` aborts. */
   async #untilCancel(signal: AbortSignal): Promise<boolean> {
     for (; !signal.aborted; await sleep(100)) {
       if (await this.#cancelTime() !== this.#cancelSeenAt) return true;
@@ -89,7 +92,7 @@ export class Follower {
     const stop = new AbortController();
     const fetching = (async () => {
       while (this.launcher.liveFiles && !stop.signal.aborted) {
-        // One that is late or lost is tried again. An outage shows when the service is next asked.
+        // A failed download is tried again. If the service is down, the next status says so.
         const current = await this.#fetchCheckpoint().catch(() => false);
         await sleep(current ? 200 : 5000, undefined, stop).catch(() => {});
       }
@@ -112,7 +115,7 @@ export class Follower {
         await this.#take(withoutSecrets(line));
       }
     } catch {
-      // A log that breaks off is no verdict, and the result holds whatever it missed.
+      // A broken log stream doesn't mean that the job failed, and the result has the full log.
     } finally {
       clearTimeout(timer);
     }
@@ -124,17 +127,17 @@ export class Follower {
       await this.run.save({ offered: [Number(number), ...this.run.record.offered.slice(0, 1)] });
     } else if (kind !== "event") await appendFile(this.#path(FILES.workerLog), `${line}\n`);
     else if (Number(number) > this.#events) {
-      // Lines that the service lost stay blank, so that the numbers keep their meaning.
+      // Events that the service lost become blank lines, so that event N is still on line N.
       const gap = "\n".repeat(Math.min(Number(number) - this.#events - 1, 1e5));
       await appendFile(this.#path(FILES.events), `${gap}${event}\n`);
       this.#events = Number(number);
     }
   }
 
-  /** True if the newest checkpoint on offer is home. */
+  /** Downloads the newest checkpoint that it can. True if none that was announced is newer. */
   async #fetchCheckpoint(): Promise<boolean> {
-    const home = checkpointStep(this.run.folder);
-    const wanted = this.run.record.offered.filter((step) => step > home);
+    const local = checkpointStep(this.run.folder);
+    const wanted = this.run.record.offered.filter((step) => step > local);
     for (const step of wanted) {
       if (await this.#fetch(`checkpoint-${step}.zip`, [])) return step === wanted[0];
     }
@@ -151,7 +154,7 @@ export class Follower {
     return true;
   }
 
-  /** Brings home all that an ended run left. Only then may its machine be released. */
+  /** Downloads all that an ended run left. Only then may its machine be released. */
   async #collect({ succeeded, failure, notice }: RemoteState): Promise<void> {
     const { folder } = this.run;
     await this.#readLog(AbortSignal.timeout(LAST_LINES_MS));

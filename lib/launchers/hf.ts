@@ -6,11 +6,11 @@ import { announce } from "../display/output.ts";
 import { accessToken, hubUrl } from "../runtime/hub.ts";
 import { TRANSFER_MS, withoutSecrets } from "./command.ts";
 import {
-  type Cargo,
   type Launcher,
   type RemoteState,
   secondsBefore,
   skipping,
+  type Submission,
 } from "./launcher.ts";
 import type { Run } from "./run.ts";
 
@@ -19,9 +19,9 @@ const LABEL = "tooltutor-run";
 const REQUEST_MS = 60_000;
 /** Assumed: installing PyTorch, fetching the model and answering the evaluation prompts. */
 const OVERHEAD_SECONDS = 20 * 60;
-/** The estimate has never been checked on a T4. */
+/** The time limit is this many times the estimate, which has never been checked on a T4. */
 const ESTIMATE_SLACK = 3;
-/** The client's own type for a stage lacks most of these. */
+/** The stages of a job that has ended. The client's own type lacks most of them. */
 const ENDED = ["COMPLETED", "CANCELED", "ERROR", "DELETED"];
 const SECONDS_IN: Record<string, number> = { second: 1, minute: 60, hour: 3600 };
 const CURES: Record<number, string> = {
@@ -31,7 +31,7 @@ const CURES: Record<number, string> = {
   429: "Wait a few minutes.",
 };
 
-/** Hugging Face Jobs. The bundle and the archives pass through a private bucket of the run's own. */
+/** Hugging Face Jobs. The bundle and the archives pass through a private bucket for the run. */
 export class HfLauncher implements Launcher {
   readonly place = "Hugging Face Jobs";
   readonly liveFiles = true;
@@ -47,7 +47,7 @@ export class HfLauncher implements Launcher {
     return { type: "bucket", name: `${handles.namespace}/${name}` };
   }
 
-  /** The client takes no signal and no filter, so both go in through its `fetch`. */
+  /** The client accepts no abort signal and no query, so a custom `fetch` adds them. */
   #access({ signal = AbortSignal.timeout(REQUEST_MS), query = "" } = {}) {
     const token = accessToken();
     if (!token?.startsWith("hf_")) {
@@ -62,7 +62,7 @@ export class HfLauncher implements Launcher {
     return { ...this.#access({ signal: AbortSignal.timeout(TRANSFER_MS) }), repo: this.#bucket };
   }
 
-  async prepare({ pack, token, secondsOnT4 }: Cargo): Promise<() => Promise<void>> {
+  async prepare({ pack, token, secondsOnT4 }: Submission): Promise<() => Promise<void>> {
     const { launcher: { flavor, namespace, time_limit_minutes }, handles, name } = this.run.record;
     const offered = await explained(hub.listJobHardware(this.#access()));
     const hardware = offered.find((kind) => kind.name === flavor);
@@ -98,7 +98,7 @@ export class HfLauncher implements Launcher {
     };
   }
 
-  /** A submission has no idempotency key. If its reply was lost, its label finds it. */
+  /** If the reply to the submission was lost, the job is found by its label, not sent again. */
   async #jobId(): Promise<string | undefined> {
     const { handles, name } = this.run.record;
     if (handles.job) return handles.job;

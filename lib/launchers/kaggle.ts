@@ -5,13 +5,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { TooltutorError } from "../base/errors.ts";
 import { scratchFolder, writeJson } from "../base/files.ts";
 import { announce } from "../display/output.ts";
-import { lastWords, linesOf, Program, TRANSFER_MS } from "./command.ts";
+import { errorSummary, linesOf, Program, TRANSFER_MS } from "./command.ts";
 import {
-  type Cargo,
   type Launcher,
   type RemoteState,
   secondsBefore,
   skipping,
+  type Submission,
 } from "./launcher.ts";
 import type { Run } from "./run.ts";
 
@@ -21,7 +21,7 @@ const SESSION_SECONDS = 12 * 3600;
 const DATASET_WAIT_MS = 20 * 60_000;
 /** Not ".zip", which Kaggle would unpack. */
 const BUNDLE = "tooltutor.bundle";
-/** It ends well even where the job fails, so that Kaggle keeps the archive that says why. */
+/** It exits with 0 even if the job fails, so that Kaggle keeps the archive with the error. */
 const SCRIPT = `import glob, subprocess, sys, tempfile
 [bundle] = glob.glob("../input/**/${BUNDLE}", recursive=True)
 subprocess.run([sys.executable, bundle, tempfile.mkdtemp()])
@@ -51,7 +51,7 @@ export class KaggleLauncher implements Launcher {
     return `${this.#kernel}-job`;
   }
 
-  /** The CLI exits with 0 after some refusals, so only the words of success count. */
+  /** The CLI exits with 0 after some refusals, so its output must match `success`. */
   async #expect(success: RegExp, args: string[], cure?: string): Promise<string[]> {
     const ran = await this.#kaggle.run(args, TRANSFER_MS);
     const found = ran.success && ran.stdout.match(success);
@@ -59,7 +59,7 @@ export class KaggleLauncher implements Launcher {
     throw this.#kaggle.failure(args.slice(0, 2), ran.output, cure);
   }
 
-  async prepare({ pack, token }: Cargo): Promise<() => Promise<void>> {
+  async prepare({ pack, token }: Submission): Promise<() => Promise<void>> {
     if (token) {
       throw new TooltutorError(
         "This model needs HF_TOKEN, and Kaggle's CLI can't attach a secret. Use an open model, " +
@@ -75,7 +75,7 @@ export class KaggleLauncher implements Launcher {
     const limit = Math.min(SESSION_SECONDS, 60 * (launcher.time_limit_minutes ?? Infinity));
     await this.#upload(await pack({ seconds: secondsBefore(limit) }));
     await announce(
-      "Kaggle hands over files only when a run ends, so no checkpoint comes home before then. " +
+      "Kaggle hands over files only when a run ends, so no checkpoint is downloaded before then. " +
         "If it gives no live log, the curve is drawn at the end too.",
     );
     return () => this.#push(Math.ceil(limit));
@@ -97,7 +97,7 @@ export class KaggleLauncher implements Launcher {
       if (/^ready$/m.test(output)) return;
       if (/^failed$/m.test(output) || Date.now() > deadline) {
         throw new TooltutorError(
-          `Kaggle did not take the job in (${lastWords(output)}). Try again.`,
+          `Kaggle did not take the job in (${errorSummary(output)}). Try again.`,
         );
       }
     }

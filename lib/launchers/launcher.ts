@@ -1,6 +1,6 @@
 import type { BundleOptions } from "./bundle.ts";
 
-/** What a service says of a run. One that can't be asked is not a state: the call throws. */
+/** What a service says of a run. If the service doesn't answer, `Launcher.state` throws. */
 export interface RemoteState {
   /** "absent" means that it was never started. */
   stage: "absent" | "running" | "ended";
@@ -8,12 +8,12 @@ export interface RemoteState {
   succeeded?: boolean;
   /** Why it failed, for a run that left no result to say so. */
   failure?: string;
-  /** Something that the result would not tell. */
+  /** A message for the user that the result's own log lacks. */
   notice?: string;
 }
 
-/** All that a launcher may know of a job. */
-export interface Cargo {
+/** What a launcher is given to start a job. */
+export interface Submission {
   /** Writes the bundle, and returns its path. */
   pack(options?: Pick<BundleOptions, "seconds" | "flags">): Promise<string>;
   /** Set only where the model can't be downloaded without it. */
@@ -29,10 +29,10 @@ export interface Launcher {
   readonly howToRelease: string;
   /** False where files can be fetched only after the end. */
   readonly liveFiles: boolean;
-  /** Checks and uploads what it can, at no cost. Returns the step that takes a machine. */
-  prepare(cargo: Cargo): Promise<() => Promise<void>>;
+  /** Checks and uploads what it can, at no cost. Returns a function that starts the run. */
+  prepare(cargo: Submission): Promise<() => Promise<void>>;
   state(): Promise<RemoteState>;
-  /** The log's lines after the first `skip`. Its end says nothing of the run's. */
+  /** The log's lines after the first `skip`. The stream may end while the run goes on. */
   log(skip: number, signal: AbortSignal): AsyncIterable<string>;
   /** False if the run has left no archive of that name. */
   fetch(name: string, target: string): Promise<boolean>;
@@ -46,7 +46,7 @@ export async function* skipping(skip: number, lines: AsyncIterable<string>): Asy
   for await (const line of lines) if (skip-- <= 0) yield line;
 }
 
-/** When a job should stop itself, so as to save and hand over before the service kills it. */
+/** When a job should stop itself, to save and upload before the service's time limit. */
 export function secondsBefore(limit: number): number {
   return limit - Math.min(300, limit / 5);
 }

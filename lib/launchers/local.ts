@@ -9,8 +9,8 @@ import { spawnWorker } from "../runtime/worker.ts";
 const CANCEL_GRACE_MS = 60_000;
 const FULL_DISK_BYTES = 10e6;
 
-/** Lets a detached child go, once it holds the job or has ended. */
-export async function handOver(folder: string, child: Deno.ChildProcess): Promise<void> {
+/** Waits until a child has locked the job or has exited, and lets it outlive this process. */
+export async function detachOnceStarted(folder: string, child: Deno.ChildProcess): Promise<void> {
   let exited = false;
   child.status.then(() => exited = true);
   child.unref();
@@ -32,7 +32,7 @@ export function workerFlags({ training, launcher }: Config): string[] {
 export async function startWorker(folder: string, weights: string, config: Config): Promise<void> {
   await rm(join(folder, FILES.cancel), { force: true });
   const args = [resolve(folder), `--weights=${weights}`, ...workerFlags(config)];
-  await handOver(folder, await spawnWorker("train.py", args, "null"));
+  await detachOnceStarted(folder, await spawnWorker("train.py", args, "null"));
 }
 
 export async function stopWorker(folder: string): Promise<void> {
@@ -48,7 +48,7 @@ export async function stopWorker(folder: string): Promise<void> {
   }
 }
 
-/** The likeliest reason why a worker vanished without a word. */
+/** The likeliest reason why a worker ended without logging a final event. */
 export async function whyInterrupted(folder: string): Promise<string> {
   const { bavail, bsize } = await statfs(folder);
   const cause = bavail * bsize < FULL_DISK_BYTES

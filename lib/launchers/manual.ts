@@ -24,7 +24,7 @@ function notebookFor(job: string, bundle: string, result: string): object {
 
 1. In Colab, choose **Runtime → Change runtime type → T4 GPU**.
 2. Choose **Runtime → Run all**, and upload \`${bundle}\` when asked.
-3. At home, run \`tt job import ${result}\` on the file that you get back.
+3. On your own machine, run \`tt job import ${result}\` on the file that you get back.
 
 Colab's disk is wiped when a session ends. To keep checkpoints through that, mount your Drive and
 set \`OUTBOX\` to a folder on it; \`tt job import\` takes a \`checkpoint-N.zip\` too. For a gated model,
@@ -74,8 +74,8 @@ print(f"{RESULT} is {os.path.getsize(os.path.join(OUTBOX, RESULT)):,} bytes.")`)
   };
 }
 
-/** Writes a bundle, and the Python notebook that runs it, for a person to carry. */
-export async function writeForHand(
+/** Writes a bundle, and the Python notebook that runs it, for the user to upload. */
+export async function writePackedJob(
   folder: string,
   output: string,
   options: BundleOptions,

@@ -33,16 +33,16 @@ export class ModelHost {
     const files = await workerCode();
     const sources = Object.values(files).map((f) => "path" in f && Deno.readTextFileSync(f.path));
     const code = await place(ssh, `worker-${digest(sources)}`, files);
-    const carried = isAbsolute(id) &&
+    const uploaded = isAbsolute(id) &&
       await place(ssh, `weights/${revision}`, filesIn(folder, await workerFilesIn(folder)));
     const token = await tokenFor(id, revision);
     const { python, weights } = await ssh.ask("set_up", {
       code,
       home: ssh.path(),
-      model: carried ? [] : [id, revision],
+      model: uploaded ? [] : [id, revision],
       env: token ? { HF_TOKEN: token } : {},
     }, environmentSchema);
-    return new ModelHost(ssh, carried || weights!, { python, code });
+    return new ModelHost(ssh, uploaded || weights!, { python, code });
   }
 
   /** The folder there that holds a job's adapter. */

@@ -14,7 +14,7 @@ import { ColabLauncher } from "./colab.ts";
 import { HfLauncher } from "./hf.ts";
 import { KaggleLauncher } from "./kaggle.ts";
 import type { Launcher } from "./launcher.ts";
-import { handOver } from "./local.ts";
+import { detachOnceStarted } from "./local.ts";
 import { Run } from "./run.ts";
 import { SshLauncher } from "./ssh.ts";
 
@@ -29,7 +29,7 @@ export function launcherOf(run: Run): Launcher {
   return new SERVICES[run.record.launcher.type](run);
 }
 
-/** The run after its service has been asked at `since` or later, or its follower has ended. */
+/** Waits until the follower has asked the service at `since` or later, or has ended. */
 async function nextAnswer(folder: string, since: number): Promise<Run> {
   for (;; await sleep(100)) {
     const alive = await workerIsAlive(folder);
@@ -38,12 +38,13 @@ async function nextAnswer(folder: string, since: number): Promise<Run> {
   }
 }
 
-/** Starts a follower for an open run that has none, as after a restart, and awaits its news. */
+/** Starts a follower for a run that has none, as after a reboot, and waits for its first status. */
 export async function rejoin(folder: string): Promise<void> {
   if (!(await Run.read(folder))?.isOpen || await workerIsAlive(folder)) return;
   await withLaunchLock(folder, () => rejoinLocked(folder));
 }
 
+/** `rejoin`, for a caller that holds the job's launch lock. */
 export async function rejoinLocked(folder: string): Promise<Run | undefined> {
   const run = await Run.read(folder);
   if (!run?.isOpen) return run;
@@ -57,12 +58,12 @@ export async function rejoinLocked(folder: string): Promise<Run | undefined> {
     stderr: "null",
     detached: true,
   }).spawn();
-  await handOver(folder, child);
+  await detachOnceStarted(folder, child);
   return nextAnswer(folder, since);
 }
 
-/** What to tell the user of an open run that can't be seen. */
-export function outOfReach(run: Run): string {
+/** What to tell the user when a run may be live, and we have no current status for it. */
+export function unreachableWarning(run: Run): string {
   const { place, howToRelease } = launcherOf(run);
   const cause = run.record.problem
     ? `The job on ${place} can't be reached: ${run.record.problem}`
@@ -70,7 +71,7 @@ export function outOfReach(run: Run): string {
   return `${cause}\nIts machine may still be running, and any charge with it. ${howToRelease}`;
 }
 
-/** The caller holds the job's launch lock. */
+/** Uploads and starts the job. The caller holds its launch lock. */
 export async function submit(
   folder: string,
   settings: Config["launcher"],
@@ -89,22 +90,25 @@ export async function submit(
       return path;
     },
   }).catch(async (error) => {
-    await launcher.release().catch(() => {}); // what it uploaded costs nothing
+    await launcher.release().catch(() => {}); // if this fails, the leftover files cost nothing
     throw error;
   });
 
   await rm(join(folder, FILES.cancel), { force: true });
   await run.save();
-  await addEvent(folder, { type: "launched" }); // the run's own first event, so that none is doubled
+  // The run logs this same event first. Events are matched by line number, so it appears once.
+  await addEvent(folder, { type: "launched" });
   const refusal = await takeMachine().then(() => run.save({ phase: "running" }), (error) => error);
   // A lost reply looks like a refusal, so the follower asks the service what really happened.
   const found = (await rejoinLocked(folder))!;
   if (!refusal || (found.record.phase === "running" && !found.record.problem)) return found;
-  const doubt = found.isOpen ? `\nIt may have started all the same. ${outOfReach(found)}` : "";
+  const doubt = found.isOpen
+    ? `\nIt may have started all the same. ${unreachableWarning(found)}`
+    : "";
   throw new TooltutorError(messageOf(refusal) + doubt, { cause: refusal });
 }
 
-/** Returns once the run's work is home and its machine is released. */
+/** Returns once the run's files are downloaded and its machine is released. */
 export async function cancelRun(folder: string): Promise<void> {
   const since = Date.now();
   await Deno.writeTextFile(join(folder, FILES.cancel), "");
@@ -114,7 +118,9 @@ export async function cancelRun(folder: string): Promise<void> {
     if (!run.isOpen) return;
     if (run.record.problem || !await workerIsAlive(folder)) {
       throw new TooltutorError(
-        `${outOfReach(run)}\nIt will be cancelled once it answers. --abandon gives up on it.`,
+        `${
+          unreachableWarning(run)
+        }\nIt will be cancelled once it answers. --abandon gives up on it.`,
       );
     }
   }

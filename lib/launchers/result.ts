@@ -19,13 +19,13 @@ import { jobSpecSchema } from "../jobs/records.ts";
 import { loraLayers, tensorShapes } from "../jobs/safetensors.ts";
 import { type Entry, openArchive } from "./archive.ts";
 
-/** Only numbers and logs. A config or a template from another machine could name code to run. */
+/** Only tensors and logs: a config or a template from another machine could name code to run. */
 const ALLOWED = [
   /^(result\.json|events\.jsonl|replies\.json|worker\.log)$/,
   /^adapter\/adapter_model\.safetensors$/,
   /^checkpoints\/step-\d{7}\/((adapter|best|optimizer)\.safetensors|state\.json)$/,
 ];
-const DESKTOP_LITTER = /(^|\/)(__MACOSX\/|\.DS_Store$|\._|Thumbs\.db$|desktop\.ini$)/;
+const DESKTOP_FILES = /(^|\/)(__MACOSX\/|\.DS_Store$|\._|Thumbs\.db$|desktop\.ini$)/;
 const ADAPTER = `${FILES.adapter}/${ADAPTER_WEIGHTS}`;
 const MAX_FILES = 100;
 const MAX_TEXT_BYTES = 100e6;
@@ -38,7 +38,7 @@ export const resultSchema = z.object({
   job: z.string().refine(isJobId),
 });
 
-/** An archive from another machine, checked and unpacked into a folder that is removed after use. */
+/** An archive from another machine, checked and unpacked into a temporary folder. */
 export interface Result extends AsyncDisposable {
   source: string;
   path: string;
@@ -52,10 +52,10 @@ function refusal(source: string, error: unknown): TooltutorError {
   );
 }
 
-/** Unpacking and packing again, as some browsers make one do, adds a top folder and litter. */
+/** If a browser unpacked the archive and the user zipped it again, it has extra entries. */
 function checkedEntries(all: Entry[], archiveSize: number): Entry[] {
   if (all.length > MAX_FILES) throw new Error(`it holds over ${MAX_FILES} files`);
-  const kept = all.filter(({ name }) => !DESKTOP_LITTER.test(name));
+  const kept = all.filter(({ name }) => !DESKTOP_FILES.test(name));
   if (kept.some(({ name }) => basename(name) === "bundle.json")) {
     throw new Error("it is the bundle that goes out, not the result that comes back");
   }
@@ -145,7 +145,7 @@ async function takeCheckpoint(result: Result, folder: string): Promise<void> {
   }
 }
 
-/** Takes the adapter or the checkpoint, unless the job has got further. Says which it took. */
+/** Moves the adapter or checkpoint into the job's folder, unless the job is already further on. */
 export async function takeTensors(
   result: Result,
   folder: string,
@@ -169,7 +169,7 @@ export async function takeTensors(
 export async function takeFiles(result: Result, folder: string, names: string[]): Promise<void> {
   for (const name of names.filter((name) => existsSync(join(result.path, name)))) {
     const [from, to] = [result.path, folder].map((parent) => join(parent, name));
-    // The event log holds all of the job's past, but a worker's log only its own.
+    // The result's event log includes earlier runs, but its worker log doesn't, so append that.
     await (name === FILES.workerLog ? appendFile(to, await readFile(from)) : rename(from, to));
   }
 }

@@ -12,10 +12,11 @@ export const runSchema = z.object({
   /** Names the run's session, label and files on the service, so that it can be found again. */
   name: z.string().regex(/^tooltutor-[0-9a-f]{12}-[0-9a-f]{6}$/),
   launcher: SECTIONS.launcher,
-  /** "submitting" is on disk before anything that costs, so a crash can't hide a paid machine. */
+  /** "submitting" is saved before a machine is requested, so a crash can't hide a paid one. */
   phase: z.enum(["packed", "submitting", "running", "collected", "closed"]),
-  /** What the service called things. */
+  /** The service's ids for the run's job, account or VM. */
   handles: z.record(z.string(), z.string()),
+  /** How many lines of the remote log have been read. */
   log_lines: z.int(),
   /** The steps of the last checkpoints that the log announced. */
   offered: z.array(z.int()),
@@ -32,7 +33,7 @@ export function launcherSettings(project: Project): Config["launcher"] {
   return { ...launcher, ssh_config: file ? resolve(project.root, file) : null };
 }
 
-/** A job's latest stay on another machine. */
+/** run.json: a job's latest run on another machine. */
 export class Run {
   #saving = Promise.resolve();
 
@@ -41,8 +42,8 @@ export class Run {
   /** Not on disk until it is saved. */
   static create(folder: string, launcher: Config["launcher"]): Run {
     const name = `tooltutor-${basename(folder)}-${crypto.randomUUID().slice(0, 6)}`;
-    const unheard = { handles: {}, log_lines: 0, offered: [], asked_at: 0 };
-    return new Run(folder, { format: 1, name, launcher, phase: "submitting", ...unheard });
+    const nothingYet = { handles: {}, log_lines: 0, offered: [], asked_at: 0 };
+    return new Run(folder, { format: 1, name, launcher, phase: "submitting", ...nothingYet });
   }
 
   static async read(folder: string): Promise<Run | undefined> {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { endedOn, stateSchema } from "./control.ts";
-import type { Cargo, Launcher, RemoteState } from "./launcher.ts";
+import type { Launcher, RemoteState, Submission } from "./launcher.ts";
 import type { Run } from "./run.ts";
 import { SshHost } from "./ssh_host.ts";
 
@@ -35,7 +35,7 @@ export class SshLauncher implements Launcher {
     );
   }
 
-  async prepare({ pack, token }: Cargo): Promise<() => Promise<void>> {
+  async prepare({ pack, token }: Submission): Promise<() => Promise<void>> {
     const machines = this.#hosts.length;
     const rendezvous = async () =>
       this.run.record.launcher.rendezvous ?? `${await this.#hosts[0].address()}:${TORCHRUN_PORT}`;
@@ -44,7 +44,7 @@ export class SshLauncher implements Launcher {
       : [];
     await this.#askEach("receive", z.null(), await pack({ flags }));
     return async () => {
-      // The first starts last, so that if it is running, all were started.
+      // The first host starts last, so that if it is running, all of them were started.
       for (const [at, host] of [...this.#hosts.entries()].reverse()) {
         const args = ["--home=../..", `--machine=${at}`];
         const env = token ? { HF_TOKEN: token } : {};

@@ -5,12 +5,12 @@ import { quote } from "shlex";
 import type { z } from "zod";
 import { TooltutorError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
-import { lastWords, linesOf, Program, TRANSFER_MS } from "./command.ts";
+import { errorSummary, linesOf, Program, TRANSFER_MS } from "./command.ts";
 import { controlScript, logLinesIn, replyIn } from "./control.ts";
 
-/** Nobody is there to type a password, and a dead line must be noticed. */
+/** Never prompt for a password, and notice a dead connection. */
 const OPTIONS = ["BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=15", "RequestTTY=no"];
-/** All that the host's shell ever sees. Paths and tokens follow on standard input. */
+/** The only command that the host's shell sees. Paths and tokens follow on standard input. */
 const LOADER = "import json,sys;exec(json.loads(sys.stdin.buffer.readline()))";
 
 /** One machine, reached through the system's `ssh` and the user's own config. */
@@ -36,7 +36,7 @@ export class SshHost {
 
   #failure(output: string): TooltutorError {
     return new TooltutorError(
-      `ssh ${this.name} failed: ${lastWords(output) || "the connection was closed."} ` +
+      `ssh ${this.name} failed: ${errorSummary(output) || "the connection was closed."} ` +
         `Check that \`ssh ${this.name} ${this.settings.python} -V\` works and asks for nothing.`,
     );
   }
@@ -51,12 +51,12 @@ export class SshHost {
     try {
       await input.write(new TextEncoder().encode(`${script}\n`));
       if (upload) { for await (const chunk of createReadStream(upload)) await input.write(chunk); }
-    } catch { /* ssh has ended, and its own words say why */ }
+    } catch { /* ssh has exited, and its standard error says why */ }
     input.releaseLock();
     return child;
   }
 
-  /** Reads as far as the reply, and leaves the connection open. `rest` was read past it. */
+  /** Reads up to the reply, and leaves the connection open. `rest` is any bytes read after it. */
   async open(action: string, params: object, signal?: AbortSignal, upload?: string) {
     const child = await this.#request(action, params, signal, upload);
     const output = child.stdout.getReader();

@@ -47,7 +47,7 @@ function installCure(output: string): string {
   return "Check the network and try again. Behind a mirror, set PIP_INDEX_URL and UV_DEFAULT_INDEX.";
 }
 
-/** Relays the installer's lines as its progress: a child's own output never reaches a cell. */
+/** Relays the installer's progress lines, since a notebook doesn't show a child's own output. */
 async function install(program: string, args: string[]): Promise<void> {
   const child = new Deno.Command(program, { args, stdout: "piped", stderr: "piped" }).spawn();
   let output = "";
@@ -117,8 +117,8 @@ export async function ensurePython(...groups: PackageGroup[]): Promise<string> {
 }
 
 /**
- * The Python of an environment apart, so that its pins never change the worker's packages.
- * It sees those behind its own, so `requirements`, a file of this package, leaves torch out.
+ * The Python of a separate environment, whose pinned versions can't change the worker's. It falls
+ * back on the worker's packages, so `requirements`, a file of this package, needn't list torch.
  */
 export async function ensureSeparatePython(name: string, requirements: string): Promise<string> {
   const worker = await ensurePython("worker");

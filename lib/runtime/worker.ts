@@ -5,12 +5,12 @@ import { packagePath } from "../base/files.ts";
 import { homePath } from "./home.ts";
 import { ensurePython } from "./python.ts";
 
-const PROTOCOL_VERSION = 2;
+const PROTOCOL_VERSION = 3;
 const replySchema = z.object({ result: z.unknown().optional(), error: z.string().optional() });
 
 /**
- * Has glibc reuse a freed tensor's memory. Else it returns the pages and faults in new ones, and
- * the scraps in its caches pin holes in the heap.
+ * Makes glibc reuse a freed tensor's memory. By default it returns the pages to the system and
+ * faults in new ones, which is slow, and its caches of small blocks fragment the heap.
  */
 export const GLIBC_TUNABLES = Object.entries({
   mmap_threshold: 2 ** 25,
@@ -27,7 +27,7 @@ export async function spawnWorker(
 ): Promise<Deno.ChildProcess> {
   return new Deno.Command(await ensurePython("worker"), {
     args: [packagePath(`kernels/worker/${script}`), ...args],
-    // Its files are all here. Online, bitsandbytes would fetch and run code from the Hub.
+    // The model is already downloaded. Online, bitsandbytes would fetch and run code from the Hub.
     env: { HF_HUB_OFFLINE: "1", GLIBC_TUNABLES },
     stdin: io,
     stdout: io,
@@ -50,12 +50,12 @@ const whyItDiedHere: WhyItDied = (lastLines, { signal }) =>
 
 const CLOSED = "This model was closed. Open it again.";
 
-/** What a process inherits as it starts. */
+/** The folder and environment that a new process inherits. A spare must have the same. */
 const surroundings = () => digest([Deno.cwd(), Object.entries(Deno.env.toObject()).sort()]);
 
 /**
- * The Python process that holds a model. Closed, it frees the model and waits a little for another,
- * since its imports take seconds. It never outlives this process.
+ * The Python process that holds a model. Starting one takes seconds, so when it is closed it frees
+ * the model and waits briefly, as a spare, to be used again. It never outlives this process.
  */
 export class Worker {
   static readonly #spares: Worker[] = [];
@@ -135,7 +135,7 @@ export class Worker {
     return this.#whyItDied(log.trim().split("\n").slice(-5).join("\n"), status);
   }
 
-  /** Hands the process to a new Worker, so that this one's holder can't reach the next model. */
+  /** Hands the process to a new Worker, so that this closed one can't be used on the next model. */
   async #retire(): Promise<string> {
     this.#requests.releaseLock();
     this.#replies.releaseLock();

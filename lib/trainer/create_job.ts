@@ -1,3 +1,4 @@
+/** Writes a prepared job to its folder. */
 import { existsSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { join } from "node:path";

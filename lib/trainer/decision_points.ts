@@ -3,12 +3,13 @@ import { decisionRows } from "../data/decisions.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { callsOf, type Trace } from "../traces/trace.ts";
 
-/** Past this share of calls that follow prose, the first token is not the decision. */
+/** If more of the calls than this follow prose, a reply's start doesn't show whether it calls. */
 export const MAX_PROSE_BEFORE_CALLS = 0.05;
 
 /** A job's decisions.json. */
 export interface DecisionPoints {
   format: 1;
+  /** The tokens with which every call begins. */
   opener: number[];
   /** `due` says that the right reply to this prompt is a call. */
   points: { prompt: number[]; due: boolean }[];
@@ -19,7 +20,7 @@ export function proseBeforeCalls(traces: Trace[]): number {
   return calling.filter((message) => message.content.trim()).length / (calling.length || 1);
 }
 
-/** Each trace's last question, as in evaluation. Or else why there is no accuracy to measure. */
+/** A prompt for each trace's last question, or the reason why accuracy can't be measured. */
 export function decisionPoints(
   tokenizer: ChatTokenizer,
   validation: Trace[],

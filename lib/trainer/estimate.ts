@@ -1,6 +1,17 @@
+/** How much memory and time training takes. */
+import { createReadStream } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { z } from "zod";
+import { TooltutorError } from "../base/errors.ts";
+import { readJson } from "../base/files.ts";
+import type { Project } from "../config/project.ts";
 import type { Config } from "../config/schema.ts";
+import { FILES } from "../jobs/folder.ts";
+import { baseModelOf, readPlan, type StoredJob } from "../jobs/records.ts";
+import type { Example } from "../tokenize/examples.ts";
 import { tracesPerStep } from "./plan.ts";
+import { treeSize } from "./tree.ts";
 
 /** The part of a model's config.json that sets its size. */
 export const shapeSchema = z.object({
@@ -35,7 +46,7 @@ export const T4: Machine = {
   flops: 26e12,
 };
 
-// A trace of the starter data.
+// A typical starter trace: tokens that all traces share (the tool list), and tokens of its own.
 const SHARED_TOKENS = 240;
 const OWN_TOKENS = 80;
 
@@ -117,4 +128,26 @@ export function estimate(config: Config, shape: Shape, machine: Machine, availab
       tokens: steps * stepTokens,
     }),
   };
+}
+
+/** Estimates from the job's own tokens, since its traces may be far longer than the starter's. */
+export async function secondsOnT4(project: Project, job: StoredJob): Promise<number> {
+  const { folder } = await baseModelOf(job, false);
+  const shape = await readJson(join(folder, "config.json"), shapeSchema).catch(() => {
+    const cure = "Set launcher.time_limit_minutes.";
+    throw new TooltutorError(`There is no estimate for a model like ${job.spec.model.id}. ${cure}`);
+  });
+  const byTrace = new Map<string, number[][]>();
+  for await (const line of createInterface(createReadStream(join(job.folder, FILES.examples)))) {
+    const { trace, ids }: Example = JSON.parse(line);
+    byTrace.set(trace, [...byTrace.get(trace) ?? [], ids]);
+  }
+  const { steps } = await readPlan(job.folder);
+  const tokens = steps.reduce(
+    (sum, { traces }) => sum + treeSize(traces.flatMap((trace) => byTrace.get(trace)!)),
+    0,
+  );
+  // DPO adds the reference model's forward pass, which is half the work of a training pass.
+  const work = { steps: steps.length, tokens: job.spec.settings.dpo ? 1.5 * tokens : tokens };
+  return trainingSeconds(project.config.training, shape, T4, work);
 }

@@ -16,13 +16,13 @@ import { isJobId } from "../jobs/identity.ts";
 import { type JobSpec, jobSpecSchema, type StoredJob } from "../jobs/records.ts";
 import { eventLine, keptLine, lossCurve, progressLine, setupLine } from "../jobs/view.ts";
 import { stopWorker, whyInterrupted } from "../launchers/local.ts";
-import { abandon, cancelRun, outOfReach, rejoin } from "../launchers/remote.ts";
+import { abandon, cancelRun, rejoin, unreachableWarning } from "../launchers/remote.ts";
 import { Run } from "../launchers/run.ts";
 import { WandbReport } from "./wandb.ts";
 
 const POLL_MS = 500;
 
-/** A handle on a job folder. The job runs on without it. */
+/** A handle for watching and controlling a job. The job keeps running without it. */
 export class Job extends Viewable implements StoredJob {
   readonly id: string;
   /** The folder in which the PEFT adapter appears when the job is done. */
@@ -41,17 +41,17 @@ export class Job extends Viewable implements StoredJob {
   }
 
   async status(): Promise<JobStatus> {
-    // In this order, so that a worker found dead has already written its last event.
+    // Checked before reading the log, so that a worker found dead has written its last event.
     const alive = await workerIsAlive(this.folder);
     const run = await Run.read(this.folder);
-    const unseen = run?.isOpen && (!alive || run.record.problem);
+    const unreachable = run?.isOpen && (!alive || run.record.problem);
     const hasAdapter = existsSync(this.adapter);
-    const job = { id: this.id, steps: this.spec.steps, alive: alive && !unseen, hasAdapter };
+    const job = { id: this.id, steps: this.spec.steps, alive: alive && !unreachable, hasAdapter };
     const launcher = run?.record.launcher.type ?? "local";
     const status = { ...statusFrom(this.#log.read(), job), launcher };
-    if (unseen) {
+    if (unreachable) {
       const state = hasAdapter ? "done" : "unreachable";
-      return { ...status, state, error: undefined, warning: outOfReach(run) };
+      return { ...status, state, error: undefined, warning: unreachableWarning(run) };
     }
     if (run?.record.phase === "packed") return { ...status, state: "packed", error: undefined };
     if (status.state !== "interrupted" || status.error) return status;
@@ -59,13 +59,13 @@ export class Job extends Viewable implements StoredJob {
     return { ...status, error: await whyInterrupted(this.folder) };
   }
 
-  /** The status, after getting in touch again with a run elsewhere that nothing is following. */
+  /** The status, after reconnecting to a remote run if nothing is following it. */
   async refresh(): Promise<JobStatus> {
     await rejoin(this.folder);
     return this.status();
   }
 
-  /** What happened, and then what the worker printed. */
+  /** The job's events, and then what the worker printed. */
   async log(): Promise<string> {
     const path = join(this.folder, FILES.workerLog);
     const printed = existsSync(path) ? await readFile(path, "utf8") : "";
@@ -75,7 +75,7 @@ export class Job extends Viewable implements StoredJob {
 
   /**
    * Draws the job's progress until it ends, and throws if it failed. Stop, Ctrl-C or `signal` ends
-   * the watching and leaves the job running. With `training.report_to`, this also does the reporting.
+   * the watching and leaves the job running. With `training.report_to`, it also reports the job.
    */
   async watch({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
     await using report = new WandbReport(this);

@@ -58,8 +58,8 @@ export class MergedModel extends Viewable {
   }
 }
 
-/** The paths are on the worker's machine. */
-async function fold(
+/** Has a worker merge and check the weights. The paths are on the worker's machine. */
+async function mergeWith(
   worker: Worker,
   job: Job,
   dtype: string,
@@ -87,7 +87,7 @@ async function writeMerged(job: Job, dtype: string, folder: string): Promise<voi
   await using worker = await Worker.start();
   await writeWhole(folder, async (draft) => {
     const paths = { weights, adapter: resolve(job.adapter), output: resolve(draft) };
-    const record = await fold(worker, job, dtype, paths);
+    const record = await mergeWith(worker, job, dtype, paths);
     await cp(join(job.folder, FILES.tokenizer), draft, { recursive: true });
     await copyThreshold(job, draft);
     await writeJson(join(draft, RECORD_FILE), record);
@@ -104,7 +104,7 @@ export function mergeOnHost(project: Project, job: Job, host: ModelHost): Promis
     if (old) return new MergedModel(folder, recordSchema.parse(JSON.parse(old)), host.ssh.name);
     const [adapter, draft] = [await host.adapter(job.id, job.adapter), `${folder}.draft`];
     await using worker = await host.startWorker();
-    const record = await fold(worker, job, dtype, {
+    const record = await mergeWith(worker, job, dtype, {
       weights: host.weights,
       adapter,
       output: draft,
@@ -116,7 +116,7 @@ export function mergeOnHost(project: Project, job: Job, host: ModelHost): Promis
   });
 }
 
-/** Folds the project's adapter into its base model, unless that has been done. */
+/** Merges the project's adapter into its base model, unless that has been done. */
 export async function merge(project: Project): Promise<MergedModel> {
   const folder = project.output("merged");
   const recordPath = join(folder, RECORD_FILE);

@@ -7,8 +7,8 @@ export interface MetricRow {
 }
 
 /**
- * One row a step, from step `first` on. A tracker takes each step once, so a step that still awaits
- * its validation loss is held back.
+ * One row a step, from step `first` on. wandb accepts each step only once, so a step that
+ * still awaits its validation loss is held back.
  */
 export function metricRows(
   { training, validation }: JobStatus,

@@ -1,3 +1,4 @@
+/** The `manual` launcher: packing a job for the user to run, and importing its result. */
 import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
@@ -5,7 +6,7 @@ import { TooltutorError } from "../base/errors.ts";
 import { type Project, shortPath } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { checkpointStep, FILES, withLaunchLock } from "../jobs/folder.ts";
-import { type PackedJob, writeForHand } from "../launchers/manual.ts";
+import { type PackedJob, writePackedJob } from "../launchers/manual.ts";
 import { openResult, takeFiles, takeTensors } from "../launchers/result.ts";
 import { Run } from "../launchers/run.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
@@ -14,7 +15,7 @@ import { createJobFolder } from "./create_job.ts";
 import { isLive, Job, openJob } from "./job.ts";
 import { prepare } from "./prepare.ts";
 
-export function howToRunByHand({ job, bundle, notebook, result }: PackedJob): string {
+export function packedInstructions({ job, bundle, notebook, result }: PackedJob): string {
   return [
     `Packed job ${job}.`,
     `1. Open ${shortPath(notebook)} in Colab (File, Upload notebook), and run it.`,
@@ -30,7 +31,7 @@ async function refuseIfLive(job: Job): Promise<void> {
 
 /** The caller holds the job's launch lock. */
 export async function packFolder(project: Project, job: Job, output: string): Promise<PackedJob> {
-  const packed = await writeForHand(job.folder, output, await bundleOptions(project, job));
+  const packed = await writePackedJob(job.folder, output, await bundleOptions(project, job));
   const settings = { ...project.config.launcher, type: "manual" } as const;
   await Run.create(job.folder, settings).save({ phase: "packed" });
   return packed;
@@ -53,7 +54,7 @@ export async function packJob(
   });
 }
 
-/** Takes back what a packed notebook wrote: its result, or one of its checkpoints. */
+/** Imports what a packed notebook wrote: its result, or one of its checkpoints. */
 export async function importJob(project: Project, path: string): Promise<Job> {
   await mkdir(project.output(), { recursive: true });
   await using result = await openResult(path, project.output());

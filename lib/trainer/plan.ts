@@ -6,14 +6,14 @@ import type { Trace } from "../traces/trace.ts";
 
 const WARMUP_SHARE = 0.05;
 const VALIDATIONS = 6;
-/** Traces change places only among this many steps, so no long run of steps has one tool list. */
+/** Grouping moves a trace only within this many steps, so that tool lists stay well mixed. */
 const GROUPING_STEPS = 8;
 
 export function tracesPerStep(training: Config["training"]): number {
   return training.per_device_batch_size * training.gradient_accumulation_steps;
 }
 
-/** The whole order of training. The rate climbs for a moment, then falls in a line towards zero. */
+/** Every step of training. The learning rate has a linear warm-up, then a linear decay. */
 export function makePlan(
   train: string[],
   validation: string[],

@@ -20,10 +20,10 @@ const IDS_SHOWN = 20;
 
 /** All that a job is made from, checked before any weights are fetched. */
 export interface Prepared {
-  /** For DPO, a pair stands here and in `traces` as its prompt and chosen reply. */
+  /** For DPO, each pair appears here and in `traces` as a trace of its prompt and chosen reply. */
   data: Dataset;
   tokenizer: ChatTokenizer;
-  /** The traces that will be trained on, with their turns as the template takes them. */
+  /** The traces that will be trained on, with their turns fitted to the chat template. */
   traces: Trace[];
   examples: Example[];
   plan: Plan;
@@ -45,7 +45,7 @@ function caveatWarning(caveat: Caveat, ids: string[]): string {
   return `${CAVEATS[caveat]}. This is so in: ${ids.slice(0, IDS_SHOWN).join(", ")}${more}`;
 }
 
-/** `noun` is what a row is called. */
+/** `noun` is "trace" or "pair". */
 function warningsOn(
   tokenized: Tokenized & { alike?: string[] },
   noun: string,
@@ -115,7 +115,7 @@ export async function prepare(project: Project): Promise<Prepared> {
     warnings.push(`No ${noun} is left for validation, so there will be no validation loss.`);
   }
 
-  // Prose that the template drops is never learned, so it must not turn the threshold off.
+  // Prose before calls disables the decision threshold, so count only what the template keeps.
   const learned = traces.map((trace) => ({ ...trace, messages: tokenizer.fit(trace.messages) }));
   const proseShare = Math.max(proseBeforeCalls(learned), start?.origin?.prose_before_calls ?? 0);
   // Pairs hold only what a model got wrong, so they are no fair sample of its decisions.

@@ -11,7 +11,12 @@ import type { Example } from "../tokenize/examples.ts";
 import { branchesOf, treeSize } from "./tree.ts";
 import { askBaseModel } from "./weights.ts";
 
-const lap = z.object({ tokens: z.int(), seconds: z.number(), loss: z.number(), gap: z.number() });
+const timing = z.object({
+  tokens: z.int(),
+  seconds: z.number(),
+  loss: z.number(),
+  gap: z.number(),
+});
 
 /** What the model reads of each example: all but the last token, which it only predicts. */
 function inputsOf(examples: Example[]): number[][] {
@@ -44,12 +49,12 @@ export async function timeSharing(project: Project, examples: Example[]): Promis
   inputsOf(examples);
   const { lora_r: rank, micro_batch_tokens: most_tokens } = project.config.training;
   const params = { examples, rank, most_tokens };
-  const laps = await askBaseModel(project, "race", params, z.tuple([lap, lap]));
-  return table(laps.map(({ tokens, seconds, loss, gap }, at) => ({
+  const timings = await askBaseModel(project, "time_sharing", params, z.tuple([timing, timing]));
+  return table(timings.map(({ tokens, seconds, loss, gap }, at) => ({
     "computed": ["each example alone", "as a tree"][at],
     "tokens": tokens,
     "seconds": seconds.toFixed(1),
-    "speed": `${(laps[0].seconds / seconds).toFixed(1)}×`,
+    "speed": `${(timings[0].seconds / seconds).toFixed(1)}×`,
     "loss": loss.toFixed(3),
     "gradient gap": at ? gap.toPrecision(2) : "",
   })));

@@ -36,7 +36,7 @@ const adapterSchema = z.looseObject({
   lora_alpha: z.number().default(8),
   use_rslora: z.boolean().nullish(),
 });
-/** These change what an adapter computes, and a job's adapter has no place for them. */
+/** Variants of LoRA that change what an adapter computes, and that the worker can't train. */
 const VARIANTS = [
   "use_dora",
   "rank_pattern",
@@ -114,7 +114,7 @@ export async function openStart(
     (r !== training.lora_r || alpha !== training.lora_alpha) &&
     `The rank (${r}) and alpha (${alpha}) are those of ${name}, not training.lora_r and lora_alpha.`,
     job && job.spec.settings.load_in_4bit !== training.load_in_4bit &&
-    `training.load_in_4bit was otherwise for ${name}, so it starts on slightly other weights.`,
+    `training.load_in_4bit was different for ${name}, so the base weights differ slightly.`,
     template && template !== tokenizer.template.source &&
     `The chat template of ${name} is not the one that this job trains with.`,
     !job && madeFor && basename(madeFor) !== basename(base.id) &&

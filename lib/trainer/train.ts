@@ -9,13 +9,20 @@ import { FILES, withLaunchLock, workerIsAlive } from "../jobs/folder.ts";
 import { dataKeyOf } from "../jobs/identity.ts";
 import { baseModelOf } from "../jobs/records.ts";
 import { startWorker } from "../launchers/local.ts";
-import { abandon, launcherOf, outOfReach, rejoinLocked, submit } from "../launchers/remote.ts";
+import {
+  abandon,
+  launcherOf,
+  rejoinLocked,
+  submit,
+  unreachableWarning,
+} from "../launchers/remote.ts";
 import { launcherSettings } from "../launchers/run.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
-import { bundleOptions, secondsOnT4 } from "./bundle_options.ts";
+import { bundleOptions } from "./bundle_options.ts";
 import { createJobFolder } from "./create_job.ts";
+import { secondsOnT4 } from "./estimate.ts";
 import { Job, openJob, runningJobs } from "./job.ts";
-import { howToRunByHand, packFolder } from "./pack.ts";
+import { packedInstructions, packFolder } from "./pack.ts";
 import { prepare } from "./prepare.ts";
 import { newestSftJob } from "./tuned.ts";
 import { setReporting } from "./wandb.ts";
@@ -26,8 +33,8 @@ async function launch(project: Project, job: Job, detail: string): Promise<strin
   const { config } = project;
   const earlier = await rejoinLocked(job.folder);
   if (earlier?.isOpen && earlier.record.problem && !existsSync(job.adapter)) {
-    return `Attached to job ${job.id}. ${outOfReach(earlier)}\n` +
-      `\`tt jobs resume ${job.id} --abandon\` goes on from the last checkpoint that came home.`;
+    return `Attached to job ${job.id}. ${unreachableWarning(earlier)}\n` +
+      `\`tt jobs resume ${job.id} --abandon\` goes on from the last downloaded checkpoint.`;
   }
   if (existsSync(job.adapter)) return `Job ${job.id} is already done.`;
   if (earlier?.isOpen) {
@@ -39,7 +46,7 @@ async function launch(project: Project, job: Job, detail: string): Promise<strin
 
   const began = `${(await job.status()).step ? "Resumed" : "Started"} job ${job.id}${detail}`;
   if (config.launcher.type === "manual") {
-    return howToRunByHand(await packFolder(project, job, project.output("packed")));
+    return packedInstructions(await packFolder(project, job, project.output("packed")));
   }
   if (config.launcher.type === "local") {
     const { folder: weights } = await baseModelOf(job);
@@ -98,7 +105,7 @@ export async function resumeJob(
   options: { abandon?: boolean } = {},
 ): Promise<Job> {
   const job = await openJob(project, id);
-  // A job that a flag had reported stays so, though the config says nothing of it.
+  // Reporting is only ever turned on here, so a job started with --report-to wandb keeps it.
   if (project.config.training.report_to === "wandb") {
     await requireWandb();
     await setReporting(project, job);

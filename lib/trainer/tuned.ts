@@ -63,7 +63,7 @@ export async function warnIfStale(project: Project, { job, origin }: Tuning): Pr
   );
 }
 
-/** Someone who has just trained with flags expects that job, not the config's. */
+/** After `tt train --epochs 3`, the user may expect that job, though the config matches another. */
 async function warnOfNewer(project: Project, used: Job, newer: Job): Promise<void> {
   const apart = await settingsApart(project, newer.folder);
   if (!apart.length) return;

@@ -32,7 +32,7 @@ async function readRun(job: StoredJob): Promise<z.output<typeof runSchema> | und
   return existsSync(recordPath(job)) ? await readJson(recordPath(job), runSchema) : undefined;
 }
 
-/** Records whether those who watch this job report it, as the project's config says. */
+/** Saves the config's `report_to` with the job, for whatever watches it later. */
 export function setReporting(project: Project, job: StoredJob): Promise<void> {
   const enabled = project.config.training.report_to === "wandb";
   return withLaunchLock(job.folder, async () => {
@@ -112,7 +112,7 @@ export class WandbReport implements AsyncDisposable {
     }]);
   }
 
-  /** Not awaited, so that a slow server can't hold up the progress bar. `ended` tells of a fault. */
+  /** Not awaited, so that a slow server can't hold up the progress bar. `ended` reports errors. */
   #send(lines: object[]): void {
     this.#feed!.input.write(new TextEncoder().encode(jsonLines(lines))).catch(() => {});
   }

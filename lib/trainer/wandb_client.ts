@@ -5,9 +5,9 @@ import { packagePath, scratchFolder } from "../base/files.ts";
 import { readVariables } from "../config/keys.ts";
 import { ensurePython, environmentProgram } from "../runtime/python.ts";
 
-/** to_wandb.py's exit code. */
+/** to_wandb.py's exit code when there is no API key. */
 const NO_KEY = 3;
-/** The client prints an upload that the server refused, and raises nothing. */
+/** When the server refuses an upload, the client only prints a line like this. */
 const GAVE_UP = /^wandb: (ERROR |WARNING (?=Fatal))/;
 
 async function wandbVariables(): Promise<Record<string, string>> {

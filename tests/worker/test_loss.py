@@ -60,7 +60,7 @@ def test_tree_gradient_is_the_unshared_one(architecture, seed, monkeypatch):
     if seed >= 2:  # as on a GPU
         monkeypatch.setattr(attention, "kernel_for", lambda _: attention.Fused)
     examples = trunk_examples(seed, 14) + (branching_examples(seed + 9, 4) if seed % 2 else [])
-    assert any(stand.trunk and len(stand.trees) > 1 for stand in packing.pack(examples, 24))
+    assert any(forest.trunk and len(forest.trees) > 1 for forest in packing.pack(examples, 24))
     assert_exact(adapted(tiny_model(architecture)), examples)
 
 

@@ -26,22 +26,22 @@ def test_pitfall_3_the_end_token_is_a_target_even_when_it_is_the_pad_token():
 @pytest.mark.parametrize("seed", range(5))
 def test_trees_keep_to_the_budget_and_lose_no_target(seed):
     examples = branching_examples(seed, 30)
-    trees = [tree for stand in pack(examples, 24) for tree in stand.trees]
+    trees = [tree for forest in pack(examples, 24) for tree in forest.trees]
     assert all(len(tree.tokens) <= max(24, *map(len, tree.paths)) for tree in trees)
     weights = sorted(target.weight for tree in trees for target in tree.targets)
     assert weights == sorted(weight for example in examples for weight in example.weights)
 
 
 def test_a_trunk_is_computed_once_however_many_trees_it_has():
-    [stand] = pack(fan(100), 400)
-    assert stand.trunk == 200 and max(len(tree.tokens) for tree in stand.trees) <= 400
-    assert sum(len(tree.tokens) - stand.trunk for tree in stand.trees) == 100 * 19
+    [forest] = pack(fan(100), 400)
+    assert forest.trunk == 200 and max(len(tree.tokens) for tree in forest.trees) <= 400
+    assert sum(len(tree.tokens) - forest.trunk for tree in forest.trees) == 100 * 19
 
 
 def test_the_turns_of_one_conversation_are_never_parted():
     turns = [Example(list(range(length)), [1.0]) for length in (50, 300, 900)]
-    [stand] = pack(turns, 100)
-    assert [len(tree.tokens) for tree in stand.trees] == [899]
+    [forest] = pack(turns, 100)
+    assert [len(tree.tokens) for tree in forest.trees] == [899]
 
 
 def test_attention_grows_with_the_branches_and_not_their_square():

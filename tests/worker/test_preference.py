@@ -74,7 +74,7 @@ def test_loss_and_gradient_equal_a_plain_computation(budget, sft_weight, monkeyp
 def test_a_pair_stays_in_one_tree_however_small_the_budget():
     examples = pair_examples()
     pairs = list(zip(examples[::2], examples[1::2], strict=True))
-    trees = [tree for stand in packing.pack_groups(pairs, 4) for tree in stand.trees]
+    trees = [tree for forest in packing.pack_groups(pairs, 4) for tree in forest.trees]
     assert [tree.tokens for tree in trees] == [Tree.of(pair).tokens for pair in pairs]
 
 

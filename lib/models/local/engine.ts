@@ -18,7 +18,7 @@ const bestTwoSchema = z.array(z.tuple([z.int(), z.int()]));
 /** Requests made at once share a batch. */
 export function workerEngine(worker: Worker): Engine {
   return {
-    offer: batched((sequences) => worker.call("offer", { sequences }, bestTwoSchema)),
+    offer: batched((sequences) => worker.call("top_two", { sequences }, bestTwoSchema)),
     draw: batched((asked) => {
       const [sequences, draws] = [asked.map((a) => a.ids), asked.map((a) => a.draw)];
       return worker.call("draw", { sequences, draws }, z.array(z.int()));
