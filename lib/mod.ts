@@ -55,8 +55,8 @@ export { showTree, timeSharing } from "./trainer/sharing.ts";
 export { resumeJob, train } from "./trainer/train.ts";
 export { showLora, showNf4 } from "./trainer/weights.ts";
 
-export { type LocalModel, openModel } from "./models/local/local.ts";
-export type { ModelName } from "./models/model_files.ts";
+export type { LocalModel } from "./models/local/local.ts";
+export { type ModelName, openModel } from "./models/resolve.ts";
 export type { ChatOptions, CompleteOptions, Model, Reply } from "./models/model.ts";
 export { type HostedModel, type HostedOptions, openHosted } from "./models/hosted/hosted.ts";
 export { loadModel, type LoadModelOptions } from "./models/spec.ts";
@@ -80,12 +80,12 @@ export { sampleCalls, type SampledCalls, type SampleOptions } from "./toolformer
 export { loadTasks, type Task, type TaskContext } from "./toolformer/task.ts";
 
 export { type Approach, compareTrials, type Trial, tryApproach } from "./eval/approaches.ts";
-export type { RowResult } from "./eval/decide.ts";
 export { evaluate, type EvaluateOptions } from "./eval/evaluate.ts";
 export { compareRuns, type Comparison } from "./eval/compare.ts";
 export type { Report } from "./eval/report/report.ts";
-export type { ScoredRow } from "./eval/scored_row.ts";
+export type { RowResult, ScoredRow } from "./eval/scored_row.ts";
 export type { Summary } from "./eval/summary.ts";
+export type { Verdict } from "./eval/verdict.ts";
 export { chooseThreshold, type ThresholdChoice } from "./eval/threshold.ts";
 
 export { type Estimate, estimateGeneration } from "./generate/estimate.ts";

@@ -5,11 +5,12 @@ import { interruptible } from "../display/interrupt.ts";
 import { LiveOutput } from "../display/output.ts";
 import { DISPLAY, type View, Viewable } from "../display/view.ts";
 import type { Model, Reply } from "../models/model.ts";
-import type { ModelName } from "../models/model_files.ts";
-import { openNamed, thresholdSavedWith } from "../models/named.ts";
+import { replyTo } from "../models/reply.ts";
+import { resolveModel } from "../models/resolve.ts";
 import { thresholdInForce } from "../models/threshold.ts";
 import { openTools } from "../tools/project.ts";
 import type { Tool } from "../tools/tool.ts";
+import { type Toolbox, toolboxOf } from "../tools/toolbox.ts";
 import type { Message } from "../traces/trace.ts";
 import {
   type Line,
@@ -19,7 +20,7 @@ import {
   type Source,
   sourcesIn,
 } from "../traces/view.ts";
-import { type LoopOptions, runToolLoop } from "./tool_loop.ts";
+import { type LoopEvent, runEpisode } from "./tool_loop.ts";
 
 /** What came of one thing that the user said. */
 export interface Turn {
@@ -33,8 +34,21 @@ export interface Turn {
   problem?: string;
 }
 
-export type SayOptions = Pick<LoopOptions, "threshold" | "onText" | "onMessage" | "signal">;
-type ChatSettings = Pick<LoopOptions, "tools" | "threshold" | "maxToolRounds" | "maxNewTokens">;
+export interface SayOptions {
+  threshold?: number;
+  /** Gets the reply that is being written. */
+  onText?: (text: string) => void;
+  /** Gets each finished message, with the model's reply if it is the assistant's. */
+  onMessage?: (message: Message, reply?: Reply) => void;
+  signal?: AbortSignal;
+}
+
+interface ChatSettings {
+  toolbox: Toolbox;
+  threshold?: number;
+  maxRounds: number;
+  maxNewTokens: number;
+}
 
 /** A conversation in which the tools really run. */
 export class Chat extends Viewable implements AsyncDisposable {
@@ -57,40 +71,46 @@ export class Chat extends Viewable implements AsyncDisposable {
     const live = new LiveOutput();
     const lines: Line[] = linesOf(asked);
     const draw = (...extra: Line[]) => live.update(() => linesView([...lines, ...extra]));
-    const replies: Reply[] = [];
+    const onText = (draft: string) => {
+      draw({ label: "assistant", text: `${draft}▌`, tint: TINT.green });
+      options.onText?.(draft);
+    };
+    const onEvent = ({ message, reply }: LoopEvent) => {
+      if (!message) return;
+      if (lines.length === 1 && reply?.callProbability !== undefined) {
+        const chance = `chance of a call: ${reply.callProbability.toFixed(2)}`;
+        lines.push({ label: "decision", text: chance, tint: "transparent" });
+      }
+      lines.push(...linesOf(message));
+      draw();
+      options.onMessage?.(message, reply);
+    };
     await draw();
 
-    const { messages, problem } = await interruptible(
+    const { toolbox, threshold, maxRounds, maxNewTokens } = this.#settings;
+    const { messages, replies, answer, problem } = await interruptible(
       (signal) =>
-        runToolLoop(this.model, [...this.#messages, asked], {
-          ...this.#settings,
-          threshold: options.threshold ?? this.#settings.threshold,
+        runEpisode([...this.#messages, asked], {
+          ask: ({ messages, ...request }) =>
+            replyTo(this.model, messages, { ...request, maxNewTokens, onText, signal }),
+          toolbox,
+          maxRounds,
+          replyLimit: { tokens: maxNewTokens, setting: "chat.max_new_tokens" },
+          threshold: options.threshold ?? threshold,
           signal,
-          onText(draft) {
-            draw({ label: "assistant", text: `${draft}▌`, tint: TINT.green });
-            options.onText?.(draft);
-          },
-          onMessage(message, reply) {
-            if (reply && replies.push(reply) === 1 && reply.callProbability !== undefined) {
-              const chance = `chance of a call: ${reply.callProbability.toFixed(2)}`;
-              lines.push({ label: "decision", text: chance, tint: "transparent" });
-            }
-            lines.push(...linesOf(message));
-            draw();
-            options.onMessage?.(message, reply);
-          },
-        }),
+        }, onEvent),
       options.signal,
     );
 
-    await draw(...problem ? [{ label: "problem", text: problem, tint: TINT.red }] : []);
-    this.#messages.push(asked, ...messages);
+    await draw(...problem ? [{ label: "problem", text: problem.message, tint: TINT.red }] : []);
+    // With this turn in it, the model would reject the conversation at every later turn too.
+    if (problem?.kind !== "rejected") this.#messages.push(asked, ...messages);
     const turn: Turn = {
-      answer: replies.at(-1)!.content,
+      answer,
       messages,
       sources: messages.flatMap((m) => m.role === "tool" ? sourcesIn(m.content) ?? [] : []),
       callProbability: replies[0].callProbability,
-      problem,
+      problem: problem?.message,
     };
     // It is on the screen already, so a cell that ends with it shows nothing more.
     return Object.defineProperty(turn, DISPLAY, { value: () => ({}) });
@@ -114,23 +134,22 @@ export class Chat extends Viewable implements AsyncDisposable {
   }
 }
 
-type Spec = `${string}:${string}`;
-
 export interface OpenChatOptions {
   /** "tuned" by default; or "base", `job:ID`, a spec such as `onnx:FOLDER`, or an open model. */
-  model?: ModelName | Spec | Model;
+  model?: string | Model;
   /** The project's by default. */
   tools?: Tool[];
 }
 
 export async function openChat(project: Project, options: OpenChatOptions = {}): Promise<Chat> {
   const { model = "tuned", tools = await openTools(project) } = options;
-  const { max_tool_rounds, max_new_tokens } = project.config.chat;
-  const opened = typeof model === "string" ? await openNamed(project, model) : model;
-  return new Chat(opened, {
-    tools,
-    threshold: await thresholdInForce(project, await thresholdSavedWith(project, opened)),
-    maxToolRounds: max_tool_rounds,
-    maxNewTokens: max_new_tokens,
+  const { chat, tool } = project.config;
+  const resolved = await resolveModel(project, model);
+  const threshold = await thresholdInForce(project, resolved.savedThreshold);
+  return new Chat(await resolved.open(), {
+    toolbox: toolboxOf(tools, tool.timeout_seconds),
+    threshold,
+    maxRounds: chat.max_tool_rounds,
+    maxNewTokens: chat.max_new_tokens,
   });
 }

@@ -5,10 +5,12 @@ import { TINT } from "../display/html.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { type View, Viewable } from "../display/view.ts";
 import type { Model, Reply } from "../models/model.ts";
-import { runCall, type Tool, TOOL_SECONDS } from "../tools/tool.ts";
-import type { Message } from "../traces/trace.ts";
+import type { Tool } from "../tools/tool.ts";
+import { toolboxOf } from "../tools/toolbox.ts";
+import type { Message, ToolCall } from "../traces/trace.ts";
 import { linesOf, linesView } from "../traces/view.ts";
 import { OBSERVATION, observed, parseReact, reactPrompt } from "./react_format.ts";
+import { type LoopEvent, runEpisode } from "./tool_loop.ts";
 
 export interface ReactOptions {
   tools: Tool[];
@@ -50,36 +52,55 @@ export class ReactRun extends Viewable {
   }
 }
 
+/** A step that can't be read passes for a call with this name, whose result says what is wrong. */
+const BAD_STEP = "bad step";
+
+/** The step in a reply's text, as the native call or answer that the tool loop expects. */
+function asNative(reply: Reply): Reply {
+  const text = reply.text.trim();
+  const { call, answer, fault } = parseReact(text);
+  const read = { ...reply, malformed: undefined };
+  if (answer || !text) return { ...read, content: answer ?? "", calls: [] };
+  const bad: ToolCall = { type: "function", function: { name: BAD_STEP, arguments: { fault } } };
+  // A step that was cut off is fed back like any other bad one.
+  return { ...read, content: text, calls: [call ?? bad], finish: "end" };
+}
+
 /** Thought, Action, Observation, until a final answer. A bad step is fed back as an error. */
 export async function react(
   model: Model,
   question: string,
   options: ReactOptions,
 ): Promise<ReactRun> {
-  const { tools, examples = [], maxSteps = 5, maxNewTokens, toolSeconds = TOOL_SECONDS } = options;
+  const { tools, examples = [], maxSteps = 5, maxNewTokens, toolSeconds } = options;
   if (!question.trim()) throw new TooltutorError("The question is empty. Write something to ask.");
-  const system: Message = { role: "system", content: reactPrompt(tools.map((tool) => tool.spec)) };
-  const messages: Message[] = [{ role: "user", content: question }];
-  const replies: Reply[] = [];
-  const failed = (problem: string) => new ReactRun(messages, replies, undefined, problem);
+  const toolbox = toolboxOf(tools, toolSeconds);
+  const prompt: Message[] = [{ role: "system", content: reactPrompt(toolbox.specs) }, ...examples];
+  const transcript: Message[] = [{ role: "user", content: question }];
+  const record = ({ type, message, reply }: LoopEvent) => {
+    if (type === "result") transcript.push(observed(message.content));
+    else if (reply?.text.trim()) transcript.push({ role: "assistant", content: reply.text.trim() });
+  };
 
-  return await interruptible(async (signal) => {
-    while (replies.length < maxSteps) {
-      const asked = [system, ...examples, ...messages];
-      const reply = await model.chat(asked, { stop: [OBSERVATION], maxNewTokens, signal });
-      replies.push(reply);
-      const content = reply.text.trim();
-      if (reply.refusal) return failed(`The model refused: ${reply.refusal}`);
-      // Asking again would get the same reply.
-      if (!content) return failed("The model wrote nothing. Raise maxNewTokens, or reword.");
-      messages.push({ role: "assistant", content });
-      const { call, answer, fault } = parseReact(content);
-      if (answer && reply.finish === "length") {
-        return failed("The answer was cut off. Raise maxNewTokens.");
-      }
-      if (answer) return new ReactRun(messages, replies, answer);
-      messages.push(observed(call ? await runCall(call, tools, toolSeconds) : `Error: ${fault}`));
-    }
-    return failed(`There is no final answer after ${maxSteps} steps (maxSteps).`);
+  const { replies, answer, problem } = await interruptible((signal) => {
+    const limits = { stop: [OBSERVATION], maxNewTokens, signal };
+    return runEpisode([], {
+      ask: async () => asNative(await model.chat([...prompt, ...transcript], limits)),
+      toolbox: {
+        ...toolbox,
+        run: async (call, context) =>
+          call.function.name === BAD_STEP
+            ? `Error: ${call.function.arguments.fault}`
+            : await toolbox.run(call, context),
+      },
+      maxRounds: maxSteps - 1,
+      replyLimit: { tokens: maxNewTokens, setting: "maxNewTokens" },
+      signal,
+    }, record);
   }, options.signal);
+
+  if (!problem) return new ReactRun(transcript, replies, answer);
+  const outOfSteps = `There is no final answer after ${maxSteps} steps (maxSteps).`;
+  const why = problem.kind === "kept_calling" ? outOfSteps : problem.message;
+  return new ReactRun(transcript, replies, undefined, why);
 }

@@ -3,9 +3,6 @@ export class TooltutorError extends Error {
   override name = "TooltutorError";
 }
 
-/** A prompt that is longer than the model may read. */
-export class PromptTooLong extends TooltutorError {}
-
 /** Every fault of one input, so that it can be mended in one go. */
 export function faultReport(source: string, faults: string[]): TooltutorError {
   const heading = `${source} has ${faults.length} fault${faults.length === 1 ? "" : "s"}:`;

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { existsSync } from "node:fs";
 import { TooltutorError } from "../base/errors.ts";
 import { announce } from "../display/output.ts";
+import { openModel } from "../models/resolve.ts";
 import { loadModel } from "../models/spec.ts";
 import { annotate, ANNOTATOR, MAX_TEXT_LENGTH, piecesOf } from "../toolformer/annotate.ts";
 import { loadTasks } from "../toolformer/task.ts";
@@ -24,7 +25,7 @@ async function standardInput(): Promise<string> {
 export function addAnnotate(tt: Command): void {
   projectCommand(tt, "annotate", "write tool calls into a text, and run them")
     .argument("<text>", "each line is routed alone; - reads standard input")
-    .option("--model <spec>", "local or hosted", ANNOTATOR)
+    .option("--model <spec>", "a spec, or in a project also base, tuned or job:ID", ANNOTATOR)
     .option("--tasks <folder>", "your own tasks, one a file (default: the project's tasks/)")
     .action(async (argument: string, { json, config, model: spec, tasks: folder }) => {
       const text = argument === "-" ? await standardInput() : argument;
@@ -32,8 +33,7 @@ export function addAnnotate(tt: Command): void {
       const project = await optionalProject(config);
       const own = project?.path("tasks");
       const tasks = await loadTasks(folder ?? (own && existsSync(own) ? own : undefined));
-      const { device, bf16 } = project?.config.training ?? {};
-      await using model = await loadModel(spec, { device, bf16 });
+      await using model = await (project ? openModel(project, spec) : loadModel(spec));
       const annotation = await annotate(model, text, { tasks, project });
       for (const [at, { problems }] of annotation.pieces.entries()) {
         for (const problem of problems) await announce(`Line ${at + 1}: ${problem}`);

@@ -5,8 +5,8 @@ import { type Chat, openChat, type Turn } from "../agents/chat.ts";
 import { messageOf } from "../base/errors.ts";
 import { openProject } from "../config/project.ts";
 import { printable } from "../display/view.ts";
-import { isModelName, MODEL_FORMS } from "../models/named.ts";
-import { formatOf } from "../serve/prose.ts";
+import { formatOf } from "../models/reply.ts";
+import { isModelName, MODEL_FORMS } from "../models/resolve.ts";
 import { linesOf, linesView } from "../traces/view.ts";
 import { projectCommand } from "./shared.ts";
 

@@ -5,7 +5,7 @@ import { compareRuns } from "../eval/compare.ts";
 import { evaluate } from "../eval/evaluate.ts";
 import { notesOn } from "../eval/report/notes.ts";
 import { chooseThreshold } from "../eval/threshold.ts";
-import { isModelName, MODEL_FORMS } from "../models/named.ts";
+import { isModelName, MODEL_FORMS } from "../models/resolve.ts";
 import { cacheOption, jsonCommand, print, projectCommand, settingOption, upTo } from "./shared.ts";
 
 function addModel(name: string, earlier: string[] = []): string[] {
@@ -22,6 +22,7 @@ function withGrading(command: Command): Command {
   return command
     .option("--limit <rows>", "at most this many rows", upTo(1e9))
     .option("--judge-model <spec>", "grades answers; match for string match")
+    .addOption(settingOption("--max-cost <dollars>", "generation.max_cost"))
     .option("--curve", "answer each row with and without a call, for a curve of answer accuracy");
 }
 
@@ -40,7 +41,7 @@ export function addEval(tt: Command): void {
       "test",
     )
     .option("--output <folder>", "for the report (default: outputs/eval)")
-    .option("--decisions-only", "stop each row once its decision is known")
+    .option("--decisions-only", "run no tool, and stop each row once its decision is known")
     .addOption(settingOption("--loop <name>", "evaluation.loop"))
     .addOption(settingOption("--shots <count>", "evaluation.shots"))
     .addOption(settingOption("--concurrency <rows>", "evaluation.concurrency"))
@@ -50,8 +51,9 @@ export function addEval(tt: Command): void {
     .action(async ({ json, config, model = [], teacherModel = [], ...flags }) => {
       const { loop, shots, concurrency, saveFailuresOnly: save_failures_only, ...options } = flags;
       const evaluation = { loop, shots, concurrency, save_failures_only };
+      const overrides = { evaluation, generation: { max_cost: flags.maxCost } };
       const models = [...teacherModel, ...model];
-      const report = await evaluate(await openProject({ config, overrides: { evaluation } }), {
+      const report = await evaluate(await openProject({ config, overrides }), {
         ...options,
         models: models.length ? models : undefined,
         judge: flags.judgeModel,
@@ -64,8 +66,9 @@ export function addEval(tt: Command): void {
   withGrading(projectCommand(tt, "threshold", "choose and save the tuned model's threshold"))
     .requiredOption("--budget <searches>", "the most searches a question, on average", budgetOf)
     .option("--benchmark <name>", "validation or local:FILE", "validation")
-    .action(async ({ json, config, judgeModel: judge, ...options }) => {
-      const choice = await chooseThreshold(await openProject({ config }), { ...options, judge });
+    .action(async ({ json, config, judgeModel: judge, maxCost: max_cost, ...options }) => {
+      const project = await openProject({ config, overrides: { generation: { max_cost } } });
+      const choice = await chooseThreshold(project, { ...options, judge });
       print(json, choice.chosen, [choice]);
     });
 

@@ -3,12 +3,13 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { loadPrompts } from "../agents/prompts.ts";
 import { faultReport, TooltutorError } from "../base/errors.ts";
+import { parseConfig } from "../config/parse.ts";
 import { openProject, type Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { openFilters } from "../generate/held_out.ts";
 import { dataKeyOf } from "../jobs/identity.ts";
 import { teacherSettings } from "../models/cached.ts";
-import { isLocal } from "../models/named.ts";
+import { isHosted } from "../models/spec.ts";
 import { openTools } from "../tools/project.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { holdsPairs, holdsTraces } from "../traces/read.ts";
@@ -23,8 +24,8 @@ interface Finding {
 }
 
 /** A project with only starter traces and a local corpus needs no key. */
-function needsTeacher({ given, config }: Project): boolean {
-  return config.tool.provider === "tavily" || given.some((key) => key.startsWith("teacher."));
+function needsTeacher({ config }: Project): boolean {
+  return config.tool.provider === "tavily" || config.teacher.model !== null;
 }
 
 async function checkData(project: Project): Promise<Finding> {
@@ -36,7 +37,7 @@ async function checkData(project: Project): Promise<Finding> {
     return { shown, data: { pairs: traces.length, splits: data.counts(), warnings } };
   }
   const path = project.path(project.config.data.traces);
-  const isNamed = project.given.includes("data.traces");
+  const isNamed = project.config.data.traces !== parseConfig("").config.data.traces;
   if (!isNamed && !existsSync(path) && needsTeacher(project)) {
     return { shown: `There is no ${path} yet. --data FILE checks other traces, or questions.` };
   }
@@ -55,11 +56,11 @@ async function checkTools(project: Project): Promise<Finding> {
 }
 
 async function checkTeacher(project: Project, ping?: boolean): Promise<Finding> {
-  const { spec, temperature, maxNewTokens, open } = teacherSettings(project.config);
+  const { name: spec, temperature, maxNewTokens, open } = await teacherSettings(project);
   if (!needsTeacher(project) && !ping) {
     return { shown: `The config names no teacher. --ping tries the default, ${spec}.` };
   }
-  if (ping === false && isLocal(spec)) return { shown: `The teacher ${spec} was not loaded.` };
+  if (ping === false && !isHosted(spec)) return { shown: `The teacher ${spec} was not loaded.` };
   await using model = await open();
   if (ping === false) return { shown: `The key for ${spec} is set. It was not tried.` };
   await model.chat([{ role: "user", content: "Reply with the word OK." }], {

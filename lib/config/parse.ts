@@ -32,9 +32,7 @@ export interface ParsedConfig {
 }
 
 interface CheckedConfig extends ParsedConfig {
-  /** The dotted keys that the file or the overrides set. */
-  given: string[];
-  /** Where the file may be tool-trainer's: the settings that it leaves to another default. */
+  /** If the file may be tool-trainer's: the settings it omits whose default differs there. */
   differences: string[];
 }
 
@@ -117,7 +115,7 @@ function checkConfig(yaml: string, source: string, overrides: Settings = {}): Ch
   const differences = mayBeTheirs([...inFile.keys()])
     ? differingDefaults(config, [...given.keys()])
     : [];
-  return { config, warnings, given: [...given.keys()], differences };
+  return { config, warnings, differences };
 }
 
 /** Checks a config. A key comes from `overrides`, else the YAML, else the preset. */

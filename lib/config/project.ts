@@ -17,12 +17,7 @@ export function shortPath(path: string): string {
 
 /** A checked config and the folder that its paths start from. */
 export class Project extends Viewable {
-  constructor(
-    readonly config: Config,
-    readonly root: string,
-    /** The dotted keys that the user set. */
-    readonly given: string[] = [],
-  ) {
+  constructor(readonly config: Config, readonly root: string) {
     super();
   }
 
@@ -60,7 +55,7 @@ export async function openProject(options: OpenProjectOptions = {}): Promise<Pro
         "For the notebooks, start JupyterLab with `tt lab`.",
     );
   }
-  const { config, warnings, given, differences } = await readConfig(source, overrides);
+  const { config, warnings, differences } = await readConfig(source, overrides);
   for (const warning of warnings) await announce(warning);
   if (differences.length) {
     await announce(
@@ -69,5 +64,5 @@ export async function openProject(options: OpenProjectOptions = {}): Promise<Pro
     );
   }
   const root = resolve(config.project.paths_from === "cwd" ? "." : dirname(source));
-  return new Project(config, root, given);
+  return new Project(config, root);
 }

@@ -1,3 +1,4 @@
+import { plainName } from "../traces/row.ts";
 import {
   ANSWER,
   isConversation,
@@ -8,34 +9,51 @@ import {
 } from "../traces/trace.ts";
 import { shuffled } from "./split.ts";
 
+/** Two more ways to call no tool: asking for what the call needs, and saying that no tool fits. */
+export const [ASK, DECLINE] = ["ask the user", "decline to help"];
+/** The label of a row that says only that it needs no search. */
+export const NO_SEARCH = "no search";
+
+const LABELS: [RegExp, string][] = [
+  [/^(ask|asktheuser|clarify|missingargument|requestforinfo)$/, ASK],
+  [/^(decline|declinetohelp|refuse|cannot|cannotanswer|withheld)$/, DECLINE],
+  [/^(answer|answerdirectly|direct)$/, ANSWER],
+];
+
+/** The decision to call no tool that a word in a user's file stands for. */
+export function labelNamed(word: unknown): string | undefined {
+  return LABELS.find(([names]) => names.test(plainName(String(word))))?.[1];
+}
+
+export function needsCall(expected?: string): boolean {
+  return expected !== undefined && ![ANSWER, ASK, DECLINE, NO_SEARCH].includes(expected);
+}
+
 /** A moment at which a model must decide. */
 export interface DecisionRow {
   id: string;
   context: Message[];
   tools: ToolSpec[];
-  /** A tool's name, ANSWER or NO_SEARCH. Absent on an unlabelled row. */
+  /** A tool's name, ANSWER, ASK, DECLINE or NO_SEARCH. Absent on an unlabelled row. */
   expected?: string;
 }
 
 export function decisionRows(traces: Trace[]): DecisionRow[] {
   return traces.filter(isConversation).map((trace) => {
     const { context, decision } = lastDecision(trace);
-    return { id: trace.id, context, tools: trace.tools, expected: decision };
+    const { decision: label, kind } = trace.metadata;
+    const expected = decision === ANSWER ? labelNamed(label) ?? labelNamed(kind) : undefined;
+    return { id: trace.id, context, tools: trace.tools, expected: expected ?? decision };
   });
 }
 
-/** Every tool that some row offers, in the order met. */
-export function toolNamesIn(rows: DecisionRow[]): string[] {
-  return [...new Set(rows.flatMap((row) => row.tools.map((tool) => tool.function.name)))];
-}
-
-/** Past so many, a class for each tool says nothing. */
+/** With more tools than this, a class for each tool says nothing. */
 export const MOST_TOOL_CLASSES = 12;
 
 /** With many tools, all calls are one class, or they would crowd out the answers. */
 export function classesOf(rows: DecisionRow[]): (row: DecisionRow) => string | undefined {
   const hasMany = new Set(rows.map((row) => row.expected)).size > MOST_TOOL_CLASSES + 1;
-  return ({ expected }) => hasMany && expected !== ANSWER ? "call a tool" : expected;
+  return ({ expected }) => hasMany && needsCall(expected) ? "call a tool" : expected;
 }
 
 /** Takes from each class in turn, as the rarest class sets the width of the interval. */

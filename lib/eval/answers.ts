@@ -1,11 +1,155 @@
-/** With a space at each end, so that "6" is not found in "16" or "6.5". */
-function plainWords(text: string): string {
-  const plain = text.normalize("NFD").replace(/\p{M}|(?<=\d),(?=\d{3})/gu, "").toLowerCase();
-  const words = plain.match(/\d+(?:\.\d+)?|\p{sc=Han}|\p{L}+/gu) ?? [];
-  const telling = words.filter((word) => !/^(a|an|the)$/.test(word));
-  return ` ${(telling.length ? telling : words).join(" ")} `;
+/** Whether an answer says what it should, judged by its words where there is no judge. */
+import { keywordsOf } from "../tools/search_index.ts";
+import { admitsNotFinding } from "../tools/support.ts";
+
+/** Words are compared by their beginnings, so that "tomato" finds "tomatoes". */
+const STEM_LENGTH = 5;
+const NUMBER_WORDS = ("zero one two three four five six seven eight nine ten eleven twelve " +
+  "thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty").split(" ");
+const WORD = /\d+(?:[.:]\d+)?|\p{sc=Han}|\p{L}+/gu;
+const YES_OR_NO = /^\W*(yes|no|not yet)(?=\s*([,.!;:–—-]|$))/i;
+/** Words that carry no fact, beyond those that search ignores. */
+const FILLER = new Set(
+  ("about around roughly nearly approximately they them he she him his her we our your been " +
+    "just only also very than then so but called known named use uses used ll re ve m d t").split(
+      " ",
+    ),
+);
+const WEEKDAY = /\b(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day,? (?=\d{1,2} \p{Lu})/gu;
+const YEAR_OF_DATE = /(?<=\b\d{1,2} \p{Lu}\p{L}+) \d{4}\b/gu;
+
+function withoutMarks(text: string): string {
+  return text.normalize("NFD").replace(/\p{M}|(?<=\d),(?=\d{3})|(?<=\d)(st|nd|rd|th)\b/gu, "");
 }
 
-export function statesAnswer(reply: string, answer: string): boolean {
-  return plainWords(reply).includes(plainWords(answer));
+/** In lower case, with each number in one spelling: "Eight", "8" and "8.0" are the same. */
+function plainWord(word: string): string {
+  const spelt = NUMBER_WORDS.indexOf(word.toLowerCase());
+  if (spelt >= 0) return String(spelt);
+  return /^\d+\.\d+$/.test(word) ? String(Number(word)) : word.toLowerCase();
+}
+
+function wordsOf(text: string): string[] {
+  const words = (withoutMarks(text).match(WORD) ?? []).map(plainWord);
+  const telling = words.filter((word) => !/^(a|an|the)$/.test(word));
+  return telling.length ? telling : words;
+}
+
+const isNumber = (word: string) => /^\d/.test(word);
+const stem = (word: string) =>
+  isNumber(word) ? word : word.replace(/e?s$/, "").slice(0, STEM_LENGTH);
+
+/** Equal, or one is the other rounded, and still within a hundredth of it. */
+function sameNumber(a: string, b: string): boolean {
+  const places = Math.min(...[a, b].map((number) => number.split(".")[1]?.length ?? 0));
+  const gap = Math.abs(Number(a) - Number(b));
+  return a === b || gap <= 0.5 * 10 ** -places && gap <= 0.01 * Number(b);
+}
+
+/** Whether `text` has the words of a short gold answer, in order. */
+export function statesAnswer(text: string, gold: string): boolean {
+  const [words, wanted] = [wordsOf(text), wordsOf(gold)];
+  const same = (a = "", b: string) => isNumber(a) && isNumber(b) ? sameNumber(a, b) : a === b;
+  return wanted.length > 0 &&
+    words.some((_, start) => wanted.every((word, at) => same(words[start + at], word)));
+}
+
+/** The numbers of an answer that are not in `sources`. */
+export function numbersBeyond(answer: string, sources: string): string[] {
+  const known = wordsOf(sources).filter(isNumber);
+  return (withoutMarks(answer).match(WORD) ?? []).filter(isNumber).map(plainWord)
+    .filter((number) => !known.some((other) => sameNumber(number, other)));
+}
+
+/** What a reference answer adds to its question. */
+export interface Facts {
+  yesOrNo?: string;
+  /** Numbers, and names as lists of words. An answer must have them all. */
+  numbers: string[];
+  names: string[][];
+  /** Its other words, which count only where it has no number or name. */
+  words: string[];
+}
+
+const yesOrNoOf = (text: string) =>
+  text.match(YES_OR_NO)?.[1].toLowerCase().replace("not yet", "no");
+
+function factsOfClause(clause: string, asked: Set<string>): Omit<Facts, "yesOrNo"> {
+  const isNew = (word: string) =>
+    !asked.has(stem(word)) && !FILLER.has(word) && keywordsOf(word).length > 0;
+  const words = wordsOf(clause).filter(isNew);
+  // A capital that opens a sentence marks a name only if no other word is new, or a name goes on.
+  const runs = [
+    ...withoutMarks(clause).matchAll(/\p{Lu}[\p{L}'’-]*(?: \p{Lu}[\p{L}'’-]*)*( \p{Ll}+)?/gu),
+  ]
+    .map(({ 0: run, 1: next = "", index }) => ({
+      name: wordsOf(run.slice(0, run.length - next.length)).filter((w) => isNew(w) && !isNumber(w)),
+      isWeak: index === 0 && !/^\S+ \p{Lu}/u.test(run) && words.length > 1 &&
+        !/^ (and|is|was)$|^$/.test(next),
+      describes: next !== "" && isNew(next.trim()),
+    })).filter(({ name, isWeak }) => name.length && !isWeak);
+  // "The Danish architect Jørn Utzon" is rightly answered by his name alone.
+  const main = runs.some((run) => !run.describes) ? runs.filter((run) => !run.describes) : runs;
+  return {
+    numbers: words.filter(isNumber),
+    names: main.map(({ name }) => name),
+    words: words.filter((word) => !isNumber(word)),
+  };
+}
+
+/** The first clause that adds anything holds the answer. What follows it is an aside. */
+export function factsOf(reference: string, question: string): Facts {
+  const asked = new Set(wordsOf(question).map(stem));
+  const body = reference.replace(YES_OR_NO, "").replace(WEEKDAY, "").replace(YEAR_OF_DATE, "");
+  const isList = /^[^,.]{1,30}(, [^,. ]+( [^,. ]+)?)+,? and [^,.]{1,30}\.?$/.test(body);
+  const clauses = (isList ? [body] : body.split(/(?<=\p{Ll}{3}|\d)[.!?]\s+|[,;:]\s+|\s\(|\n/u))
+    .map((clause) => factsOfClause(clause.trim(), asked));
+  const facts = clauses.find(({ numbers, words }) => numbers.length + words.length > 0);
+  return { yesOrNo: yesOrNoOf(reference), numbers: [], names: [], words: [], ...facts };
+}
+
+export const hasFacts = ({ yesOrNo, numbers, words }: Facts): boolean =>
+  Boolean(yesOrNo) || numbers.length + words.length > 0;
+
+/** The whole name, or its last word where no other first name stands before it. */
+function statesName(text: string, name: string[]): boolean {
+  const stems = new Set(wordsOf(text).map(stem));
+  if (name.every((word) => stems.has(stem(word)))) return true;
+  const words = withoutMarks(text).match(/\p{L}+|[.,;:]/gu) ?? [];
+  return words.some((word, at) =>
+    word.toLowerCase() === name.at(-1) &&
+    !(/^\p{Lu}/u.test(words[at - 1] ?? "") && keywordsOf(words[at - 1]).length)
+  );
+}
+
+/** The facts that `text` lacks, leaving aside a yes or no. */
+export function factsMissing(text: string, { numbers, names, words }: Facts): string[] {
+  if (numbers.length || names.length) {
+    return [
+      ...numbers.filter((number) => !statesAnswer(text, number)),
+      ...names.filter((name) => !statesName(text, name)).map((name) => name.join(" ")),
+    ];
+  }
+  const stems = new Set(wordsOf(text).map(stem));
+  const missing = words.filter((word) => !stems.has(stem(word)));
+  return missing.length > words.length / 2 ? missing : [];
+}
+
+/** Why `answer` does not say what `reference` does, or undefined if it seems to. */
+export function whyNotReference(
+  answer: string,
+  reference: string,
+  question: string,
+): string | undefined {
+  const facts = factsOf(reference, question);
+  const said = yesOrNoOf(answer);
+  if (facts.yesOrNo && said) {
+    return said === facts.yesOrNo ? undefined : `It says ${said}, not ${facts.yesOrNo}.`;
+  }
+  if (facts.yesOrNo && !hasFacts({ ...facts, yesOrNo: undefined })) {
+    return `It does not say ${facts.yesOrNo}.`;
+  }
+  const missing = factsMissing(answer, facts);
+  if (missing.length) return `It lacks: ${missing.join(", ")}.`;
+  return admitsNotFinding(answer) ? "It says that it has no answer." : undefined;
 }

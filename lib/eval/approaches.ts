@@ -3,17 +3,21 @@ import { mean, range } from "d3-array";
 import { inReactForm, OBSERVATION, parseReact, reactPrompt } from "../agents/react_format.ts";
 import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
-import { type DecisionRow, toolNamesIn } from "../data/decisions.ts";
+import type { DecisionRow } from "../data/decisions.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { Progress } from "../display/progress.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import type { ChatOptions, Model, Reply } from "../models/model.ts";
+import { formatOf } from "../models/reply.ts";
+import { resolveModel } from "../models/resolve.ts";
+import { thresholdInForce } from "../models/threshold.ts";
 import type { Message, Trace } from "../traces/trace.ts";
-import { loadBenchmark } from "./benchmark.ts";
-import { type Outcome, outcomeOf } from "./decide.ts";
-import { balanced } from "./report/matrix.ts";
-import { type DecisionScores, scoreDecisions } from "./score.ts";
+import { loadBenchmark } from "./benchmarks/load.ts";
+import { columnsOf, type DecisionScores, scoreDecisions } from "./confusion.ts";
+import { labelsProse, type Outcome, outcomeOf } from "./decision.ts";
+import { FEWEST_TOKENS, replyLimit } from "./reply_limit.ts";
+import { balanced } from "./report/format.ts";
 import { afterExamples, workedExamples } from "./shots.ts";
 
 export interface Approach {
@@ -68,7 +72,7 @@ export function compareTrials(trials: Trial[]): View {
 function withReactCall(reply: Reply): Reply {
   const { call, fault } = parseReact(reply.text);
   const malformed = /action(_input)?"?:/i.test(reply.text) ? fault : undefined;
-  return { ...reply, calls: call ? [call] : [], malformed };
+  return { ...reply, calls: call ? [call] : [], malformed, finish: "end" };
 }
 
 async function firstReply(
@@ -96,8 +100,10 @@ export async function tryApproach(
   if (style !== "react" && style !== "native") {
     throw new TooltutorError(`There is no style "${style}". Use react or native.`);
   }
-  const { evaluation: { batch_size, max_new_tokens }, chat: { threshold } } = project.config;
-  const { rows } = await loadBenchmark(project, benchmark);
+  const { kind, rows } = await loadBenchmark(project, benchmark);
+  const { batch_size } = project.config.evaluation;
+  const { savedThreshold } = await resolveModel(project, model);
+  const threshold = await thresholdInForce(project, savedThreshold);
   const examples = await workedExamples(project, shots);
   const approach = `${style === "react" ? "ReAct" : "native calls"}, ${shots} shots`;
 
@@ -105,7 +111,11 @@ export async function tryApproach(
   const replies: Reply[] = [];
   const began = performance.now();
   await interruptible(async (signal) => {
-    const options = { threshold, maxNewTokens: max_new_tokens, signal };
+    const options = {
+      threshold,
+      maxNewTokens: replyLimit(project.config, rows, FEWEST_TOKENS),
+      signal,
+    };
     for (const start of range(0, rows.length, batch_size)) {
       const batch = rows.slice(start, start + batch_size);
       const asked = batch.map((row) => firstReply(model, style, examples, row, options));
@@ -114,10 +124,17 @@ export async function tryApproach(
   }, outer);
   const seconds = (performance.now() - began) / 1000;
 
-  const decided = rows.map(({ id, expected, context, tools }, at) => {
-    return { id, expected, question: context.at(-1)!.content, ...outcomeOf(replies[at], tools) };
+  const reading = { format: formatOf(model), labelsProse: labelsProse(rows) };
+  const decided = rows.map((row, at) => {
+    const { id, expected, context } = row;
+    return {
+      id,
+      expected,
+      question: context.at(-1)!.content,
+      ...outcomeOf(replies[at], row, reading),
+    };
   });
   const promptTokens = mean(replies, (reply) => reply.usage.inputTokens)!;
-  const scores = scoreDecisions(decided, toolNamesIn(rows));
+  const scores = scoreDecisions(decided, columnsOf({ kind, rows }));
   return new Trial(model.name, approach, decided, scores, promptTokens, seconds);
 }

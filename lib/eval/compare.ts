@@ -5,13 +5,19 @@ import { z } from "zod";
 import { TooltutorError } from "../base/errors.ts";
 import { readJson } from "../base/files.ts";
 import { announce } from "../display/output.ts";
+import { table } from "../display/table.ts";
 import { stack, type View, Viewable } from "../display/view.ts";
 import { readRows } from "../traces/read_rows.ts";
 import { categoriesOf, type Difference, differenceOf, metricsOf } from "./metrics.ts";
-import { titleOf } from "./report/matrix.ts";
-import { categoriesView, differencesView, metricsView } from "./report/tables.ts";
-import type { ScoredRow } from "./scored_row.ts";
-import type { ModelSummary } from "./summary.ts";
+import { titleOf } from "./report/format.ts";
+import {
+  categoriesTitle,
+  categoryRows,
+  type Column,
+  differencesView,
+  metricRows,
+} from "./report/tables.ts";
+import { measureOf, type ScoredRow } from "./scored_row.ts";
 
 const runSchema = z.object({
   format: z.literal(1),
@@ -27,8 +33,6 @@ const rowSchema = z.looseObject({
   decision: z.string(),
 });
 
-type Column = Pick<ModelSummary, "model" | "metrics" | "categories">;
-
 export class Comparison extends Viewable {
   constructor(
     readonly summary: { benchmark: string; models: Column[]; differences: Difference[] },
@@ -40,11 +44,10 @@ export class Comparison extends Viewable {
     const { benchmark, models, differences } = this.summary;
     const hasParts = models.some(({ categories }) => Object.keys(categories).length);
     return stack([
-      metricsView(
-        models,
-        `The ${differences[0].n} ${benchmark} rows that all share, with 95% intervals`,
-      ),
-      ...hasParts ? [categoriesView(models)] : [],
+      table(metricRows(models), {
+        title: `The ${differences[0].n} ${benchmark} rows that all share, with 95% intervals`,
+      }),
+      ...hasParts ? [table(categoryRows(models), { title: categoriesTitle(models) })] : [],
       ...differences.map(differencesView),
     ]);
   }
@@ -94,12 +97,13 @@ export async function compareRuns(folders: string[]): Promise<Comparison> {
     name,
     rows.filter((row) => shared.has(keyOf(row))),
   ]);
+  const measure = measureOf(...named.map(([, rows]) => rows));
   return new Comparison({
     benchmark: runs[0].benchmark,
     models: named.map(([model, rows], at) => ({
       model,
       metrics: metricsOf(rows, runs[at].decisions_only),
-      categories: categoriesOf(rows),
+      categories: categoriesOf(rows, measure),
     })),
     differences: named.slice(1).map((run) => differenceOf(named[0], run)),
   });

@@ -1,7 +1,7 @@
 /** What each threshold would have done, from each row's chance of a call and its two branches. */
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { mean, sum } from "d3-array";
-import { needsCall } from "./score.ts";
+import { needsCall } from "../data/decisions.ts";
 import type { ScoredRow } from "./scored_row.ts";
 import { type Rate, rate } from "./statistics.ts";
 
@@ -86,6 +86,6 @@ export function reliabilityOf(all: ScoredRow[]): Bin[] {
   const binOf = (row: ScoredRow) => Math.min(BINS - 1, Math.floor(row.call_probability! * BINS));
   return [...Map.groupBy(rows, binOf).values()].map((members) => ({
     chance: mean(members, (row) => row.call_probability)!,
-    needed: rate(members.filter(needsCall).length, members.length),
+    needed: rate(members.filter((row) => needsCall(row.expected)).length, members.length),
   })).sort((a, b) => a.chance - b.chance);
 }

@@ -1,78 +1,84 @@
-/** Whether a final answer is right: by the benchmark's rule, a model judge, or its words. */
-import { fillPrompt, type Prompts } from "../agents/prompts.ts";
-import { plainWord, readForm } from "../models/form.ts";
-import type { Ask } from "../models/model.ts";
-import { ServiceError } from "../requests/retry.ts";
+/** Grades a final answer: by the benchmark's own rule, by a judge, or by its words. */
 import { admitsNotFinding } from "../tools/support.ts";
-import { statesAnswer } from "./answers.ts";
+import { isErrorResult } from "../tools/tool.ts";
+import { SEARCH_TOOL } from "../tools/web_search.ts";
+import { resultsText, type Step } from "../traces/steps.ts";
+import { factsOf, hasFacts, numbersBeyond, statesAnswer, whyNotReference } from "./answers.ts";
+import { argumentMistakes } from "./arguments.ts";
 import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
-import type { Judgment } from "./scored_row.ts";
+import { askJudge, type Grade, type Judge } from "./judge.ts";
 
-/** In the order of the prompt's A, B and C. */
-const JUDGMENTS = ["correct", "incorrect", "not_attempted"] as const;
-const FORM = { judgment: JUDGMENTS, reason: "text" } as const;
-const REMINDER = '\n\nReply with one JSON object and nothing else, with "judgment" and "reason".';
 const DECLINES = /\b(not sure|no idea|(do not|don['’]t) have (access|enough|that|any|the))\b/i;
-const MAX_QUOTED = 200;
 
-export interface Grade {
-  judgment: Judgment;
-  reason: string;
+export const questionOf = ({ context }: BenchmarkRow): string => context.at(-1)!.content;
+const conversationOf = ({ context }: BenchmarkRow) => context.map((m) => m.content).join("\n");
+
+/** A trace that searched and found nothing is rightly answered by saying so. */
+export function expectsNothingFound({ reference = "", steps = [] }: BenchmarkRow): boolean {
+  return steps.length > 0 && admitsNotFinding(reference);
 }
 
-export interface Judge {
-  ask: Ask;
-  prompts: Prompts;
+/** The trace's answer, unless a tool now gives another result for the same call than it did then. */
+function referenceFor(row: BenchmarkRow, made: Step[]): string | undefined {
+  const isOutdated = row.steps?.some(({ call, result }) =>
+    call.function.name !== SEARCH_TOOL &&
+    made.some((step) =>
+      step.call.function.name === call.function.name && step.result !== result &&
+      !isErrorResult(step.result ?? "") && !argumentMistakes(step.call, call, row).length
+    )
+  );
+  const { reference = "" } = row;
+  const isCheckable = expectsNothingFound(row) || hasFacts(factsOf(reference, questionOf(row)));
+  return isCheckable && !isOutdated ? reference : undefined;
 }
 
-/** The JSON that was asked for, or a reply that is one verdict and nothing else. */
-export function readGrade(text: string): Grade | undefined {
-  const filled = readForm(text, FORM) ?? readForm(text, { judgment: JUDGMENTS });
-  if (filled) return { reason: "", ...filled };
-  const word = text.trim().replace(/^\W*(answer|grade|judgment|verdict)\W*:|^\W+|\W+$/gi, "")
-    .trim();
-  const judgment = JUDGMENTS.find((name, at) => word === "ABC"[at] || name === plainWord(word));
-  return judgment && { judgment, reason: "" };
-}
-
-async function byJudge({ ask, prompts }: Judge, row: BenchmarkRow, answer: string): Promise<Grade> {
-  // As JSON strings, so that no answer can end its own quotation.
-  const prompt = fillPrompt(prompts, "grader", {
-    question: JSON.stringify(row.context.at(-1)!.content),
-    gold_answer: JSON.stringify(row.gold),
-    answer: JSON.stringify(answer),
-  });
-  let said = "";
-  for (const content of [prompt, prompt + REMINDER]) {
-    try {
-      said = (await ask({ messages: [{ role: "user", content }], form: FORM })).text;
-    } catch (error) {
-      if (!(error instanceof ServiceError) || error.scope === "account") throw error;
-      return { judgment: "judge_failed", reason: error.message };
-    }
-    const grade = readGrade(said);
-    if (grade) return grade;
-  }
-  const reason = `The judge twice gave no verdict. It said: ${said.slice(0, MAX_QUOTED)}`;
-  return { judgment: "judge_failed", reason };
-}
-
-function byWords(gold: string, answer: string): Grade {
-  if (statesAnswer(answer, gold)) return { judgment: "correct", reason: "It has the gold words." };
+function graded(answer: string, whyNot: string | undefined, why: string): Grade {
+  if (!whyNot) return { judgment: "correct", reason: why };
   return admitsNotFinding(answer) || DECLINES.test(answer)
     ? { judgment: "not_attempted", reason: "It says that it has no answer." }
-    : { judgment: "incorrect", reason: "It lacks the gold words." };
+    : { judgment: "incorrect", reason: whyNot };
 }
 
-/** Undefined for a row with no gold answer. */
-export async function grade(
+function byReference(row: BenchmarkRow, reference: string, answer: string, made: Step[]): Grade {
+  if (expectsNothingFound(row)) {
+    const whyNot = admitsNotFinding(answer) ? undefined : "It should say that nothing was found.";
+    return graded(answer, whyNot, "It says that nothing was found.");
+  }
+  const sources = [conversationOf(row), resultsText(made), reference].join("\n");
+  const invented = made.length ? numbersBeyond(answer, sources) : [];
+  const whyNot = whyNotReference(answer, reference, questionOf(row)) ??
+    (invented.length ? `No result has ${invented.join(", ")}.` : undefined);
+  return graded(answer, whyNot, "It has the reference's facts.");
+}
+
+/** With no right answer on record, the numbers of an answer can still be held to the results. */
+function byResults(row: BenchmarkRow, answer: string, made: Step[]): Grade | undefined {
+  const last = made.at(-1)?.result;
+  if (last === undefined) return undefined;
+  if (/^-?\d+(\.\d+)?$/.test(last)) {
+    const whyNot = statesAnswer(answer, last) ? undefined : `It lacks the result, ${last}.`;
+    return graded(answer, whyNot, "It has the tool's result.");
+  }
+  const added = numbersBeyond(answer, conversationOf(row));
+  const invented = numbersBeyond(answer, `${conversationOf(row)}\n${resultsText(made)}`);
+  if (!added.length || invented.length < added.length) return undefined;
+  return graded(answer, `No result has ${invented.join(", ")}.`, "");
+}
+
+/** Undefined where there is nothing to check the answer against. `made` are the model's calls. */
+export async function gradeAnswer(
   row: BenchmarkRow,
   answer: string,
+  made: Step[],
   judge?: Judge,
 ): Promise<Grade | undefined> {
-  if (!row.gold) return undefined;
+  const gold = row.gold ?? referenceFor(row, made);
+  if (!gold) return row.steps?.length ? byResults(row, answer, made) : undefined;
   if (!answer.trim()) return { judgment: "not_attempted", reason: "There is no answer." };
   const ruled = row.checkAnswer?.(answer);
   if (ruled) return { judgment: ruled.right ? "correct" : "incorrect", reason: ruled.reason };
-  return judge ? await byJudge(judge, row, answer) : byWords(row.gold, answer);
+  if (judge) return await askJudge(judge, { question: questionOf(row), gold, answer });
+  if (!row.gold) return byReference(row, gold, answer, made);
+  const whyNot = statesAnswer(answer, gold) ? undefined : "It lacks the gold words.";
+  return graded(answer, whyNot, "It has the gold words.");
 }

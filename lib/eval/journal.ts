@@ -5,7 +5,6 @@ import { messageOf, TooltutorError } from "../base/errors.ts";
 import { announce } from "../display/output.ts";
 import { Cache, sha256 } from "../requests/cache.ts";
 import { Recording } from "../requests/recorder.ts";
-import type { Decider } from "./decide.ts";
 
 const FINISHED = { kind: "tool", key: "finished" } as const;
 
@@ -58,31 +57,6 @@ export class Journal implements Disposable {
     const result = await work();
     if (final(result)) this.cache.put(entry, result);
     return result;
-  }
-
-  /** The same model, which computes nothing that this journal has. */
-  remembering(model: Decider, identity: unknown): Decider {
-    return {
-      name: model.name,
-      tuning: model.tuning,
-      tokenizer: model.tokenizer,
-      timed: (prompt, milliseconds) =>
-        this.once([identity, prompt, "time"], () => Promise.resolve(milliseconds)),
-      prompt: (messages, tools) => model.prompt(messages, tools),
-      callProbabilities: (prompts) =>
-        Promise.all(
-          prompts.map((ids) =>
-            this.once([identity, ids], async () => (await model.callProbabilities([ids]))[0])
-          ),
-        ),
-      generate: (requests, options) =>
-        Promise.all(
-          requests.map((request) =>
-            this.once([identity, request, options.maxNewTokens, options.stopWhen?.name], async () =>
-              (await model.generate([request], options))[0])
-          ),
-        ),
-    };
   }
 
   holdsReplies(): boolean {

@@ -1,36 +1,83 @@
+/** A model that grades answers by their meaning. */
+import { fillPrompt, type Prompts } from "../agents/prompts.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { Role, teacherSpec } from "../models/cached.ts";
+import { CachedModel, nameAt, settingsFor } from "../models/cached.ts";
+import { plainWord, readForm } from "../models/form.ts";
+import type { Ask } from "../models/model.ts";
+import { resolveModel } from "../models/resolve.ts";
 import type { RequestClient } from "../requests/client.ts";
 import { ServiceError } from "../requests/retry.ts";
-import { hostedSettings } from "./subject.ts";
 
-/** As a judge's name, this asks for string match. */
+/** As a judge's name, this asks for grading by words. */
 export const MATCH = "match";
+/** In the order of the prompt's A, B and C. */
+const JUDGMENTS = ["correct", "incorrect", "not_attempted"] as const;
+const FORM = { judgment: JUDGMENTS, reason: "text" } as const;
+const REMINDER = '\n\nReply with one JSON object and nothing else, with "judgment" and "reason".';
+const MAX_QUOTED = 200;
+
+export interface Grade {
+  judgment: typeof JUDGMENTS[number] | "judge_failed";
+  reason: string;
+}
+
+export interface Judge {
+  ask: Ask;
+  prompts: Prompts;
+}
 
 /**
- * The judge that the config names, or none for string match. Rows are never sent to one that the
- * user did not name. One that is `named` here must have its key.
+ * The judge that `named` or the config names. Rows are never sent to one that the user did not name.
+ * Without its key, one that is `named` is an error, and the config's gives way to grading by words.
  */
 export async function openJudge(
   project: Project,
   client: RequestClient,
   named?: string,
-): Promise<Role | undefined> {
-  const { evaluation, teacher } = project.config;
-  const model = named ?? evaluation.judge_model;
-  const inConfig = project.given.some((key) => /^evaluation\.judge_(model|provider)/.test(key));
-  if (model.toLowerCase() === MATCH) return undefined;
-  const byMatch = "Answers are graded by string match.";
-  if (!named && !inConfig) return void await announce(`${byMatch} --judge-model names a judge.`);
-  const spec = teacherSpec({ ...teacher, provider: evaluation.judge_provider, model });
-  const settings = { ...hostedSettings(project, spec), temperature: evaluation.judge_temperature };
-  const judge = new Role(settings, client);
+): Promise<CachedModel | undefined> {
+  const { judge_provider, judge_model, judge_temperature: temperature } = project.config.evaluation;
+  const model = named ?? judge_model;
+  if (model?.toLowerCase() === MATCH || !model && !judge_provider) return undefined;
+  const resolved = await resolveModel(project, nameAt(judge_provider ?? "openai", model));
+  const judge = new CachedModel({ ...settingsFor(project.config, resolved), temperature }, client);
   try {
     await judge.prepare();
     return judge;
   } catch (error) {
     if (named || !(error instanceof ServiceError)) throw error;
-    await announce(`${byMatch} The judge ${spec} can't be used: ${error.message}`);
+    await announce(
+      `Answers are graded by string match. The judge ${resolved.name} can't be used: ${error.message}`,
+    );
   }
+}
+
+/** The JSON that was asked for, or a reply that is one judgment and nothing else. */
+export function readGrade(text: string): Grade | undefined {
+  const filled = readForm(text, FORM) ?? readForm(text, { judgment: JUDGMENTS });
+  if (filled) return { reason: "", ...filled };
+  const word = text.trim().replace(/^\W*(answer|grade|judgment|verdict)\W*:|^\W+|\W+$/gi, "")
+    .trim();
+  const judgment = JUDGMENTS.find((name, at) => word === "ABC"[at] || name === plainWord(word));
+  return judgment && { judgment, reason: "" };
+}
+
+export async function askJudge(
+  { ask, prompts }: Judge,
+  { question, gold, answer }: Record<"question" | "gold" | "answer", string>,
+): Promise<Grade> {
+  // As JSON strings, so that no answer can end its own quotation.
+  const prompt = fillPrompt(prompts, "grader", {
+    question: JSON.stringify(question),
+    gold_answer: JSON.stringify(gold),
+    answer: JSON.stringify(answer),
+  });
+  let said = "";
+  for (const content of [prompt, prompt + REMINDER]) {
+    said = (await ask({ messages: [{ role: "user", content }], form: FORM })).text;
+    const grade = readGrade(said);
+    if (grade) return grade;
+  }
+  const reason = `The judge twice gave no verdict. It said: ${said.slice(0, MAX_QUOTED)}`;
+  return { judgment: "judge_failed", reason };
 }

@@ -1,11 +1,11 @@
 /** Each metric is a value for each row that it applies to, so any two runs can be paired. */
+import { needsCall } from "../data/decisions.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
-import { ANSWER } from "../traces/trace.ts";
 import { when2callMetrics } from "./benchmarks/when2call.ts";
-import { MALFORMED } from "./decide.ts";
-import { isRight } from "./score.ts";
-import { type ScoredRow, verdictOf } from "./scored_row.ts";
+import { MALFORMED } from "./decision.ts";
+import { type Measure, measureOf, MEASURES, type ScoredRow } from "./scored_row.ts";
 import { average, bootstrap, pairedDifference, type Rate, rate, signTest } from "./statistics.ts";
+import { type Verdict, VERDICTS } from "./verdict.ts";
 
 type Value = boolean | number | undefined;
 type OfRow = (row: ScoredRow) => Value;
@@ -21,13 +21,15 @@ export function searchedRightly({ expected, searches }: ScoredRow): boolean | un
 }
 
 const OF_ROW = {
+  task_done: MEASURES.task,
+  decision_accuracy: MEASURES.decision,
   answer_accuracy: (row) => where(isGraded(row), row.right),
   not_attempted: (row) => where(isGraded(row), row.judgment === "not_attempted"),
   accuracy_if_attempted: (row) =>
     where(isGraded(row) && row.judgment !== "not_attempted", row.right),
+  direct_answer_accuracy: (row) => row.from_memory?.right,
   token_f1: (row) => row.token_f1,
   call_accuracy: (row) => where(!row.judgment, row.right),
-  decision_accuracy: (row) => where(row.expected, isRight(row)),
   normalised_accuracy: (row) => where(row.ranking, row.ranking?.normalised === row.expected),
   tool_hallucination: (row) =>
     where(
@@ -37,7 +39,7 @@ const OF_ROW = {
   search_decision_accuracy: searchedRightly,
   needless_searches: (row) => where(row.expected !== SEARCH_TOOL, flip(searchedRightly(row))),
   missed_searches: (row) => where(row.expected === SEARCH_TOOL, flip(searchedRightly(row))),
-  valid_calls: (row) => where(row.decision !== ANSWER && !row.ranking, row.decision !== MALFORMED),
+  valid_calls: (row) => where(needsCall(row.decision) && !row.ranking, row.decision !== MALFORMED),
   right_arguments: (row) => row.arguments_right,
   searches_per_question: (row) => row.searches,
   groundedness: (row) => row.grounded,
@@ -81,7 +83,7 @@ function macroF1(rows: ScoredRow[]): number {
 export function metricsOf(all: ScoredRow[], decisionsOnly = false): Metrics {
   const rows = all.filter((row) => !row.failed);
   const [graded, ranked] = [rows.filter(isGraded), rows.filter((row) => row.ranking)];
-  const [first, ...rest] = Object.entries<OfRow>(OF_ROW)
+  const ofRows = Object.entries<OfRow>(OF_ROW)
     // A reply that was stopped at the tool's name has not shown whether its call is valid.
     .filter(([name]) => !decisionsOnly || name !== "valid_calls")
     .map(([name, of]) => [name, estimate(rows.map(of))]);
@@ -89,21 +91,37 @@ export function metricsOf(all: ScoredRow[], decisionsOnly = false): Metrics {
     ["f_score", graded.length ? bootstrap(graded, fScore) : undefined],
     ["macro_f1", ranked.length ? bootstrap(ranked, macroF1) : undefined],
   ];
-  return Object.fromEntries([first, ...overRows, ...rest].filter(([, value]) => value));
+  return Object.fromEntries(
+    [...ofRows.slice(0, 3), ...overRows, ...ofRows.slice(3)].filter(([, value]) => value),
+  );
+}
+
+export type VerdictCounts = Record<Verdict, number>;
+
+export function countVerdicts(rows: ScoredRow[]): VerdictCounts {
+  const counts = VERDICTS.map((name) => [name, rows.filter((row) => row.verdict === name).length]);
+  return Object.fromEntries(counts);
 }
 
 export interface CategoryScore {
+  /** The share done, or with no verdicts the share right. */
   accuracy: number;
   interval: [number, number];
   n: number;
+  verdicts?: VerdictCounts;
 }
 
-export function categoriesOf(rows: ScoredRow[]): Record<string, CategoryScore> {
-  const scored = rows.filter((row) => row.category && verdictOf(row) !== undefined);
+export function categoriesOf(
+  rows: ScoredRow[],
+  measure: Measure = measureOf(rows),
+): Record<string, CategoryScore> {
+  const succeeded = MEASURES[measure];
+  const scored = rows.filter((row) => row.category && succeeded(row) !== undefined);
   return Object.fromEntries(
     [...Map.groupBy(scored, (row) => row.category!)].map(([name, members]) => {
-      const { value: accuracy, ...rest } = estimate(members.map(verdictOf))!;
-      return [name, { accuracy, ...rest }];
+      const { value: accuracy, ...rest } = estimate(members.map(succeeded))!;
+      const verdicts = measure === "task" ? countVerdicts(members) : undefined;
+      return [name, { accuracy, ...rest, verdicts }];
     }),
   );
 }
@@ -113,10 +131,15 @@ export interface Difference {
   model: string;
   against: string;
   n: number;
+  /** What makes a row right here. */
+  measure: Measure;
   /** Rows that only `model` gets right, rows that only the other does, and McNemar's test of them. */
   gained: string[];
   lost: string[];
   p_value: number;
+  /** Rows that need no tool, which only the other answers rightly from memory, and only `model`. */
+  forgotten: string[];
+  learned: string[];
   metrics: Metrics;
 }
 
@@ -127,8 +150,12 @@ export function differenceOf(
   const byId = new Map(before.filter((row) => !row.failed).map((row) => [row.id, row]));
   const pairs = after.filter((row) => !row.failed && byId.get(row.id)?.question === row.question)
     .map((row) => [byId.get(row.id)!, row]);
-  const idsWhere = (was: boolean) =>
-    pairs.filter(([a, b]) => verdictOf(a) === was && verdictOf(b) === !was).map(([a]) => a.id);
+  const measure = measureOf(before, after);
+  /** The ids of the rows that go from right to wrong, and of those that go the other way. */
+  const changes = (of: OfRow) =>
+    [true, false].map((was) =>
+      pairs.filter(([a, b]) => of(a) === was && of(b) === !was).map(([a]) => a.id)
+    );
   const metrics = Object.entries<OfRow>(OF_ROW).flatMap(([name, of]) => {
     const values = pairs.map((pair) => pair.map(of)).filter((pair) => !pair.includes(undefined));
     if (!values.length) return [];
@@ -137,15 +164,19 @@ export function differenceOf(
       : average(values.map(([a, b]) => Number(b) - Number(a)));
     return [[name, gap]];
   });
-  const [gained, lost] = [idsWhere(false), idsWhere(true)];
+  const [lost, gained] = changes(MEASURES[measure]);
+  const [forgotten, learned] = changes(OF_ROW.direct_answer_accuracy);
   const p_value = signTest(gained.length, lost.length);
   return {
     model,
     against,
     n: pairs.length,
+    measure,
     gained,
     lost,
     p_value,
+    forgotten,
+    learned,
     metrics: Object.fromEntries(metrics),
   };
 }

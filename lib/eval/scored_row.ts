@@ -1,8 +1,6 @@
-import type { Message } from "../traces/trace.ts";
-import type { RowResult } from "./decide.ts";
-import { isRight } from "./score.ts";
-
-export type Judgment = "correct" | "incorrect" | "not_attempted" | "judge_failed";
+import type { Message, ToolCall } from "../traces/trace.ts";
+import { isRight, type Outcome } from "./decision.ts";
+import type { Judged } from "./verdict.ts";
 
 export interface Usage {
   tokens_in: number;
@@ -17,25 +15,39 @@ export interface Branch {
   searches: number;
 }
 
-/** A line of rows.jsonl, less its model. What does not apply to a benchmark is absent. */
-export interface ScoredRow extends RowResult, Partial<Usage> {
+/** A row's first decision. */
+export interface RowResult extends Outcome {
+  id: string;
+  question: string;
+  expected?: string;
+  call_probability?: number;
+  /** The same row under plain greedy decoding, which is what an exported model does. */
+  greedy: Outcome;
+}
+
+/** A line of rows.jsonl, less its model. What does not apply to a row is absent. */
+export interface ScoredRow extends RowResult, Judged, Partial<Usage> {
   category?: string;
+  /** The turns before a follow-up question. */
+  earlier?: Message[];
   gold_answer?: string;
-  /** The final answer, where the tools were run, and all that led to it. */
+  gold_calls?: ToolCall["function"][];
+  /** The final answer, and all that led to it. */
   answer?: string;
   trajectory?: Message[];
   /** Why there is no whole answer. */
   problem?: string;
   /** A service failed this row, so it is in no score. */
   failed?: true;
-  judgment?: Judgment;
-  /** The judge's or the checker's reason. */
-  reason?: string;
+  /** A reply hit the evaluation's limit, or would have hit chat's. */
+  cut_off?: true;
+  over_chat_limit?: true;
+  /** It called a tool that has no function here, or one that failed on the right arguments. */
+  tool_not_run?: true;
+  tool_failed?: true;
+  /** Its answer with no tool, on a row that needs none. */
+  from_memory?: { answer: string; right: boolean };
   judge_usage?: Usage;
-  /** The benchmark's own verdict, where that is more than the decision. */
-  right?: boolean;
-  /** Known only where the right tool was called and the right arguments are on record. */
-  arguments_right?: boolean;
   searches?: number;
   search_reason?: string;
   grounded?: boolean;
@@ -46,18 +58,27 @@ export interface ScoredRow extends RowResult, Partial<Usage> {
   ranking?: { log_probabilities: Record<string, number>; normalised: string; has_tools: boolean };
 }
 
-/** Undefined for a row with nothing to be checked against, or that the judge failed on. */
-export function verdictOf(row: ScoredRow): boolean | undefined {
-  if (row.failed) return undefined;
-  if (row.judgment || row.right !== undefined) return row.right;
-  return row.expected ? isRight(row) : undefined;
+/** Ways to call a row a success, the most telling first. A decisions-only run has just the last. */
+export const MEASURES = {
+  task: ({ verdict }: ScoredRow) => verdict && verdict === "done",
+  answer: ({ right }: ScoredRow) => right,
+  decision: (row: ScoredRow) => row.expected ? isRight(row) : undefined,
+} satisfies Record<string, (row: ScoredRow) => boolean | undefined>;
+export type Measure = keyof typeof MEASURES;
+
+/** The most telling measure that all these runs have. */
+export function measureOf(...runs: ScoredRow[][]): Measure {
+  const isShared = (name: Measure) =>
+    runs.every((rows) => rows.some((row) => MEASURES[name](row) !== undefined));
+  return (["task", "answer"] as const).find(isShared) ?? "decision";
 }
 
-/** A right answer after a needless search is worth a look too. */
-export function isFailure(row: ScoredRow): boolean {
-  const decidedWrongly = Boolean(row.judgment && row.expected) && !isRight(row);
-  return verdictOf(row) === false || decidedWrongly || row.arguments_right === false ||
-    row.judgment === "judge_failed" || row.failed === true;
+/** The rows that went wrong, or could not be scored. */
+export function failuresOf(rows: ScoredRow[]): ScoredRow[] {
+  const succeeded = MEASURES[measureOf(rows)];
+  return rows.filter((row) =>
+    row.failed || row.judgment === "judge_failed" || succeeded(row) === false
+  );
 }
 
 const WITHHELD = "(withheld at the publisher's request)";
@@ -66,6 +87,7 @@ const TEXTS = [
   "answer",
   "trajectory",
   "reason",
+  "why",
   "fault",
   "problem",
   "search_reason",
@@ -75,5 +97,6 @@ const TEXTS = [
 export function withheld(row: ScoredRow): ScoredRow {
   const blanks = Object.fromEntries(TEXTS.map((key) => [key, undefined]));
   const greedy = { decision: row.greedy.decision, reply: WITHHELD };
-  return { ...row, ...blanks, question: WITHHELD, reply: WITHHELD, greedy };
+  const from_memory = row.from_memory && { ...row.from_memory, answer: WITHHELD };
+  return { ...row, ...blanks, question: WITHHELD, reply: WITHHELD, greedy, from_memory };
 }

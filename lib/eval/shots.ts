@@ -26,17 +26,17 @@ export async function workedExamples(project: Project, shots: number): Promise<T
 
 const namesOf = (tools: ToolSpec[]) => tools.map((tool) => tool.function.name).sort().join(", ");
 
-function offer(tools: ToolSpec[]): Message[] {
+function toolListTurns(tools: ToolSpec[]): Message[] {
   return [
     { role: "user", content: `The tools are now: ${namesOf(tools) || "none"}.` },
     { role: "assistant", content: "OK." },
   ];
 }
 
-/** Where lists differ, each is named: calls of unlisted tools would teach it to invent names. */
+/** Where the examples have other tools than the row, each list is named, or it would invent tools. */
 export function afterExamples({ context, tools }: DecisionRow, examples: Trace[]): Message[] {
   const differ = examples.some((example) => namesOf(example.tools) !== namesOf(tools));
-  const before = (list: ToolSpec[]) => differ ? offer(list) : [];
+  const before = (list: ToolSpec[]) => differ ? toolListTurns(list) : [];
   const turns = examples.flatMap((
     example,
   ) => [...before(example.tools), ...closed(example.messages)]);

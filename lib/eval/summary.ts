@@ -1,23 +1,28 @@
 /** The contents of summary.json. */
 // @ts-types="npm:@types/d3-array@3.2.2"
 import { mean, sum } from "d3-array";
-import { toolNamesIn } from "../data/decisions.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { ANSWER } from "../traces/trace.ts";
+import type { ArgumentMistake } from "./arguments.ts";
 import type { Benchmark } from "./benchmarks/benchmark.ts";
-import { scoreCoarsely } from "./classes.ts";
+import { columnsOf, type DecisionScores, scoreDecisions } from "./confusion.ts";
 import { type Bin, type Curve, curveOf, reliabilityOf } from "./curve.ts";
 import {
   categoriesOf,
   type CategoryScore,
+  countVerdicts,
   type Difference,
   type Metrics,
   metricsOf,
+  type VerdictCounts,
 } from "./metrics.ts";
-import { type Decided, type DecisionScores, scoreDecisions, validCallRate } from "./score.ts";
 import type { ScoredRow, Usage } from "./scored_row.ts";
+import type { Loop } from "./staged.ts";
 import type { Rate } from "./statistics.ts";
-import type { Loop, Subject } from "./subject.ts";
+import type { Subject } from "./subject.ts";
+
+/** What a report names rows for, as `ScoredRow` marks them. */
+export const FLAGS = ["cut_off", "over_chat_limit", "tool_not_run", "tool_failed"] as const;
 
 /** tool-trainer's keys, and the counts that it lacks. */
 interface Totals {
@@ -41,6 +46,17 @@ interface Totals {
 }
 
 export interface ModelSummary extends Totals {
+  /** The headline. Null where only decisions were scored. */
+  task: { done: Rate; verdicts: VerdictCounts } | null;
+  /** Rows that count as done though there was nothing to check their answer against. */
+  n_done_unchecked: number;
+  /** Rows with no verdict, since they give neither a right decision nor a right answer. */
+  n_nothing_to_check: number;
+  /** The commonest first. */
+  argument_mistakes: (ArgumentMistake & { count: number })[];
+  /** The ids of the rows that have each flag. */
+  flagged: Record<typeof FLAGS[number], string[]>;
+  max_new_tokens: number;
   model: string;
   base_model: string;
   job: string | null;
@@ -61,7 +77,7 @@ export interface Summary extends ModelSummary {
   format: 1;
   benchmark: string;
   /** The first decision, the final answer, the first calls, or a ranking of replies. */
-  scored: Benchmark["kind"];
+  scored: "decisions" | Benchmark["kind"];
   /** A spec, "match" for string match, or null where no answer was judged. */
   judge_model: string | null;
   shots: number;
@@ -78,26 +94,30 @@ export interface Summary extends ModelSummary {
   baselines: { never_call: DecisionScores; always_call: DecisionScores };
 }
 
-function decisionScores({ kind, rows }: Benchmark, decided: Decided[]): DecisionScores {
-  if (kind === "calls") return scoreCoarsely(decided);
-  const classes = kind === "choices" && Object.keys(rows[0].choices!);
-  return scoreDecisions(decided, classes || toolNamesIn(rows), Boolean(classes));
+export const modelsOf = (summary: Summary): ModelSummary[] => [...summary.compared_with, summary];
+
+/** A summary that was stored before rows had verdicts scored no task, and flagged no row. */
+export function withTaskFields<Stored extends ModelSummary>(stored: Stored): Stored {
+  const flagged = Object.fromEntries(FLAGS.map((flag) => [flag, []]));
+  return Object.assign({ task: null, flagged }, stored);
 }
 
 export function baselinesOf(benchmark: Benchmark): Summary["baselines"] {
-  const { kind, rows } = benchmark;
-  const tools = toolNamesIn(rows);
-  const favourite = tools.includes(SEARCH_TOOL) ? SEARCH_TOOL : tools[0] ?? ANSWER;
   const always = (calls: boolean) =>
-    decisionScores(
-      benchmark,
-      rows.map(({ expected, gold, tools: [first] }) => {
-        if (kind === "choices") return { expected: gold, decision: calls ? "tool_call" : "direct" };
-        const tool = kind === "calls" ? first?.function.name ?? ANSWER : favourite;
-        return { expected, decision: calls ? tool : ANSWER };
-      }),
-    );
-  return { never_call: always(false), always_call: always(true) };
+    benchmark.rows.map(({ expected, gold, tools, choices }) => {
+      if (choices) return { expected: gold, decision: calls ? "tool_call" : "direct" };
+      const names = tools.map((tool) => tool.function.name);
+      const tool = names.includes(SEARCH_TOOL) ? SEARCH_TOOL : names[0] ?? ANSWER;
+      return { expected, decision: calls ? tool : ANSWER };
+    });
+  const scores = (calls: boolean) => scoreDecisions(always(calls), columnsOf(benchmark));
+  return { never_call: scores(false), always_call: scores(true) };
+}
+
+function countMistakes(rows: ScoredRow[]): ModelSummary["argument_mistakes"] {
+  const mistakes = rows.flatMap((row) => row.argument_mistakes ?? []);
+  return [...Map.groupBy(mistakes, (mistake) => JSON.stringify(mistake)).values()]
+    .map((same) => ({ ...same[0], count: same.length })).sort((a, b) => b.count - a.count);
 }
 
 function totalsOf(name: string, all: ScoredRow[], metrics: Metrics): Totals {
@@ -126,26 +146,35 @@ function totalsOf(name: string, all: ScoredRow[], metrics: Metrics): Totals {
 }
 
 export function summariseModel(
-  { name, baseModel, local, loop, threshold }: Subject,
+  { name, baseModel, job, local, loop, threshold, model }: Subject,
   benchmark: Benchmark,
   all: ScoredRow[],
   facts: { seen: number; decisionsOnly: boolean; answerCurve: boolean },
 ): ModelSummary {
   const rows = all.filter((row) => !row.failed);
   const metrics = metricsOf(rows, facts.decisionsOnly);
+  const columns = columnsOf(benchmark);
+  const idsWith = (flag: typeof FLAGS[number]) => rows.filter((row) => row[flag]).map((r) => r.id);
+  const unchecked = rows.filter((row) => row.right === undefined && !row.ranking);
   return {
+    task: metrics.task_done ? { done: metrics.task_done, verdicts: countVerdicts(rows) } : null,
+    n_done_unchecked: unchecked.filter((row) => row.verdict === "done").length,
+    n_nothing_to_check: rows.filter((row) => !row.expected && !row.verdict && !row.judgment).length,
+    argument_mistakes: countMistakes(rows),
+    flagged: Object.fromEntries(
+      FLAGS.map((flag) => [flag, idsWith(flag)]),
+    ) as ModelSummary["flagged"],
+    max_new_tokens: model.settings.maxNewTokens,
     model: name,
     base_model: baseModel,
-    job: local?.tuning?.job ?? null,
+    job: job ?? local?.tuning?.job ?? null,
     loop,
     threshold: rows[0].call_probability === undefined ? null : threshold,
     n_seen_in_training: facts.seen,
     ...totalsOf(name, all, metrics),
-    decision: decisionScores(benchmark, rows),
-    greedy: decisionScores(benchmark, rows.map((row) => ({ ...row, ...row.greedy }))),
-    valid_call_rate: facts.decisionsOnly || benchmark.kind === "choices"
-      ? null
-      : validCallRate(rows),
+    decision: scoreDecisions(rows, columns),
+    greedy: scoreDecisions(rows.map((row) => ({ ...row, ...row.greedy })), columns),
+    valid_call_rate: metrics.valid_calls ?? null,
     metrics,
     categories: categoriesOf(rows),
     curve: curveOf(rows, facts.answerCurve ? "answer" : "decision", threshold),

@@ -6,7 +6,7 @@ import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { saveThreshold } from "../models/threshold.ts";
 import { alwaysLabel, bestWithin, type CurvePoint, curvePoints } from "./curve.ts";
 import { evaluate, type EvaluateOptions, rowsDigest } from "./evaluate.ts";
-import { withInterval } from "./report/matrix.ts";
+import { withInterval } from "./report/format.ts";
 import type { Report } from "./report/report.ts";
 
 export interface ThresholdOptions
@@ -82,7 +82,7 @@ export async function chooseThreshold(
     benchmark: summary.benchmark,
     rows: rowsDigest(rows),
   });
-  if (project.given.includes("chat.threshold")) {
+  if (project.config.chat.threshold !== null) {
     await announce("Take chat.threshold out of the config, or it will overrule the saved one.");
   }
   return new ThresholdChoice(chosen, budget, report);

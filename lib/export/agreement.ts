@@ -6,17 +6,19 @@ import { digest } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
-import { classesOf, type DecisionRow, decisionRows, evenSample } from "../data/decisions.ts";
+import { classesOf, evenSample } from "../data/decisions.ts";
 import { loadData } from "../data/load.ts";
 import { Progress } from "../display/progress.ts";
-import { readQuestions } from "../eval/benchmark.ts";
-import { outcomeOf } from "../eval/decide.ts";
-import { UNLABELLED } from "../eval/score.ts";
+import type { BenchmarkRow } from "../eval/benchmarks/benchmark.ts";
+import { fileRows } from "../eval/benchmarks/load.ts";
+import { traceRows } from "../eval/benchmarks/traces.ts";
+import { UNLABELLED } from "../eval/confusion.ts";
+import { outcomeOf } from "../eval/decision.ts";
+import { FEWEST_TOKENS, replyLimit } from "../eval/reply_limit.ts";
 import { rate } from "../eval/statistics.ts";
 import { questionDigest } from "../jobs/records.ts";
 import { boundedPrompt } from "../models/local/prompt_limit.ts";
-import { holdsTraces, readTraces } from "../traces/read.ts";
-import type { ToolSpec } from "../traces/trace.ts";
+import { isConversation } from "../traces/trace.ts";
 import { MAX_PROSE_BEFORE_CALLS } from "../trainer/decision_points.ts";
 import type { MergedModel } from "../trainer/merge.ts";
 import { openInWorker } from "./checkpoint.ts";
@@ -31,39 +33,34 @@ const rememberedSchema = z.object({
   outcomes: z.record(z.string(), outcomeSchema),
 });
 
-async function rowsIn(project: Project, tools: ToolSpec[], data?: string): Promise<DecisionRow[]> {
-  if (data === undefined) {
-    const { test, validation } = await loadData(project);
-    return decisionRows([...test, ...validation]);
-  }
-  if (!await holdsTraces(data)) return readQuestions(data, tools);
-  return decisionRows(await readTraces(data, tools));
-}
-
 /** Up to `most` rows, as many of each right decision as there are. */
 export async function chooseRows(
   project: Project,
-  tools: ToolSpec[],
   most: number,
   data?: string,
-): Promise<DecisionRow[]> {
-  const rows = await rowsIn(project, tools, data);
-  if (rows.length) return evenSample(rows, most);
+): Promise<BenchmarkRow[]> {
+  if (data !== undefined) return evenSample(await fileRows(project, data), most);
+  const { test, validation } = await loadData(project);
+  const traces = [...test, ...validation].filter(isConversation);
+  if (traces.length) return evenSample(traceRows(traces, "The held-out data"), most);
   throw new TooltutorError(
-    `${data ?? "The held-out data"} has no conversation to check the export on. Name a file of ` +
-      "traces or questions with --data.",
+    "The held-out data has no conversation to check the export on. Name a file of traces or " +
+      "questions with --data.",
   );
 }
 
 export class Check {
   readonly #prompts: number[][];
+  readonly #maxNewTokens: number;
 
   constructor(
     readonly project: Project,
     readonly merged: MergedModel,
-    readonly rows: DecisionRow[],
+    readonly rows: BenchmarkRow[],
     readonly settings: ExportSettings,
   ) {
+    const countTokens = (text: string) => settings.tokenizer.encode(text).length;
+    this.#maxNewTokens = replyLimit(project.config, rows, FEWEST_TOKENS, countTokens);
     const longest = project.config.training.max_seq_length;
     this.#prompts = rows.map(({ id, context, tools }) => {
       try {
@@ -75,11 +72,11 @@ export class Check {
   }
 
   /** An answer stops at its first word. A call is written whole, so that it has to parse. */
-  async #run(label: string, runner: Runner, rows: DecisionRow[]): Promise<Outcome[]> {
+  async #run(label: string, runner: Runner, rows: BenchmarkRow[]): Promise<Outcome[]> {
     const { tokenizer: { format }, signal } = this.settings;
     const callsComeFirst = this.merged.record.origin.prose_before_calls <= MAX_PROSE_BEFORE_CALLS;
     const options = {
-      maxNewTokens: this.project.config.evaluation.max_new_tokens,
+      maxNewTokens: this.#maxNewTokens,
       stopWhen: (text: string) => callsComeFirst && format.proseSoFar(text).trim() !== "",
       signal,
     };
@@ -89,7 +86,8 @@ export class Check {
     return await pMap(rows, async (row) => {
       const reply = await runner.reply(row, options);
       bar.update(++done);
-      return outcomeOf(reply, row.tools, format);
+      const { attempted: _, ...outcome } = outcomeOf(reply, row, { format });
+      return outcome;
     }, { concurrency: runner.rowsAtOnce ?? 1, signal });
   }
 
@@ -97,8 +95,7 @@ export class Check {
   async reference(): Promise<Outcome[]> {
     const { project, merged: { folder, record }, settings } = this;
     const path = project.output("caches", "export_check.json");
-    const { max_new_tokens } = project.config.evaluation;
-    const model = digest([record.job, record.dtype, settings.device, max_new_tokens]);
+    const model = digest([record.job, record.dtype, settings.device, this.#maxNewTokens]);
     const kept = await readJson(path, rememberedSchema).catch(() => undefined);
     const outcomes = kept?.model === model ? kept.outcomes : {};
     const keys = this.#prompts.map(digest);

@@ -87,7 +87,7 @@ async function settingsFor(project: Project, merged: string) {
   const { project: { name, today }, training, chat, evaluation } = project.config;
   const limit = await contextLimit(merged);
   const longest = training.max_seq_length +
-    Math.max(chat.max_new_tokens, evaluation.max_new_tokens);
+    Math.max(chat.max_new_tokens, evaluation.max_new_tokens ?? 0);
   return {
     name: name.toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 60) ?? "tooltutor",
     tokenizer: await ChatTokenizer.fromFolder(merged, today),
@@ -104,7 +104,7 @@ async function run(project: Project, options: ExportOptions, signal: AbortSignal
   await checkReplaceable(output);
   const target = repo && !dryRun ? await HubRepo.named(repo, options.public ?? false) : undefined;
   const { specs: tools } = await toolSetOf(project);
-  const rows = await chooseRows(project, tools, options.rows ?? DEFAULT_ROWS, options.data);
+  const rows = await chooseRows(project, options.rows ?? DEFAULT_ROWS, options.data);
   const merged = await merge(project);
   const precision = options.precision ?? await defaultPrecision(format, merged);
   const settings: ExportSettings = {

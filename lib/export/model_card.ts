@@ -6,20 +6,18 @@ import { z } from "zod";
 import { TooltutorError } from "../base/errors.ts";
 import { readJson } from "../base/files.ts";
 import { grid, plain } from "../eval/report/markdown.ts";
-import { modelsOf, scoreRows } from "../eval/report/matrix.ts";
 import { notesOn } from "../eval/report/notes.ts";
-import { metricRows } from "../eval/report/tables.ts";
-import type { ModelSummary, Summary } from "../eval/summary.ts";
+import { metricRows, scoreRows } from "../eval/report/tables.ts";
+import { modelsOf, type ModelSummary, type Summary, withTaskFields } from "../eval/summary.ts";
 import type { Tuning } from "../jobs/records.ts";
 import type { ExportSettings } from "./format.ts";
 import { HUB_NAME } from "./hub.ts";
 import { vllmCommand } from "./vllm.ts";
 
-/** A report from before `metrics` has too little to make a card of. */
 const summarySchema = z.looseObject({
   format: z.literal(1),
   compared_with: z.array(z.looseObject({})),
-  metrics: z.looseObject({}).optional(),
+  metrics: z.looseObject({}),
 });
 
 /** The evaluation in `folder`, cut down to this job's model and the untuned one. */
@@ -27,7 +25,7 @@ export async function evaluationOf({ job, model }: Tuning, folder: string): Prom
   const path = join(folder, "summary.json");
   const read = existsSync(path) ? await readJson(path, summarySchema) : undefined;
   const summary = read as unknown as Summary | undefined;
-  const models = summary?.metrics ? modelsOf(summary) : [];
+  const models = summary ? modelsOf(summary).map(withTaskFields) : [];
   const tuned = models.find((of) => of.job === job);
   if (!summary || !tuned) {
     throw new TooltutorError(
@@ -49,7 +47,7 @@ export function modelCard(
   settings: ExportSettings,
 ): string {
   const base = HUB_NAME.test(model.id) ? model.id : undefined;
-  const judge = evaluation.judge_model?.startsWith("hf:")
+  const judge = /^(hf|onnx):/.test(evaluation.judge_model ?? "")
     ? "a local model"
     : evaluation.judge_model;
   const frontMatter = stringify({
@@ -72,7 +70,7 @@ export function modelCard(
     "## Its project's tools",
     grid(tools),
     "## Evaluation, with 95% intervals",
-    ...notesOn({ ...evaluation, judge_model: judge }).map(plain),
+    ...notesOn({ ...evaluation, judge_model: judge }, { namesRows: false }).map(plain),
     grid(scoreRows(evaluation)),
     "Only Tooltutor applies a threshold to the chance of a call. Elsewhere, expect the figure " +
     "for greedy decoding.",

@@ -9,7 +9,7 @@ import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { costOf } from "../models/cached.ts";
 import { Cache } from "../requests/cache.ts";
 import { RequestClient } from "../requests/client.ts";
-import { Meter, type Spending } from "../requests/meter.ts";
+import type { Spending } from "../requests/meter.ts";
 import { CacheMiss, RecordedFailure, Replaying } from "../requests/recorder.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
@@ -118,23 +118,19 @@ export async function estimateGeneration(
   using cache = options.cache !== false && existsSync(path)
     ? new Cache(path, { readOnly: true })
     : new Cache(":memory:");
-  const client = new RequestClient(
-    new Replaying(cache),
-    new Meter(null),
-    0,
-    new AbortController().signal,
-  );
+  const { signal } = new AbortController();
+  const client = new RequestClient(new Replaying(cache), { max_cost: null, retries: 0 }, signal);
   await using tracer = await Tracer.open(project, client, { open: false });
   const [questions, output] = [await readQuestions(options.input), Output.unlocked(options.output)];
   await output.read(tracer.settings(), questions, modeOf(options));
   const filters = await openFilters(project);
-  const { asked, spared } = chooseRows(
-    questions,
-    (row) => filters.onQuestion(row.id, row.question),
+  const { asked, removed } = chooseRows({
+    rows: questions,
+    sift: (row) => filters.onQuestion(row.id, row.question),
     output,
-    modeOf(options),
-    options.limit,
-  );
+    mode: modeOf(options),
+    limit: options.limit,
+  });
   const cached = await pMap(asked, (row) => isCached(tracer, row), { concurrency: 1 });
   const rows = asked.filter((_, at) => !cached[at]);
   const [least, oneCall, most] = [0, 1, tracer.maxRounds].map((n) => spendingOn(rows, tracer, n));
@@ -143,11 +139,11 @@ export async function estimateGeneration(
     oneCall.searches / (tracer.searcher?.requestsPerMinute ?? Infinity),
   );
   return new Estimate({
-    teacher: tracer.teacher.settings.spec,
+    teacher: tracer.teacher.settings.name,
     priced: Boolean(tracer.teacher.settings.price),
     rows: rows.length,
     cached: asked.length - rows.length,
-    filtered: spared.length,
+    filtered: removed.length,
     least,
     oneCall,
     most,

@@ -3,13 +3,11 @@ import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
-import { count } from "../display/format.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
-import { Progress } from "../display/progress.ts";
 import { Cache } from "../requests/cache.ts";
 import { RequestClient } from "../requests/client.ts";
-import { Meter, spendingText } from "../requests/meter.ts";
+import { spendingText } from "../requests/meter.ts";
 import { type Recorder, Recording, Replaying } from "../requests/recorder.ts";
 import type { SearcherOptions } from "../tools/cached_search.ts";
 import { readQuestions } from "../traces/questions.ts";
@@ -18,7 +16,7 @@ import { openFilters } from "./held_out.ts";
 import { type Mode, Output } from "./output.ts";
 import type { PairGeneration } from "./pair_summary.ts";
 import { runPairs } from "./preference.ts";
-import { chooseRows, stopped, traceRows } from "./rows.ts";
+import { writeRows } from "./rows.ts";
 import { Generation, notesOn, removalsView } from "./summary.ts";
 import { Tracer } from "./tracer.ts";
 
@@ -49,7 +47,7 @@ export interface ReplayOptions extends RunOptions {
 }
 
 /** Where a run's replies come from. */
-interface Source extends SearcherOptions {
+interface Source extends Omit<SearcherOptions, "recorder"> {
   recorder: Recorder;
   asksModels: boolean;
   mode: Mode;
@@ -70,61 +68,32 @@ async function run(
   source: Source,
   outer: AbortSignal,
 ): Promise<Generation> {
-  const { concurrency, retries, max_cost } = project.config.generation;
-  const [questions, filters] = [await readQuestions(input), await openFilters(project)];
-  const [halt, meter] = [new AbortController(), new Meter(max_cost)];
-  const client = new RequestClient(
-    source.recorder,
-    meter,
-    retries,
-    AbortSignal.any([outer, halt.signal]),
-  );
+  const { generation } = project.config;
+  const [rows, filters] = [await readQuestions(input), await openFilters(project)];
+  const client = new RequestClient(source.recorder, generation, outer);
   await using tracer = await Tracer.open(project, client, source);
-  await output.read(tracer.settings(), questions, source.mode);
+  const [settings, { mode }] = [tracer.settings(), source];
+  await output.read(settings, rows, mode);
   if (source.asksModels) await tracer.prepare();
-  const { asked, spared } = chooseRows(
-    questions,
-    (row) => filters.onQuestion(row.id, row.question),
-    output,
-    source.mode,
-    limit,
-  );
-  meter.earlier = await output.begin(tracer.settings());
-  meter.onPaid = (dollars) => output.notePayment(dollars);
-  for (const rejection of spared) output.reject(rejection);
 
   const priced = !source.asksModels || Boolean(tracer.teacher.settings.price);
-  const [before, notes] = [output.traces, {} as Record<string, string[]>];
-  let ending: unknown;
-  {
-    await using progress = new Progress("Questions", asked.length);
-    let done = 0;
-    const advance = () => progress.update(++done, spendingText(meter.spent, priced));
-    progress.update(0);
-    ending = await traceRows(asked, tracer, filters, {
-      input,
-      concurrency,
-      halt,
-      keep(trace) {
-        output.keep(trace);
-        for (const note of notesOn(trace)) (notes[note] ??= []).push(trace.id);
-        advance();
-      },
-      reject: (rejection) => (output.reject(rejection), advance()),
-    });
-  }
-
-  const { written, previous } = await output.end(questions.map(({ id }) => id), !ending);
-  const { path, traces, rejections: rejected, rejectedPath } = output;
-  if (ending) {
-    const file = written && traces ? `has ${count(traces)} traces so far` : "is as it was";
-    const kept = source.asksModels ? " Run it again to go on: no reply is paid for twice." : "";
-    throw stopped(ending, `${path} ${file}.${kept}`);
-  }
-  if (!traces) throw new TooltutorError(`No question gave a trace.\n${removalsView(rejected)}`);
-  const [added, { spent }, { reused }] = [traces - before, meter, source.recorder];
-  const counts = { traces, added, spent, priced, reused };
-  return new Generation({ output: path, ...counts, rejected, rejectedPath, notes, previous });
+  const notes: Record<string, string[]> = {};
+  const written = await writeRows({
+    ...{ input, rows, output, mode, limit, settings, client },
+    noun: "traces",
+    concurrency: generation.concurrency,
+    sift: (row) => filters.onQuestion(row.id, row.question),
+    detail: () => spendingText(client.meter.spent, priced),
+    async work(row) {
+      const trace = await tracer.trace(row);
+      const removal = filters.onTrace(trace);
+      if (removal) return { ...removal, trace };
+      for (const note of notesOn(trace)) (notes[note] ??= []).push(trace.id);
+      return { kept: trace };
+    },
+  });
+  if (written.traces) return new Generation({ ...written, priced, notes });
+  throw new TooltutorError(`No question gave a trace.\n${removalsView(written.rejected)}`);
 }
 
 /** Runs `work` with a cache of the run's own, which outlives a kill but not the run. */
@@ -207,6 +176,6 @@ export async function replay(project: Project, options: ReplayOptions): Promise<
   );
   return await withOwnCache(output, (own) => {
     const recorder = new Replaying(cache, new Recording(own));
-    return from({ recorder, open: false, asksModels: true, standIns: cache });
+    return from({ recorder, open: false, asksModels: true, recordedQueries: cache });
   });
 }

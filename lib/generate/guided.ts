@@ -9,9 +9,9 @@ import type { Form } from "../models/model.ts";
 import { callFault } from "../traces/check.ts";
 import { literalIn } from "../traces/literal.ts";
 import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
-import type { NativeLoop } from "./native.ts";
+import { type TeacherLoop, teacherPrompt } from "./teacher_loop.ts";
 
-async function writeCall(loop: NativeLoop, spec: ToolSpec, question: string): Promise<ToolCall> {
+async function writeCall(loop: TeacherLoop, spec: ToolSpec, question: string): Promise<ToolCall> {
   const { name, parameters: { properties, required = [] } } = spec.function;
   const names = required as string[];
   const schemaOf = (key: string) =>
@@ -38,21 +38,21 @@ async function writeCall(loop: NativeLoop, spec: ToolSpec, question: string): Pr
 
 /** Calls `tool` once if there is one, and answers. */
 export async function answerGuided(
-  loop: NativeLoop,
+  loop: TeacherLoop,
   question: string,
   tool?: ToolSpec,
 ): Promise<Message[]> {
   const asked: Message = { role: "user", content: question };
   if (!tool) {
     // Shown the tool list, it would recite that.
-    const system: Message = { role: "system", content: fillPrompt(loop.prompts, "tool_user", {}) };
-    const { content } = whole(await loop.ask({ messages: [system, asked] }), "teacher");
+    const messages = [teacherPrompt(loop), asked];
+    const { content } = whole(await loop.ask({ messages }), "teacher");
     return [asked, { role: "assistant", content }];
   }
   const call = await writeCall(loop, tool, question);
   const calling: Message = { role: "assistant", content: "", tool_calls: [call] };
-  if (callFault(call, loop.tools)) return [asked, calling];
-  const result = await loop.run(call, 0);
+  if (callFault(call, loop.toolbox.specs)) return [asked, calling];
+  const result = await loop.toolbox.run(call, { position: 0, signal: loop.signal });
   // Shown the result as a tool's turn, it would copy that turn's markup.
   const prompt = fillPrompt(loop.prompts, "answerer", { question, results_block: result });
   return [

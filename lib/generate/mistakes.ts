@@ -1,10 +1,8 @@
 /** Tells a student's mistake from a reply that is only worded otherwise than the trace's. */
-import { isDeepStrictEqual } from "node:util";
-import { isRecord } from "../base/json.ts";
+import { argumentMistakes, type CallSetting, sameBuiltInResult } from "../eval/arguments.ts";
+import { choseWrongly, MALFORMED, outcomeOf } from "../eval/decision.ts";
 import type { Reply } from "../models/model.ts";
-import { calculate, calculator } from "../tools/calculator.ts";
-import { callFault } from "../traces/check.ts";
-import { callsOf, type Message, type ToolCall, type ToolSpec } from "../traces/trace.ts";
+import { ANSWER, callsOf, type Message, type ToolCall } from "../traces/trace.ts";
 
 export const MISTAKE_KINDS = [
   "needless_call",
@@ -20,71 +18,39 @@ export interface Mistake {
   detail: string;
 }
 
-const wordsOf = (text: string) =>
-  new Set(text.normalize("NFKC").toLowerCase().match(/\p{sc=Han}|[\p{L}\p{M}]+|\d+/gu));
+const nameOf = (call: ToolCall) => call.function.name;
+const namesOf = (calls: ToolCall[]) => [...new Set(calls.map(nameOf))].sort().join(", ");
 
-/** A query has many right wordings. `said` is the conversation, from which numbers may come. */
-function sameText(given: string, wanted: string, said: string): boolean {
-  const [ours, theirs] = [wordsOf(given), wordsOf(wanted)];
-  if (!/\p{L}/u.test(wanted)) return given.replace(/\s/g, "") === wanted.replace(/\s/g, "");
-  const invented = [...ours.difference(theirs).difference(wordsOf(said))].some((w) => /\d/.test(w));
-  return !invented && 2 * ours.intersection(theirs).size > Math.min(ours.size, theirs.size);
-}
-
-function sameValue(given: unknown, wanted: unknown, schema: unknown, said: string): boolean {
-  const { default: usual, enum: choices, items, properties } = Object(schema);
-  const [ours, theirs] = [given ?? usual, wanted ?? usual];
-  if (isDeepStrictEqual(ours, theirs)) return true;
-  if (typeof ours === "string" && typeof theirs === "string") {
-    return !choices && sameText(ours, theirs, said);
-  }
-  if (Array.isArray(ours) && Array.isArray(theirs)) {
-    return ours.length === theirs.length &&
-      ours.every((item, at) => sameValue(item, theirs[at], items, said));
-  }
-  return isRecord(ours) && isRecord(theirs) && Object.keys({ ...ours, ...theirs })
-    .every((key) => sameValue(ours[key], theirs[key], properties?.[key], said));
-}
-
-function resultOf(call: ToolCall): number | undefined {
-  try {
-    return calculate(String(call.function.arguments.expression));
-  } catch { /* the caller compares the text instead */ }
-}
-
-function sameCall(given: ToolCall, wanted: ToolCall, tools: ToolSpec[], said: string): boolean {
-  const { name } = wanted.function;
-  if (given.function.name !== name) return false;
-  const result = name === calculator.spec.function.name ? resultOf(wanted) : undefined;
-  if (result !== undefined) return resultOf(given) === result;
-  const schema = tools.find((tool) => tool.function.name === name)?.function.parameters;
-  return sameValue(given.function.arguments, wanted.function.arguments, schema, said);
-}
-
-const namesOf = (calls: ToolCall[]) =>
-  [...new Set(calls.map((call) => call.function.name))].sort().join(", ");
-
-/** What is wrong with `reply` to `context`, where the trace has `wanted`. Prose is not judged. */
-export function mistakeIn(
-  reply: Pick<Reply, "calls" | "malformed">,
+/** What is wrong with `reply`, where the trace has `wanted`. Prose is not judged. */
+export async function mistakeIn(
+  reply: Reply,
   wanted: Message,
-  context: Message[],
-  tools: ToolSpec[],
-): Mistake | undefined {
+  setting: CallSetting,
+): Promise<Mistake | undefined> {
   const [given, right] = [reply.calls, callsOf(wanted)];
-  const fault = reply.malformed ?? given.map((call) => callFault(call, tools)).find(Boolean);
+  const expected = right.length ? nameOf(right[0]) : ANSWER;
+  const row = { ...setting, id: "", today: undefined, expected };
+  const first = outcomeOf({ ...reply, finish: "end" }, row);
   if (!right.length) {
-    if (!given.length && !fault) return;
-    return { kind: "needless_call", detail: `it called ${namesOf(given) || "a tool"}` };
+    const detail = `it called ${namesOf(given) || "a tool"}`;
+    return choseWrongly(first, expected) ? { kind: "needless_call", detail } : undefined;
   }
-  if (fault) return { kind: "malformed_call", detail: fault };
+  if (first.decision === MALFORMED) return { kind: "malformed_call", detail: first.fault! };
   if (!given.length) return { kind: "missed_call", detail: `it did not call ${namesOf(right)}` };
   // One of several parallel calls is no mistake: the others may follow its result.
-  const said = context.map(({ content }) => content).join("\n");
-  const stray = given.find((call) => !right.some((other) => sameCall(call, other, tools, said)));
-  if (!stray) return;
-  const { name } = stray.function;
-  return right.some((call) => call.function.name === name)
-    ? { kind: "wrong_arguments", detail: `its arguments for ${name} are not the trace's` }
-    : { kind: "wrong_tool", detail: `it called ${name}, not ${namesOf(right)}` };
+  for (const call of given) {
+    const name = nameOf(call);
+    const twins = right.filter((other) => nameOf(other) === name);
+    if (!twins.length) {
+      return { kind: "wrong_tool", detail: `it called ${name}, not ${namesOf(right)}` };
+    }
+    const fits = await Promise.all(
+      twins.map(async (other) =>
+        !argumentMistakes(call, other, setting).length ||
+        await sameBuiltInResult(call, other, setting)
+      ),
+    );
+    const detail = `its arguments for ${name} are not the trace's`;
+    if (!fits.includes(true)) return { kind: "wrong_arguments", detail };
+  }
 }

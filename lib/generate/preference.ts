@@ -3,9 +3,7 @@ import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
-import { Progress } from "../display/progress.ts";
 import { RequestClient } from "../requests/client.ts";
-import { Meter } from "../requests/meter.ts";
 import type { Recorder } from "../requests/recorder.ts";
 import { type Pair, pairRow } from "../traces/pair.ts";
 import { Examiner } from "./examiner.ts";
@@ -13,9 +11,9 @@ import type { Removal } from "./filters.ts";
 import { openFilters } from "./held_out.ts";
 import { MISTAKE_KINDS } from "./mistakes.ts";
 import type { Mode, Output } from "./output.ts";
-import { openPairSources, type SourceRow } from "./pair_sources.ts";
+import { openPairSources } from "./pair_sources.ts";
 import { PairGeneration, type PairSummary } from "./pair_summary.ts";
-import { chooseRows, eachRow, rejectionOf, stopped } from "./rows.ts";
+import { writeRows } from "./rows.ts";
 import { removalsView } from "./summary.ts";
 import { Tracer } from "./tracer.ts";
 
@@ -38,13 +36,7 @@ export async function runPairs(
   const { generation, evaluation } = project.config;
   const { rows, heldOut } = await openPairSources(project, input);
   const filters = await openFilters(project);
-  const [halt, meter] = [new AbortController(), new Meter(generation.max_cost)];
-  const client = new RequestClient(
-    recorder,
-    meter,
-    generation.retries,
-    AbortSignal.any([outer, halt.signal]),
-  );
+  const client = new RequestClient(recorder, generation, outer);
   await using examiner = await Examiner.open(project, client);
   const needsTeacher = rows.some((row) => !row.trace);
   await using tracer = needsTeacher
@@ -53,69 +45,45 @@ export async function runPairs(
   const settings = { ...tracer?.settings(), ...examiner.settings() };
   await output.read(settings, rows, mode);
   await tracer?.prepare();
-  await examiner.role.prepare();
-  const { name: student, price } = examiner.student;
+  await examiner.student.prepare();
+  const [student, { price }] = [examiner.description, examiner.student.settings];
   await announce(`The student is ${student}. generation.student names another.`);
 
-  // Traces may well open alike and differ later, so only questions are sifted for duplicates.
-  const sift = (row: SourceRow) =>
-    heldOut(row) ?? (row.trace ? undefined : filters.onQuestion(row.id, row.question));
-  const { asked, spared } = chooseRows(rows, sift, output, mode, limit);
-  meter.earlier = await output.begin(settings);
-  meter.onPaid = (dollars) => output.notePayment(dollars);
-  for (const rejection of spared) output.reject(rejection);
-
-  const before = output.traces;
-  let ending: unknown;
-  {
-    await using progress = new Progress("Questions", asked.length);
-    let done = 0;
-    const advance = () => progress.update(++done, `${count(output.traces)} pairs`);
-    const reject: Output["reject"] = (rejection) => (output.reject(rejection), advance());
-    const examine = async (row: SourceRow) => {
+  const isAllLocal = !tracer && examiner.threshold !== undefined;
+  const written = await writeRows({
+    ...{ input, rows, output, mode, limit, settings, client },
+    noun: "pairs",
+    // A local student answers all the rows that wait for it in one batch.
+    concurrency: isAllLocal ? evaluation.batch_size : generation.concurrency,
+    // Traces may well open alike and differ later, so only questions are checked for duplicates.
+    sift: (row) =>
+      heldOut(row) ?? (row.trace ? undefined : filters.onQuestion(row.id, row.question)),
+    detail: () => `${count(output.traces)} pairs`,
+    async work(row) {
       const trace = row.trace ?? await tracer!.trace(row);
       const removal = row.trace ? undefined : filters.onTrace(trace);
-      if (removal) return reject({ ...rejectionOf(row), ...removal, trace });
+      if (removal) return { ...removal, trace };
       const pair = await examiner.pairFrom(trace);
-      if (!pair) return reject({ ...rejectionOf(row), ...NO_MISTAKE });
-      output.keep(pairRow(pair));
-      advance();
-    };
-    // A local student answers all the rows that wait for it in one batch.
-    const isAllLocal = !tracer && examiner.threshold !== undefined;
-    const concurrency = isAllLocal ? evaluation.batch_size : generation.concurrency;
-    progress.update(0);
-    ending = await eachRow(asked, client.signal, examine, { input, concurrency, halt, reject });
-  }
+      return pair ? { kept: pairRow(pair) } : NO_MISTAKE;
+    },
+  });
 
-  const { written, previous } = await output.end(rows.map(({ id }) => id), !ending);
-  const { path, traces: pairs, rejections, rejectedPath } = output;
-  if (ending) {
-    const file = written && pairs ? `has ${count(pairs)} pairs so far` : "is as it was";
-    throw stopped(ending, `${path} ${file}. Run it again to go on: nothing is asked twice.`);
-  }
-  const rejected = rejections.filter(({ filter }) => filter !== NO_MISTAKE.filter);
-  const right = rejections.length - rejected.length;
-  if (!pairs) {
+  const rejected = written.rejected.filter(({ filter }) => filter !== NO_MISTAKE.filter);
+  const right = written.rejected.length - rejected.length;
+  if (!written.traces) {
     throw new TooltutorError(
       `No row gave a pair: the student, ${student}, got ${count(right)} right and none wrong. ` +
         `Give it more rows, or harder ones.\n${removalsView(rejected)}`.trimEnd(),
     );
   }
   return new PairGeneration({
-    output: path,
+    ...written,
     student,
-    pairs,
+    pairs: written.traces,
     right,
     mistakes: mistakesIn(output),
-    traces: pairs,
-    added: pairs - before,
-    spent: meter.spent,
     priced: Boolean(price && (!tracer || tracer.teacher.settings.price)),
-    reused: recorder.reused,
     rejected,
-    rejectedPath,
     notes: {},
-    previous,
   });
 }

@@ -1,111 +1,113 @@
-/** Takes many questions through a tracer at once, and tells a bad row from a bad run. */
-import pMap from "p-map";
+/** What a run of traces and a run of pairs share: choosing the rows, and filling the output. */
 import { UnusableReply } from "../agents/stages.ts";
-import { messageOf, TooltutorError } from "../base/errors.ts";
-import { CapReached } from "../requests/meter.ts";
-import { OutageWatch } from "../requests/outage.ts";
-import { CacheMiss, RecordedFailure } from "../requests/recorder.ts";
-import { ServiceError } from "../requests/retry.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { count } from "../display/format.ts";
+import { Progress } from "../display/progress.ts";
+import type { RequestClient } from "../requests/client.ts";
+import { eachRow, withKept } from "../requests/each_row.ts";
+import { CacheMiss } from "../requests/recorder.ts";
 import type { Question } from "../traces/questions.ts";
-import type { Trace } from "../traces/trace.ts";
-import type { Filters, Removal } from "./filters.ts";
+import type { Removal } from "./filters.ts";
 import type { Mode, Output, Rejection } from "./output.ts";
-import type { Tracer } from "./tracer.ts";
+import type { GenerationSummary } from "./summary.ts";
 
-export interface RowsOptions {
-  input: string;
-  concurrency: number;
-  /** Aborts the requests in flight. */
-  halt: AbortController;
-  keep(trace: Trace): void;
-  reject(rejection: Rejection): void;
+export interface RowChoice<Row> {
+  rows: Row[];
+  /** Why a row is removed before anything is paid for it. */
+  sift(row: Row): Removal | undefined;
+  output: Output;
+  mode: Mode;
+  limit?: number;
 }
 
-export const rejectionOf = ({ id, place, question }: Question) => ({ id, place, question });
+export interface RowsRun<Row> extends RowChoice<Row> {
+  /** The file of `rows`, and what is written for them, for messages. */
+  input: string;
+  noun: "traces" | "pairs";
+  settings: Record<string, unknown>;
+  client: RequestClient;
+  concurrency: number;
+  /** What to write for a row, or why there is nothing. */
+  work(row: Row): Promise<{ kept: { id: string } } | Removal & Pick<Rejection, "trace">>;
+  /** The end of the progress bar. */
+  detail(): string;
+}
 
-/** The questions to ask, and those that a filter spares the teacher. */
+const rejectionOf = ({ id, place, question }: Question) => ({ id, place, question });
+
+/** The rows to ask about, and those that a filter removes first. */
 export function chooseRows<Row extends Question>(
-  rows: Row[],
-  sift: (row: Row) => Removal | undefined,
-  output: Output,
-  mode: Mode,
-  limit = Infinity,
-): { asked: Row[]; spared: Rejection[] } {
+  { rows, sift, output, mode, limit = Infinity }: RowChoice<Row>,
+): { asked: Row[]; removed: Rejection[] } {
   const asked: Row[] = [];
-  const spared: Rejection[] = [];
+  const removed: Rejection[] = [];
   for (const [at, row] of rows.entries()) {
-    if ((mode === "resume" ? asked.length + spared.length : at) >= limit) break;
-    // Rows that are done pass here too, so that a later twin of one is still found.
+    if ((mode === "resume" ? asked.length + removed.length : at) >= limit) break;
+    // Rows that are done pass here too, so that a later duplicate of one is still found.
     const removal = sift(row);
     if (output.has(row.id)) continue;
-    if (removal) spared.push({ ...rejectionOf(row), ...removal });
+    if (removal) removed.push({ ...rejectionOf(row), ...removal });
     else asked.push(row);
   }
-  return { asked, spared };
-}
-
-/** The error that ended a run, with what the run left. */
-export function stopped(error: unknown, left: string): unknown {
-  const message = `${messageOf(error)}\n${left}`;
-  if (error instanceof DOMException) return new DOMException(message, error.name);
-  return error instanceof TooltutorError ? new TooltutorError(message) : error;
-}
-
-function missed(error: CacheMiss, { id, place }: Question, input: string): TooltutorError {
-  return new TooltutorError(
-    `${input}, ${place} (id ${id}): ${error.message}. Replay with the config, prompts and flags ` +
-      "that wrote the cache, or let `tt generate` fetch what it lacks.",
-  );
+  return { asked, removed };
 }
 
 /** Gives the error that ended the run early, if one did. */
-export async function eachRow<Row extends Question>(
-  rows: Row[],
-  signal: AbortSignal,
-  work: (row: Row) => Promise<void>,
-  { input, concurrency, halt, reject }: Omit<RowsOptions, "keep">,
-): Promise<unknown> {
-  let ending: unknown;
-  const outage = new OutageWatch();
-
-  const fail = (row: Question, error: unknown) => {
-    if (error instanceof UnusableReply) {
-      return reject({ ...rejectionOf(row), filter: "unusable_reply", reason: error.message });
-    }
-    if (!(error instanceof ServiceError) || error.scope === "account") throw error;
-    const retry = error.scope === "attempt";
-    reject({ ...rejectionOf(row), filter: "failed", reason: error.message, retry });
-    if (!(error instanceof RecordedFailure)) outage.failed(error);
+async function writeEach<Row extends Question>(rows: Row[], run: RowsRun<Row>): Promise<unknown> {
+  const { output, client, concurrency } = run;
+  await using progress = new Progress("Questions", rows.length);
+  let done = 0;
+  const advance = () => progress.update(++done, run.detail());
+  const reject = (row: Row, why: Removal & Partial<Rejection>) => {
+    output.reject({ ...rejectionOf(row), ...why });
+    advance();
   };
-
-  const attempt = (row: Row) =>
-    work(row).then(() => outage.succeeded(), (error) => {
-      signal.throwIfAborted();
-      fail(row, error);
-    });
-
-  await pMap(rows, async (row) => {
-    if (ending || signal.aborted) return;
-    await attempt(row).catch((error) => {
-      ending ??= error instanceof CacheMiss ? missed(error, row, input) : error;
-      // At the cap, the calls in flight are within it, and their replies are worth keeping.
-      if (!(error instanceof CapReached)) halt.abort(ending);
-    });
-  }, { concurrency });
-  return ending ?? signal.reason;
+  progress.update(0);
+  return await eachRow(rows, async (row) => {
+    try {
+      const outcome = await run.work(row);
+      if (!("kept" in outcome)) return reject(row, outcome);
+      output.keep(outcome.kept);
+      advance();
+    } catch (error) {
+      if (error instanceof UnusableReply) {
+        return reject(row, { filter: "unusable_reply", reason: error.message });
+      }
+      if (!(error instanceof CacheMiss)) throw error;
+      throw new TooltutorError(
+        `${run.input}, ${row.place} (id ${row.id}): ${error.message}. Replay with the config, ` +
+          "prompts and flags that wrote the cache, or let `tt generate` fetch what it lacks.",
+      );
+    }
+  }, {
+    client,
+    concurrency,
+    onFailure: (row, { message: reason, scope }) =>
+      reject(row, { filter: "failed", reason, retry: scope === "attempt" }),
+  });
 }
 
-/** `eachRow`, to write a trace and filter it. */
-export function traceRows(
-  rows: Question[],
-  tracer: Tracer,
-  filters: Filters,
-  options: RowsOptions,
-): Promise<unknown> {
-  return eachRow(rows, tracer.client.signal, async (row) => {
-    const trace = await tracer.trace(row);
-    const removal = filters.onTrace(trace);
-    if (removal) options.reject({ ...rejectionOf(row), ...removal, trace });
-    else options.keep(trace);
-  }, options);
+/** Fills an output that has been read. If the run ends early, the rows so far are kept. */
+export async function writeRows<Row extends Question>(
+  run: RowsRun<Row>,
+): Promise<Omit<GenerationSummary, "notes" | "priced">> {
+  const { output, client: { meter, recorder } } = run;
+  const { asked, removed } = chooseRows(run);
+  meter.earlier = await output.begin(run.settings);
+  meter.onPaid = (dollars) => output.notePayment(dollars);
+  for (const rejection of removed) output.reject(rejection);
+
+  const before = output.traces;
+  const ending = await writeEach(asked, run);
+  const { written, previous } = await output.end(run.rows.map(({ id }) => id), !ending);
+  const { path, traces, rejections: rejected, rejectedPath } = output;
+  if (ending) {
+    const file = written && traces ? `has ${count(traces)} ${run.noun} so far` : "is as it was";
+    const next = run.mode === "replace"
+      ? ""
+      : " Run it again to go on: no reply is paid for twice.";
+    throw withKept(ending, `${path} ${file}.${next}`);
+  }
+  const counts = { traces, added: traces - before, spent: meter.spent, reused: recorder.reused };
+  return { output: path, ...counts, rejected, rejectedPath, previous };
 }

@@ -10,24 +10,24 @@ import {
 import { askForm } from "../agents/stages.ts";
 import type { Project } from "../config/project.ts";
 import { statesAnswer } from "../eval/answers.ts";
-import { FREE, openBySpec, type RoleSettings } from "../models/cached.ts";
-import { openModel } from "../models/local/local.ts";
+import { type ModelSettings, settingsFor } from "../models/cached.ts";
 import type { Ask } from "../models/model.ts";
+import { configuredBase, resolveModel } from "../models/resolve.ts";
+import { isSpec } from "../models/spec.ts";
 import type { Question } from "../traces/questions.ts";
 
 const REPLY_TOKENS = 64;
 
-export function studentSettings(project: Project): RoleSettings {
+/** By default the model that training would start from, even if another has been tuned here. */
+export async function studentSettings(project: Project): Promise<ModelSettings> {
   const { generation: { student }, training } = project.config;
+  const model = student ? await resolveModel(project, student) : configuredBase(project);
   const revision = training.revision === "main" ? "" : `@${training.revision}`;
-  return {
-    spec: student ?? `hf:${training.base_model}${revision}`,
-    temperature: 0,
-    maxNewTokens: REPLY_TOKENS,
-    requestsPerMinute: null,
-    price: FREE,
-    open: () => student ? openBySpec(student, training) : openModel(project, "base"),
-  };
+  // By its spec alone, so that a cache can be replayed on a machine that lacks the weights.
+  const spec = student ?? `hf:${training.base_model}${revision}`;
+  const identity = isSpec(spec) ? spec : model.identity;
+  const settings = settingsFor(project.config, model);
+  return { ...settings, identity, temperature: 0, maxNewTokens: REPLY_TOKENS };
 }
 
 export function routingFor(search: boolean): Routing {

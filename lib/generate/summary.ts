@@ -3,6 +3,8 @@ import { table } from "../display/table.ts";
 import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { type Spending, spendingText } from "../requests/meter.ts";
 import { type FittedResults, wasFitted } from "../tools/fit.ts";
+import { isErrorResult } from "../tools/tool.ts";
+import { someOf } from "../traces/row.ts";
 import { callsOf, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
 import type { Removal } from "./filters.ts";
@@ -26,16 +28,11 @@ const NOTES: Record<string, (trace: Trace) => boolean> = {
     return new Set(calls).size < calls.length;
   },
   "A tool gave an error": ({ messages }) =>
-    messages.some(({ role, content }) => role === "tool" && content.startsWith("Error:")),
+    messages.some(({ role, content }) => role === "tool" && isErrorResult(content)),
 };
 
 export function notesOn(trace: Trace): string[] {
   return Object.keys(NOTES).filter((note) => NOTES[note](trace));
-}
-
-function someOf(ids: string[]): string {
-  const more = ids.length > SHOWN_IDS ? ` and ${count(ids.length - SHOWN_IDS)} more` : "";
-  return ids.slice(0, SHOWN_IDS).join(", ") + more;
 }
 
 /** Each filter's count, with its first reason. */
@@ -43,7 +40,9 @@ export function removalsView(removed: (Removal & { id: string })[]): View {
   const lines = [...Map.groupBy(removed, ({ filter }) => filter)].map(([filter, rows]) => {
     const [{ id, reason }] = rows;
     const shown = reason.length > SHOWN_REASON ? `${reason.slice(0, SHOWN_REASON)}…` : reason;
-    return `${filter} removed ${count(rows.length)}: ${someOf(rows.map((row) => row.id))}\n` +
+    return `${filter} removed ${count(rows.length)}: ${
+      someOf(rows.map((row) => row.id), SHOWN_IDS)
+    }\n` +
       `  ${id}: ${shown}`;
   });
   return prose(lines);
@@ -89,7 +88,7 @@ export class Generation extends Viewable {
     return [
       `Asked: ${count(spent.modelCalls)} of a model, ${count(spent.searches)} of web search; ` +
       `${spendingText(spent, priced)}. From the cache: ${count(reused)}.`,
-      ...Object.entries(notes).map(([note, ids]) => `${note}: ${someOf(ids)}.`),
+      ...Object.entries(notes).map(([note, ids]) => `${note}: ${someOf(ids, SHOWN_IDS)}.`),
       ...previous ? [`The file that it replaces is kept as ${previous}.`] : [],
       ...rejected.some(({ retry }) => retry) ? ["--resume tries the failed rows again."] : [],
     ];

@@ -3,23 +3,30 @@ import { loadPrompts, type PromptName, type Prompts } from "../agents/prompts.ts
 import { answerInStages, routeQuestion, type Stages } from "../agents/staged_search.ts";
 import { digest } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
+import { parseConfig } from "../config/parse.ts";
 import type { Project } from "../config/project.ts";
 import { settingOf } from "../config/tool_trainer.ts";
 import { announce } from "../display/output.ts";
-import { Role, teacherSettings } from "../models/cached.ts";
-import { isLocal } from "../models/named.ts";
+import { CachedModel, teacherSettings } from "../models/cached.ts";
+import { isHosted } from "../models/spec.ts";
 import { sha256 } from "../requests/cache.ts";
 import type { RequestClient } from "../requests/client.ts";
-import { openSearcher, type Searcher, type SearcherOptions } from "../tools/cached_search.ts";
+import {
+  cachedToolbox,
+  openSearcher,
+  type Searcher,
+  type SearcherOptions,
+} from "../tools/cached_search.ts";
 import { SEARCH_SPEC, type ToolSet, toolSetOf } from "../tools/project.ts";
-import { runCall, TOOL_SECONDS } from "../tools/tool.ts";
+import type { Toolbox } from "../tools/toolbox.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
+import { callFault } from "../traces/check.ts";
 import type { Question } from "../traces/questions.ts";
-import { callsOf, type Message, type ToolCall, type Trace } from "../traces/trace.ts";
+import { callsOf, type Message, type Trace } from "../traces/trace.ts";
 import { writtenKind } from "./filters.ts";
 import { answerGuided } from "./guided.ts";
-import { answerNatively, type NativeLoop } from "./native.ts";
 import { answerForStudent, routingFor, studentSettings } from "./student.ts";
+import { answerWithTools, type TeacherLoop } from "./teacher_loop.ts";
 
 /** Settings that change a trace. The others change only how fast it comes, or at what price. */
 const SHAPING_SETTINGS = [
@@ -45,8 +52,6 @@ interface Draft {
 }
 
 export class Tracer implements AsyncDisposable {
-  readonly teacher: Role;
-  readonly student?: Role;
   /** With tools of the user's, the teacher calls them itself. Otherwise it goes by stages. */
   readonly isNative: boolean;
 
@@ -55,7 +60,9 @@ export class Tracer implements AsyncDisposable {
     readonly client: RequestClient,
     readonly prompts: Prompts,
     readonly tools: ToolSet,
-    readonly searcher?: Searcher,
+    readonly searcher: Searcher | undefined,
+    readonly teacher: CachedModel,
+    readonly student?: CachedModel,
   ) {
     const { config } = project;
     this.isNative = config.tool.module !== null || !tools.searches;
@@ -64,10 +71,6 @@ export class Tracer implements AsyncDisposable {
         `generation.labels is ${config.generation.labels}, which decides only whether to search. ` +
           "With tools of your own, set it to teacher.",
       );
-    }
-    this.teacher = new Role(teacherSettings(config), client);
-    if (config.generation.labels === "student") {
-      this.student = new Role(studentSettings(project), client);
     }
   }
 
@@ -78,24 +81,29 @@ export class Tracer implements AsyncDisposable {
   ): Promise<Tracer> {
     const [prompts, tools] = [await loadPrompts(project.path("prompts")), await toolSetOf(project)];
     const searcher = tools.searches ? await openSearcher(project, client, options) : undefined;
-    return new Tracer(project, client, prompts, tools, searcher);
+    const teacher = new CachedModel(await teacherSettings(project), client);
+    const student = project.config.generation.labels === "student"
+      ? new CachedModel(await studentSettings(project), client)
+      : undefined;
+    return new Tracer(project, client, prompts, tools, searcher, teacher, student);
   }
 
   /** Checks the keys, and says which settings will not do what they seem to. */
   async prepare(): Promise<void> {
     await this.teacher.prepare();
     await this.student?.prepare();
-    const { config, given } = this.project;
-    const { spec } = this.teacher.settings;
-    if (given.includes("teacher.temperature") && /^(hf|anthropic):/.test(spec)) {
-      await announce(`teacher.temperature has no effect on ${spec}.`);
+    const [{ config }, usual] = [this.project, parseConfig("").config];
+    const { name, temperature } = this.teacher.settings;
+    if (temperature !== usual.teacher.temperature && !/^(openai|hf-api):/.test(name)) {
+      await announce(`teacher.temperature has no effect on ${name}.`);
     }
-    if (this.isNative && given.includes("generation.max_search_steps")) {
+    const steps = config.generation.max_search_steps;
+    if (this.isNative && steps !== usual.generation.max_search_steps) {
       await announce(
         "generation.max_search_steps has no effect with tools of your own. chat.max_tool_rounds " +
           "limits the teacher's calls.",
       );
-    } else if (config.generation.max_search_steps === 0) {
+    } else if (steps === 0) {
       await announce("generation.max_search_steps is 0, which acts as 1.");
     }
   }
@@ -110,8 +118,8 @@ export class Tracer implements AsyncDisposable {
   settings(): Record<string, unknown> {
     const names: PromptName[] = this.isNative ? NATIVE_PROMPTS : STAGE_PROMPTS;
     return Object.fromEntries([
-      ["teacher.model", this.teacher.settings.spec],
-      ["generation.student", this.student?.settings.spec ?? null],
+      ["teacher.model", this.teacher.settings.identity],
+      ["generation.student", this.student?.settings.identity ?? null],
       [this.isNative ? "chat.max_tool_rounds" : "generation.max_search_steps", this.maxRounds],
       ...SHAPING_SETTINGS.map((key) => [key, settingOf(this.project.config, key)]),
       ...[...names, ...this.student ? ["agreement" as const] : []]
@@ -138,7 +146,7 @@ export class Tracer implements AsyncDisposable {
         ...row.metadata,
         answer: row.answer,
         requires_search: row.requiresSearch,
-        teacher: this.teacher.settings.spec,
+        teacher: this.teacher.settings.name,
         ...metadata,
       },
     };
@@ -171,36 +179,38 @@ export class Tracer implements AsyncDisposable {
   }
 
   async #natively(row: Question): Promise<Draft> {
-    const kind = writtenKind(row.metadata);
-    const loop: NativeLoop = {
+    const [kind, { name, maxNewTokens }] = [writtenKind(row.metadata), this.teacher.settings];
+    const loop: TeacherLoop = {
       ask: this.teacher.ask,
       prompts: this.prompts,
-      tools: this.tools.specs,
-      run: (call, number) => this.#run(call, [row.id, row.question, number]),
+      toolbox: this.#toolboxFor(row),
       maxRounds: this.maxRounds,
+      replyLimit: { tokens: maxNewTokens, setting: "teacher.max_new_tokens" },
+      signal: this.client.signal,
     };
-    if (!kind || !isLocal(this.teacher.settings.spec)) {
-      return { messages: await answerNatively(loop, row.question) };
-    }
-    const tool = loop.tools.find((spec) =>
+    if (!kind || isHosted(name)) return { messages: await answerWithTools(loop, row.question) };
+    const tool = this.tools.specs.find((spec) =>
       kind === "call" && spec.function.name === row.metadata.tool
     );
     return { messages: await answerGuided(loop, row.question, tool) };
   }
 
-  async #run(call: ToolCall, place: unknown): Promise<string> {
-    const { name, arguments: args } = call.function;
-    if (name === SEARCH_TOOL && this.searcher) {
-      return JSON.stringify((await this.searcher.search(String(args.query))).found);
-    }
-    const key = sha256(JSON.stringify([place, call.function]));
+  /** Every tool's result is cached, and not only a search's, so that replay runs no tool. */
+  #toolboxFor({ id, question }: Question): Toolbox {
+    const toolbox = cachedToolbox(this.project, this.tools, this.searcher);
     const version = digest([this.tools.version, this.project.config.project.today]);
-    const run = () => runCall(call, this.tools.ready, TOOL_SECONDS);
-    return await this.client.recorder.through(
-      { kind: "tool", key, version },
-      `result of ${name}`,
-      run,
-    );
+    const run: Toolbox["run"] = (call, context) => {
+      const { name } = call.function;
+      const work = () => toolbox.run(call, context);
+      if (name === SEARCH_TOOL && this.searcher || callFault(call, toolbox.specs)) return work();
+      const key = sha256(JSON.stringify([[id, question, context.position], call.function]));
+      return this.client.recorder.through(
+        { kind: "tool", key, version },
+        `result of ${name}`,
+        work,
+      );
+    };
+    return { ...toolbox, run };
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

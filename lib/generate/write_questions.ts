@@ -9,10 +9,10 @@ import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
-import { Role, teacherSettings } from "../models/cached.ts";
+import { CachedModel, teacherSettings } from "../models/cached.ts";
 import { Cache } from "../requests/cache.ts";
 import { RequestClient } from "../requests/client.ts";
-import { Meter, spendingText } from "../requests/meter.ts";
+import { spendingText } from "../requests/meter.ts";
 import { Recording } from "../requests/recorder.ts";
 import { toolSetOf } from "../tools/project.ts";
 import type { ToolSpec } from "../traces/trace.ts";
@@ -118,18 +118,17 @@ export async function writeQuestions(
   ];
   if (!specs.length) throw new TooltutorError("There is no tool to ask for. Set tool.module.");
   const tools = specs.map((spec) => JSON.stringify(spec.function)).join("\n");
-  const [filters, meter] = [await openFilters(project), new Meter(config.generation.max_cost)];
+  const filters = await openFilters(project);
   using cache = new Cache(project.path(config.tool.cache_path));
   let unusable = "";
 
   const written = await interruptible(async (signal) => {
     const client = new RequestClient(
       new Recording(cache),
-      meter,
-      config.generation.retries,
+      config.generation,
       signal,
     );
-    await using teacher = new Role(teacherSettings(config), client);
+    await using teacher = new CachedModel(await teacherSettings(project), client);
     await teacher.prepare();
     await using progress = new Progress("Questions", count);
     let done = 0;
@@ -141,7 +140,7 @@ export async function writeQuestions(
         try {
           const form = await askForm(teacher.ask, "question_writer", prompt, { questions: wanted });
           done = Math.min(count, done + form.questions.length);
-          progress.update(done, spendingText(meter.spent, Boolean(teacher.settings.price)));
+          progress.update(done, spendingText(client.meter.spent, Boolean(teacher.settings.price)));
           return form.questions;
         } catch (error) {
           if (!(error instanceof UnusableReply)) throw error;

@@ -16,7 +16,12 @@ export interface ChatOptions extends CompleteOptions {
   tools?: ToolSpec[];
   /** Call a tool when the chance of a call is above this, and never otherwise. Unset: greedy. */
   threshold?: number;
+  /** Ends a local model's reply early, given its text so far. */
+  stopWhen?: (text: string) => boolean;
 }
+
+/** Thresholds that make the decision for the model, since a chance is always from 0 to 1. */
+export const [ALWAYS_CALL, NEVER_CALL] = [-1, 1];
 
 export interface Reply extends ParsedReply {
   /** Exactly what the model wrote, less its end token. */
@@ -49,6 +54,8 @@ export interface Request {
   threshold?: number;
   /** The JSON that the prompt asks for. A local model is held to it. */
   form?: Form;
+  /** Ends a local model's reply once it has named a tool, or also once it has begun to answer. */
+  stopAt?: "tool name" | "decision";
 }
 
 /** A model, with whatever caching, retrying and counting its owner wants around it. */

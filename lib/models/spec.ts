@@ -1,23 +1,34 @@
+/** A spec names a model that needs no project: `hf:`, `onnx:`, or one behind a web API. */
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { z } from "zod";
 import { TooltutorError } from "../base/errors.ts";
+import { readJson } from "../base/files.ts";
 import type { Config } from "../config/schema.ts";
 import { protectKernelFromStop } from "../display/interrupt.ts";
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, FILES } from "../jobs/folder.ts";
 import { fetchModel } from "../runtime/hub.ts";
-import { HOSTED_PREFIXES, type HostedModel, openHosted } from "./hosted/hosted.ts";
+import {
+  HOSTED_PREFIXES,
+  type HostedModel,
+  type HostedOptions,
+  openHosted,
+} from "./hosted/hosted.ts";
 import { LocalModel } from "./local/local.ts";
 import { openOnnx } from "./local/onnx.ts";
 import { contextLimit } from "./local/prompt_limit.ts";
 
-export interface LoadModelOptions extends Partial<Pick<Config["training"], "device" | "bf16">> {
-  /** Where keys are looked for after the environment: `.env` by default. */
-  envFile?: string;
-}
+export interface LoadModelOptions
+  extends HostedOptions, Partial<Pick<Config["training"], "device" | "bf16">> {}
 
-const LOCAL = /^hf:(?<base>.+?)(\+lora:(?<adapter>.*))?$/s;
+const CHECKPOINT = /^hf:(?<base>.+?)(\+lora:(?<adapter>.*))?$/s;
+
+export const isHosted = (spec: string): boolean =>
+  HOSTED_PREFIXES.some((prefix) => spec.startsWith(prefix));
+export const isSpec = (name: string): boolean => isHosted(name) || /^(hf|onnx):./s.test(name);
 
 function adapterFolder(path: string): string {
-  const files = ["adapter_config.json", "adapter_model.safetensors"];
+  const files = [ADAPTER_CONFIG, ADAPTER_WEIGHTS];
   const missing = files.filter((name) => !existsSync(join(path, name)));
   if (!missing.length) return resolve(path);
   throw new TooltutorError(
@@ -26,17 +37,27 @@ function adapterFolder(path: string): string {
   );
 }
 
-async function loadLocal(spec: string, options: LoadModelOptions): Promise<LocalModel> {
+/** A QLoRA adapter fits only the rounded weights that it was trained on. */
+async function wasTrainedIn4Bits(adapter: string): Promise<boolean> {
+  const fourBit = z.object({ load_in_4bit: z.literal(true) });
+  const records = await Promise.allSettled([
+    readJson(join(adapter, "..", FILES.spec), z.object({ settings: fourBit })),
+    readJson(join(adapter, "metadata.json"), z.object({ training_config: fourBit })),
+  ]);
+  return records.some(({ status }) => status === "fulfilled");
+}
+
+async function loadCheckpoint(spec: string, options: LoadModelOptions): Promise<LocalModel> {
   const { device = "auto", bf16 = true } = options;
-  const named = spec.match(LOCAL)!.groups!;
+  const named = spec.match(CHECKPOINT)!.groups!;
   const adapter = named.adapter === undefined ? undefined : adapterFolder(named.adapter);
   const { folder: weights } = await fetchModel(named.base);
   // An adapter was trained on the template that is saved with it.
   const tokenizerFolder = adapter && existsSync(join(adapter, "tokenizer.json"))
     ? adapter
     : weights;
-  const limit = await contextLimit(weights);
-  const settings = { device, bf16, four_bit: false, today: null, limit };
+  const four_bit = adapter !== undefined && await wasTrainedIn4Bits(adapter);
+  const settings = { device, bf16, four_bit, today: null, limit: await contextLimit(weights) };
   return LocalModel.load(spec, { weights, adapter, tokenizerFolder }, settings);
 }
 
@@ -54,9 +75,9 @@ export async function loadModel(
   options: LoadModelOptions = {},
 ): Promise<LocalModel | HostedModel> {
   protectKernelFromStop();
-  if (LOCAL.test(spec)) return await loadLocal(spec, options);
+  if (CHECKPOINT.test(spec)) return await loadCheckpoint(spec, options);
   if (spec.startsWith("onnx:")) return await openOnnx(spec.slice("onnx:".length));
-  if (HOSTED_PREFIXES.some((prefix) => spec.startsWith(prefix))) return openHosted(spec, options);
+  if (isHosted(spec)) return await openHosted(spec, options);
   throw new TooltutorError(
     `"${spec}" is not a model's spec. Write hf:ID_OR_PATH, hf:BASE+lora:ADAPTER, onnx:FOLDER, ` +
       "hf-api:MODEL, openai:MODEL or anthropic:MODEL.",

@@ -6,11 +6,12 @@ import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { type SavedThreshold, THRESHOLD_FILE, thresholdSchema } from "../jobs/threshold_file.ts";
 
-/** Where a job's model is, in this project. The merged folder is some one job's. */
-const foldersOf = (
-  project: Project,
-  job: string,
-) => [project.output("jobs", job), project.output("merged")];
+export const DEFAULT_THRESHOLD = 0.5;
+
+/** Where a job's model may be. The merged folder may hold another job's. */
+function foldersOf(project: Project, job: string): string[] {
+  return [project.output("jobs", job), project.output("merged")];
+}
 
 export async function saveThreshold(project: Project, saved: SavedThreshold): Promise<void> {
   for (const folder of foldersOf(project, saved.job).filter(existsSync)) {
@@ -23,7 +24,7 @@ export async function savedThreshold(
   project: Project,
   { job, folder }: { job?: string; folder?: string },
 ): Promise<SavedThreshold | undefined> {
-  for (const place of job ? foldersOf(project, job) : folder ? [folder] : []) {
+  for (const place of [...job ? foldersOf(project, job) : [], ...folder ? [folder] : []]) {
     const path = join(place, THRESHOLD_FILE);
     const saved = existsSync(path) ? await readJson(path, thresholdSchema) : undefined;
     if (saved && (!job || saved.job === job)) return saved;
@@ -33,9 +34,11 @@ export async function savedThreshold(
 /** The config's if it sets one, else the model's own, else the default. */
 export async function thresholdInForce(project: Project, saved?: SavedThreshold): Promise<number> {
   const { threshold } = project.config.chat;
-  if (!saved) return threshold;
-  const own = `the threshold saved with this model, ${saved.threshold.toPrecision(3)}`;
-  const isOverruled = project.given.includes("chat.threshold");
-  await announce(isOverruled ? `chat.threshold (${threshold}) overrules ${own}.` : `Using ${own}.`);
-  return isOverruled ? threshold : saved.threshold;
+  if (saved) {
+    const own = `the threshold saved with this model, ${saved.threshold.toPrecision(3)}`;
+    await announce(
+      threshold === null ? `Using ${own}.` : `chat.threshold (${threshold}) overrules ${own}.`,
+    );
+  }
+  return threshold ?? saved?.threshold ?? DEFAULT_THRESHOLD;
 }

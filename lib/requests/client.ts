@@ -1,7 +1,13 @@
 import type { Entry } from "./cache.ts";
-import type { Bill, Meter, Payee } from "./meter.ts";
+import { type Bill, Meter, type Payee } from "./meter.ts";
 import type { Recorder } from "./recorder.ts";
 import { withRetries } from "./retry.ts";
+
+export interface RequestLimits {
+  /** In dollars. */
+  max_cost: number | null;
+  retries: number;
+}
 
 /** A request that may cost money. */
 export interface PaidCall<T> {
@@ -14,18 +20,27 @@ export interface PaidCall<T> {
   bill(reply: T): Bill;
 }
 
-/** A run's way to the outside: the cache first, then the cap, the retries and the rate limit. */
+/** Every request of one run: the cache first, then the spending cap, retries and the rate limit. */
 export class RequestClient {
-  constructor(
-    readonly recorder: Recorder,
-    readonly meter: Meter,
-    readonly retries: number,
-    readonly signal: AbortSignal,
-  ) {}
+  readonly meter: Meter;
+  /** Aborts on Stop, and when the run is given up. */
+  readonly signal: AbortSignal;
+  readonly #giveUp = new AbortController();
 
-  fetch<T>(entry: Entry, what: string, { payee, most, turn, send, bill }: PaidCall<T>): Promise<T> {
+  constructor(readonly recorder: Recorder, readonly limits: RequestLimits, stop: AbortSignal) {
+    this.meter = new Meter(limits.max_cost);
+    this.signal = AbortSignal.any([stop, this.#giveUp.signal]);
+  }
+
+  abort(reason: unknown): void {
+    this.#giveUp.abort(reason);
+  }
+
+  /** `what` names the reply in an error. `recorder` is for one that belongs in another cache. */
+  fetch<T>(entry: Entry, what: string, paid: PaidCall<T>, recorder = this.recorder): Promise<T> {
+    const { payee, most, turn, send, bill } = paid;
     const attempt = async () => (await turn(), await send());
-    const call = () => withRetries(attempt, this.retries, this.signal);
-    return this.recorder.through(entry, what, () => this.meter.pay(payee, most, call, bill));
+    const call = () => withRetries(attempt, this.limits.retries, this.signal);
+    return recorder.through(entry, what, () => this.meter.pay(payee, most, call, bill));
   }
 }

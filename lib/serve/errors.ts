@@ -1,9 +1,10 @@
 /** Failures in the shape that OpenAI's clients read. */
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { z } from "zod";
-import { messageOf, PromptTooLong, TooltutorError } from "../base/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import { issuesOf, parseBounded } from "../base/json.ts";
 import { printable } from "../display/view.ts";
+import { PromptTooLong } from "../models/local/prompt_limit.ts";
 import { WorkerEnded } from "../runtime/worker.ts";
 
 const FAULTS_SHOWN = 5;

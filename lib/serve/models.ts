@@ -1,13 +1,11 @@
 /** The models behind a server, each opened at its first use and again after its worker dies. */
-import { existsSync } from "node:fs";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import type { Model } from "../models/model.ts";
-import { checkModelName, openNamed, thresholdSavedWith } from "../models/named.ts";
+import { checkModelName, hasTunedModel, resolveModel } from "../models/resolve.ts";
 import { thresholdInForce } from "../models/threshold.ts";
 import { WorkerEnded } from "../runtime/worker.ts";
-import { bestJob } from "../trainer/tuned.ts";
 import { ApiError } from "./errors.ts";
 
 const UNTRAINED = "There is no tuned model yet. Run `tt train`, then start the server again.";
@@ -30,15 +28,9 @@ export class ServedModel {
   }
 
   async #open(): Promise<OpenModel> {
-    const [project, source] = [this.#project, this.#source];
-    const model = typeof source === "string" ? await openNamed(project, source) : source;
-    try {
-      const saved = await thresholdSavedWith(project, model);
-      return { model, threshold: await thresholdInForce(project, saved) };
-    } catch (error) {
-      if (model !== source) await model.close();
-      throw error;
-    }
+    const resolved = await resolveModel(this.#project, this.#source);
+    const threshold = await thresholdInForce(this.#project, resolved.savedThreshold);
+    return { model: await resolved.open(), threshold };
   }
 
   open(): Promise<OpenModel> {
@@ -49,7 +41,7 @@ export class ServedModel {
     });
   }
 
-  /** If the worker turns out to be dead, `work` is done once more on a new one, where it may be. */
+  /** If the worker turns out to be dead, `work` is done once more on a new one, if `mayRepeat`. */
   async use<T>(work: (opened: OpenModel) => Promise<T>, mayRepeat = () => true): Promise<T> {
     const opening = this.open();
     try {
@@ -77,8 +69,7 @@ export class Catalogue {
   private constructor(readonly models: ServedModel[], readonly hint: string) {}
 
   static async of(project: Project, given?: (string | Model)[]): Promise<Catalogue> {
-    const untrained = (!given || given.includes("tuned")) &&
-      !existsSync(project.output("merged")) && !await bestJob(project);
+    const untrained = (!given || given.includes("tuned")) && !await hasTunedModel(project);
     if (untrained && given) throw new TooltutorError(UNTRAINED);
     if (untrained) await announce(`Only base is served. ${UNTRAINED}`);
     const models = (given ?? (untrained ? ["base"] : ["tuned", "base"]))
@@ -91,7 +82,7 @@ export class Catalogue {
     return new Catalogue(models, `Use ${names.join(" or ")}.${untrained ? ` ${UNTRAINED}` : ""}`);
   }
 
-  /** A client picks among those on offer, and can never make the server load another. */
+  /** A client picks among the served models, and can never make the server load another. */
   find(name: string): ServedModel {
     const found = this.models.find((model) => model.name === name);
     if (found) return found;

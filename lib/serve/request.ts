@@ -64,7 +64,7 @@ export const chatRequestSchema = z.preprocess(withoutNulls, fieldsSchema);
 export type ChatRequest = z.output<typeof chatRequestSchema>;
 
 /** A request, checked and in the library's terms. */
-export interface Ask {
+export interface TurnRequest {
   messages: Message[];
   /** Calls of these go back to the client. */
   clientTools: ToolSpec[];
@@ -109,7 +109,7 @@ function toolsFor({ tools, tool_choice: choice, tooltutor }: ChatRequest, projec
   };
 }
 
-export function askOf(request: ChatRequest, projectTools: Tool[]): Ask {
+export function turnRequestOf(request: ChatRequest, projectTools: Tool[]): TurnRequest {
   refuseUnsupported(request);
   const isKnown = (field: string) =>
     Object.hasOwn(fieldsSchema.shape, field) || Object.hasOwn(ONLY_VALUE, field);

@@ -17,7 +17,7 @@ import {
   EXTENSION_ORIGIN,
 } from "./guard.ts";
 import type { Catalogue, ServedModel } from "./models.ts";
-import { askOf, chatRequestSchema } from "./request.ts";
+import { chatRequestSchema, turnRequestOf } from "./request.ts";
 import { annotateSelection, selectionSchema } from "./selection.ts";
 import { ServedTurn } from "./turn.ts";
 
@@ -115,7 +115,7 @@ export function routes(service: Service): Hono {
   app.post("/v1/chat/completions", async (c) => {
     const request = await readBody(c.req.raw, chatRequestSchema);
     const served = catalogue.find(request.model);
-    const turn = new ServedTurn(served, askOf(request, tools), project.config.chat);
+    const turn = new ServedTurn(served, turnRequestOf(request, tools), project.config);
     if (request.stream) {
       return await streamedCompletion(
         turn,

@@ -3,13 +3,18 @@ import { messageOf } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { type Cache, sha256 } from "../requests/cache.ts";
 import type { RequestClient } from "../requests/client.ts";
+import type { Recorder } from "../requests/recorder.ts";
 import { pacer, ServiceError } from "../requests/retry.ts";
+import { callFault } from "../traces/check.ts";
 import type { Source } from "../traces/view.ts";
 import { readCorpus } from "./corpus.ts";
 import { fitResults, type FittedResults } from "./fit.ts";
+import type { ToolSet } from "./project.ts";
 import { keywordsOf, SearchIndex } from "./search_index.ts";
 import type { SearchService } from "./search_service.ts";
-import { searchServiceOf } from "./web_search.ts";
+import { runCall } from "./tool.ts";
+import type { Toolbox } from "./toolbox.ts";
+import { SEARCH_TOOL, searchServiceOf } from "./web_search.ts";
 
 /** The share of their keywords that two queries must have in common to count as one. */
 const REWORDING_OVERLAP = 0.6;
@@ -29,7 +34,7 @@ const named = (query: string) => `search for ${JSON.stringify(query)}`;
 
 async function localBackend(
   project: Project,
-  client: RequestClient,
+  recorder: Recorder,
   open: boolean,
 ): Promise<Backend> {
   const { corpus, max_results } = project.config.tool;
@@ -46,7 +51,7 @@ async function localBackend(
     requestsPerMinute: null,
     sources(query) {
       const key = sha256(JSON.stringify(["local search", query, max_results]));
-      return client.recorder.through(
+      return recorder.through(
         { kind: "tool", key, version },
         named(query),
         () => search(query),
@@ -59,6 +64,7 @@ async function webBackend(
   project: Project,
   service: SearchService,
   client: RequestClient,
+  recorder: Recorder,
   open: boolean,
 ): Promise<Backend> {
   const { params, dollarsPerSearch } = service;
@@ -79,7 +85,7 @@ async function webBackend(
           turn,
           send: () => connection!.send(query, client.signal),
           bill: () => ({ dollars: dollarsPerSearch }),
-        }),
+        }, recorder),
       ),
   };
 }
@@ -105,27 +111,50 @@ export function rewordingOf(recorded: string[]): (query: string) => string {
 export interface SearcherOptions {
   /** False where only a cache will be read, so that no key or corpus is needed. */
   open: boolean;
-  /** A live teacher seldom repeats its words, so this cache's queries may stand in for them. */
-  standIns?: Cache;
+  /** In replay, a live teacher seldom words a query as before, so this cache's nearest is used. */
+  recordedQueries?: Cache;
+  /** Where searches are cached, if not with the run's other replies. */
+  recorder?: Recorder;
 }
 
 /** The project's search, through the run's cache. */
 export async function openSearcher(
   project: Project,
   client: RequestClient,
-  { open, standIns }: SearcherOptions,
+  { open, recordedQueries, recorder = client.recorder }: SearcherOptions,
 ): Promise<Searcher> {
   const { tool } = project.config;
   const service = searchServiceOf(tool);
   const { sources, ...facts } = service
-    ? await webBackend(project, service, client, open)
-    : await localBackend(project, client, open);
-  const recorded = service && standIns && rewordingOf(standIns.queries(service.params));
+    ? await webBackend(project, service, client, recorder, open)
+    : await localBackend(project, recorder, open);
+  const recorded = service && recordedQueries &&
+    rewordingOf(recordedQueries.queries(service.params));
   return {
     ...facts,
     async search(written) {
       const query = recorded?.(written) ?? written;
       return { query, found: fitResults(await sources(query), tool.max_result_tokens) };
+    },
+  };
+}
+
+/**
+ * The project's tools for a run over many rows. Unlike in chat, a search service's failure is
+ * thrown, since it is no fault of the model's and the row can be tried again.
+ */
+export function cachedToolbox(project: Project, tools: ToolSet, searcher?: Searcher): Toolbox {
+  return {
+    specs: tools.specs,
+    canRun: () => true,
+    async run(call, { signal }) {
+      const { name, arguments: { query } } = call.function;
+      const fault = callFault(call, tools.specs);
+      if (fault) return `Error: ${fault}`;
+      if (name === SEARCH_TOOL && searcher) {
+        return JSON.stringify((await searcher.search(String(query))).found);
+      }
+      return await runCall(call, tools.ready, project.config.tool.timeout_seconds, signal);
     },
   };
 }

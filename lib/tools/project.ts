@@ -19,6 +19,8 @@ export interface ToolSet {
   specs: ToolSpec[];
   /** All but the built-in search, which needs a corpus or a key to open. */
   ready: Tool[];
+  /** The same, with the calendar set to another day. */
+  readyOn(today: string): Tool[];
   searches: boolean;
   /** A digest of the user's module. */
   version?: string;
@@ -35,14 +37,14 @@ export async function toolSetOf(project: Project): Promise<ToolSet> {
       `${module} and tool.built_in both have ${twin.spec.function.name}. Take it out of one.`,
     );
   }
-  const builtIn = [calculator, calendar({ today: project.config.project.today })];
-  const ready = [
-    ...builtIn.filter(({ spec }) => isOffered(spec.function.name)),
+  const readyOn = (today: string | null) => [
+    ...[calculator, calendar({ today })].filter(({ spec }) => isOffered(spec.function.name)),
     ...own?.tools ?? [],
   ];
+  const ready = readyOn(project.config.project.today);
   const searches = isOffered(SEARCH_TOOL);
   const specs = [...searches ? [SEARCH_SPEC] : [], ...ready.map((tool) => tool.spec)];
-  return { specs, ready, searches, version: own?.version };
+  return { specs, ready, readyOn, searches, version: own?.version };
 }
 
 export function openSearch(project: Project): Promise<Tool> {

@@ -1,11 +1,14 @@
 import pTimeout from "p-timeout";
 import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
+import { count } from "../display/format.ts";
 import { callFault } from "../traces/check.ts";
 import { type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
 
-/** How long the prompted agents wait for a tool, unless told otherwise. */
+/** How long to wait for a tool where no project says. */
 export const TOOL_SECONDS = 30;
+/** About 25,000 tokens, which is more than a small model can read or a teacher should be paid for. */
+export const MAX_RESULT_LENGTH = 100_000;
 
 export interface ToolDefinition<Schema extends z.ZodObject> {
   name: string;
@@ -36,23 +39,37 @@ export function defineTool<Schema extends z.ZodObject>(definition: ToolDefinitio
   };
 }
 
-/** What a tool gives, or "Error: …" if it throws or takes too long. A late result is let go. */
+export const isErrorResult = (result: string): boolean => result.startsWith("Error:");
+
+/**
+ * What a tool gives, or "Error: …" if it throws, takes too long or gives too much. Only Stop is
+ * thrown. A result that comes after the time limit or Stop is ignored.
+ */
 export async function resultOrError(
   run: () => string | Promise<string>,
-  seconds = Infinity,
+  seconds = TOOL_SECONDS,
+  signal?: AbortSignal,
 ): Promise<string> {
   const message = `the tool gave no result within ${seconds} s`;
-  try {
-    return await pTimeout(Promise.try(run), { milliseconds: seconds * 1000, message });
-  } catch (error) {
+  const limits = { milliseconds: seconds * 1000, message, signal };
+  const result = await pTimeout(Promise.try(run), limits).catch((error) => {
+    signal?.throwIfAborted();
     return `Error: ${messageOf(error)}`;
-  }
+  });
+  if (result.length <= MAX_RESULT_LENGTH) return result;
+  return `Error: the tool gave ${count(result.length)} characters, over the limit of ` +
+    `${count(MAX_RESULT_LENGTH)}; it must give less`;
 }
 
 /** A model's bad call is a result for it to read, not an exception. */
-export async function runCall(call: ToolCall, tools: Tool[], seconds?: number): Promise<string> {
+export async function runCall(
+  call: ToolCall,
+  tools: Tool[],
+  seconds?: number,
+  signal?: AbortSignal,
+): Promise<string> {
   const fault = callFault(call, tools.map((tool) => tool.spec));
   if (fault) return `Error: ${fault}`;
   const tool = tools.find(({ spec }) => spec.function.name === call.function.name)!;
-  return await resultOrError(() => tool.run(call.function.arguments), seconds);
+  return await resultOrError(() => tool.run(call.function.arguments), seconds, signal);
 }

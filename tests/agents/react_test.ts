@@ -74,7 +74,7 @@ Deno.test("a run with no answer says why", async () => {
   };
   assert.match(await ending(sum("1")), /^3: .*after 3 steps/);
   assert.match(await ending(" "), /^1: .*wrote nothing/);
-  assert.match(await ending({ text: "", refusal: "policy" }), /^1: .*refused: policy/);
+  assert.match(await ending({ text: "", refusal: "policy" }), /^1: .*declined to reply: policy/);
   assert.match(await ending({ text: "Final Answer: It", finish: "length" }), /cut off/);
   assert.match(await refusal(() => react(scriptedModel([]), " ", { tools: [] })), /empty/);
 });

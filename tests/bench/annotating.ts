@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { packagePath, writeText } from "../../lib/base/files.ts";
-import { withInterval } from "../../lib/eval/report/matrix.ts";
+import { withInterval } from "../../lib/eval/report/format.ts";
 import { rate } from "../../lib/eval/statistics.ts";
 import { table } from "../../lib/mod.ts";
 import { ANNOTATOR } from "../../lib/toolformer/annotate.ts";

@@ -11,7 +11,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { randomLcg } from "d3-random";
 import { packagePath } from "../../lib/base/files.ts";
-import { loadPublicBenchmark } from "../../lib/eval/benchmarks/load.ts";
+import { loadPublicBenchmark } from "../../lib/eval/benchmarks/public.ts";
 import { mutatedReply, replyOf, truthsOf } from "../benchmarks/bfcl_replies.ts";
 import { run, tempDir, tempFile } from "../helpers.ts";
 

@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { jsonLines, writeText } from "../../lib/base/files.ts";
-import { loadBenchmark } from "../../lib/eval/benchmark.ts";
-import { scoreDecisions } from "../../lib/eval/score.ts";
+import { loadBenchmark } from "../../lib/eval/benchmarks/load.ts";
+import { scoreDecisions } from "../../lib/eval/confusion.ts";
 import { evaluate, loadData, openProject, table } from "../../lib/mod.ts";
 import { lastDecision } from "../../lib/traces/trace.ts";
 import { trainClassifier } from "./bigram_classifier.ts";
@@ -48,7 +48,10 @@ for (const [name, benchmark] of Object.entries(benchmarks)) {
     .map(({ expected, context }) => ({ expected, decision: classify(context.at(-1).content) }));
   console.log(table([
     line("untuned", base.decision, base.valid_call_rate),
-    line("words and bigrams", scoreDecisions(guesses, ["web_search", "calculator", "calendar"])),
+    line(
+      "words and bigrams",
+      scoreDecisions(guesses, Object.keys(Object.values(summary.decision.confusion)[0])),
+    ),
     line("tuned, greedy", summary.greedy),
     line("tuned", summary.decision, summary.valid_call_rate),
   ], { title: `${name}: ${summary.n} rows` }));

@@ -1,6 +1,6 @@
 import { Command } from "commander";
+import pMap from "p-map";
 import { decisionRows } from "../../lib/data/decisions.ts";
-import { decide } from "../../lib/eval/decide.ts";
 import { loadData, merge, openModel, openProject, table } from "../../lib/mod.ts";
 import { HARDWARE, runScript } from "./scripts.ts";
 
@@ -18,26 +18,19 @@ const rows = decisionRows([...test, ...validation]).slice(0, QUESTIONS);
 const { folder } = await merge(project);
 const model = await openModel(project);
 
-// Noted as they are written: a reply's text, encoded again, may have other tokens.
-const written = new Map();
-const generate = model.generate.bind(model);
-model.generate = async (requests, options) => {
-  const replies = await generate(requests, options);
-  requests.forEach(({ prompt, opening }, at) => opening || written.set(`${prompt}`, replies[at]));
-  return replies;
-};
+const { format } = model.tokenizer;
+const stopWhen = (text) =>
+  format.nameOfOpenCall(text) !== undefined || format.proseSoFar(text) !== "";
 const began = performance.now();
-await decide(model, rows, {
-  threshold: project.config.chat.threshold,
-  batchSize: project.config.evaluation.batch_size,
-  maxNewTokens: project.config.evaluation.max_new_tokens,
-  decisionsOnly: true,
-});
+// As evaluation does: the reply under the threshold, and the greedy one.
+const greedy = await pMap(rows, async ({ context, tools }) => {
+  await model.chat(context, { tools, stopWhen, threshold: 0.5 });
+  return await model.chat(context, { tools, stopWhen });
+}, { concurrency: project.config.evaluation.batch_size });
 const seconds = (performance.now() - began) / 1000;
 await model.close();
 
 const prompts = rows.map(({ context, tools }) => model.prompt(context, tools));
-const greedy = prompts.map((prompt) => written.get(`${prompt}`));
 const theirs = await runScript(
   "generate_side.py",
   [folder],

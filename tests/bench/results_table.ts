@@ -1,7 +1,7 @@
 /** Untuned, few-shot, SFT and DPO on each benchmark that needs no key: `deno task bench:results`. */
 import { Command } from "commander";
 import { existsSync } from "node:fs";
-import { withInterval } from "../../lib/eval/report/matrix.ts";
+import { withInterval } from "../../lib/eval/report/format.ts";
 import { evaluate, generate, train } from "../../lib/mod.ts";
 import { sharedPath } from "../helpers.ts";
 import { resultsProject } from "./results_project.ts";

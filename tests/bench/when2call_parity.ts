@@ -1,5 +1,5 @@
 /** deno run -A tests/bench/when2call_parity.ts FILE [ROWS]: SmolLM2's scores, ours and direct. */
-import { loadPublicBenchmark } from "../../lib/eval/benchmarks/load.ts";
+import { loadPublicBenchmark } from "../../lib/eval/benchmarks/public.ts";
 import { fetchModel } from "../../lib/runtime/hub.ts";
 import { compareRankings } from "../benchmarks/direct_scores.ts";
 import { SMOL } from "../helpers.ts";

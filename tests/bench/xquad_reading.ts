@@ -2,7 +2,7 @@
 import { Command } from "commander";
 import { greatest } from "d3-array";
 import { tokenF1 } from "../../lib/eval/benchmarks/squad.ts";
-import { withInterval } from "../../lib/eval/report/matrix.ts";
+import { withInterval } from "../../lib/eval/report/format.ts";
 import { average } from "../../lib/eval/statistics.ts";
 import { evaluate, localSearch } from "../../lib/mod.ts";
 import { keywordsOf } from "../../lib/tools/search_index.ts";

@@ -3,7 +3,10 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import pl from "nodejs-polars";
 import { checkGaiaAnswer } from "../../lib/eval/benchmarks/gaia_match.ts";
-import { isPublicBenchmark, loadPublicBenchmark as load } from "../../lib/eval/benchmarks/load.ts";
+import {
+  isPublicBenchmark,
+  loadPublicBenchmark as load,
+} from "../../lib/eval/benchmarks/public.ts";
 import { exactMatch, tokenF1 } from "../../lib/eval/benchmarks/squad.ts";
 import { refusal, sharedPath, tempDir, tempFile, testWithSharedData, user } from "../helpers.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { jsonLines, writeText } from "../../lib/base/files.ts";
-import { loadPublicBenchmark } from "../../lib/eval/benchmarks/load.ts";
+import { loadPublicBenchmark } from "../../lib/eval/benchmarks/public.ts";
 import { hostedReply } from "../../lib/models/hosted/hosted_reply.ts";
 import { HERMES } from "../../lib/tokenize/call_format.ts";
 import { LLAMA } from "../../lib/tokenize/llama_calls.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { MAX_DOWNLOAD_BYTES } from "../../lib/eval/benchmarks/download.ts";
-import { loadPublicBenchmark as load } from "../../lib/eval/benchmarks/load.ts";
+import { loadPublicBenchmark as load } from "../../lib/eval/benchmarks/public.ts";
 import { refusal, tempDir, withEnv } from "../helpers.ts";
 
 const CSV = "problem,answer\nQ,A\n";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { loadPublicBenchmark as load } from "../../lib/eval/benchmarks/load.ts";
+import { loadPublicBenchmark as load } from "../../lib/eval/benchmarks/public.ts";
 import { when2callMetrics, writtenChoices } from "../../lib/eval/benchmarks/when2call.ts";
 import { refusal, sharedPath, tempFile, testWithSharedData, tinyModel } from "../helpers.ts";
 import { stockTokenizers } from "../tokenize/stock.ts";

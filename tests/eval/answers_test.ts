@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { globSync } from "node:fs";
 import { packagePath } from "../../lib/base/files.ts";
-import { readGrade } from "../../lib/eval/grade.ts";
+import { readGrade } from "../../lib/eval/judge.ts";
 import { compareRuns } from "../../lib/mod.ts";
 import { openAIError, pierQuestions, tavilyError } from "../generate/services.ts";
 import { refusal, sharedPath, tempFile, testWithSharedData, tt, until } from "../helpers.ts";

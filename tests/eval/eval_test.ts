@@ -1,10 +1,13 @@
 import assert from "node:assert/strict";
-import { loadBenchmark, readQuestions } from "../../lib/eval/benchmark.ts";
-import { decide, MALFORMED, outcomeOf } from "../../lib/eval/decide.ts";
-import { scoreDecisions, validCallRate } from "../../lib/eval/score.ts";
+import { ASK, DECLINE } from "../../lib/data/decisions.ts";
+import { fileRows, loadBenchmark } from "../../lib/eval/benchmarks/load.ts";
+import { columnsOf, scoreDecisions } from "../../lib/eval/confusion.ts";
+import { MALFORMED, outcomeOf } from "../../lib/eval/decision.ts";
+import { metricsOf } from "../../lib/eval/metrics.ts";
 import { meanOfRates, rate } from "../../lib/eval/statistics.ts";
 import { parseReply } from "../../lib/tokenize/call_format.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
+import { readQuestions } from "../../lib/traces/questions.ts";
 import { ANSWER } from "../../lib/traces/trace.ts";
 import { newProject, refusal, tempFile, user } from "../helpers.ts";
 
@@ -31,68 +34,61 @@ Deno.test("balanced accuracy weighs classes alike, and a malformed call is never
     ...times(1, "web_search", ANSWER),
     ...times(5, undefined, ANSWER),
   ];
-  const scores = scoreDecisions(rows, ["web_search", "calculator"]);
+  const scores = scoreDecisions(rows, [ANSWER, "web_search", "calculator", MALFORMED]);
   assert.deepEqual([scores.balanced_accuracy, scores.accuracy.value], [0.65, 0.75]);
   assert.deepEqual(Object.values(scores.confusion).map(Object.values), [
     [6, 0, 2, 2],
     [1, 1, 0, 0],
     [5, 0, 0, 0],
   ]);
-  assert.equal(validCallRate(rows).value, 3 / 5);
+  assert.equal(metricsOf(rows).valid_calls.value, 3 / 5);
   assert.equal(scoreDecisions(times(2, undefined, ANSWER), []).balanced_accuracy, null);
 });
 
 Deno.test("a reply is an answer, a tool or malformed", () => {
-  const decision = (...args) => outcomeOf(reply(...args), tools).decision;
+  const decision = (...args) => outcomeOf(reply(...args), { tools }).decision;
   assert.equal(decision("Paris."), ANSWER);
   assert.equal(decision(SEARCH), "web_search");
   assert.equal(decision(SEARCH.replace("query", "q")), MALFORMED);
   assert.equal(decision(SEARCH.replace("web_", "")), MALFORMED);
   assert.equal(decision('<tool_call>{"name": "calendar"', "stop"), "calendar");
   assert.equal(decision('<tool_call>{"name": "clock"', "stop"), MALFORMED);
-  assert.match(outcomeOf(reply(SEARCH.slice(0, 50), "length"), tools).fault, /cut off/);
+  assert.equal(decision(SEARCH.slice(0, 50), "length"), "web_search", "Our limit cut that call.");
 });
 
-/** Each row's question is "CHANCE|GREEDY REPLY". */
-function decideScripted(questions, options = {}) {
-  const write = ({ prompt, opening }, stopWhen) => {
-    const text = { call: SEARCH, answer: "An answer." }[opening] ?? prompt[1];
-    const end = [...text].findIndex((_, at) => stopWhen?.(text.slice(0, at + 1)));
-    return end < 0 ? reply(text) : reply(text.slice(0, end + 1), "stop");
-  };
-  const model = {
-    name: "scripted",
-    prompt: ([{ content }]) => content.split("|"),
-    callProbabilities: (prompts) => prompts.map(([chance]) => +chance),
-    generate: (requests, { stopWhen }) => requests.map((request) => write(request, stopWhen)),
-  };
-  const rows = questions.map((question, id) => ({ id, context: [user(question)], tools }));
-  return decide(model, rows, { threshold: 0.5, batchSize: 2, ...options });
-}
-
-Deno.test("the threshold overrules greedy decoding both ways, in full or stopped early", async () => {
-  const questions = [`0.9|${SEARCH}`, `0.3|${SEARCH}`, "0.6|Paris.", "0.1|Paris."];
-  for (const decisionsOnly of [false, true]) {
-    const rows = await decideScripted(questions, { decisionsOnly });
-    assert.deepEqual(rows.map((row) => row.decision), ["web_search", ANSWER, "web_search", ANSWER]);
-    assert.deepEqual(rows.map((r) => r.greedy.decision), [
-      "web_search",
-      "web_search",
-      ANSWER,
-      ANSWER,
-    ]);
-    assert.equal(rows[3].reply, decisionsOnly ? "P" : "Paris.");
-  }
+Deno.test("asking and declining are decisions where the rows label them", () => {
+  const decision = (text, row, labelsProse = true) =>
+    outcomeOf(reply(text), { tools, ...row }, { labelsProse }).decision;
+  const replies = ["For how many people?", "Please tell me the date.", "I can't do that.", "Done."];
+  assert.deepEqual(replies.map((text) => decision(text, { expected: ASK })), [
+    ASK,
+    ASK,
+    DECLINE,
+    ANSWER,
+  ]);
+  assert.equal(decision("I can't. Anything else?", { expected: DECLINE }), DECLINE);
+  assert.equal(decision("I can't do that.", { expected: ASK }, false), ANSWER);
+  const known = { expected: ANSWER, reference: "Paris." };
+  assert.deepEqual(
+    ["I can't say.", "Which France?", "Paris. Been there?"].map((text) => decision(text, known)),
+    [DECLINE, ASK, ANSWER],
+  );
+  assert.equal(decision("How are you?", { expected: ANSWER }), ANSWER);
 });
 
-Deno.test("a model that writes prose before its calls gets no threshold", async () => {
-  const rows = await decideScripted(Array(3).fill(`0.01|I'll look. ${SEARCH}`), {
-    decisionsOnly: true,
-  });
-  for (const row of rows) {
-    assert.deepEqual([row.decision, row.call_probability], ["web_search", undefined]);
-  }
+Deno.test("with many tools, all calls are one class", () => {
+  const many = Array.from({ length: 13 }, (_, at) => ({ function: { name: `tool${at}` } }));
+  const columns = columnsOf({ kind: "answers", rows: [{ tools: many }] });
+  const rows = [
+    ...many.map(({ function: { name } }) => ({ expected: name, decision: name })),
+    ...times(3, ANSWER, "tool1"),
+  ];
+  const { balanced_accuracy, recall } = scoreDecisions(rows, columns);
+  assert.deepEqual([balanced_accuracy, Object.keys(recall)], [0.5, [ANSWER, "the right tool"]]);
 });
+
+const { project: plain } = await newProject();
+const readQuestions = (file) => fileRows(plain, file);
 
 Deno.test("questions are labelled either way, or not at all", async () => {
   const labels = [

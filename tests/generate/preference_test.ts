@@ -7,7 +7,7 @@ import { importPairs } from "../../lib/traces/import.ts";
 import { calls, refusal, says, user } from "../helpers.ts";
 import { openAIError, pierQuestions, pierTeacher, school } from "./services.ts";
 
-Deno.test("a mistake has a kind, and another wording is none", () => {
+Deno.test("a mistake has a kind, and another wording is none", async () => {
   const search = (query) => calls("web_search", { query });
   const sum = (expression) => calls("calculator", { expression });
   const cases = [
@@ -25,12 +25,9 @@ Deno.test("a mistake has a kind, and another wording is none", () => {
     [sum("15 - 200"), sum("200 - 15"), "wrong_arguments"],
   ];
   for (const [{ tool_calls = [], malformed }, wanted, kind] of cases) {
-    const found = mistakeIn(
-      { calls: tool_calls, malformed },
-      wanted,
-      [user("In 2031?")],
-      builtInSpecs(),
-    );
+    const reply = { text: "", calls: tool_calls, malformed };
+    const setting = { context: [user("In 2031?")], tools: builtInSpecs() };
+    const found = await mistakeIn(reply, wanted, setting);
     assert.equal(found?.kind, kind, JSON.stringify(tool_calls));
   }
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, globSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import { loadBenchmark } from "../../lib/eval/benchmark.ts";
+import { loadBenchmark } from "../../lib/eval/benchmarks/load.ts";
 import { decide } from "../../lib/eval/decide.ts";
 import { checkpointsOf } from "../../lib/jobs/folder.ts";
 import { evaluate, openModel, openProject, resumeJob, train } from "../../lib/mod.ts";

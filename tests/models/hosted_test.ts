@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { z } from "zod";
-import { runToolLoop } from "../../lib/agents/tool_loop.ts";
+import { runEpisode } from "../../lib/agents/tool_loop.ts";
 import { defineTool } from "../../lib/tools/tool.ts";
+import { toolboxOf } from "../../lib/tools/toolbox.ts";
 import { calls, refusal, result, says, user } from "../helpers.ts";
 import {
   ANTHROPIC,
@@ -80,6 +81,16 @@ testBothWays(
     ]);
   },
 );
+
+async function runToolLoop(model, history, { tools, maxToolRounds, onMessage, ...settings }) {
+  const { messages, problem } = await runEpisode(history, {
+    ask: ({ messages, ...request }) => model.chat(messages, { ...settings, ...request }),
+    toolbox: toolboxOf(tools),
+    maxRounds: maxToolRounds,
+    replyLimit: { tokens: settings.maxNewTokens, setting: "chat.max_new_tokens" },
+  }, ({ message, reply }) => onMessage?.(message, reply));
+  return { messages, problem: problem?.message };
+}
 
 testEach("results find their calls by id, or else by order", SERVICES, async (service) => {
   await using server = await hosted(service, () => "ok");

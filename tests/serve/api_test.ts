@@ -180,7 +180,7 @@ Deno.test("a model that keeps calling is stopped at chat.max_tool_rounds", async
   const { project } = await newProject({ chat: { max_tool_rounds: 2 } });
   await using server = await served(() => call("invented", {}), { project });
   const { problem, extension } = await bothWays(server, "Q");
-  assert.match(problem, /chat.max_tool_rounds \(2\)/);
+  assert.match(problem, /after 2 rounds \(chat.max_tool_rounds\)/);
   assert.match(extension.messages[1].content, /^Error: there is no tool "invented"/);
   assert.deepEqual(server.model.asked.slice(0, 3).map((one) => one.threshold), [0.5, 0.5, 1]);
 });

@@ -3,13 +3,14 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import process from "node:process";
 import { Chat } from "../../lib/agents/chat.ts";
-import { digest } from "../../lib/base/digest.ts";
 import { sayInTerminal } from "../../lib/cli/chat.ts";
-import { decide } from "../../lib/eval/decide.ts";
-import { CarriedModel } from "../../lib/models/local/carried.ts";
+import { outcomeOf } from "../../lib/eval/decision.ts";
+import { carriedEngine } from "../../lib/models/local/carried.ts";
 import { decode } from "../../lib/models/local/decode.ts";
+import { LocalModel } from "../../lib/models/local/local.ts";
 import { examplesOf, replyOf } from "../../lib/tokenize/examples.ts";
 import { calculator } from "../../lib/tools/calculator.ts";
+import { toolboxOf } from "../../lib/tools/toolbox.ts";
 import { ANSWER } from "../../lib/traces/trace.ts";
 import { prepare } from "../../lib/trainer/prepare.ts";
 import { call, calling, stockTokenizers } from "./stock.ts";
@@ -34,14 +35,26 @@ h.testWithSharedData("carried replies are scored in the format, in full or early
       .map((turn) => idsOf(tokenizer, turn));
     const asked = [[0.9, opened], [0.3, opened], [0.6, barred], [0.1, barred]];
     const rows = asked.map((_, id) => ({ id, context: [h.user(`Q${id}`)], tools }));
-    const prompts = rows.map(({ context }) => digest(tokenizer.prompt(context, tools)));
-    const model = new CarriedModel("base", tokenizer, undefined, Infinity, {
-      label: { prompts, max_new_tokens: 99 },
-      base: asked.map(([p, free]) => ({ opener_score: Math.log(p), free, opened, barred })),
-    });
+    const replies = asked.map(([p, free], at) => (
+      {
+        prompt: tokenizer.prompt(rows[at].context, tools),
+        opener_score: Math.log(p),
+        free,
+        opened,
+        barred,
+      }
+    ));
+    const engine = carriedEngine(replies, tokenizer.endToken.id);
+    const model = new LocalModel("base", tokenizer, undefined, engine, { tokens: Infinity });
+    const { format } = tokenizer;
     for (const decisionsOnly of [false, true]) {
-      const options = { threshold: 0.5, batchSize: 2, maxNewTokens: 99, decisionsOnly };
-      const results = await decide(model, rows, options);
+      const stopWhen = (text) =>
+        decisionsOnly && Boolean(format.nameOfOpenCall(text) ?? format.proseSoFar(text));
+      const outcome = async (row, threshold) =>
+        outcomeOf(await model.chat(row.context, { tools, threshold, stopWhen }), row, { format });
+      const results = await Promise.all(
+        rows.map(async (row) => ({ ...await outcome(row, 0.5), greedy: await outcome(row) })),
+      );
       const called = (outcomes) => outcomes.map(({ decision }) => decision);
       assert.deepEqual(called(results), ["calculator", ANSWER, "calculator", ANSWER], name);
       assert.deepEqual(
@@ -64,7 +77,7 @@ h.testWithSharedData("the terminal streams the answer, and no raw call", async (
       const request = { prompt: prompts.at(-1), opening, tools };
       return following(tokenizer, scripts.shift(), request, options);
     };
-    const settings = { tools: [calculator], maxToolRounds: 2, maxNewTokens: 99 };
+    const settings = { toolbox: toolboxOf([calculator]), maxRounds: 2, maxNewTokens: 99 };
     const { write } = process.stdout;
     let shown = "";
     process.stdout.write = (text) => shown += text;

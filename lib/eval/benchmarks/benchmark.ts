@@ -1,30 +1,40 @@
 import type { DecisionRow } from "../../data/decisions.ts";
 import type { Reply } from "../../models/model.ts";
+import type { Step } from "../../traces/steps.ts";
+import type { ArgumentMistake } from "../arguments.ts";
 
-export interface Verdict {
+/** What a benchmark's own rule says of a reply. */
+export interface Check {
   right: boolean;
   reason: string;
+  mistakes?: ArgumentMistake[];
 }
 
 export interface BenchmarkRow extends DecisionRow {
   /** A part of the benchmark that is also scored alone. */
   category?: string;
-  /** The right answer, or the right calls in words. */
+  /** The right answer in a few words, or the right calls in words. */
   gold?: string;
+  /** The right calls, from a trace or a sheet. A trace has their results too. */
+  steps?: Step[];
+  /** A trace's final reply, where other wordings of it would be as right. */
+  reference?: string;
+  /** The day on which the calendar gave the results in `steps`. */
+  today?: string;
   /** The benchmark's own rule for a final answer, in place of a judge. */
-  checkAnswer?(answer: string): Verdict;
+  checkAnswer?(answer: string): Check;
   /** The benchmark's own rule for the first reply's calls. */
-  checkCalls?(reply: Reply): Verdict;
+  checkCalls?(reply: Reply): Check;
   /** Written replies to rank, by class. `gold` names the right one. */
   choices?: Record<string, string>;
 }
 
 export interface Benchmark {
   name: string;
-  /** What is scored: the first decision, the final answer, the first calls, or a ranking. */
-  kind: "decisions" | "answers" | "calls" | "choices";
+  /** How far a row goes: to the final answer, to the first calls, or to a ranking of replies. */
+  kind: "answers" | "calls" | "choices";
   rows: BenchmarkRow[];
-  /** The rows that there were before `evaluation.max_examples`. */
+  /** How many rows there were before sampling. */
   available: number;
   /** Its publisher asks that no question or answer be written out in the clear. */
   secret?: boolean;

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { TooltutorError } from "../../base/errors.ts";
 import type { Reply } from "../../models/model.ts";
 import { ANSWER, type Message } from "../../traces/trace.ts";
-import type { Benchmark, BenchmarkRow, Verdict } from "./benchmark.ts";
+import type { Benchmark, BenchmarkRow, Check } from "./benchmark.ts";
 import { matchCalls, PYTHON_TYPES, type RightCall } from "./bfcl_match.ts";
 import { bfclFunctionSchema, toolSpecOf } from "./bfcl_tools.ts";
 import { withDownloads } from "./download.ts";
@@ -51,7 +51,7 @@ const parametersSchema = z.object({
 });
 
 type GroundTruth = z.output<typeof answerSchema>["ground_truth"];
-type Scoring = Pick<BenchmarkRow, "gold" | "expected"> & { check(calls: WrittenCall[]): Verdict };
+type Scoring = Pick<BenchmarkRow, "gold" | "expected"> & { check(calls: WrittenCall[]): Check };
 
 /** The right calls by id. Numbers are read as Python reads them, since 1 and 1.0 differ to BFCL. */
 export async function readGroundTruths(path: string): Promise<Map<string, GroundTruth>> {
@@ -112,12 +112,12 @@ async function categoryRows(path: string, category: string): Promise<BenchmarkRo
       const { check, ...labels } = truth
         ? byMatching(truth, offered)
         : byRelevance(category === "live_relevance", offered.map((tool) => tool.name));
-      const checkCalls = (reply: Reply): Verdict => {
+      const checkCalls = (reply: Reply): Check => {
         const calls = writtenCalls(reply, tools);
-        const { right, reason } = check(calls);
+        const { reason, ...checked } = check(calls);
         const unread = reply.malformed ??
           (calls.length < reply.calls.length && "BFCL needs each tag on a line of its own");
-        return { right, reason: unread ? `${reason} (${unread})` : reason };
+        return { ...checked, reason: unread ? `${reason} (${unread})` : reason };
       };
       return { id, category, context: question[0] as Message[], tools, ...labels, checkCalls };
     },

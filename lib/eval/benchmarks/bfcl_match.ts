@@ -1,6 +1,7 @@
 /** BFCL's matching of calls in Python categories. Its oddities are kept, so that scores compare. */
 import { isRecord } from "../../base/json.ts";
-import type { Verdict } from "./benchmark.ts";
+import type { ArgumentMistake } from "../arguments.ts";
+import type { Check } from "./benchmark.ts";
 import { equal, jsonOf, type PythonType, typeOf } from "./python_values.ts";
 import type { WrittenCall } from "./written_calls.ts";
 
@@ -93,32 +94,48 @@ function argumentFault(given: unknown, schema: Parameter, allowed: unknown[]): s
   if (!allowed.some(matches)) return `is not one of ${jsonOf(allowed)}`;
 }
 
-function callFault(call: WrittenCall, right: RightCall): string | undefined {
-  const { name, parameters, required, allowed } = right;
-  if (call.name !== name) return `${call.name.slice(0, MAX_QUOTED)} is called, not ${name}`;
-  const needed = Object.keys(allowed).filter((key) => !allowed[key].includes(OMITTED));
-  const missing = [...required, ...needed].find((key) => !Object.hasOwn(call.arguments, key));
-  if (missing !== undefined) return `${name} lacks the argument "${missing}"`;
-  for (const [key, value] of Object.entries(call.arguments)) {
-    const fault = Object.hasOwn(parameters, key) && Object.hasOwn(allowed, key)
-      ? argumentFault(value, parameters[key], allowed[key])
-      : "is not expected";
-    if (fault) return `in ${name}, ${`${key}=${jsonOf(value)}`.slice(0, MAX_QUOTED)} ${fault}`;
+interface Fault {
+  reason: string;
+  mistake?: ArgumentMistake;
+}
+
+function callFaults(call: WrittenCall, right: RightCall): Fault[] {
+  const { name: tool, parameters, required, allowed } = right;
+  if (call.name !== tool) {
+    return [{ reason: `${call.name.slice(0, MAX_QUOTED)} is called, not ${tool}` }];
   }
+  const needed = Object.keys(allowed).filter((key) => !allowed[key].includes(OMITTED));
+  const faults = [...new Set([...required, ...needed])]
+    .filter((key) => !Object.hasOwn(call.arguments, key))
+    .map((argument): Fault => ({
+      reason: `${tool} lacks the argument "${argument}"`,
+      mistake: { tool, argument, kind: "missing" },
+    }));
+  for (const [argument, value] of Object.entries(call.arguments)) {
+    const isKnown = Object.hasOwn(parameters, argument) && Object.hasOwn(allowed, argument);
+    const fault = isKnown
+      ? argumentFault(value, parameters[argument], allowed[argument])
+      : "is not expected";
+    if (!fault) continue;
+    const reason = `in ${tool}, ${`${argument}=${jsonOf(value)}`.slice(0, MAX_QUOTED)} ${fault}`;
+    faults.push({ reason, mistake: { tool, argument, kind: isKnown ? "wrong" : "added" } });
+  }
+  return faults;
 }
 
 /** Calls may come in any order. Each right call takes the first free one that fits it. */
-export function matchCalls(calls: WrittenCall[], rights: RightCall[]): Verdict {
+export function matchCalls(calls: WrittenCall[], rights: RightCall[]): Check {
   if (calls.length !== rights.length) {
     return { right: false, reason: `calls read: ${calls.length}; expected: ${rights.length}` };
   }
   const free = [...calls];
   for (const right of rights) {
-    const faults = free.map((call) => callFault(call, right));
-    const fitting = faults.indexOf(undefined);
+    const faults = free.map((call) => callFaults(call, right));
+    const fitting = faults.findIndex((found) => !found.length);
     if (fitting < 0) {
       const nearest = Math.max(0, free.findIndex((call) => call.name === right.name));
-      return { right: false, reason: faults[nearest]! };
+      const mistakes = faults[nearest].flatMap(({ mistake }) => mistake ?? []);
+      return { right: false, reason: faults[nearest][0].reason, mistakes };
     }
     free.splice(fitting, 1);
   }

@@ -1,5 +1,5 @@
 /** GAIA's rule for an answer. No reason quotes either side, as its rows may not be shared. */
-import type { Verdict } from "./benchmark.ts";
+import type { Check } from "./benchmark.ts";
 import { ASCII_PUNCTUATION } from "./squad.ts";
 
 const DIGITS = String.raw`\d+(?:_\d+)*`;
@@ -29,9 +29,9 @@ export function finalAnswerIn(reply: string): string {
   return (line?.replaceAll("**", "") ?? reply).trim();
 }
 
-export function checkGaiaAnswer(reply: string, gold: string): Verdict {
+export function checkGaiaAnswer(reply: string, gold: string): Check {
   const answer = finalAnswerIn(reply);
-  const verdict = (right: boolean, what: string): Verdict => ({
+  const verdict = (right: boolean, what: string): Check => ({
     right,
     reason: `the ${what} ${right ? "matches" : "differs"}`,
   });

@@ -2,7 +2,7 @@ import { chart } from "../../display/chart.ts";
 import { prose, type View } from "../../display/view.ts";
 import { alwaysLabel, type CurvePoint } from "../curve.ts";
 import type { ModelSummary } from "../summary.ts";
-import { titleOf } from "./matrix.ts";
+import { titleOf } from "./format.ts";
 
 const color = { field: "model", type: "nominal", title: null, legend: { orient: "bottom" } };
 const share = (field: string, title: string) => (

@@ -2,19 +2,20 @@
 import { join } from "node:path";
 import { writeJson, writeJsonLines, writeText } from "../../base/files.ts";
 import { searchedRightly } from "../metrics.ts";
-import { type ScoredRow, verdictOf } from "../scored_row.ts";
+import { failuresOf, measureOf, MEASURES, type ScoredRow } from "../scored_row.ts";
 import { reportMarkdown } from "./markdown.ts";
 import { reportPage } from "./page.ts";
 import type { Report } from "./report.ts";
 
-/** tool-trainer's line, which leaves out nulls. */
-function failureLine(row: ScoredRow): object {
+/** A line in tool-trainer's shape. `correct` is true only for a task that was done. */
+function failureLine(row: ScoredRow, correct?: boolean): object {
   const { id, question, gold_answer, judgment, searches, judge_usage: judge } = row;
   const replies = row.trajectory ?? [{ role: "assistant", content: row.reply }];
   return {
     id,
     question,
     gold_answer,
+    verdict: row.verdict,
     trajectory: {
       id,
       messages: [{ role: "user", content: question }, ...replies],
@@ -25,14 +26,14 @@ function failureLine(row: ScoredRow): object {
       },
     },
     scores: {
-      correct: verdictOf(row),
+      correct,
       answer_correct: judgment && row.right,
       answer_judgment: judgment,
       answer_judge_reason: row.reason,
       search_decision_correct: searchedRightly(row),
       num_searches: searches ?? 0,
     },
-    problem: row.problem ?? row.fault,
+    problem: row.why ?? row.problem ?? row.fault,
     latency_ms: row.latency_ms,
     tokens_in: (row.tokens_in ?? 0) + (judge?.tokens_in ?? 0),
     tokens_out: (row.tokens_out ?? 0) + (judge?.tokens_out ?? 0),
@@ -42,11 +43,11 @@ function failureLine(row: ScoredRow): object {
 export async function writeOutputs(report: Report, failuresOnly: boolean): Promise<void> {
   const { summary, rows, folder } = report;
   const lines = Object.entries(rows).flatMap(([model, of]) => of.map((row) => ({ model, ...row })));
-  const wentWrong = (row: ScoredRow) =>
-    verdictOf(row) === false || row.failed || row.judgment === "judge_failed";
-  const listed = rows[summary.model].filter((row) => !failuresOnly || wentWrong(row));
+  const last = rows[summary.model];
+  const succeeded = MEASURES[measureOf(last)];
+  const listed = (failuresOnly ? failuresOf(last) : last).map((r) => failureLine(r, succeeded(r)));
   await writeJsonLines(join(folder, "rows.jsonl"), lines);
-  await writeJsonLines(join(folder, "failures.jsonl"), listed.map(failureLine));
+  await writeJsonLines(join(folder, "failures.jsonl"), listed);
   await writeText(join(folder, "report.md"), reportMarkdown(report));
   await writeText(join(folder, "report.html"), await reportPage(report));
   await writeJson(join(folder, "summary.json"), summary);

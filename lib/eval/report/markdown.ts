@@ -1,9 +1,20 @@
 import { printable } from "../../display/view.ts";
-import { isFailure } from "../scored_row.ts";
-import { modelsOf, titleOf } from "./matrix.ts";
+import { failuresOf } from "../scored_row.ts";
+import { modelsOf } from "../summary.ts";
+import { titleOf } from "./format.ts";
 import { notesOn } from "./notes.ts";
 import type { Report } from "./report.ts";
-import { categoryRows, differenceRows, metricRows, verdictText } from "./tables.ts";
+import {
+  argumentRows,
+  categoriesTitle,
+  categoryRows,
+  differenceLines,
+  differenceRows,
+  failureRows,
+  headline,
+  metricRows,
+  scoreRows,
+} from "./tables.ts";
 
 const FAILURES_SHOWN = 20;
 const CELL_LENGTH = 200;
@@ -23,31 +34,37 @@ export function grid(rows: Record<string, unknown>[]): string {
     : "None.";
 }
 
-export function reportMarkdown({ summary, rows }: Report): string {
+function shortened(row: Record<string, unknown>): Record<string, string> {
+  const short = (text: string) =>
+    text.length > CELL_LENGTH ? `${text.slice(0, CELL_LENGTH)}…` : text;
+  return Object.fromEntries(Object.entries(row).map(([name, cell]) => [name, short(String(cell))]));
+}
+
+export function reportMarkdown({ summary, rows }: Pick<Report, "summary" | "rows">): string {
   const models = modelsOf(summary);
-  const categories = categoryRows(models);
-  const failures = rows[summary.model].filter(isFailure);
-  const short = (text = "") => text.length > CELL_LENGTH ? `${text.slice(0, CELL_LENGTH)}…` : text;
-  const listed = failures.slice(0, FAILURES_SHOWN).map((row) => ({
-    id: row.id,
-    question: short(row.question),
-    right: short(row.gold_answer ?? row.expected),
-    reply: short(row.answer || row.reply),
-    why: short(row.problem ?? row.fault ?? row.reason ?? `It chose: ${row.decision}`),
-  }));
+  const section = (title: string, lines: Record<string, unknown>[]) =>
+    lines.length ? [`## ${plain(title)}`, grid(lines)] : [];
+  const verdicts = models.flatMap(({ model, task }) =>
+    task ? { model: titleOf(model), ...task.verdicts } : []
+  );
+  const failures = failuresOf(rows[summary.model]);
+  const listed = failureRows(failures.slice(0, FAILURES_SHOWN))
+    .map((row, at) => shortened({ id: failures[at].id, ...row }));
   return [
     `# ${plain(titleOf(summary.model))} on ${plain(summary.benchmark)}`,
+    plain(headline(summary)),
+    grid(scoreRows(summary)),
     ...notesOn(summary).map(plain),
-    "## Metrics, with 95% intervals",
-    grid(metricRows(models)),
-    ...categories.length ? ["## Accuracy by category", grid(categories)] : [],
+    ...section("Verdicts", verdicts),
+    ...section(categoriesTitle(models), categoryRows(models)),
+    ...section("Mistakes in arguments", argumentRows(summary)),
+    ...section("Metrics, with 95% intervals", metricRows(models)),
     ...summary.differences.flatMap((difference) => [
       `## Against ${plain(titleOf(difference.against))}`,
-      plain(verdictText(difference)),
+      ...differenceLines(difference).map(plain),
       grid(differenceRows(difference)),
     ]),
-    `## Failures: ${listed.length} of ${failures.length}`,
-    grid(listed),
-    "report.html has them all, and the charts.",
+    ...section(`Failures: ${listed.length} of ${failures.length}`, listed),
+    "report.html has every row, and the charts.",
   ].join("\n\n") + "\n";
 }

@@ -1,81 +1,60 @@
-// @ts-types="npm:@types/d3-array@3.2.2"
-import { sum } from "d3-array";
+/** The confusion matrix, in which a right decision is green only as far as its task was done. */
+import { TINT } from "../../display/html.ts";
 import { table } from "../../display/table.ts";
-import { sideBySide, type View } from "../../display/view.ts";
-import { coarsely } from "../classes.ts";
-import { type DecisionScores, isRight, UNLABELLED } from "../score.ts";
+import type { View } from "../../display/view.ts";
+import { cellOf, UNLABELLED } from "../confusion.ts";
 import type { ScoredRow } from "../scored_row.ts";
-import type { Estimate } from "../statistics.ts";
-import type { ModelSummary, Summary } from "../summary.ts";
+import type { ModelSummary } from "../summary.ts";
+import { balanced, titleOf, withInterval } from "./format.ts";
 
-export function withInterval(estimate: Estimate | null | undefined): string {
-  if (!estimate) return "–";
-  const [low, high] = estimate.interval.map((bound) => bound.toFixed(2));
-  return `${estimate.value.toFixed(2)} (${low}–${high})`;
+export const CORNER = "right decision \\ chosen";
+
+export interface Cell {
+  expected: string;
+  decision: string;
+  rows: ScoredRow[];
+  text: string;
+  tint?: string;
 }
 
-export function balanced({ balanced_accuracy: value, interval }: DecisionScores): string {
-  return withInterval(value === null || !interval ? null : { value, interval });
+function drawn(expected: string, decision: string, rows: ScoredRow[], isRight: boolean): Cell {
+  const cell = { expected, decision, rows, text: String(rows.length) };
+  if (!rows.length || expected === UNLABELLED) return cell;
+  const done = rows.filter(({ verdict }) => verdict === "done").length;
+  const failed = rows.filter(({ verdict }) => verdict && verdict !== "done").length;
+  const tint = !isRight ? TINT.red : failed ? TINT.amber : TINT.green;
+  // A malformed first call that the model then mends is done too.
+  const isSplit = isRight ? done + failed > 0 : done > 0;
+  return { ...cell, tint, ...isSplit && { text: `${rows.length} (${done} done)` } };
 }
 
-export const titleOf = (model: string) => model === "base" ? "untuned" : model;
-export const modelsOf = (summary: Summary): ModelSummary[] => [...summary.compared_with, summary];
-
-function matrix(model: string, scores: DecisionScores): View {
-  const lines = Object.entries(scores.confusion);
-  const rows = lines.map(([expected, counts]) => ({
-    "right ↓ chosen →": expected,
-    ...counts,
-    "recall": withInterval(scores.recall[expected]),
-  }));
-  return table(rows, {
-    title: `${titleOf(model)}: balanced accuracy ${balanced(scores)}`,
-    limit: Infinity,
-    compact: true,
-    tint(line, decision) {
-      const [expected, counts] = lines[line];
-      if (!counts[decision] || expected === UNLABELLED) return;
-      const strength = 0.12 + 0.5 * counts[decision] / sum(Object.values(counts));
-      const colour = isRight({ expected, decision }) ? "40,170,90" : "220,60,60";
-      return `rgba(${colour},${strength.toFixed(2)})`;
-    },
-  });
-}
-
-export function confusionView(summary: Summary, rows: Record<string, ScoredRow[]>): View {
-  return sideBySide(
-    modelsOf(summary).map((of) => matrix(of.model, coarsely(of.decision, rows[of.model]).scores)),
+/** A list of cells for each right decision. */
+export function cellsOf({ decision: { confusion } }: ModelSummary, all: ScoredRow[]): Cell[][] {
+  const columns = Object.keys(Object.values(confusion)[0]);
+  const placed = all.filter((row) => !row.failed).map((row) => ({ row, ...cellOf(row, columns) }));
+  return Object.keys(confusion).map((expected) =>
+    columns.map((decision) => {
+      const here = placed.filter((at) => at.expected === expected && at.decision === decision);
+      return drawn(expected, decision, here.map(({ row }) => row), here[0]?.right);
+    })
   );
 }
 
-export function scoreRows(summary: Summary): Record<string, string>[] {
-  const row = (model: string, scores: DecisionScores, more?: ModelSummary) => ({
-    "model": model,
-    "balanced accuracy": balanced(scores),
-    "with greedy decoding": more ? balanced(more.greedy) : "–",
-    "valid calls": withInterval(more?.valid_call_rate),
-  });
-  const { baselines } = summary;
-  return [
-    row("never call", baselines.never_call),
-    row("always call", baselines.always_call),
-    ...modelsOf(summary).map((model) => row(titleOf(model.model), model.decision, model)),
-  ];
-}
-
-export function scoresView(summary: Summary): View {
-  const { n, n_available, benchmark } = summary;
-  const title = `${n} of ${n_available} ${benchmark} rows, with 95% intervals`;
-  return table(scoreRows(summary), { title });
-}
-
-export function mistakesView(model: string, wrong: ScoredRow[], limit: number): View {
-  const rows = wrong.map((row) => ({
-    "question": row.question,
-    "right": row.judgment || row.right !== undefined ? row.gold_answer : row.expected,
-    "chosen": row.decision,
-    "chance of a call": row.call_probability?.toFixed(2),
-    "reply": (row.answer || row.reply).replace(/\s+/g, " ") + (row.fault ? ` [${row.fault}]` : ""),
-  }));
-  return table(rows, { title: `${titleOf(model)}: ${wrong.length} wrong`, limit });
+export function matrixView(summary: ModelSummary, rows: ScoredRow[]): View {
+  const { model, decision, task } = summary;
+  const lines = cellsOf(summary, rows);
+  const done = task ? `done ${task.done.value.toFixed(2)}, ` : "";
+  return table(
+    lines.map((cells) => ({
+      [CORNER]: cells[0].expected,
+      ...Object.fromEntries(cells.map((cell) => [cell.decision, cell.text])),
+      recall: withInterval(decision.recall[cells[0].expected]),
+    })),
+    {
+      title: `${titleOf(model)}: ${done}balanced accuracy ${balanced(decision)}`,
+      limit: Infinity,
+      compact: true,
+      tint: (line, column) => lines[line].find((cell) => cell.decision === column)?.tint,
+    },
+  );
 }

@@ -4,24 +4,27 @@ import { chart } from "../../display/chart.ts";
 import { type Html, html } from "../../display/html.ts";
 import type { View } from "../../display/view.ts";
 import { showTrace } from "../../traces/view.ts";
-import { coarsely } from "../classes.ts";
-import { type Decided, isRight, UNLABELLED } from "../score.ts";
-import { isFailure, type ScoredRow } from "../scored_row.ts";
-import type { ModelSummary } from "../summary.ts";
-import { modelsOf, titleOf, withInterval } from "./matrix.ts";
+import { failuresOf, type ScoredRow } from "../scored_row.ts";
+import { modelsOf, type ModelSummary } from "../summary.ts";
+import { VERDICTS } from "../verdict.ts";
+import { labelOf, titleOf, withInterval } from "./format.ts";
+import { lossesView } from "./losses.ts";
+import { type Cell, cellsOf, CORNER } from "./matrix.ts";
 import { notesOn } from "./notes.ts";
 import type { Report } from "./report.ts";
+import { headline } from "./tables.ts";
 
 const STYLE = `
   :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
-  body { max-width: 1000px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+  body { max-width: 1000px; margin: 2em auto; padding: 0 1em; overflow-wrap: break-word }
+  .wide { overflow-x: auto; margin: 1.2em 0 }
+  details td { overflow-wrap: anywhere }
   table { border-collapse: collapse }
   th, td { padding: 3px 10px; border-bottom: 1px solid #8884; text-align: left }
   img { max-width: 100%; background: white; margin: 8px 0 }
   button { font: inherit; color: inherit; cursor: pointer; min-width: 4em; padding: 3px 10px;
     border: 2px solid transparent; border-radius: 4px; background: #8882 }
-  button.right { background: #28aa5a55 }
-  button.wrong { background: #dc3c3c55 }
+  summary small { opacity: .7; white-space: nowrap }
   button[aria-pressed=true] { border-color: currentColor }
   details { border-bottom: 1px solid #8884; padding: 4px 0 }
   summary { cursor: pointer }
@@ -32,11 +35,8 @@ const SCRIPT = `
     const buttons = [...section.querySelectorAll("button")];
     const rows = [...section.querySelectorAll("details")];
     for (const button of buttons) button.onclick = () => {
-      const { cell } = button.dataset;
       for (const other of buttons) other.ariaPressed = String(other === button);
-      for (const row of rows) {
-        row.hidden = cell ? row.dataset.cell !== cell : row.dataset.failure !== "true";
-      }
+      for (const row of rows) row.hidden = !JSON.parse(row.dataset.filters).includes(button.title);
       const shown = rows.filter((row) => !row.hidden).length;
       section.querySelector("output").value = shown + " shown: " + button.title;
     };
@@ -45,7 +45,9 @@ const SCRIPT = `
 const POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src " +
   `'sha256-${createHash("sha256").update(SCRIPT).digest("base64")}'`;
 
-const cellName = ({ expected = UNLABELLED, decision }: Decided) => `${expected} → ${decision}`;
+const FAILURES = "failures";
+const cellName = ({ expected, decision }: Cell) => `${expected} → ${decision}`;
+const wide = (view: View) => html`<div class="wide">${view.html}</div>`;
 
 /** As an image, in which nothing can run. */
 async function picture(view: View): Promise<Html | false> {
@@ -59,7 +61,7 @@ function sharesChart(models: ModelSummary[]): View {
   const rows = models.flatMap(({ model, metrics }) =>
     Object.entries(metrics).filter(([name]) => !/^(latency|tokens|dollars|searches)/.test(name))
       .map(([name, { value, interval: [low, high] }]) => (
-        { model: titleOf(model), metric: name.replaceAll("_", " "), value, low, high }
+        { model: titleOf(model), metric: labelOf(name), value, low, high }
       ))
   );
   const x = (field: string) => ({
@@ -82,66 +84,76 @@ function sharesChart(models: ModelSummary[]): View {
   });
 }
 
-function drillDown(row: ScoredRow, cell: string): Html {
+/** `filters` are the titles of the buttons that show this row. */
+function drillDown(row: ScoredRow, filters: string[]): Html {
   const facts = Object.entries({
-    "right answer": row.gold_answer,
-    "judgment": row.judgment?.replace("_", " "),
-    "reason": row.reason,
-    "problem": row.problem ?? row.fault,
+    "why": row.why ?? row.problem ?? row.fault,
     "right decision": row.expected,
     "its decision": row.failed ? undefined : row.decision,
+    "right calls": row.gold_calls?.map((c) => `${c.name}(${JSON.stringify(c.arguments)})`).join(
+      " ",
+    ),
+    "right answer": row.gold_answer,
+    "judgment": row.judgment && `${labelOf(row.judgment)}. ${row.reason ?? ""}`,
+    "answer from memory": row.from_memory?.answer !== row.answer && row.from_memory?.answer,
     "chance of a call": row.call_probability?.toFixed(3),
     "log-probabilities": row.ranking && JSON.stringify(row.ranking.log_probabilities),
     "category": row.category,
-  }).filter(([, value]) => value);
+  }).filter(([, value]) => value).map(([name, value]) =>
+    html`
+      <tr>
+        <th>${name}</th>
+        <td>${value}</td>
+      </tr>
+    `
+  );
+  const asked = row.earlier
+    ? [...row.earlier, { role: "user" as const, content: row.question }]
+    : [];
   const replies = row.trajectory ?? [{ role: "assistant", content: row.reply }];
-  const failure = isFailure(row);
-  return html`<details data-cell="${cell}" data-failure="${String(failure)}" ${
-    !failure && "hidden"
-  }>
-    <summary><b>${row.id}</b> ${row.question}</summary>
-    ${showTrace({ messages: replies }).html}
-    <table>${
-    facts.map(([name, value]) =>
-      html`
-        <tr>
-          <th>${name}</th>
-          <td>${value}</td>
-        </tr>
-      `
-    )
-  }</table>
+  const hidden = !filters.includes(FAILURES) && "hidden";
+  return html`<details data-filters="${JSON.stringify(filters)}" ${hidden}>
+    <summary><b>${row.id}</b> ${row.question} <small>${labelOf(row.verdict ?? "")}</small></summary>
+    ${showTrace({ messages: [...asked, ...replies] }).html}
+    <table>${facts}</table>
   </details>`;
 }
 
-function modelSection({ model, decision }: ModelSummary, rows: ScoredRow[]): Html {
-  const { scores: { confusion, recall }, cellOf } = coarsely(decision, rows);
-  const columns = Object.keys(Object.values(confusion)[0]);
-  const lines = Object.entries(confusion).map(([expected, counts]) => {
-    const cells = columns.map((decision) => {
-      const name = cellName({ expected, decision });
-      const tint = isRight({ expected, decision }) ? "right" : "wrong";
-      const kind = counts[decision] > 0 && expected !== UNLABELLED && tint;
-      return html`<td><button class="${kind}" data-cell="${name}" title="${name}">${
-        counts[decision]
-      }</button></td>`;
-    });
-    return html`<tr><th>${expected}</th>${cells}<td>${withInterval(recall[expected])}</td></tr>`;
+function modelSection(summary: ModelSummary, rows: ScoredRow[]): Html {
+  const { model, task, decision: { recall } } = summary;
+  const matrix = cellsOf(summary, rows);
+  const button = (cell: Cell) =>
+    html`<td><button style="background:${cell.tint}" title="${
+      cellName(cell)
+    }">${cell.text}</button></td>`;
+  const lines = matrix.map((cells) => {
+    const { expected } = cells[0];
+    return html`<tr><th>${expected}</th>${cells.map(button)}<td>${
+      withInterval(recall[expected])
+    }</td></tr>`;
   });
+  const columns = matrix[0].map(({ decision }) => html`<th>${decision}</th>`);
+  const byVerdict = task && VERDICTS.map((name) =>
+    html`
+      <button title="${labelOf(name)}">${labelOf(name)}: ${task.verdicts[name]}</button>
+    `
+  );
+  const failures = new Set(failuresOf(rows));
+  const cellOf = new Map(
+    matrix.flat().flatMap((cell) => cell.rows.map((row) => [row, cellName(cell)])),
+  );
+  const filtersOf = (
+    row: ScoredRow,
+  ) => [cellOf.get(row) ?? "", labelOf(row.verdict ?? ""), failures.has(row) ? FAILURES : ""];
   return html`<section>
     <h2>The rows of ${titleOf(model)}</h2>
-    <p>Choose a cell to see its rows, and a row to see what happened.</p>
-    <table>
-      <tr><th>right ↓ chosen →</th>${
-    columns.map((name) => html`<th>${name}</th>`)
-  }<th>recall</th></tr>
-      ${lines}
-    </table>
-    <p>
-      <button title="failures" aria-pressed="true">All failures</button>
-      <output>${rows.filter(isFailure).length} shown: failures</output>
-    </p>
-    ${rows.map((row) => drillDown(row, row.failed ? "" : cellName(cellOf(row))))}
+    ${task && wide(lossesView(model, task.verdicts))}
+    <p>Choose a cell or a verdict to see its rows, and a row to see what happened. Green is a right
+      decision, and amber a right decision after which some tasks failed.</p>
+    <div class="wide"><table><tr><th>${CORNER}</th>${columns}<th>recall</th></tr>${lines}</table></div>
+    <p><button title="${FAILURES}" aria-pressed="true">All failures</button> ${byVerdict}</p>
+    <p><output>${failures.size} shown: ${FAILURES}</output></p>
+    ${rows.map((row) => drillDown(row, filtersOf(row)))}
   </section>`;
 }
 
@@ -157,14 +169,23 @@ export async function reportPage(report: Report): Promise<string> {
     <meta name="viewport" content="width=device-width, initial-scale=1">
     <title>${title}</title>
   `;
+  const [last, ...others] = models.toReversed().map((of) => modelSection(of, rows[of.model]));
   const body = html`<h1>${title}</h1>
+    <p><strong>${headline(summary)}</strong></p>
+    ${wide(report.scores())}
     ${notesOn(summary).map((note) => html`<p>${note}</p>`)}
-    ${report.metrics().html}
-    ${Object.keys(summary.categories).length > 0 && report.categories().html}
-    ${summary.n_labelled > 0 && summary.scored === "decisions" && report.scores().html}
-    ${report.differences().html}
+    ${Object.keys(summary.categories).length > 0 && wide(report.categories())}
+    ${summary.argument_mistakes.length > 0 && wide(report.arguments({ limit: Infinity }))}
+    ${last}
+    <h2>All the figures</h2>
+    ${wide(report.metrics())}
+    ${wide(report.differences())}
+    ${
+    summary.differences.some((d) => d.forgotten.length) &&
+    wide(report.forgotten({ limit: Infinity }))
+  }
     ${pictures}
-    ${models.toReversed().map((model) => modelSection(model, rows[model.model]))}`;
+    ${others}`;
   return `<!doctype html>\n<html lang="en">${head.markup}<style>${STYLE}</style>\n` +
     `<body>${body.markup}<script>${SCRIPT}</script></body></html>\n`;
 }

@@ -1,14 +1,45 @@
+/** The report's tables as plain rows, which the terminal, the notebook and both files draw. */
 import { count, dollars } from "../../display/format.ts";
 import { table } from "../../display/table.ts";
 import { prose, stack, type View } from "../../display/view.ts";
+import type { DecisionScores } from "../confusion.ts";
 import type { CategoryScore, Difference, MetricName, Metrics } from "../metrics.ts";
+import type { ScoredRow } from "../scored_row.ts";
 import type { Estimate } from "../statistics.ts";
-import { titleOf, withInterval } from "./matrix.ts";
+import { modelsOf, type ModelSummary, type Summary } from "../summary.ts";
+import { VERDICTS } from "../verdict.ts";
+import { balanced, labelOf, titleOf, withInterval } from "./format.ts";
 
 const SIGNIFICANT = 0.05;
 const COUNTED = /^(latency|tokens)_/;
 
 type Row = Record<string, string | number>;
+export type Column = Pick<ModelSummary, "model" | "metrics" | "categories">;
+
+/** One line on the last model: the share done, with the decision's accuracy beside it. */
+export function headline({ model, task, decision: { accuracy } }: ModelSummary): string {
+  const decided = accuracy && `first decision is right in ${withInterval(accuracy)}`;
+  if (!task) return `${titleOf(model)}: no task was checked.${decided ? ` Its ${decided}.` : ""}`;
+  const { done, verdicts } = task;
+  return `${titleOf(model)} finishes ${verdicts.done} of ${done.n} tasks: ${withInterval(done)}.` +
+    (decided ? ` Its ${decided}.` : "");
+}
+
+export function scoreRows(summary: Summary): Row[] {
+  const row = (model: string, scores: DecisionScores, more?: ModelSummary) => ({
+    "model": model,
+    ...summary.task && { "tasks done": withInterval(more?.task?.done) },
+    "balanced accuracy": balanced(scores),
+    "with greedy decoding": more ? balanced(more.greedy) : "–",
+    "valid calls": withInterval(more?.valid_call_rate),
+  });
+  const { never_call, always_call } = summary.baselines;
+  return [
+    ...modelsOf(summary).map((model) => row(titleOf(model.model), model.decision, model)),
+    row("never call", never_call),
+    row("always call", always_call),
+  ];
+}
 
 function shown(name: string, estimate?: Estimate, signed = false): string {
   if (!estimate) return "–";
@@ -20,13 +51,11 @@ function shown(name: string, estimate?: Estimate, signed = false): string {
   return `${value} (${low}${signed ? " to " : "–"}${high})`;
 }
 
-/** A local model's cost of nothing is not worth a line. */
+/** A local model costs nothing, which is not worth a line. */
 const isTelling = (name: string, all: Metrics[]) =>
   name !== "dollars" || all.some((metrics) => metrics.dollars?.value);
 
-const labelOf = (name: string) => name.replaceAll("_", " ");
-
-export function metricRows(models: { model: string; metrics: Metrics }[]): Row[] {
+export function metricRows(models: Pick<Column, "model" | "metrics">[]): Row[] {
   const all = models.map(({ metrics }) => metrics);
   const names = [...new Set(all.toReversed().flatMap(Object.keys))] as MetricName[];
   return names.filter((name) => isTelling(name, all)).map((name) => ({
@@ -36,35 +65,80 @@ export function metricRows(models: { model: string; metrics: Metrics }[]): Row[]
   }));
 }
 
-export function metricsView(models: Parameters<typeof metricRows>[0], title: string): View {
-  return table(metricRows(models), { title });
-}
-
-type Categorised = { model: string; categories: Record<string, CategoryScore> };
-
-export function categoryRows(models: Categorised[]): Row[] {
+/** Each model's score, and then how the last one lost its rows. */
+export function categoryRows(models: Column[]): Row[] {
   const names = [...new Set(models.flatMap(({ categories }) => Object.keys(categories)))].sort();
   const cell = (score?: CategoryScore) =>
     withInterval(score && { ...score, value: score.accuracy });
-  return names.map((name) => ({
-    category: name,
-    ...Object.fromEntries(models.map((of) => [titleOf(of.model), cell(of.categories[name])])),
-    rows: Math.max(...models.map(({ categories }) => categories[name]?.n ?? 0)),
+  return names.map((name) => {
+    const verdicts = models.at(-1)!.categories[name]?.verdicts;
+    const losses = verdicts ? VERDICTS.slice(0, -1).map((v) => [labelOf(v), verdicts[v]]) : [];
+    return {
+      category: name,
+      rows: Math.max(...models.map(({ categories }) => categories[name]?.n ?? 0)),
+      ...Object.fromEntries(models.map((of) => [titleOf(of.model), cell(of.categories[name])])),
+      ...Object.fromEntries(losses),
+    };
+  });
+}
+
+export function categoriesTitle(models: Column[]): string {
+  const { model, categories } = models.at(-1)!;
+  return Object.values(categories).some(({ verdicts }) => verdicts)
+    ? `Share done by category, and how ${titleOf(model)} lost the rest`
+    : "Accuracy by category";
+}
+
+export function argumentRows({ argument_mistakes }: ModelSummary): Row[] {
+  const groups = Map.groupBy(argument_mistakes, (m) => JSON.stringify([m.tool, m.argument]));
+  return [...groups.values()].map((same) => {
+    const times = (kind: string) => same.find((mistake) => mistake.kind === kind)?.count ?? 0;
+    const { tool, argument } = same[0];
+    return {
+      tool,
+      argument,
+      missing: times("missing"),
+      added: times("added"),
+      wrong: times("wrong"),
+    };
+  });
+}
+
+export function failureRows(failures: ScoredRow[]): Row[] {
+  const calls = ({ gold_calls = [] }: ScoredRow) =>
+    gold_calls.map((call) => `${call.name}(${JSON.stringify(call.arguments)})`);
+  const right = (row: ScoredRow) =>
+    row.verdict === "wrong_answer" || !row.expected || row.right !== undefined && !row.judgment
+      ? row.gold_answer
+      : row.verdict === "wrong_arguments" && calls(row).join(" ") || row.expected;
+  return failures.map((row) => ({
+    question: row.question,
+    verdict: labelOf(row.verdict ?? (row.failed || row.judgment ? "not scored" : "wrong_decision")),
+    right: right(row) ?? "",
+    reply: (row.verdict === "wrong_answer" && row.answer || row.reply).replace(/\s+/g, " "),
+    why: row.why ?? row.problem ?? row.fault ?? row.reason ?? `It chose ${row.decision}.`,
   }));
 }
 
-export function categoriesView(models: Categorised[]): View {
-  return table(categoryRows(models), { title: "Accuracy by category" });
-}
-
-export function verdictText({ model, against, n, gained, lost, p_value }: Difference): string {
+/** Whether the difference could be luck, and what was forgotten. */
+export function differenceLines(difference: Difference): string[] {
+  const { n, measure, gained, lost, p_value, forgotten, learned, metrics } = difference;
+  const [model, against] = [difference.model, difference.against].map(titleOf);
   const way = gained.length > lost.length ? "better" : "worse";
   const p = p_value < 0.001 ? "p < 0.001" : `p = ${p_value.toFixed(3)}`;
   const reading = p_value < SIGNIFICANT ? `It is ${way}` : "Luck could explain that";
-  return `On the same ${count(n)} rows, ${titleOf(model)} gains ${
-    count(gained.length)
-  } and loses ` +
-    `${count(lost.length)} against ${titleOf(against)}. ${reading} (${p}).`;
+  const counted = { task: "tasks done", answer: "right answers", decision: "right decisions" };
+  const asked = metrics.direct_answer_accuracy?.n;
+  return [
+    `On the same ${count(n)} rows, ${model} gains ${count(gained.length)} and loses ` +
+    `${count(lost.length)} against ${against}, in ${counted[measure]}. ${reading} (${p}).`,
+    ...asked
+      ? [
+        `Of ${count(asked)} questions answered from memory, ${model} gets ${forgotten.length} ` +
+        `wrong that ${against} knows, and ${learned.length} right that it does not.`,
+      ]
+      : [],
+  ];
 }
 
 export function differenceRows({ metrics }: Difference): Row[] {
@@ -74,5 +148,19 @@ export function differenceRows({ metrics }: Difference): Row[] {
 }
 
 export function differencesView(difference: Difference): View {
-  return stack([prose([verdictText(difference)]), table(differenceRows(difference))]);
+  return stack([prose(differenceLines(difference)), table(differenceRows(difference))]);
+}
+
+/** The answers that `model` has lost, beside those of the model that it is compared with. */
+export function forgottenRows(
+  { model, against, forgotten }: Difference,
+  rows: Record<string, ScoredRow[]>,
+): Row[] {
+  const [before, after] = [against, model].map((name) => new Map(rows[name].map((r) => [r.id, r])));
+  return forgotten.map((id) => ({
+    question: after.get(id)!.question,
+    right: after.get(id)!.gold_answer ?? "",
+    [titleOf(against)]: before.get(id)!.from_memory!.answer,
+    [titleOf(model)]: after.get(id)!.from_memory!.answer,
+  }));
 }

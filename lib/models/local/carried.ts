@@ -1,80 +1,68 @@
+/** The first replies that a job brought back from another machine, in place of its weights. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../base/digest.ts";
 import { readJson } from "../../base/files.ts";
 import type { Project } from "../../config/project.ts";
-import { type Tuning, tuningOf } from "../../jobs/records.ts";
+import type { DecisionRow } from "../../data/decisions.ts";
+import { announce } from "../../display/output.ts";
+import { FILES } from "../../jobs/folder.ts";
+import { tuningOf } from "../../jobs/records.ts";
 import { type Replies, repliesSchema } from "../../jobs/replies.ts";
 import { ChatTokenizer } from "../../tokenize/tokenizer.ts";
-import type { Message, ToolSpec } from "../../traces/trace.ts";
 import type { Job } from "../../trainer/job.ts";
-import type { Reply } from "../model.ts";
-import type { ModelName } from "../model_files.ts";
-import { type DecodeOptions, type DecodeRequest, endOf, replyFrom } from "./decode.ts";
-import { boundedPrompt } from "./prompt_limit.ts";
+import { warnIfStale } from "../../trainer/tuned.ts";
+import type { Engine } from "./engine.ts";
+import { LocalModel } from "./local.ts";
 
-/** The replies that a job brought back, standing in for a model whose weights are not here. */
-export class CarriedModel {
-  readonly #rows: Map<string, Replies["base"][number]>;
-  readonly #maxNewTokens: number;
+export type CarriedReply = Replies["base"][number] & { prompt: number[] };
 
-  private constructor(
-    readonly name: ModelName,
-    readonly tokenizer: ChatTokenizer,
-    readonly tuning: Tuning | undefined,
-    readonly maxLength: number,
-    { label, [name]: rows }: Replies,
-  ) {
-    this.#rows = new Map(label.prompts.map((prompt, at) => [prompt, rows[at]]));
-    this.#maxNewTokens = label.max_new_tokens;
-  }
+const startsWith = (ids: number[], start: number[]) => start.every((id, at) => ids[at] === id);
 
-  /** Nothing, if the job carried no prompts. */
-  static async of(project: Project, job: Job, names: ModelName[]): Promise<CarriedModel[]> {
-    const path = join(job.folder, "replies.json");
-    if (!existsSync(path)) return [];
-    const replies = await readJson(path, repliesSchema);
-    const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, "tokenizer"));
-    const tuning = await tuningOf(job);
-    const { max_seq_length } = project.config.training;
-    return names.map((name) =>
-      new CarriedModel(
-        name,
-        tokenizer,
-        name === "tuned" ? tuning : undefined,
-        max_seq_length,
-        replies,
-      )
+/** Reads each reply out a token at a time, so that decoding treats it as it would the model's. */
+export function carriedEngine(replies: CarriedReply[], endToken: number): Engine {
+  const longestFirst = replies.toSorted((a, b) => b.prompt.length - a.prompt.length);
+  const replyTo = (ids: number[]) => longestFirst.find(({ prompt }) => startsWith(ids, prompt))!;
+  return {
+    topTwo(ids) {
+      const { prompt, free, opened, barred } = replyTo(ids);
+      const written = ids.slice(prompt.length);
+      const reply = [free, opened, barred].find((tokens) => startsWith(tokens, written));
+      return Promise.resolve([reply?.[written.length] ?? endToken, barred[0]]);
+    },
+    score: ({ prompt }) => Promise.resolve([replyTo(prompt).opener_score]),
+    draw: () => Promise.reject(new Error("Carried replies can't be sampled.")),
+    [Symbol.asyncDispose]: () => Promise.resolve(),
+  };
+}
+
+/** Undefined unless the job has a reply to each of these rows. */
+export async function openCarried(
+  project: Project,
+  job: Job,
+  name: "base" | "tuned",
+  rows: DecisionRow[],
+): Promise<LocalModel | undefined> {
+  const path = join(job.folder, FILES.replies);
+  if (!existsSync(path)) return undefined;
+  const { label, [name]: stored } = await readJson(path, repliesSchema);
+  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, FILES.tokenizer));
+  const byPrompt = new Map(label.prompts.map((key, at) => [key, stored[at]]));
+  const prompts = rows.map(({ context, tools }) => tokenizer.prompt(context, tools));
+  if (!prompts.every((prompt) => byPrompt.has(digest(prompt)))) {
+    return void await announce(
+      `Job ${job.id} brought replies, but not these, so the weights are run.`,
     );
   }
-
-  prompt(messages: Message[], tools: ToolSpec[]): number[] {
-    return boundedPrompt(this.tokenizer, messages, tools, this.maxLength);
-  }
-
-  canAnswer(messages: Message[], tools: ToolSpec[], maxNewTokens: number): boolean {
-    return maxNewTokens <= this.#maxNewTokens &&
-      this.#rows.has(digest(this.tokenizer.prompt(messages, tools)));
-  }
-
-  callProbabilities(prompts: number[][]): Promise<number[]> {
-    return Promise.resolve(prompts.map((p) => Math.exp(this.#rows.get(digest(p))!.opener_score)));
-  }
-
-  /** Reads each reply out a token at a time, so that it ends where the model's would have. */
-  generate(requests: DecodeRequest[], options: DecodeOptions): Promise<Reply[]> {
-    return Promise.resolve(requests.map((request) => {
-      const { prompt, opening } = request;
-      const { free, opened, barred } = this.#rows.get(digest(prompt))!;
-      const tokens = opening ? { call: opened, answer: barred }[opening] : free;
-      const ids = tokens.slice(0, opening === "call" ? this.tokenizer.opener.length : 0);
-      let finish: Reply["finish"] | undefined;
-      for (const token of tokens.slice(ids.length)) {
-        finish ??= endOf(this.tokenizer, ids, token, options);
-      }
-      return replyFrom(this.tokenizer, request, ids, finish ?? "length");
-    }));
-  }
-
-  async [Symbol.asyncDispose](): Promise<void> {}
+  const tuning = name === "tuned" ? await tuningOf(job) : undefined;
+  if (tuning) await warnIfStale(project, tuning);
+  const replies = prompts.map((prompt) => ({ prompt, ...byPrompt.get(digest(prompt))! }));
+  const limit = { tokens: project.config.training.max_seq_length, isSetting: true };
+  return new LocalModel(
+    name,
+    tokenizer,
+    tuning,
+    carriedEngine(replies, tokenizer.endToken.id),
+    limit,
+  );
 }

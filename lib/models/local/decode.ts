@@ -24,7 +24,7 @@ export interface DecodeOptions {
 }
 
 /** Gives the two likeliest tokens to follow `ids`. */
-export type Offer = (ids: number[]) => Promise<[number, number]>;
+export type TopTwo = (ids: number[]) => Promise<[number, number]>;
 
 /** Adds a token to a reply's `ids`, and says why the reply ends there, if it does. */
 export function endOf(
@@ -61,9 +61,9 @@ function foreseen(calls: number[][], written: number[]): number[] {
   return first.slice(0, first.findIndex((id, at) => rest.some((ids) => ids[at] !== id)));
 }
 
-/** Greedy decoding. The worker offers tokens; every choice is made here. */
+/** Greedy decoding. The worker gives the likeliest tokens, and every choice is made here. */
 export async function decode(
-  offer: Offer,
+  topTwo: TopTwo,
   tokenizer: ChatTokenizer,
   request: DecodeRequest,
   options: DecodeOptions,
@@ -77,7 +77,7 @@ export async function decode(
     const ahead = written.length > computed ? foreseen(calls, written) : [];
     const asked = ahead.length > written.length ? [written, ahead] : [written];
     computed = Math.max(computed, ahead.length);
-    const [[best, second]] = await Promise.all(asked.map((ids) => offer([...prompt, ...ids])));
+    const [[best, second]] = await Promise.all(asked.map((ids) => topTwo([...prompt, ...ids])));
     options.signal?.throwIfAborted();
     const banned = !written.length && opening === "answer" && best === tokenizer.opener[0];
     const finish = endOf(tokenizer, written, banned ? second : best, options);

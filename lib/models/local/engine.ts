@@ -2,10 +2,10 @@
 import { z } from "zod";
 import type { Worker } from "../../runtime/worker.ts";
 import { batched } from "./batching.ts";
-import type { Offer } from "./decode.ts";
+import type { TopTwo } from "./decode.ts";
 
 export interface Engine extends AsyncDisposable {
-  offer: Offer;
+  topTwo: TopTwo;
   /** The next token that `draw`, from 0 to 1, lands on. */
   draw(asked: { ids: number[]; draw: number }): Promise<number>;
   /** The log-probability of each token of the reply. */
@@ -13,12 +13,12 @@ export interface Engine extends AsyncDisposable {
 }
 
 const scoresSchema = z.array(z.array(z.number()));
-const bestTwoSchema = z.array(z.tuple([z.int(), z.int()]));
+const topTwoSchema = z.array(z.tuple([z.int(), z.int()]));
 
 /** Requests made at once share a batch. */
 export function workerEngine(worker: Worker): Engine {
   return {
-    offer: batched((sequences) => worker.call("top_two", { sequences }, bestTwoSchema)),
+    topTwo: batched((sequences) => worker.call("top_two", { sequences }, topTwoSchema)),
     draw: batched((asked) => {
       const [sequences, draws] = [asked.map((a) => a.ids), asked.map((a) => a.draw)];
       return worker.call("draw", { sequences, draws }, z.array(z.int()));

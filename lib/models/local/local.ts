@@ -2,20 +2,29 @@
 import { sum } from "d3-array";
 import { z } from "zod";
 import { TooltutorError } from "../../base/errors.ts";
-import type { Project } from "../../config/project.ts";
 import { View, Viewable } from "../../display/view.ts";
 import type { Tuning } from "../../jobs/records.ts";
+import type { ModelHost } from "../../launchers/model_host.ts";
 import { Worker } from "../../runtime/worker.ts";
 import { ChatTokenizer } from "../../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../../traces/trace.ts";
 import { MAX_PROSE_BEFORE_CALLS } from "../../trainer/decision_points.ts";
 import type { ChatOptions, CompleteOptions, Model, Reply } from "../model.ts";
-import { filesOf, MODEL_NAMES, type ModelLocation, type ModelName } from "../model_files.ts";
-import { decode, type DecodeOptions, type DecodeRequest, type Offer } from "./decode.ts";
+import { decode, type DecodeOptions, type DecodeRequest, type TopTwo } from "./decode.ts";
 import { type Engine, workerEngine } from "./engine.ts";
 import { type PromptLimit, promptWithin, withinLimit } from "./prompt_limit.ts";
 
 const DEFAULT_NEW_TOKENS = 160;
+
+export interface ModelLocation {
+  /** Where `weights` and `adapter` are, if not on this machine. */
+  host?: ModelHost;
+  weights: string;
+  adapter?: string;
+  /** Always on this machine. */
+  tokenizerFolder: string;
+  tuning?: Tuning;
+}
 
 export interface LoadSettings {
   device: string;
@@ -29,7 +38,7 @@ export interface LoadSettings {
 export class LocalModel extends Viewable implements Model {
   readonly #engine: Engine;
   readonly #limit: PromptLimit;
-  readonly #offer: Offer = (ids) => this.#engine.offer(ids);
+  readonly #topTwo: TopTwo = (ids) => this.#engine.topTwo(ids);
 
   constructor(
     readonly name: string,
@@ -42,20 +51,6 @@ export class LocalModel extends Viewable implements Model {
     super();
     this.#engine = engine;
     this.#limit = limit;
-  }
-
-  static async open(project: Project, name: ModelName): Promise<LocalModel> {
-    if (!MODEL_NAMES.includes(name)) {
-      throw new TooltutorError(`There is no model "${name}". Use ${MODEL_NAMES.join(" or ")}.`);
-    }
-    const { device, bf16, max_seq_length } = project.config.training;
-    return LocalModel.load(name, await filesOf(project, name), {
-      device,
-      bf16,
-      four_bit: project.config.evaluation.load_in_4bit,
-      today: project.config.project.today,
-      limit: { tokens: max_seq_length, isSetting: true },
-    });
   }
 
   static async load(
@@ -95,16 +90,16 @@ export class LocalModel extends Viewable implements Model {
 
   /** Replies to a batch of prompts. */
   generate(requests: DecodeRequest[], options: DecodeOptions): Promise<Reply[]> {
-    return Promise.all(requests.map((one) => decode(this.#offer, this.tokenizer, one, options)));
+    return Promise.all(requests.map((one) => decode(this.#topTwo, this.tokenizer, one, options)));
   }
 
   /** A reply whose tokens are sampled, by draws from 0 to 1 that `random` makes. */
   sample(prompt: number[], random: () => number, options: DecodeOptions): Promise<Reply> {
-    const offer: Offer = async (ids) => {
+    const topTwo: TopTwo = async (ids) => {
       const token = await this.#engine.draw({ ids, draw: random() });
       return [token, token];
     };
-    return decode(offer, this.tokenizer, { prompt }, options);
+    return decode(topTwo, this.tokenizer, { prompt }, options);
   }
 
   /** Special tokens that `text` spells are read as such, so it must not come from a stranger. */
@@ -139,9 +134,4 @@ export class LocalModel extends Viewable implements Model {
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
-}
-
-/** Loads the project's untuned or tuned model. The tuned one is merged first if need be. */
-export function openModel(project: Project, name: ModelName = "tuned"): Promise<LocalModel> {
-  return LocalModel.open(project, name);
 }

@@ -1,6 +1,6 @@
 /** What is read from one position's logits. Plain loops, since a vocabulary can be 260,000 long. */
 
-export function bestTwo(logits: Float32Array): [number, number] {
+export function topTwoOf(logits: Float32Array): [number, number] {
   let [best, second] = logits[1] > logits[0] ? [1, 0] : [0, 1];
   for (let token = 2; token < logits.length; token++) {
     if (logits[token] > logits[best]) [best, second] = [token, best];
@@ -10,7 +10,7 @@ export function bestTwo(logits: Float32Array): [number, number] {
 }
 
 function logTotal(logits: Float32Array): number {
-  const most = logits[bestTwo(logits)[0]];
+  const most = logits[topTwoOf(logits)[0]];
   let total = 0;
   for (let token = 0; token < logits.length; token++) total += Math.exp(logits[token] - most);
   return most + Math.log(total);

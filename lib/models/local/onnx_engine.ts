@@ -3,7 +3,7 @@ import type * as Library from "@huggingface/transformers";
 import { LRUCache } from "lru-cache";
 import { TooltutorError } from "../../base/errors.ts";
 import type { Engine } from "./engine.ts";
-import { bestTwo, drawn, logProbability } from "./logits.ts";
+import { drawn, logProbability, topTwoOf } from "./logits.ts";
 
 /** A pass holds up the whole process, and its attention and logits grow with its length. */
 const TOKENS_A_PASS = 128;
@@ -18,10 +18,10 @@ interface Computed {
   ids: number[];
   past: Past;
   /** The two likeliest tokens after each position whose logits were made. */
-  offers: ([number, number] | undefined)[];
+  topTwos: ([number, number] | undefined)[];
 }
 
-const NOTHING: Computed = { ids: [], past: {}, offers: [] };
+const NOTHING: Computed = { ids: [], past: {}, topTwos: [] };
 
 function sharedLength(a: number[], b: number[]): number {
   const apart = a.findIndex((id, at) => id !== b[at]);
@@ -47,14 +47,14 @@ export class OnnxEngine implements Engine {
     this.#model = model;
   }
 
-  offer(ids: number[]): Promise<[number, number]> {
+  topTwo(ids: number[]): Promise<[number, number]> {
     return this.#inTurn(async () => {
       const { from, shared } = this.#nearest(ids);
-      const known = shared === ids.length && from.offers[shared - 1];
+      const known = shared === ids.length && from.topTwos[shared - 1];
       if (known) return known;
       const fresh = ids.length - shared;
       const wanted = fresh > TOKENS_AHEAD ? 1 : Math.max(fresh, 1);
-      return (await this.#readLast(wanted, ids, bestTwo)).at(-1)!;
+      return (await this.#readLast(wanted, ids, topTwoOf)).at(-1)!;
     });
   }
 
@@ -101,7 +101,7 @@ export class OnnxEngine implements Engine {
     const { from, shared } = this.#nearest(ids);
     const firstRead = ids.length - count;
     const start = Math.min(shared, firstRead);
-    const [offers, results] = [from.offers.slice(0, start), [] as T[]];
+    const [topTwos, results] = [from.topTwos.slice(0, start), [] as T[]];
     let past = start ? this.#cut(from.past, start) : {};
     for (let at = start; at < ids.length; at += TOKENS_A_PASS) {
       const end = Math.min(at + TOKENS_A_PASS, ids.length);
@@ -109,12 +109,12 @@ export class OnnxEngine implements Engine {
       const pass = await this.#pass(ids.slice(at, end), end, past, wanted);
       past = pass.past;
       pass.rows.forEach((row, index) => {
-        offers[end - wanted + index] = bestTwo(row);
+        topTwos[end - wanted + index] = topTwoOf(row);
         results.push(read(row, results.length));
       });
     }
     if (shared === from.ids.length) this.#recent.delete(from); // the new one holds all of it
-    const computed = { ids, past, offers };
+    const computed = { ids, past, topTwos };
     this.#recent.set(computed, computed);
     return results;
   }

@@ -1,12 +1,19 @@
 /** The longest prompt that a local model takes, and the refusal of a longer one. */
 import { join } from "node:path";
 import { z } from "zod";
-import { PromptTooLong } from "../../base/errors.ts";
+import { TooltutorError } from "../../base/errors.ts";
 import { readJson } from "../../base/files.ts";
+import { ServiceError } from "../../requests/retry.ts";
 import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../../traces/trace.ts";
 
-/** The project's is a setting; any other is the model's own. */
+export class PromptTooLong extends ServiceError {
+  constructor(message: string) {
+    super(message, "request");
+  }
+}
+
+/** `isSetting` tells training.max_seq_length from a model's own context length. */
 export interface PromptLimit {
   tokens: number;
   isSetting: boolean;
@@ -51,7 +58,13 @@ export function promptWithin(
   tools: ToolSpec[],
   limit: PromptLimit,
 ): number[] {
-  const text = tokenizer.render(messages, tools, { open: true });
+  let text: string;
+  try {
+    text = tokenizer.render(messages, tools, { open: true });
+  } catch (error) {
+    // A conversation that the template refuses spoils this request, and no other.
+    throw error instanceof TooltutorError ? new ServiceError(error.message, "request") : error;
+  }
   return withinLimit(text, (part) => tokenizer.encode(part), limit);
 }
 

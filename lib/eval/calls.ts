@@ -1,0 +1,108 @@
+/** Whether the calls of an episode asked for the right thing. */
+import { isErrorResult } from "../tools/tool.ts";
+import { SEARCH_TOOL } from "../tools/web_search.ts";
+import { callFault } from "../traces/check.ts";
+import { resultsText, type Step } from "../traces/steps.ts";
+import { sourcesIn } from "../traces/view.ts";
+import { factsMissing, factsOf } from "./answers.ts";
+import { type ArgumentMistake, argumentMistakes, sameBuiltInResult } from "./arguments.ts";
+import type { BenchmarkRow, Check } from "./benchmarks/benchmark.ts";
+import { expectsNothingFound, questionOf } from "./grade.ts";
+
+/** These only look something up, so a model may try again, or get there in fewer steps. */
+const READ_ONLY = [SEARCH_TOOL, "calculator", "calendar"];
+
+/** Whether a call's result shows that it asked the same as the right one, though in other terms. */
+export type SameResult = (made: Step, wanted: Step) => Promise<boolean>;
+
+const nameOf = ({ call }: Step) => call.function.name;
+const succeeded = ({ result = "" }: Step) => !isErrorResult(result);
+export const isSearch = (step: Step): boolean => nameOf(step) === SEARCH_TOOL;
+export const WRONG_QUERY: ArgumentMistake = { tool: SEARCH_TOOL, argument: "query", kind: "wrong" };
+
+/** Whether these searches found what the trace's answer was read from. */
+export function holdsReference(searches: Step[], row: BenchmarkRow): boolean {
+  const facts = factsOf(row.reference!, questionOf(row));
+  const found = resultsText(searches);
+  const recorded = sourcesIn(row.steps!.findLast(isSearch)?.result ?? "") ?? [];
+  const source = recorded.find(({ snippet }) => !factsMissing(snippet, facts).length) ??
+    recorded[0];
+  if (source && found.includes(source.snippet)) return true;
+  const isInResults = facts.numbers.length + facts.names.length > 0 ||
+    !source && facts.words.length;
+  return Boolean(isInResults) && !factsMissing(found, facts).length;
+}
+
+/** The right calls that an episode must have made. */
+function dueSteps({ steps = [] }: BenchmarkRow, handedOver: boolean): Step[] {
+  const worked = steps.filter(succeeded);
+  if (handedOver && !worked.some(({ round }) => !round)) return worked.slice(0, 1);
+  const isRedone = (step: Step) =>
+    READ_ONLY.includes(nameOf(step)) &&
+    worked.some((later) => nameOf(later) === nameOf(step) && later.round > step.round);
+  // A call that nothing could run ends the episode, so the later ones never had their turn.
+  return worked.filter((step) => handedOver ? !step.round : !isRedone(step));
+}
+
+function inWords(mistakes: ArgumentMistake[]): string {
+  const parts = mistakes.map(({ argument, kind }) => `${argument} is ${kind}`);
+  return `In the call of ${mistakes[0].tool}, ${parts.join(" and ")}.`;
+}
+
+/** Undefined where the row has no right call on record. */
+export async function checkCalls(
+  row: BenchmarkRow,
+  { made, handedOver }: { made: Step[]; handedOver: boolean },
+  sameResult: SameResult,
+): Promise<Check | undefined> {
+  if (!row.steps?.length) return undefined;
+  const searches = made.filter((step) => isSearch(step) && step.result !== undefined);
+  const judgesResults = searches.length > 0 && row.reference !== undefined;
+  if (judgesResults && row.steps.some(isSearch)) {
+    if (!expectsNothingFound(row) && !holdsReference(searches, row)) {
+      return {
+        right: false,
+        reason: "Its search did not find the answer.",
+        mistakes: [WRONG_QUERY],
+      };
+    }
+  }
+
+  const mistakesIn = async (step: Step, wanted: Step) => {
+    const mistakes = argumentMistakes(step.call, wanted.call, row);
+    const isEquivalent = mistakes.length > 0 && !callFault(step.call, row.tools) &&
+      (await sameBuiltInResult(step.call, wanted.call, row) || await sameResult(step, wanted));
+    return isEquivalent ? [] : mistakes;
+  };
+  /** The one of `others` that is to the same tool and has the fewest mistakes. */
+  const nearest = async (others: Step[], step: Step, compare: typeof mistakesIn) => {
+    const compared = [];
+    for (const other of others.filter((other) => nameOf(other) === nameOf(step))) {
+      compared.push({ other, mistakes: await compare(other, step) });
+    }
+    return compared.sort((a, b) => a.mistakes.length - b.mistakes.length).at(0);
+  };
+  const wrong = (mistakes: ArgumentMistake[]) => ({
+    right: false,
+    reason: inWords(mistakes),
+    mistakes,
+  });
+
+  let unmatched = made;
+  for (const wanted of dueSteps(row, handedOver).filter((s) => !(judgesResults && isSearch(s)))) {
+    const match = await nearest(unmatched, wanted, mistakesIn);
+    if (!match) return { right: false, reason: `A call of ${nameOf(wanted)} is missing.` };
+    if (match.mistakes.length) return wrong(match.mistakes);
+    unmatched = unmatched.filter((step) => step !== match.other);
+  }
+  // A user's tool may act on the world, so a right call does not make up for a wrong one.
+  const endsAtCall = row.steps.at(-1)!.result === undefined;
+  for (const extra of unmatched.filter((s) => !READ_ONLY.includes(nameOf(s)) && succeeded(s))) {
+    const match = await nearest(row.steps, extra, (wanted, step) => mistakesIn(step, wanted));
+    if (match?.mistakes.length) return wrong(match.mistakes);
+    if (!match && (!extra.round || !endsAtCall)) {
+      return { right: false, reason: `It also called ${nameOf(extra)}, which was not asked for.` };
+    }
+  }
+  return { right: true, reason: "The calls are right." };
+}

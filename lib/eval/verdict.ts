@@ -1,0 +1,128 @@
+/** The one scorer: from an episode to its verdict. Every table, chart and page reads these. */
+import type { Episode } from "../agents/tool_loop.ts";
+import { DECLINE, needsCall } from "../data/decisions.ts";
+import { isErrorResult } from "../tools/tool.ts";
+import { callFault } from "../traces/check.ts";
+import { resultsText, type Step, stepsOf } from "../traces/steps.ts";
+import { statesAnswer } from "./answers.ts";
+import type { ArgumentMistake } from "./arguments.ts";
+import type { BenchmarkRow, Check } from "./benchmarks/benchmark.ts";
+import { checkCalls, isSearch, type SameResult, WRONG_QUERY } from "./calls.ts";
+import { choseWrongly, MALFORMED, type Outcome } from "./decision.ts";
+import { gradeAnswer } from "./grade.ts";
+import type { Grade, Judge } from "./judge.ts";
+
+/** A row gets the first that applies. */
+export const VERDICTS = [
+  "wrong_decision",
+  "malformed",
+  "wrong_arguments",
+  "wrong_answer",
+  "done",
+] as const;
+export type Verdict = typeof VERDICTS[number];
+
+export interface Judged extends Partial<Grade> {
+  /** Absent where the judge failed, or the row has neither a right decision nor a right answer. */
+  verdict?: Verdict;
+  why?: string;
+  /** What the grader, or the benchmark's own rule for calls, says. */
+  right?: boolean;
+  /** Known only where the right tool was called and the right call is on record. */
+  arguments_right?: boolean;
+  argument_mistakes?: ArgumentMistake[];
+}
+
+interface Findings {
+  row: BenchmarkRow;
+  first: Outcome;
+  episode: Episode;
+  made: Step[];
+  calls?: Check;
+  grade?: Grade;
+}
+
+const lastRound = (made: Step[]) => made.filter(({ round }) => round === made.at(-1)!.round);
+const toolError = (made: Step[]) =>
+  lastRound(made).map(({ result = "" }) => result).find(isErrorResult);
+
+function wrongDecision({ row: { expected }, first }: Findings): string | undefined {
+  if (!choseWrongly(first, expected)) return undefined;
+  const chosen = first.decision === MALFORMED ? first.attempted ?? "a call" : first.decision;
+  return `It chose ${chosen}, and the right decision is ${expected}.`;
+}
+
+/** A bad call that the model mends after reading the error is forgiven. So is one that we cut. */
+function malformed({ row, first, episode: { problem }, made }: Findings): string | undefined {
+  if (problem?.kind === "malformed") return problem.message;
+  const fault = lastRound(made).map(({ call }) => callFault(call, row.tools)).find(Boolean) ??
+    (made.length || problem?.kind === "cut_off" ? undefined : first.fault);
+  return fault && `The call is not valid: ${fault}.`;
+}
+
+function wrongArguments({ calls, made, episode }: Findings): string | undefined {
+  const wasCutOff = episode.problem?.kind === "cut_off" && !made.length;
+  return calls?.right === false && !wasCutOff ? calls.reason : undefined;
+}
+
+function wrongAnswer({ row, episode, made, grade }: Findings): string | undefined {
+  const { problem, answer } = episode;
+  // Our limit cut it, so it is judged on what it had said. Without a check, that needs no tool.
+  const isCutProse = problem?.kind === "cut_off" && answer !== "" && (grade || !made.length);
+  const rightlyRefused = problem?.kind === "refused" && row.expected === DECLINE;
+  if (problem && !isCutProse && !rightlyRefused) return problem.message;
+  if (grade?.judgment === "correct") return undefined;
+  const error = toolError(made);
+  if (error) return `The tool failed. ${error}`;
+  return grade && (grade.reason || "The judge finds it wrong.");
+}
+
+const CHECKS = {
+  wrong_decision: wrongDecision,
+  malformed,
+  wrong_arguments: wrongArguments,
+  wrong_answer: wrongAnswer,
+};
+
+/** With no right call on record, calls are wrong when their results lack the gold answer. */
+function checkResults({ gold }: BenchmarkRow, made: Step[], grade?: Grade, isJudged = false) {
+  if (!gold || !made.some(({ result }) => result !== undefined)) return undefined;
+  // A yes or no, or an answer that is worked out from a result or worded otherwise, won't be found.
+  const mayNotBeStated = isJudged || !made.every(isSearch);
+  const right = statesAnswer(resultsText(made), gold) ||
+    /^(yes|no)\W*$/i.test(gold) && resultsText(made) !== "" ||
+    mayNotBeStated && grade?.judgment === "correct";
+  const mistakes = !right && made.every(isSearch) ? [WRONG_QUERY] : undefined;
+  return { right, reason: "The results lack the answer.", mistakes };
+}
+
+export async function judgeEpisode(
+  row: BenchmarkRow,
+  first: Outcome,
+  episode: Episode,
+  { judge, sameResult }: { judge?: Judge; sameResult: SameResult },
+): Promise<Judged> {
+  const made = stepsOf(episode.messages);
+  const { handedOver, answer, replies: [reply] } = episode;
+  const ruled = row.checkCalls?.(reply);
+  const grade = ruled || handedOver ? undefined : await gradeAnswer(row, answer, made, judge);
+  const recorded = ruled ?? await checkCalls(row, { made, handedOver }, sameResult);
+  const calls = recorded ?? checkResults(row, made, grade, Boolean(judge || row.checkAnswer));
+
+  const findings = { row, first, episode, made, calls, grade };
+  const [verdict, why] = !ruled?.right &&
+      Object.entries(CHECKS).map(([name, check]) => [name as Verdict, check(findings)] as const)
+        .find(([, why]) => why) || ["done" as const];
+  const judgeFailed = grade?.judgment === "judge_failed";
+  const hasNothingToCheck = !row.expected && !row.gold;
+  const isRightTool = needsCall(row.expected) &&
+    (first.attempted ?? first.decision) === row.expected;
+  return {
+    ...hasNothingToCheck || judgeFailed && verdict === "wrong_answer" ? {} : { verdict, why },
+    ...grade,
+    ...ruled && { reason: ruled.reason },
+    right: ruled?.right ?? (grade && !judgeFailed ? grade.judgment === "correct" : undefined),
+    arguments_right: isRightTool ? recorded?.right : undefined,
+    argument_mistakes: verdict === "wrong_decision" ? undefined : calls?.mistakes,
+  };
+}

@@ -1,0 +1,67 @@
+/** Loads a project's own models, on this machine or on its SSH host. */
+import { resolve } from "node:path";
+import type { Project } from "../../config/project.ts";
+import { baseModelOf, tuningOf } from "../../jobs/records.ts";
+import { ModelHost } from "../../launchers/model_host.ts";
+import type { ModelFiles } from "../../runtime/hub.ts";
+import type { Job } from "../../trainer/job.ts";
+import { merge, mergeOnHost } from "../../trainer/merge.ts";
+import { failForWantOfAdapter, finishedJob } from "../../trainer/tuned.ts";
+import { LocalModel, type ModelLocation } from "./local.ts";
+
+/** With false, only the small files are fetched to this machine. */
+type FetchModel = (weights: boolean) => Promise<ModelFiles>;
+
+function load(
+  { config }: Project,
+  name: string,
+  location: ModelLocation,
+  trainedIn4Bits = false,
+): Promise<LocalModel> {
+  const { device, bf16, max_seq_length } = config.training;
+  return LocalModel.load(name, location, {
+    device,
+    bf16,
+    four_bit: trainedIn4Bits || config.evaluation.load_in_4bit,
+    today: config.project.today,
+    limit: { tokens: max_seq_length, isSetting: true },
+  });
+}
+
+async function locate(project: Project, fetchModel: FetchModel): Promise<ModelLocation> {
+  const here = project.config.launcher.inference === "local";
+  const base = await fetchModel(here);
+  const host = here ? undefined : await ModelHost.open(project, base);
+  return { host, weights: host?.weights ?? base.folder, tokenizerFolder: base.folder };
+}
+
+async function locateBaseOf(project: Project, job: Job): Promise<ModelLocation> {
+  const base = await locate(project, (weights) => baseModelOf(job, weights));
+  return { ...base, tokenizerFolder: job.adapter, tuning: await tuningOf(job) };
+}
+
+export async function openBase(project: Project, fetchModel: FetchModel): Promise<LocalModel> {
+  return load(project, "base", await locate(project, fetchModel));
+}
+
+/** A job's adapter on its base model. A QLoRA adapter gets the 4-bit base that it was fitted to. */
+export async function openTrained(project: Project, name: string, job: Job): Promise<LocalModel> {
+  const base = await locateBaseOf(project, job);
+  const adapter = await base.host?.adapter(job.id, job.adapter) ?? resolve(job.adapter);
+  return load(project, name, { ...base, adapter }, job.spec.settings.load_in_4bit);
+}
+
+/** The same model as `openTrained` gives for the project's job, but merged, which is faster. */
+export async function openTuned(project: Project): Promise<LocalModel> {
+  const { launcher, evaluation } = project.config;
+  if (launcher.inference === "local" && !evaluation.load_in_4bit) {
+    const { folder, record: tuning } = await merge(project);
+    return load(project, "tuned", { weights: resolve(folder), tokenizerFolder: folder, tuning });
+  }
+  const job = await finishedJob(project) ?? await failForWantOfAdapter(project);
+  // Rounding merged weights to 4 bits would erase the tuning, so the adapter then stays apart.
+  if (evaluation.load_in_4bit) return openTrained(project, "tuned", job);
+  const base = await locateBaseOf(project, job);
+  const { folder: weights } = await mergeOnHost(project, job, base.host!);
+  return load(project, "tuned", { ...base, weights });
+}

@@ -1,0 +1,33 @@
+/** Keeps a call's markup out of what counts as a reply's prose. */
+import { type CallFormat, HERMES } from "../tokenize/call_format.ts";
+import type { Message } from "../traces/trace.ts";
+import { HostedModel } from "./hosted/hosted.ts";
+import type { LocalModel } from "./local/local.ts";
+import type { ChatOptions, Model, Reply } from "./model.ts";
+import { beforeStop, settledText } from "./stop.ts";
+
+export function formatOf(model: Model): CallFormat {
+  if (model instanceof HostedModel) return HERMES; // it throws if asked for a tokenizer
+  return (model as Partial<LocalModel>).tokenizer?.format ?? HERMES;
+}
+
+/** The prose of a reply that is still being written. A later draft's always starts with this. */
+export function proseSoFar(draft: string, format: CallFormat): string {
+  return settledText(format.proseSoFar(draft), format.markers).trim();
+}
+
+/** `model.chat` for the tool loop, where markup outside a call makes a reply malformed. */
+export async function replyTo(
+  model: Model,
+  messages: Message[],
+  options: ChatOptions,
+): Promise<Reply> {
+  const [reply, { markers }] = [await model.chat(messages, options), formatOf(model)];
+  const beforeMarkup = beforeStop(reply.content, markers);
+  if (beforeMarkup !== undefined) {
+    const malformed = reply.malformed ?? "a call's markup stands outside any call";
+    return { ...reply, content: beforeMarkup.trim(), malformed };
+  }
+  if (reply.finish !== "length") return reply;
+  return { ...reply, content: settledText(reply.content, markers).trim() };
+}

@@ -1,0 +1,57 @@
+/** Works through many rows at once, and tells a bad row from a service that is down. */
+import pMap from "p-map";
+import { messageOf, TooltutorError } from "../base/errors.ts";
+import type { RequestClient } from "./client.ts";
+import { CapReached } from "./meter.ts";
+import { RecordedFailure } from "./recorder.ts";
+import { ServiceError } from "./retry.ts";
+
+const MAX_FAILURES_IN_A_ROW = 8;
+
+export interface EachRowOptions<Row> {
+  client: RequestClient;
+  concurrency: number;
+  /** Told of a row that a service failed or refused. The other rows go on. */
+  onFailure(row: Row, error: ServiceError): void;
+}
+
+/** Gives the error that ended the run early, if one did. By then no row is still at work. */
+export async function eachRow<Row>(
+  rows: Row[],
+  work: (row: Row) => Promise<void>,
+  { client, concurrency, onFailure }: EachRowOptions<Row>,
+): Promise<unknown> {
+  let [ending, failures]: [unknown, number] = [undefined, 0];
+
+  async function attempt(row: Row): Promise<void> {
+    try {
+      await work(row);
+      failures = 0;
+    } catch (error) {
+      client.signal.throwIfAborted();
+      if (!(error instanceof ServiceError) || error.scope === "account") throw error;
+      onFailure(row, error);
+      const usedUpRetries = error.scope === "attempt" && !(error instanceof RecordedFailure);
+      if (usedUpRetries && ++failures >= MAX_FAILURES_IN_A_ROW) {
+        throw new TooltutorError(`${failures} rows in a row have failed. ${error.message}`);
+      }
+    }
+  }
+
+  await pMap(rows, async (row) => {
+    if (ending || client.signal.aborted) return;
+    await attempt(row).catch((error) => {
+      ending ??= error;
+      // At the cap, the calls in flight are within it, and their replies are worth keeping.
+      if (!(error instanceof CapReached)) client.abort(ending);
+    });
+  }, { concurrency });
+  return ending ?? client.signal.reason;
+}
+
+/** The error that ended a run, followed by a line on what the run has kept. */
+export function withKept(error: unknown, kept: string): unknown {
+  const message = `${messageOf(error)}\n${kept}`;
+  if (error instanceof DOMException) return new DOMException(message, error.name);
+  return error instanceof TooltutorError ? new TooltutorError(message) : error;
+}
