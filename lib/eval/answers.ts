@@ -17,6 +17,10 @@ const FILLER = new Set(
 );
 const WEEKDAY = /\b(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day,? (?=\d{1,2} \p{Lu})/gu;
 const YEAR_OF_DATE = /(?<=\b\d{1,2} \p{Lu}\p{L}+) \d{4}\b/gu;
+/** A run of capitalised words, and the word after it. */
+const CAPITALISED = /(\p{Lu}[\p{L}'’-]*(?: \p{Lu}[\p{L}'’-]*)*)(?: (\p{Ll}+))?/gu;
+const CLAUSE_END = /(?<=\p{Ll}{3}|\d)[.!?]\s+|[,;:]\s+|\s\(|\n/u;
+const LIST = /^[^,.]{1,30}(, [^,. ]+( [^,. ]+)?)+,? (and|then) [^,.]{1,30}\.?$/;
 
 function withoutMarks(text: string): string {
   return text.normalize("NFD").replace(/\p{M}|(?<=\d),(?=\d{3})|(?<=\d)(st|nd|rd|th)\b/gu, "");
@@ -74,38 +78,45 @@ export interface Facts {
 const yesOrNoOf = (text: string) =>
   text.match(YES_OR_NO)?.[1].toLowerCase().replace("not yet", "no");
 
-function factsOfClause(clause: string, asked: Set<string>): Omit<Facts, "yesOrNo"> {
-  const isNew = (word: string) =>
-    !asked.has(stem(word)) && !FILLER.has(word) && keywordsOf(word).length > 0;
-  const words = wordsOf(clause).filter(isNew);
-  // A capital that opens a sentence marks a name only if no other word is new, or a name goes on.
-  const runs = [
-    ...withoutMarks(clause).matchAll(/\p{Lu}[\p{L}'’-]*(?: \p{Lu}[\p{L}'’-]*)*( \p{Ll}+)?/gu),
-  ]
-    .map(({ 0: run, 1: next = "", index }) => ({
-      name: wordsOf(run.slice(0, run.length - next.length)).filter((w) => isNew(w) && !isNumber(w)),
-      isWeak: index === 0 && !/^\S+ \p{Lu}/u.test(run) && words.length > 1 &&
-        !/^ (and|is|was)$|^$/.test(next),
-      describes: next !== "" && isNew(next.trim()),
-    })).filter(({ name, isWeak }) => name.length && !isWeak);
+/** The runs of capitalised words that are new, less those that only describe or repeat. */
+function namesIn(clause: string, isNew: (word: string) => boolean): string[][] {
+  const runs = [...withoutMarks(clause).matchAll(CAPITALISED)].flatMap((match) => {
+    const [, run, next = ""] = match;
+    const all = wordsOf(run).filter((word) => word.length > 1 && !isNumber(word));
+    const name = all.filter(isNew);
+    // Any word has a capital at the start of a sentence, as in "Pinch out the tips".
+    const isOrdinary = match.index === 0 && all.length === 1 && !/^(and|is|was|)$/.test(next) &&
+      wordsOf(clause).filter(isNew).length > 1;
+    const isAside = next !== "" && isNew(next) || name.length < all.length;
+    return name.length && !isOrdinary ? { name, isAside } : [];
+  });
   // "The Danish architect Jørn Utzon" is rightly answered by his name alone.
-  const main = runs.some((run) => !run.describes) ? runs.filter((run) => !run.describes) : runs;
-  return {
-    numbers: words.filter(isNumber),
-    names: main.map(({ name }) => name),
-    words: words.filter((word) => !isNumber(word)),
-  };
+  const main = runs.filter(({ isAside }) => !isAside);
+  return (main.length ? main : runs).map(({ name }) => name);
 }
 
 /** The first clause that adds anything holds the answer. What follows it is an aside. */
 export function factsOf(reference: string, question: string): Facts {
   const asked = new Set(wordsOf(question).map(stem));
+  const isNew = (word: string) =>
+    !asked.has(stem(word)) && !FILLER.has(word) && keywordsOf(word).length > 0;
   const body = reference.replace(YES_OR_NO, "").replace(WEEKDAY, "").replace(YEAR_OF_DATE, "");
-  const isList = /^[^,.]{1,30}(, [^,. ]+( [^,. ]+)?)+,? and [^,.]{1,30}\.?$/.test(body);
-  const clauses = (isList ? [body] : body.split(/(?<=\p{Ll}{3}|\d)[.!?]\s+|[,;:]\s+|\s\(|\n/u))
-    .map((clause) => factsOfClause(clause.trim(), asked));
-  const facts = clauses.find(({ numbers, words }) => numbers.length + words.length > 0);
-  return { yesOrNo: yesOrNoOf(reference), numbers: [], names: [], words: [], ...facts };
+  const clause = (LIST.test(body) ? [body] : body.split(CLAUSE_END))
+    .find((clause) => wordsOf(clause).some(isNew))?.trim() ?? "";
+  const added = wordsOf(clause).filter(isNew);
+  // "One" is mostly a pronoun, unless it is all that the answer adds.
+  const isPronoun = (word: string) => word === "1" && added.length > 2 && !/\b1\b/.test(clause);
+  const numbers = added.filter((word) => isNumber(word) && !isPronoun(word));
+  const names = namesIn(clause, isNew);
+  // Who did something is answered without the year, and how many without the place.
+  const wantsName = names.length > 0 && /\b(who|where)\b/i.test(question);
+  const wantsNumber = numbers.length > 0 && /\b(how|price|cost)\b/i.test(question);
+  return {
+    yesOrNo: yesOrNoOf(reference),
+    numbers: wantsName ? [] : numbers.slice(0, 1),
+    names: wantsNumber && !wantsName ? [] : names,
+    words: added.filter((word) => !isNumber(word)),
+  };
 }
 
 export const hasFacts = ({ yesOrNo, numbers, words }: Facts): boolean =>
