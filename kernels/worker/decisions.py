@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import ranks
-from scores import example_scores
+from loss import example_scores
 from stepper import Stepper
 from tree import Example
 

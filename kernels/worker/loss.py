@@ -1,6 +1,9 @@
-"""The weighted sum of the targets' losses. With gradients on, it also accumulates its gradient."""
+"""The log-probabilities of the examples' targets, and the loss: minus their weighted sum.
 
-from collections.abc import Iterator, Sequence
+With gradients on, the loss functions also accumulate their gradient.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -8,7 +11,7 @@ from torch import Tensor
 
 from budget import Budget
 from layers import KeysAndValues, Pass, logits_of, run_layers
-from packing import Forest, computed_tokens, pack
+from packing import Forest, computed_tokens, pack, pack_groups
 from precision import Precision
 from tree import Example, Tree
 
@@ -107,3 +110,42 @@ def target_loss(
         gradients: list[Any] = [chunk.grad for chunk in chunks]
         hidden.backward(torch.cat(gradients))
     return total.item()
+
+
+@torch.no_grad()
+def target_scores(model: Any, hidden: Tensor, tree: Tree, rows: Tensor) -> Tensor:
+    """The log-probability of each of the tree's targets. `rows` gives their rows of `hidden`."""
+    tokens = torch.tensor([target.token for target in tree.targets])
+    scores = torch.zeros(len(tokens), dtype=torch.float64)
+    for number, chunk in enumerate(hidden.split(LOGIT_ROWS)):
+        inside = rows // LOGIT_ROWS == number
+        every = logits_of(model, chunk).log_softmax(-1, torch.float32)
+        scores[inside] = every[rows[inside] % LOGIT_ROWS, tokens[inside]].cpu().double()
+    return scores
+
+
+def by_example(tree: Tree, of_targets: Tensor) -> Tensor:
+    """Sums the targets' values for each example, in the order that `Tree.of` was given them."""
+    sums = of_targets.new_zeros(len(tree.paths))
+    return sums.index_add_(0, torch.tensor(tree.owners), of_targets)
+
+
+@torch.no_grad()
+def forest_scores(model: Any, forests: Iterable[Forest], budget: Budget) -> list[float]:
+    return [
+        score
+        for forest in forests
+        for hidden, tree, rows in each_tree(model, forest, budget)
+        for score in by_example(tree, target_scores(model, hidden, tree, rows)).tolist()
+    ]
+
+
+@torch.no_grad()
+def example_scores(
+    model: Any, examples: Sequence[Example], budget: Budget | None, precision: Precision
+) -> list[float]:
+    """Uses prefix trees if there is a budget. Sort the examples, so that they share the most."""
+    if budget:
+        forests = pack_groups([[example] for example in examples], budget.tokens)
+        return forest_scores(model, forests, budget)
+    return [reply_scores(model, ids, len(own), precision).sum().item() for ids, own in examples]

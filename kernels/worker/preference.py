@@ -15,10 +15,17 @@ from torch.nn.functional import logsigmoid
 
 from budget import Budget
 from loading import trainable
-from loss import each_tree, reply_scores, target_loss
+from loss import (
+    by_example,
+    each_tree,
+    example_scores,
+    forest_scores,
+    reply_scores,
+    target_loss,
+    target_scores,
+)
 from packing import computed_tokens, pack_groups
 from precision import Precision
-from scores import by_example, example_scores, forest_scores, target_scores
 from tree import Example
 
 # The chosen example, then the rejected one.

@@ -81,7 +81,7 @@ function sizesOf(shape: Shape) {
   return { hidden, inner, layers, queries, keys, linear };
 }
 
-export function trainingSeconds(
+function trainingSeconds(
   training: Config["training"],
   shape: Shape,
   machine: Machine,
