@@ -32,7 +32,8 @@ const AROUND = {
   },
   tools: {
     file: "stock.ts",
-    before: "const warehouse = { count: (item: string) => item.length };",
+    // The page leaves a parameter untyped, and uses none of the library's types.
+    before: "// @ts-nocheck\nconst warehouse = { count: (item) => item.length };",
     after: `const project = await openProject({ overrides: { tool: { module: "stock.ts" } } });
       assert((await openTools(project)).some(({ spec }) => spec.function.name === "stock"));`,
   },
@@ -69,8 +70,6 @@ Deno.test("format 1: the snippets of its docs", async (t) => {
     const { code, stderr } = await run(Deno.execPath(), args, { cwd: root, env });
     assert.equal(code, 0, stderr);
   };
-  // The page on tools leaves a parameter untyped.
-  await writeJson(join(root, "deno.json"), { compilerOptions: { noImplicitAny: false } });
   await linkLibrary(root);
   await writeJson(join(root, "glaive.json"), [{ system: "", chat: "USER: Hi\n\nASSISTANT: Hello" }]);
   // The tuned model makes no mistakes on its training traces, so it would give no pairs.
@@ -79,22 +78,25 @@ Deno.test("format 1: the snippets of its docs", async (t) => {
   const page = readFileSync(join(RELEASED, "snippets.md"), "utf8");
   const snippets = [...page.matchAll(/^## (\w+)\n\n```ts\n(.*?)```/gms)];
   assert.deepEqual(snippets.map(([, name]) => name), Object.keys(AROUND));
-  const files = [];
+  const paths = [];
   for (const [, name, snippet] of snippets) {
     const { before = "", after = "", file } = AROUND[name];
     const sources = file
       ? { [file]: `${before}\n${snippet}`, [`${name}.snippet.ts`]: withImports(after) }
       : { [`${name}.snippet.ts`]: withImports(`${before}\n${snippet}${after}`) };
     for (const [path, source] of Object.entries(sources)) await writeText(join(root, path), source);
-    files.push(...Object.keys(sources));
+    paths.push(...Object.keys(sources));
   }
 
-  await t.step("all type-check", () => deno("check", ...files));
-  await t.step("those that need no service run", async () => {
-    // In one process, so that they share a Python worker.
-    const imports = Object.keys(AROUND).filter((name) => AROUND[name].after)
-      .map((name) => `await import("./${name}.snippet.ts");`);
-    await writeText(join(root, "all.ts"), imports.join("\n"));
-    await deno("run", "-A", "all.ts");
-  });
+  // One process for all, so that the library is checked once and they share a Python worker.
+  const together = async (command, paths) => {
+    await writeText(join(root, "all.ts"), paths.map((p) => `await import("./${p}");`).join("\n"));
+    await deno(...command, "all.ts");
+  };
+  const offline = Object.keys(AROUND).filter((name) => AROUND[name].after);
+  await t.step("all type-check", () => together(["check"], paths));
+  await t.step(
+    "those that need no service run",
+    () => together(["run", "-A"], offline.map((name) => `${name}.snippet.ts`)),
+  );
 });
