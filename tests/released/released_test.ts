@@ -19,6 +19,10 @@ import { JOB, RELEASED, releasedProject } from "./project.ts";
 const STALE = /settings or data have changed/;
 const storedJson = (...path) => JSON.parse(readFileSync(join(RELEASED, "stored", ...path), "utf8"));
 
+const tunedReplies = (report) =>
+  readFileSync(join(report, "rows.jsonl"), "utf8").trim().split("\n").map((l) => JSON.parse(l))
+    .filter(({ model }) => model === "tuned").map(({ id, reply }) => [id, reply]);
+
 /** `work` gets a function that opens a new copy of the project, with any overrides. */
 function testReleased(name, work) {
   Deno.test(`format 1: ${name}`, async () => {
@@ -87,15 +91,17 @@ testReleased("it is served with its saved threshold, and replies as it did", asy
 testReleased("its reports compare, also with fresh ones", async (open) => {
   const project = await open();
   const reports = [
-    { name: "eval", rows: 5, accuracies: [0.6, 1] },
+    { name: "eval", rows: 5, accuracies: [0.6, 1], fresh: [0.6, 1] },
     {
       name: "eval-local",
       rows: 4,
       accuracies: [0.5, 1],
+      // One reply has a stray </tool_call>. Format 1 took it for an answer; it is a malformed call.
+      fresh: [0.5, 0.75],
       options: { benchmark: `local:${project.path("data/eval.jsonl")}`, judge: "match" },
     },
   ];
-  for (const { name, rows, accuracies, options } of reports) {
+  for (const { name, rows, accuracies, fresh, options } of reports) {
     const [stored, output] = [join(RELEASED, "stored", name), project.output(name)];
     const compared = async (folders) => {
       const { models, differences } = (await compareRuns(folders)).summary;
@@ -104,7 +110,8 @@ testReleased("its reports compare, also with fresh ones", async (open) => {
     };
     assert.deepEqual(await compared([stored]), accuracies);
     await evaluate(project, { ...options, output }); // over the copy of the old report
-    assert.deepEqual(await compared([stored, output]), [...accuracies, ...accuracies]);
+    assert.deepEqual(await compared([stored, output]), [...accuracies, ...fresh]);
+    assert.deepEqual(tunedReplies(output), tunedReplies(stored));
   }
 });
 
