@@ -22,6 +22,11 @@ export interface Grade {
   reason: string;
 }
 
+/** Undefined where there is no grade, or the judge gave none. */
+export function isCorrect(grade?: Grade): boolean | undefined {
+  return grade && grade.judgment !== "judge_failed" ? grade.judgment === "correct" : undefined;
+}
+
 export interface Judge {
   ask: Ask;
   prompts: Prompts;

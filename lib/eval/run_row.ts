@@ -5,19 +5,16 @@ import type { Config } from "../config/schema.ts";
 import { needsCall } from "../data/decisions.ts";
 import { type CachedModel, costOf } from "../models/cached.ts";
 import { ALWAYS_CALL, type Ask, NEVER_CALL, type Reply, type Request } from "../models/model.ts";
-import { whyUnsupported } from "../tools/support.ts";
-import { isErrorResult } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
-import { resultsText, stepsOf } from "../traces/steps.ts";
+import { stepsOf } from "../traces/steps.ts";
 import { ANSWER, type Trace } from "../traces/trace.ts";
-import { statesAnswer } from "./answers.ts";
 import type { Benchmark, BenchmarkRow } from "./benchmarks/benchmark.ts";
-import { finalAnswerIn } from "./benchmarks/gaia_match.ts";
-import { tokenF1 } from "./benchmarks/squad.ts";
 import { rankChoices } from "./benchmarks/when2call.ts";
 import { isSearch } from "./calls.ts";
 import { isRight, labelsProse, type Outcome, outcomeOf, type Reading } from "./decision.ts";
-import { gradeAnswer, questionOf } from "./grade.ts";
+import { gradeAnswer } from "./grade.ts";
+import { isCorrect, type Judge } from "./judge.ts";
+import { answerMetrics, flagsOf } from "./row_metrics.ts";
 import type { Branch, ScoredRow, Usage } from "./scored_row.ts";
 import { afterExamples } from "./shots.ts";
 import { stagedEpisode } from "./staged.ts";
@@ -83,7 +80,7 @@ export class RowRunner {
       ...tools && await this.#task(row, first, episode, tools),
       ...usage,
       latency_ms,
-      branches: reply?.callProbability === undefined
+      branches: reply?.callProbability === undefined || row.checkCalls
         ? undefined
         : await this.#branches(row, first, tools),
     };
@@ -148,29 +145,19 @@ export class RowRunner {
   }
 
   async #task(row: BenchmarkRow, first: Outcome, episode: Episode, tools: RowTools) {
-    const { messages, answer, problem, replies } = episode;
     const judge = this.#judge();
     const judged = await judgeEpisode(row, first, episode, { judge, sameResult: tools.sameResult });
-    const made = stepsOf(messages);
-    const [found, searched] = [resultsText(made), made.some((s) => isSearch(s) && s.result)];
-    const notRun = made.map(({ call }) => call.function.name)
-      .some((name) => !tools.isLive(name) && row.tools.some((t) => t.function.name === name));
-    const gold = row.checkCalls ? undefined : row.gold;
-    const { max_new_tokens } = this.settings.config.chat;
     return {
       ...judged,
-      answer,
-      trajectory: messages,
-      problem: problem?.message,
-      cut_off: problem?.kind === "cut_off" || undefined,
-      over_chat_limit: !problem && replies.some((r) => r.usage.outputTokens > max_new_tokens) ||
-        undefined,
-      tool_not_run: notRun && !row.checkCalls || undefined,
-      tool_failed: judged.arguments_right && made.some((s) => isErrorResult(s.result ?? "")) ||
-        undefined,
-      grounded: searched && answer ? !whyUnsupported(questionOf(row), found, answer) : undefined,
-      results_hold_answer: searched && gold ? statesAnswer(found, gold) : undefined,
-      token_f1: gold ? tokenF1(finalAnswerIn(answer), gold) : undefined,
+      answer: episode.answer,
+      trajectory: episode.messages,
+      problem: episode.problem?.message,
+      ...answerMetrics(row, episode),
+      ...flagsOf(episode, {
+        notRun: row.checkCalls ? [] : tools.notRun,
+        argumentsRight: judged.arguments_right,
+        chatLimit: this.settings.config.chat.max_new_tokens,
+      }),
       from_memory: await this.#fromMemory(row, episode, judged.right, judge),
       judge_usage: judge?.usage,
     };
@@ -181,52 +168,48 @@ export class RowRunner {
     row: BenchmarkRow,
     { messages, answer }: Episode,
     right: boolean | undefined,
-    judge: Parameters<typeof gradeAnswer>[3],
+    judge?: Judge,
   ): Promise<ScoredRow["from_memory"]> {
-    if (row.checkCalls || needsCall(row.expected) || !(row.gold ?? row.reference)) return undefined;
-    if (!stepsOf(messages).length && answer) {
-      return right === undefined ? undefined : { answer, right };
+    if (row.checkCalls || needsCall(row.expected) || !(row.gold ?? row.reference)) return;
+    const { model, local, loop } = this.subject;
+    if (stepsOf(messages).length || !answer) {
+      if (!local || loop === "staged" || !row.expected) return;
+      answer = (await model.ask(this.#request(row, NEVER_CALL))).content;
+      right = isCorrect(await gradeAnswer(row, answer, [], judge));
     }
-    if (!this.subject.local || this.subject.loop === "staged" || !row.expected) return undefined;
-    const { content } = await this.subject.model.ask(this.#request(row, NEVER_CALL));
-    const { judgment = "judge_failed" } = await gradeAnswer(row, content, [], judge) ?? {};
-    return judgment === "judge_failed"
-      ? undefined
-      : { answer: content, right: judgment === "correct" };
+    return right === undefined ? undefined : { answer, right };
   }
 
   /** How the row goes on each side of the threshold. */
-  async #branches(
+  async #branches(row: BenchmarkRow, first: Outcome, tools?: RowTools) {
+    const branch = (opening: "call" | "answer") =>
+      tools && this.settings.answerCurve
+        ? this.#answerBranch(row, tools, opening)
+        : this.#decisionBranch(row, first, opening === "call");
+    return { call: await branch("call"), answer: await branch("answer") };
+  }
+
+  async #answerBranch(
     row: BenchmarkRow,
-    first: Outcome,
-    tools?: RowTools,
-  ): Promise<ScoredRow["branches"]> {
-    const { ask } = this.subject.model;
-    if (row.checkCalls) return undefined;
-    if (tools && this.settings.answerCurve) {
-      const branch = async (opening: LoopOptions["opening"]): Promise<Branch> => {
-        const { messages, answer } = await this.#episode(row, ask, tools, opening);
-        const made = stepsOf(messages);
-        const { judgment = "judge_failed" } = await gradeAnswer(row, answer, made, this.#judge()) ??
-          {};
-        const right = judgment === "judge_failed" ? undefined : judgment === "correct";
-        return { right, searches: made.filter(isSearch).length };
-      };
-      return { call: await branch("call"), answer: await branch("answer") };
+    tools: RowTools,
+    opening: "call" | "answer",
+  ): Promise<Branch> {
+    const { messages, answer } = await this.#episode(row, this.subject.model.ask, tools, opening);
+    const made = stepsOf(messages);
+    const right = isCorrect(await gradeAnswer(row, answer, made, this.#judge()));
+    return { right, searches: made.filter(isSearch).length };
+  }
+
+  async #decisionBranch(row: BenchmarkRow, first: Outcome, calls: boolean): Promise<Branch> {
+    let decision = ANSWER;
+    if (calls === first.reply.startsWith(this.#reading.format!.opener)) decision = first.decision;
+    else if (calls || this.#reading.labelsProse) {
+      const request = this.#request(row, calls ? ALWAYS_CALL : NEVER_CALL);
+      const reply = await this.subject.model.ask({ ...request, stopAt: "tool name" });
+      decision = outcomeOf(reply, row, this.#reading).decision;
     }
-    const branch = async (threshold: number): Promise<Branch> => {
-      const calls = threshold === ALWAYS_CALL;
-      const wasTaken = calls === first.reply.startsWith(this.#reading.format!.opener);
-      const request = { ...this.#request(row, threshold), stopAt: "tool name" as const };
-      const { decision } = wasTaken
-        ? first
-        : calls || this.#reading.labelsProse
-        ? outcomeOf(await ask(request), row, this.#reading)
-        : { decision: ANSWER };
-      const right = row.expected ? isRight({ ...row, decision }) : undefined;
-      return { right, searches: Number(decision === SEARCH_TOOL) };
-    };
-    return { call: await branch(ALWAYS_CALL), answer: await branch(NEVER_CALL) };
+    const right = row.expected ? isRight({ ...row, decision }) : undefined;
+    return { right, searches: Number(decision === SEARCH_TOOL) };
   }
 
   async #ranked(row: BenchmarkRow): Promise<RowScores> {

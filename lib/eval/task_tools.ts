@@ -25,8 +25,8 @@ const CALLS_COMPARED = 20;
 
 export interface RowTools extends Toolbox {
   sameResult: SameResult;
-  /** False for a tool that has no function here. */
-  isLive(name: string): boolean;
+  /** The names of the row's tools that have no function here. */
+  notRun: string[];
 }
 
 /** A row may come from elsewhere, with another tool under the name of one of the project's. */
@@ -131,7 +131,7 @@ export class TaskTools implements Disposable {
       )?.result;
     return {
       specs: row.tools,
-      isLive,
+      notRun: row.tools.map((spec) => spec.function.name).filter((name) => !isLive(name)),
       canRun(call) {
         const { name } = call.function;
         const isInvented = !row.tools.some((spec) => spec.function.name === name);

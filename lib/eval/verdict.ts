@@ -10,7 +10,7 @@ import type { BenchmarkRow, Check } from "./benchmarks/benchmark.ts";
 import { checkCalls, isSearch, type SameResult, WRONG_QUERY } from "./calls.ts";
 import { choseWrongly, MALFORMED, type Outcome } from "./decision.ts";
 import { gradeAnswer } from "./grade.ts";
-import type { Grade, Judge } from "./judge.ts";
+import { type Grade, isCorrect, type Judge } from "./judge.ts";
 
 /** A row gets the first that applies. */
 export const VERDICTS = [
@@ -77,12 +77,14 @@ function wrongAnswer({ row, episode, made, grade }: Findings): string | undefine
   return grade && (grade.reason || "The judge finds it wrong.");
 }
 
-const CHECKS = {
-  wrong_decision: wrongDecision,
-  malformed,
-  wrong_arguments: wrongArguments,
-  wrong_answer: wrongAnswer,
-};
+function firstThatApplies(findings: Findings): { verdict: Verdict; why?: string } {
+  const checks = [wrongDecision, malformed, wrongArguments, wrongAnswer];
+  for (const [at, check] of checks.entries()) {
+    const why = check(findings);
+    if (why) return { verdict: VERDICTS[at], why };
+  }
+  return { verdict: "done" };
+}
 
 /** With no right call on record, calls are wrong when their results lack the gold answer. */
 function checkResults({ gold }: BenchmarkRow, made: Step[], grade?: Grade, isJudged = false) {
@@ -109,10 +111,9 @@ export async function judgeEpisode(
   const recorded = ruled ?? await checkCalls(row, { made, handedOver }, sameResult);
   const calls = recorded ?? checkResults(row, made, grade, Boolean(judge || row.checkAnswer));
 
-  const findings = { row, first, episode, made, calls, grade };
-  const [verdict, why] = !ruled?.right &&
-      Object.entries(CHECKS).map(([name, check]) => [name as Verdict, check(findings)] as const)
-        .find(([, why]) => why) || ["done" as const];
+  const { verdict, why } = ruled?.right
+    ? { verdict: "done" as const }
+    : firstThatApplies({ row, first, episode, made, calls, grade });
   const judgeFailed = grade?.judgment === "judge_failed";
   const hasNothingToCheck = !row.expected && !row.gold;
   const isRightTool = needsCall(row.expected) &&
@@ -121,7 +122,7 @@ export async function judgeEpisode(
     ...hasNothingToCheck || judgeFailed && verdict === "wrong_answer" ? {} : { verdict, why },
     ...grade,
     ...ruled && { reason: ruled.reason },
-    right: ruled?.right ?? (grade && !judgeFailed ? grade.judgment === "correct" : undefined),
+    right: ruled?.right ?? isCorrect(grade),
     arguments_right: isRightTool ? recorded?.right : undefined,
     argument_mistakes: verdict === "wrong_decision" ? undefined : calls?.mistakes,
   };

@@ -7,7 +7,7 @@ import {
   isPublicBenchmark,
   loadPublicBenchmark as load,
 } from "../../lib/eval/benchmarks/public.ts";
-import { exactMatch, tokenF1 } from "../../lib/eval/benchmarks/squad.ts";
+import { tokenF1 } from "../../lib/eval/benchmarks/squad.ts";
 import { refusal, sharedPath, tempDir, tempFile, testWithSharedData, user } from "../helpers.ts";
 
 const VECTOR = "ff84D11rC+XqGHHVJVIPZDDWPrdRkHTZTDXVvEzDKYhF+XEYWjwGuw==";
@@ -110,9 +110,9 @@ Deno.test("GAIA is read from Parquet or JSON Lines, and says what it leaves out"
   assert.doesNotMatch(message, /Hush/);
 });
 
-Deno.test("SQuAD's scores ignore case, punctuation and articles, and count repeats", () => {
-  assert.ok(exactMatch("The  U.S. Army!", "us army"));
-  assert.ok(!exactMatch("niña", "niñ") && !exactMatch("army us", "us army"));
+Deno.test("SQuAD's F1 ignores case, punctuation and articles, and counts repeats", () => {
+  assert.equal(tokenF1("The  U.S. Army!", "us army"), 1);
+  assert.equal(tokenF1("niña", "niñ"), 0);
   assert.equal(tokenF1("the Denver Broncos won", "Denver Broncos"), 0.8);
   assert.equal(tokenF1("x x x", "x y"), 0.4);
   assert.deepEqual([tokenF1("", "x"), tokenF1("the", "a"), tokenF1("y x", "x y")], [0, 0, 1]);

@@ -1,4 +1,4 @@
-/** SQuAD v1.1's two scores for a short answer. */
+/** SQuAD v1.1's token F1 for a short answer. */
 
 export const ASCII_PUNCTUATION = /[!-/:-@[-`{-~]/g;
 // Not \b, which in JavaScript would find an article at the end of "niña".
@@ -7,11 +7,6 @@ const ARTICLE = /(?<![\p{L}\p{N}])(?:an?|the)(?![\p{L}\p{N}])/gu;
 function wordsOf(text: string): string[] {
   return text.toLowerCase().replace(ASCII_PUNCTUATION, "").replace(ARTICLE, " ")
     .match(/\P{White_Space}+/gu) ?? [];
-}
-
-/** Whether the two are equal, less case, ASCII punctuation, articles and spacing. */
-export function exactMatch(answer: string, gold: string): boolean {
-  return wordsOf(answer).join(" ") === wordsOf(gold).join(" ");
 }
 
 /** The F1 of the words that the two share, counting repeats. It is 0 if they share none. */
