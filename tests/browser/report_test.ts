@@ -5,7 +5,7 @@ import { launchChromium, testWithChromium } from "./chromium.ts";
 
 const MARKUP = '</summary></script><img src="x.png" onerror="document.title=1"> [a](b) | "&amp;';
 
-testWithChromium("report.html filters by a cell, opens a row, and keeps text as text", async () => {
+testWithChromium("report.html filters by cell or verdict, and keeps text as text", async () => {
   await using at = exam({
     model: (body) =>
       /^How long is the quay/.test(body.messages[0].content) ? MARKUP : pierModel(body),
@@ -34,8 +34,16 @@ testWithChromium("report.html filters by a cell, opens a row, and keeps text as 
   assert.ok((await section.locator("details[open]").innerText()).includes(`${MARKUP}: It is 8`));
   await section.getByTitle("web_search → answer directly").click();
   assert.deepEqual(await shown(), ["q3"]);
+  await section.getByTitle("wrong arguments").click();
+  assert.deepEqual(await shown(), ["q2"]);
+  await section.getByTitle("done").click();
+  assert.deepEqual(await shown(), ["q0", "q1"]);
+  assert.equal(await section.getByTitle("web_search → web_search").innerText(), "2 (1 done)");
   await section.getByText("All failures").click();
   assert.equal(await section.locator("output").textContent(), "3 shown: failures");
+
+  await page.setViewportSize({ width: 400, height: 800 });
+  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 400);
 
   const widths = await page.locator("img").evaluateAll((all) => all.map((img) => img.naturalWidth));
   assert.ok(widths.length === 1 && widths[0] > 500);

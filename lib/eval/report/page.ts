@@ -18,6 +18,8 @@ const STYLE = `
   :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
   body { max-width: 1000px; margin: 2em auto; padding: 0 1em; overflow-wrap: break-word }
   .wide { overflow-x: auto; margin: 1.2em 0 }
+  .wide td { white-space: nowrap }
+  .sentences td { white-space: normal }
   details td { overflow-wrap: anywhere }
   table { border-collapse: collapse }
   th, td { padding: 3px 10px; border-bottom: 1px solid #8884; text-align: left }
@@ -47,7 +49,7 @@ const POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; sc
 
 const FAILURES = "failures";
 const cellName = ({ expected, decision }: Cell) => `${expected} → ${decision}`;
-const wide = (view: View) => html`<div class="wide">${view.html}</div>`;
+const wide = (view: View, kind = "") => html`<div class="wide ${kind}">${view.html}</div>`;
 
 /** As an image, in which nothing can run. */
 async function picture(view: View): Promise<Html | false> {
@@ -182,7 +184,7 @@ export async function reportPage(report: Report): Promise<string> {
     ${wide(report.differences())}
     ${
     summary.differences.some((d) => d.forgotten.length) &&
-    wide(report.forgotten({ limit: Infinity }))
+    wide(report.forgotten({ limit: Infinity }), "sentences")
   }
     ${pictures}
     ${others}`;
