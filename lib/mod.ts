@@ -97,8 +97,7 @@ export {
   replay,
   type ReplayOptions,
 } from "./generate/generate.ts";
-export type { PairGeneration } from "./generate/pair_summary.ts";
-export type { Generation } from "./generate/summary.ts";
+export type { Generation, PairGeneration } from "./generate/summary.ts";
 export { writeQuestions, type WriteQuestionsOptions } from "./generate/write_questions.ts";
 
 export { type ExportFormat, exportModel, type ExportOptions } from "./export/export.ts";

@@ -8,7 +8,7 @@ import { fillPrompt, type Prompts } from "./prompts.ts";
 import { askForm, askText } from "./stages.ts";
 
 const REASONS = ["freshness", "specificity", "beyond_parametric", "parametric_ok", "arithmetic"];
-export const NOT_SEARCHED = "(No search was made, so answer from what you know.)";
+const NOT_SEARCHED = "(No search was made, so answer from what you know.)";
 
 export interface Routing {
   search: boolean;

@@ -8,14 +8,14 @@ const MAX_QUOTED = 200;
 export class UnusableReply extends TooltutorError {}
 
 /** A reply that was refused or cut off would otherwise pass for a whole one. */
-export function whole(reply: Reply, stage: string): Reply {
+export function completeReply(reply: Reply, stage: string): Reply {
   if (reply.refusal) throw new UnusableReply(`the ${stage} declined: ${reply.refusal}`);
   if (reply.finish !== "length") return reply;
   throw new UnusableReply(`the ${stage}'s reply was cut off; raise teacher.max_new_tokens`);
 }
 
 export async function askText(ask: Ask, stage: string, content: string): Promise<string> {
-  return whole(await ask({ messages: [{ role: "user", content }] }), stage).content;
+  return completeReply(await ask({ messages: [{ role: "user", content }] }), stage).content;
 }
 
 /** Asks once more if the JSON is wrong. A decision is never guessed. */
@@ -33,7 +33,7 @@ export async function askForm<const F extends Form>(
     const reply = await ask({ messages: [{ role: "user", content: prompt + reminder }], form });
     const filled = readForm(reply.text, form);
     if (filled) return filled;
-    said = whole(reply, stage).text;
+    said = completeReply(reply, stage).text;
   }
   throw new UnusableReply(
     `the ${stage} twice gave no JSON with ${fields}; check prompts/${stage}.txt, or choose a ` +

@@ -1,9 +1,13 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 
-/** A short, stable name for a JSON value. */
+export function sha256(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}
+
+/** A short, stable hash of a JSON value. */
 export function digest(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
+  return sha256(JSON.stringify(value)).slice(0, 12);
 }
 
 export async function sha256Of(path: string): Promise<string> {

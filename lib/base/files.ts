@@ -54,11 +54,10 @@ export async function writeWhole(
   path: string,
   write: (draft: string) => Promise<unknown>,
 ): Promise<void> {
-  let scratch: string | undefined;
   try {
     await mkdir(dirname(path), { recursive: true });
-    scratch = await mkdtemp(join(dirname(path), ".draft-"));
-    const draft = join(scratch, basename(path));
+    await using scratch = await scratchFolder(dirname(path));
+    const draft = join(scratch.path, basename(path));
     await write(draft);
     // A rename replaces a file, but not a folder.
     if ((await Deno.stat(draft)).isDirectory) await rm(path, { recursive: true, force: true });
@@ -66,8 +65,6 @@ export async function writeWhole(
   } catch (error) {
     if (error instanceof TooltutorError) throw error;
     throw new TooltutorError(`Could not write ${path}: ${messageOf(error)}`, { cause: error });
-  } finally {
-    if (scratch) await rm(scratch, { recursive: true, force: true });
   }
 }
 

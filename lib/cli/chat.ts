@@ -6,9 +6,8 @@ import { messageOf } from "../base/errors.ts";
 import { openProject } from "../config/project.ts";
 import { printable } from "../display/view.ts";
 import { formatOf } from "../models/reply.ts";
-import { isModelName, MODEL_FORMS } from "../models/resolve.ts";
 import { linesOf, linesView } from "../traces/view.ts";
-import { projectCommand } from "./shared.ts";
+import { modelName, projectCommand } from "./shared.ts";
 
 const write = (text: string) => process.stdout.write(printable(text));
 
@@ -52,11 +51,6 @@ async function chatInTerminal(chat: Chat, json: boolean): Promise<void> {
     }
     ask();
   }
-}
-
-function modelName(name: string): string {
-  if (isModelName(name)) return name;
-  throw new InvalidArgumentError(`It accepts ${MODEL_FORMS}.`);
 }
 
 export function addChat(tt: Command): void {

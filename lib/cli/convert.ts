@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { convertTraces, TARGETS } from "../traces/convert.ts";
-import { print, projectCommand, toolsNear } from "./shared.ts";
+import { defaultToolSpecs, print, projectCommand } from "./shared.ts";
 
 export function addConvert(tt: Command): void {
   projectCommand(tt, "convert", "write traces in another format")
@@ -11,7 +11,7 @@ export function addConvert(tt: Command): void {
     .action(async (source, { json, config, ...options }) => {
       const conversion = await convertTraces(source, {
         ...options,
-        tools: await toolsNear(config),
+        tools: await defaultToolSpecs(config),
       });
       print(json, conversion.summary, [conversion]);
     });

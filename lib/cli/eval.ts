@@ -5,20 +5,25 @@ import { compareRuns } from "../eval/compare.ts";
 import { evaluate } from "../eval/evaluate.ts";
 import { notesOn } from "../eval/report/notes.ts";
 import { chooseThreshold } from "../eval/threshold.ts";
-import { isModelName, MODEL_FORMS } from "../models/resolve.ts";
-import { cacheOption, jsonCommand, print, projectCommand, settingOption, upTo } from "./shared.ts";
+import { MODEL_FORMS } from "../models/resolve.ts";
+import {
+  cacheOption,
+  jsonCommand,
+  modelName,
+  print,
+  projectCommand,
+  settingOption,
+  upTo,
+} from "./shared.ts";
 
-function addModel(name: string, earlier: string[] = []): string[] {
-  if (!isModelName(name)) throw new InvalidArgumentError(`It accepts ${MODEL_FORMS}.`);
-  return [...earlier, name];
-}
+const addModel = (name: string, earlier: string[] = []) => [...earlier, modelName(name)];
 
 function budgetOf(text: string): number {
   if (/^\d*\.?\d+$/.test(text)) return Number(text);
   throw new InvalidArgumentError("It accepts searches a question, such as 0.4.");
 }
 
-function withGrading(command: Command): Command {
+function addGradingOptions(command: Command): Command {
   return command
     .option("--limit <rows>", "at most this many rows", upTo(1e9))
     .option("--judge-model <spec>", "grades answers; match for string match")
@@ -27,7 +32,7 @@ function withGrading(command: Command): Command {
 }
 
 export function addEval(tt: Command): void {
-  withGrading(projectCommand(tt, "eval", "score models on held-out rows or a benchmark"))
+  addGradingOptions(projectCommand(tt, "eval", "score models on held-out rows or a benchmark"))
     .option(
       "--model <name>",
       `${MODEL_FORMS}; repeat it to compare (default: base, tuned)`,
@@ -63,7 +68,7 @@ export function addEval(tt: Command): void {
       print(json, report.summary, [report, ...notesOn(report.summary), page]);
     });
 
-  withGrading(projectCommand(tt, "threshold", "choose and save the tuned model's threshold"))
+  addGradingOptions(projectCommand(tt, "threshold", "choose and save the tuned model's threshold"))
     .requiredOption("--budget <searches>", "the most searches a question, on average", budgetOf)
     .option("--benchmark <name>", "validation or local:FILE", "validation")
     .action(async ({ json, config, judgeModel: judge, maxCost: max_cost, ...options }) => {

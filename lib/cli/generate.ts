@@ -9,13 +9,12 @@ import { filterTraces } from "../generate/filter_file.ts";
 import { generate, replay } from "../generate/generate.ts";
 import type { Generation } from "../generate/summary.ts";
 import { MAX_QUESTIONS, writeQuestions } from "../generate/write_questions.ts";
-import { isHubSource } from "../traces/source.ts";
-import { cacheOption, print, projectCommand, settingOption, upTo } from "./shared.ts";
+import { absolutePath, cacheOption, print, projectCommand, settingOption, upTo } from "./shared.ts";
 
 const heldOutOption = () =>
   new Option("--held-out <files...>", "evaluation rows to keep out (generation.held_out)");
 
-function withTeacher(command: Command): Command {
+function addTeacherOptions(command: Command): Command {
   return command
     .addOption(settingOption("--teacher-model <spec>", "teacher.model"))
     .addOption(settingOption("--concurrency <rows>", "generation.concurrency"))
@@ -23,10 +22,10 @@ function withTeacher(command: Command): Command {
     .addOption(heldOutOption());
 }
 
-function withRows(command: Command, needsFiles = true): Command {
+function addRowOptions(command: Command, needsFiles = true): Command {
   const file = (flag: string, about: string) =>
     new Option(flag, about).makeOptionMandatory(needsFiles);
-  return withTeacher(command)
+  return addTeacherOptions(command)
     .addOption(file("--input <file>", "the questions; for pairs, also traces"))
     .addOption(file("--output <file>", "where to write"))
     .option("--limit <rows>", "at most this many new questions", upTo(1e9))
@@ -49,7 +48,7 @@ function projectWith({ config, teacherModel, heldOut, ...flags }: Flags): Promis
   const generation = {
     concurrency: flags.concurrency,
     max_cost: flags.maxCost,
-    held_out: heldOut?.map((file) => isHubSource(file) ? file : resolve(file)),
+    held_out: heldOut?.map(absolutePath),
     max_search_steps: flags.maxSearchSteps,
     labels: flags.labels,
     student: flags.student,
@@ -69,7 +68,7 @@ function printRun(json: boolean, run: Generation): void {
 export function addGenerate(tt: Command): void {
   const modes = SECTIONS.generation.shape.mode.unwrap().out.options;
   const about = "have a teacher write a trace for each question, or make pairs from mistakes";
-  const command = withRows(projectCommand(tt, "generate", about), false)
+  const command = addRowOptions(projectCommand(tt, "generate", about), false)
     .addOption(
       new Option("--mode <name>", "what to write, instead of generation.mode").choices(modes),
     )
@@ -99,13 +98,15 @@ export function addGenerate(tt: Command): void {
       print(json, estimate.summary, [estimate]);
     });
 
-  withRows(projectCommand(tt, "replay", "write the same traces again from a cache"))
+  addRowOptions(projectCommand(tt, "replay", "write the same traces again from a cache"))
     .option("--cache <file>", "the cache (default: tool.cache_path)")
     .action(async ({ json, input, output, limit, cache, ...flags }) => {
       printRun(json, await replay(await projectWith(flags), { input, output, limit, cache }));
     });
 
-  withTeacher(projectCommand(tt, "questions", "have a teacher write questions for your tools"))
+  addTeacherOptions(
+    projectCommand(tt, "questions", "have a teacher write questions for your tools"),
+  )
     .requiredOption("--count <number>", "how many", upTo(MAX_QUESTIONS))
     .requiredOption("--output <file>", "a new file for them")
     .action(async ({ json, count, output, ...flags }) => {

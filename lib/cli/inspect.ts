@@ -8,7 +8,7 @@ import { type Pair, traceOfPair } from "../traces/pair.ts";
 import { holdsPairs } from "../traces/read.ts";
 import { callsOf, subjectOf, type Trace } from "../traces/trace.ts";
 import { linesOf, showPair, showTrace } from "../traces/view.ts";
-import { print, projectCommand, toolsNear } from "./shared.ts";
+import { defaultToolSpecs, print, projectCommand } from "./shared.ts";
 
 const CELL_LENGTH = 44;
 
@@ -76,7 +76,7 @@ export function addInspect(tt: Command): void {
     .argument("<file>", "traces or pairs in any format")
     .option("--id <id>", "the one to show")
     .action(async (file: string, { config, ...options }) => {
-      const tools = await toolsNear(config);
+      const tools = await defaultToolSpecs(config);
       if (await holdsPairs(file)) {
         const read = await importPairs(file, { tools });
         const views = { overview: pairOverview, full: pairInFull };

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { TooltutorError } from "../base/errors.ts";
 import { openProject, type Project } from "../config/project.ts";
-import { LAUNCHER_NAMES, type LauncherName } from "../config/schema.ts";
+import { LAUNCHER_NAMES } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
 import type { JobStatus } from "../jobs/events.ts";
 import { jobsView } from "../jobs/view.ts";
@@ -10,14 +10,9 @@ import { importJob, packedInstructions, packJob } from "../trainer/pack.ts";
 import { resumeJob } from "../trainer/train.ts";
 import { setReporting } from "../trainer/wandb.ts";
 import { print, projectCommand } from "./shared.ts";
-import { watchToEnd } from "./steps.ts";
 
 export const launcherOption = () =>
   new Option("--launcher <name>", "where to run, instead of the config's").choices(LAUNCHER_NAMES);
-
-function projectOn(config: string, launcher?: LauncherName): Promise<Project> {
-  return openProject({ config, overrides: { launcher: { type: launcher } } });
-}
 
 /** With no id: the project's only job, or its only running one. */
 async function chosenJob(project: Project, id?: string): Promise<Job> {
@@ -27,6 +22,23 @@ async function chosenJob(project: Project, id?: string): Promise<Job> {
   if (choices.length === 1) return choices[0];
   const ids = all.map((job) => job.id).join(", ");
   throw new TooltutorError(ids ? `Name a job: ${ids}.` : "This project has no job yet.");
+}
+
+export async function watchToEnd(job: Job): Promise<JobStatus & { adapter: string }> {
+  if ((await job.status()).state !== "packed") await job.watch();
+  const status = await job.status();
+  if (status.state === "running" || status.state === "unreachable") {
+    throw new DOMException(
+      `\`tt jobs attach ${job.id}\` attaches again, and \`tt cancel\` ends it.`,
+      "AbortError",
+    );
+  }
+  if (status.state === "cancelled") {
+    throw new TooltutorError(
+      `Job ${job.id} was cancelled. \`tt jobs resume ${job.id}\` resumes it.`,
+    );
+  }
+  return { ...status, adapter: job.adapter };
 }
 
 export async function showToEnd(job: Job, json: boolean, output?: string): Promise<JobStatus> {
@@ -89,7 +101,7 @@ export function addJobs(tt: Command): void {
     .addOption(launcherOption())
     .option("--abandon", "first give up on a run that can't be reached")
     .action(async (id, { json, config, launcher, abandon }) => {
-      const project = await projectOn(config, launcher);
+      const project = await openProject({ config, overrides: { launcher: { type: launcher } } });
       const job = await chosenJob(project, id);
       await showToEnd(await resumeJob(project, job.id, { abandon }), json);
     });

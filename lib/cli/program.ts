@@ -11,6 +11,7 @@ import { addAnnotate } from "./annotate.ts";
 import { addChat } from "./chat.ts";
 import { addConvert } from "./convert.ts";
 import { defaultCoursePath, prepareCourse, startLab } from "./course.ts";
+import { demo } from "./demo.ts";
 import { addEval } from "./eval.ts";
 import { addExport } from "./export.ts";
 import { addGenerate } from "./generate.ts";
@@ -18,7 +19,6 @@ import { addInspect } from "./inspect.ts";
 import { addCancel, addJobs } from "./jobs.ts";
 import { addServe } from "./serve.ts";
 import { jsonCommand, optionalProject, print, projectCommand } from "./shared.ts";
-import { demo } from "./steps.ts";
 import { addTrain } from "./train.ts";
 import { addValidate } from "./validate.ts";
 
@@ -28,13 +28,11 @@ export function program(): Command {
     .version(denoConfig.version, "--version")
     .exitOverride()
     .showHelpAfterError("(--help lists the options)");
-  const command = (name: string, description: string) => jsonCommand(tt, name, description);
-  const step = (name: string, description: string) => projectCommand(tt, name, description);
-  const newProject = (parent: Command, path: string) =>
+  const addProjectOptions = (parent: Command, path: string) =>
     parent.option("--path <folder>", "the project's folder", path)
       .addOption(new Option("--preset <name>", "quick by default").choices(PRESET_NAMES));
 
-  newProject(command("init", "make a project with the starter data"), ".")
+  addProjectOptions(jsonCommand(tt, "init", "make a project with the starter data"), ".")
     .addOption(
       new Option("--template <name>", "minimal is tool-trainer's: Tavily, and no starter data")
         .choices(TEMPLATES).default("starter"),
@@ -55,10 +53,13 @@ export function program(): Command {
       ]);
     });
 
-  newProject(command("demo", "run the whole flow"), "work/demo")
+  addProjectOptions(jsonCommand(tt, "demo", "run the whole flow"), "work/demo")
     .action(async ({ json, path, preset }) => print(json, await demo(path, preset, json), []));
 
-  newProject(tt.command("lab").description("open the course in JupyterLab"), defaultCoursePath())
+  addProjectOptions(
+    tt.command("lab").description("open the course in JupyterLab"),
+    defaultCoursePath(),
+  )
     .argument("[jupyter-options...]", "passed on to JupyterLab")
     .allowUnknownOption()
     .action(async (extra, { path, preset }) => {
@@ -69,10 +70,12 @@ export function program(): Command {
       Deno.exitCode = (await interruptible(() => lab.status)).code;
     });
 
-  step("doctor", "say what this machine can train").action(async ({ json, config }) => {
-    const checkup = await doctor(await optionalProject(config));
-    print(json, checkup, [checkup]);
-  });
+  projectCommand(tt, "doctor", "say what this machine can train").action(
+    async ({ json, config }) => {
+      const checkup = await doctor(await optionalProject(config));
+      print(json, checkup, [checkup]);
+    },
+  );
 
   addValidate(tt);
   addGenerate(tt);
@@ -82,17 +85,17 @@ export function program(): Command {
   addJobs(tt);
   addCancel(tt);
 
-  step("merge", "fold the adapter into the base model").action(async ({ json, config }) => {
-    const merged = await merge(await openProject({ config }));
-    const { origin: _, ...record } = merged.record;
-    print(json, { folder: merged.folder, host: merged.host, ...record }, [merged]);
-  });
+  projectCommand(tt, "merge", "fold the adapter into the base model").action(
+    async ({ json, config }) => {
+      const merged = await merge(await openProject({ config }));
+      const { origin: _, ...record } = merged.record;
+      print(json, { folder: merged.folder, host: merged.host, ...record }, [merged]);
+    },
+  );
 
   addEval(tt);
   addExport(tt);
-
   addChat(tt);
-
   addServe(tt);
   addAnnotate(tt);
 

@@ -1,10 +1,13 @@
 import { type Command, type CommandOptions, InvalidArgumentError, Option } from "commander";
 import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import type { z } from "zod";
 import { SETTINGS } from "../config/parse.ts";
 import { openProject, type Project } from "../config/project.ts";
 import { printable } from "../display/view.ts";
+import { isModelName, MODEL_FORMS } from "../models/resolve.ts";
 import { builtInSpecs, toolSetOf } from "../tools/project.ts";
+import { isHubSource } from "../traces/source.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 
 const DEFAULT_CONFIG = "config.yaml";
@@ -15,7 +18,7 @@ export async function optionalProject(config: string): Promise<Project | undefin
 }
 
 /** The tools for rows that list none: the project's, or outside one the built-in ones. */
-export async function toolsNear(config: string): Promise<ToolSpec[]> {
+export async function defaultToolSpecs(config: string): Promise<ToolSpec[]> {
   const project = await optionalProject(config);
   return project ? (await toolSetOf(project)).specs : builtInSpecs();
 }
@@ -48,6 +51,14 @@ export function settingOption(flags: string, key: string): Option {
     return data;
   });
 }
+
+export function modelName(name: string): string {
+  if (isModelName(name)) return name;
+  throw new InvalidArgumentError(`It accepts ${MODEL_FORMS}.`);
+}
+
+/** A path in a flag starts at the current folder, while a setting's may start at the config's. */
+export const absolutePath = (path: string): string => isHubSource(path) ? path : resolve(path);
 
 export const upTo = (most: number, least = 1) => (text: string): number => {
   if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);

@@ -8,11 +8,10 @@ import { announce } from "../display/output.ts";
 import { checkAdapterFolder } from "../jobs/adapter_folder.ts";
 import type { JobStatus } from "../jobs/events.ts";
 import { dataKeyOf, isJobId, settingsApart } from "../jobs/identity.ts";
-import { isHubSource } from "../traces/source.ts";
 import type { Job } from "../trainer/job.ts";
 import { train } from "../trainer/train.ts";
 import { launcherOption, showToEnd } from "./jobs.ts";
-import { projectCommand, settingOption } from "./shared.ts";
+import { absolutePath, projectCommand, settingOption } from "./shared.ts";
 
 /** The flag for each training setting that has one. */
 const FLAGS = {
@@ -46,13 +45,13 @@ function folderName(typed: string): string {
 /** The project with the flags in force, and as its config alone describes it. */
 async function openWithFlags(
   options: TrainOptions,
-): Promise<{ project: Project; written?: Project }> {
+): Promise<{ project: Project; withoutFlags?: Project }> {
   const { config, data, bf16 } = options;
   const launcher = { type: options.launcher };
   // `openProject` reports the faults, or those that the flags leave.
   const plain = await readConfig(config, { launcher }).catch(() => undefined);
   const fromHere = (path: string) =>
-    plain?.config.project.paths_from === "cwd" || isHubSource(path) ? path : resolve(path);
+    plain?.config.project.paths_from === "cwd" ? path : absolutePath(path);
 
   const training: Partial<Config["training"]> = Object.fromEntries(
     Object.entries(FLAGS).map(([key, flag]) => [key, options[new Option(flag).attributeName()]]),
@@ -70,11 +69,11 @@ async function openWithFlags(
       training: { ...training, bf16 },
     },
   });
-  return { project, written: plain && new Project(plain.config, project.root) };
+  return { project, withoutFlags: plain && new Project(plain.config, project.root) };
 }
 
 /** What was asked for and has not happened. */
-function unmetWishes(
+function unfulfilledOptions(
   project: Project,
   { output, bf16 }: TrainOptions,
   status: JobStatus,
@@ -85,18 +84,15 @@ function unmetWishes(
     project.config.training.report_to === "wandb" && "report the job to wandb",
   ].filter(Boolean);
   if (state === "packed" && waiting.length) {
-    return [
-      `Nothing is trained yet. After the import, run this command again to ${
-        waiting.join(" and ")
-      }.`,
-    ];
+    const todo = waiting.join(" and ");
+    return [`Nothing is trained yet. After the import, run this command again to ${todo}.`];
   }
   if (!bf16 || !started || started.precision === "bfloat16") return [];
   return [`--bf16 had no effect: the job ran in ${started.precision} on ${started.device}.`];
 }
 
-async function sayHowToKeepFlags(written: Project, job: Job, config: string): Promise<void> {
-  const lines = await settingsApart(written, job.folder);
+async function sayHowToKeepFlags(withoutFlags: Project, job: Job, config: string): Promise<void> {
+  const lines = await settingsApart(withoutFlags, job.folder);
   if (!lines.length) return;
   await announce(
     `Flags hold for one command, and merge, eval and chat look for the job that ${config} ` +
@@ -121,14 +117,14 @@ export function addTrain(tt: Command): void {
   command.option("--bf16", "use bfloat16 where the hardware has it")
     .option("--no-bf16", "never use bfloat16")
     .action(async (options: TrainOptions) => {
-      const { project, written } = await openWithFlags(options);
+      const { project, withoutFlags } = await openWithFlags(options);
       if (options.beta !== undefined && project.config.training.method !== "dpo") {
         await announce("--beta has no effect without --method dpo.");
       }
       if (options.output) await checkAdapterFolder(options.output);
       const job = await train(project);
       const status = await showToEnd(job, options.json, options.output);
-      for (const wish of unmetWishes(project, options, status)) await announce(wish);
-      if (written) await sayHowToKeepFlags(written, job, options.config);
+      for (const note of unfulfilledOptions(project, options, status)) await announce(note);
+      if (withoutFlags) await sayHowToKeepFlags(withoutFlags, job, options.config);
     });
 }

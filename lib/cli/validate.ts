@@ -1,21 +1,19 @@
 import type { Command } from "commander";
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { loadPrompts } from "../agents/prompts.ts";
 import { faultReport, TooltutorError } from "../base/errors.ts";
 import { parseConfig } from "../config/parse.ts";
 import { openProject, type Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
-import { openFilters } from "../generate/held_out.ts";
+import { openFilters } from "../generate/filters.ts";
 import { dataKeyOf } from "../jobs/identity.ts";
 import { teacherSettings } from "../models/cached.ts";
 import { isHosted } from "../models/spec.ts";
 import { openTools } from "../tools/project.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { holdsPairs, holdsTraces } from "../traces/read.ts";
-import { isHubSource } from "../traces/source.ts";
 import { prepare } from "../trainer/prepare.ts";
-import { print, projectCommand } from "./shared.ts";
+import { absolutePath, print, projectCommand } from "./shared.ts";
 
 /** What one check found: for people, and for `--json`. */
 interface Finding {
@@ -31,9 +29,8 @@ function needsTeacher({ config }: Project): boolean {
 async function checkData(project: Project): Promise<Finding> {
   if (project.config.training.method === "dpo") {
     const { data, traces, warnings } = await prepare(project);
-    const shown = `${project.path(project.config.data.pairs)} has ${
-      count(traces.length)
-    } pairs to train on.`;
+    const path = project.path(project.config.data.pairs);
+    const shown = `${path} has ${count(traces.length)} pairs to train on.`;
     return { shown, data: { pairs: traces.length, splits: data.counts(), warnings } };
   }
   const path = project.path(project.config.data.traces);
@@ -100,7 +97,7 @@ export function addValidate(tt: Command): void {
     .option("--ping", "make one call to the teacher (the default, if the config names one)")
     .option("--no-ping", "check that its key is set, and send nothing")
     .action(async ({ json, config, data, ping }) => {
-      const path = data && (isHubSource(data) ? data : resolve(data));
+      const path = data && absolutePath(data);
       // A file that can't be read is reported by its check, together with the other faults.
       const method = path && (await holdsPairs(path).catch(() => false) ? "dpo" : "sft");
       const overrides = {

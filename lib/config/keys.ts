@@ -36,24 +36,23 @@ export async function readVariables(envFile?: string): Promise<Map<string, strin
   const path = resolve(envFile ?? ".env");
   // A folder called .env is usually a Python environment.
   const hasFile = envFile !== undefined || existsSync(path) && Deno.statSync(path).isFile;
-  const isExact = ([name]: [string, unknown]) => Number(name === name.toUpperCase());
-  const inRisingRank = [hasFile ? await readEnvFile(path) : {}, Deno.env.toObject()]
-    .flatMap((values) => Object.entries(values).sort((a, b) => isExact(a) - isExact(b)));
+  const isUpperCase = ([name]: [string, unknown]) => Number(name === name.toUpperCase());
+  const lowestPriorityFirst = [hasFile ? await readEnvFile(path) : {}, Deno.env.toObject()]
+    .flatMap((values) => Object.entries(values).sort((a, b) => isUpperCase(a) - isUpperCase(b)));
   return new Map(
-    inRisingRank.map(([name, value = ""]) => [name.toUpperCase(), value.trim()] as const)
+    lowestPriorityFirst.map(([name, value = ""]) => [name.toUpperCase(), value.trim()] as const)
       .filter(([, value]) => value),
   );
-}
-
-async function findVariable(name: string, envFile?: string): Promise<string | undefined> {
-  return (await readVariables(envFile)).get(name.toUpperCase());
 }
 
 export async function findUrl(
   { urlVariable, defaultUrl }: Pick<Service, "urlVariable" | "defaultUrl">,
   envFile?: string,
 ): Promise<string> {
-  const url = (await findVariable(urlVariable, envFile) ?? defaultUrl).replace(/\/+$/, "");
+  const url = ((await readVariables(envFile)).get(urlVariable.toUpperCase()) ?? defaultUrl).replace(
+    /\/+$/,
+    "",
+  );
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
     throw new TooltutorError(
       `${urlVariable} is not a web address. Give it one that starts with http:// or https://, ` +
@@ -67,7 +66,7 @@ export async function findAccess(service: Service, envFile?: string): Promise<Ac
   const { keyVariable, keyPage, urlVariable, defaultUrl } = service;
   const path = resolve(envFile ?? ".env");
   const url = await findUrl(service, envFile);
-  const key = await findVariable(keyVariable, envFile);
+  const key = (await readVariables(envFile)).get(keyVariable.toUpperCase());
   const isElsewhere = new URL(url).host !== new URL(defaultUrl).host;
   if (!key && !(service.keylessElsewhere && isElsewhere)) {
     throw new TooltutorError(

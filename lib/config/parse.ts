@@ -14,7 +14,7 @@ import {
   TOP_LEVEL,
   WITHOUT_EFFECT,
 } from "./schema.ts";
-import { differingDefaults, mayBeTheirs } from "./tool_trainer.ts";
+import { differingDefaults, mayBeToolTrainers } from "./tool_trainer.ts";
 
 const MAX_CONFIG_BYTES = 1e6;
 
@@ -112,7 +112,7 @@ function checkConfig(yaml: string, source: string, overrides: Settings = {}): Ch
     return [section, { ...PRESETS[preset][section], ...Object.fromEntries(own) }];
   });
   const config = configSchema.parse({ preset, ...Object.fromEntries(sections) });
-  const differences = mayBeTheirs([...inFile.keys()])
+  const differences = mayBeToolTrainers([...inFile.keys()])
     ? differingDefaults(config, [...given.keys()])
     : [];
   return { config, warnings, differences };

@@ -1,7 +1,7 @@
 import type { Config } from "./schema.ts";
 
 /** tool-trainer 0.4.1's defaults, where a preset of ours has another. */
-const THEIR_DEFAULTS: Record<string, unknown> = {
+const TOOL_TRAINER_DEFAULTS: Record<string, unknown> = {
   "tool.provider": "tavily",
   "tool.max_results": 5,
   "tool.built_in": "web_search",
@@ -19,21 +19,22 @@ const THEIR_DEFAULTS: Record<string, unknown> = {
 };
 
 /** A config with one of these was written for Tooltutor, whose defaults its author expects. */
-const OURS_ALONE = /^(version|preset|project\.(paths_from|today)|(data|launcher|merge|chat)\..*)$/;
+const TOOLTUTOR_ONLY_KEYS =
+  /^(version|preset|project\.(paths_from|today)|(data|launcher|merge|chat)\..*)$/;
 
 export function settingOf(config: Config, key: string): unknown {
   return key.split(".").reduce<object>((part, name) => Reflect.get(part, name), config);
 }
 
-export function mayBeTheirs(keysInFile: string[]): boolean {
-  return keysInFile.length > 0 && !keysInFile.some((key) => OURS_ALONE.test(key));
+export function mayBeToolTrainers(keysInFile: string[]): boolean {
+  return keysInFile.length > 0 && !keysInFile.some((key) => TOOLTUTOR_ONLY_KEYS.test(key));
 }
 
 /** The settings that are left to a default which differs from tool-trainer's. */
 export function differingDefaults(config: Config, given: string[]): string[] {
   const shown = (key: string) =>
     String(settingOf(config, key) ?? (key === "tool.built_in" ? "all" : null));
-  return Object.entries(THEIR_DEFAULTS)
+  return Object.entries(TOOL_TRAINER_DEFAULTS)
     .filter(([key, theirs]) => !given.includes(key) && shown(key) !== String(theirs))
     .map(([key, theirs]) => `${key} is ${shown(key)}, not ${theirs}`);
 }

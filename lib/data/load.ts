@@ -22,10 +22,12 @@ async function readTraceFiles(project: Project): Promise<Trace[][]> {
   const pathOfId = new Map<string, string>();
   for (const path of paths) {
     const file = await readTraces(path, specs);
-    const twin = file.find(({ id }) => pathOfId.has(id));
-    if (twin) {
+    const duplicate = file.find(({ id }) => pathOfId.has(id));
+    if (duplicate) {
       throw new TooltutorError(
-        `${pathOfId.get(twin.id)} and ${path} both have a trace with the id "${twin.id}". Give ` +
+        `${
+          pathOfId.get(duplicate.id)
+        } and ${path} both have a trace with the id "${duplicate.id}". Give ` +
           'each row an "id" that no other file uses; a row without one is named after its place.',
       );
     }
@@ -46,7 +48,7 @@ export async function loadData(project: Project): Promise<Dataset> {
         splits.repeated.map((trace) => trace.id).join(", "),
     );
   }
-  const withTwins = withholdTools(splits.train, data.withhold_tools, data.split_seed);
-  const train = maskNames(withTwins, data.mask_names, data.split_seed);
+  const withRefusals = withholdTools(splits.train, data.withhold_tools, data.split_seed);
+  const train = maskNames(withRefusals, data.mask_names, data.split_seed);
   return new Dataset({ ...splits, train });
 }

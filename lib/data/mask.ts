@@ -15,7 +15,8 @@ interface Mask {
 }
 
 /** A number from 0 to 1 that depends on the seed alone. */
-export const shareOf = (seed: unknown[]): number => parseInt(digest(seed), 16) / DIGEST_VALUES;
+export const seededFraction = (seed: unknown[]): number =>
+  parseInt(digest(seed), 16) / DIGEST_VALUES;
 
 /** Starts with a letter, since JavaScript reorders keys that are numbers. */
 function randomName(seed: unknown[]): string {
@@ -99,6 +100,6 @@ function maskedTrace(trace: Trace, seed: unknown[]): Trace {
 export function maskNames(traces: Trace[], share: number, seed: number): Trace[] {
   if (!share) return traces;
   return traces.map((trace) =>
-    shareOf(["mask", seed, trace.id]) < share ? maskedTrace(trace, [seed, trace.id]) : trace
+    seededFraction(["mask", seed, trace.id]) < share ? maskedTrace(trace, [seed, trace.id]) : trace
   );
 }

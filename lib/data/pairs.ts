@@ -8,9 +8,9 @@ import { type Pair, traceOfPair } from "../traces/pair.ts";
 import { holdsTraces, readPairs } from "../traces/read.ts";
 import { someOf } from "../traces/row.ts";
 import { isHubSource } from "../traces/source.ts";
+import { isConversation, questionKey, type Trace } from "../traces/trace.ts";
 import { Dataset } from "./dataset.ts";
 import { loadData } from "./load.ts";
-import { heldOutTwin } from "./reserved.ts";
 import { splitTraces } from "./split.ts";
 
 export interface PairData {
@@ -22,18 +22,28 @@ export interface PairData {
   warnings: string[];
 }
 
-const isThere = (path: string) => isHubSource(path) || existsSync(path);
+const exists = (path: string) => isHubSource(path) || existsSync(path);
 
 /** A project may have only pairs, or only questions. */
 export async function tracesIfAny(project: Project): Promise<Dataset | undefined> {
   const path = project.path(project.config.data.traces);
-  return isThere(path) && await holdsTraces(path) ? await loadData(project) : undefined;
+  return exists(path) && await holdsTraces(path) ? await loadData(project) : undefined;
+}
+
+/** Makes a test of whether any turn of a trace asks a validation or test trace's question. */
+function heldOutTest({ validation, test }: Dataset): (trace: Trace) => boolean {
+  const heldOut = [...validation, ...test].filter(isConversation);
+  const keys = new Set(heldOut.map(({ messages }) => questionKey(messages)));
+  return ({ messages }) =>
+    messages.some(({ role }, at) =>
+      role === "user" && keys.has(questionKey(messages.slice(0, at + 1)))
+    );
 }
 
 export async function loadPairs(project: Project): Promise<PairData> {
   const { data: settings, training } = project.config;
   const path = project.path(settings.pairs);
-  if (!isThere(path)) {
+  if (!exists(path)) {
     throw new TooltutorError(
       `DPO trains on pairs, and there is no ${path}. Make it with ` +
         "`tt generate --mode preference`, or name yours with data.pairs or --data.",
@@ -41,10 +51,10 @@ export async function loadPairs(project: Project): Promise<PairData> {
   }
   const all = await readPairs(path, (await toolSetOf(project)).specs);
   const traces = await tracesIfAny(project);
-  const twinOf = traces ? heldOutTwin(traces) : () => undefined;
+  const isHeldOut = traces && heldOutTest(traces);
   const { free = [], held = [] } = Object.groupBy(
     all.map((pair) => traceOfPair(pair)),
-    (trace) => twinOf(trace) ? "held" : "free",
+    (trace) => isHeldOut?.(trace) ? "held" : "free",
   );
   const share = Math.min(settings.validation_share, training.validation_traces / all.length);
   const splits = splitTraces(free, { ...settings, validation_share: share, test_share: 0 });

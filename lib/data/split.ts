@@ -24,19 +24,19 @@ export function shuffled<T>(items: T[], name: (item: T) => string, seed: unknown
 /** Deals whole topics, so that a held-out row has no sibling in training. */
 export function splitTraces(all: Trace[], settings: Config["data"]): Splits {
   const traces = all.filter((trace) => !isAlwaysTrained(trace));
-  const dealt: Record<"train" | "validation" | "test", Trace[]> = {
+  const assigned: Record<"train" | "validation" | "test", Trace[]> = {
     train: all.filter(isAlwaysTrained),
     validation: [],
     test: [],
   };
   const topics = shuffled([...Map.groupBy(traces, topicOf)], ([name]) => name, settings.split_seed);
   for (const [index, [, members]] of topics.entries()) {
-    const short = (["test", "validation"] as const)
-      .find((name) => dealt[name].length < settings[`${name}_share`] * traces.length);
-    const split = short && index < topics.length - 1 ? short : "train";
-    for (const trace of members) dealt[split].push(trace);
+    const underfilled = (["test", "validation"] as const)
+      .find((name) => assigned[name].length < settings[`${name}_share`] * traces.length);
+    const split = underfilled && index < topics.length - 1 ? underfilled : "train";
+    for (const trace of members) assigned[split].push(trace);
   }
-  return joinSplits([{ ...dealt, repeated: [] }]);
+  return joinSplits([{ ...assigned, repeated: [] }]);
 }
 
 /** Sets aside each trace whose question an earlier split asks, in any of the parts. */

@@ -1,5 +1,5 @@
 import { callsOf, type ToolSpec, type Trace } from "../traces/trace.ts";
-import { shareOf } from "./mask.ts";
+import { seededFraction } from "./mask.ts";
 import { shuffled, topicOf } from "./split.ts";
 
 const REFUSAL = "I can't do that with these tools.";
@@ -7,7 +7,7 @@ const REFUSAL = "I can't do that with these tools.";
 const nameOf = (tool: ToolSpec) => tool.function.name;
 
 /** The trace's first question, with other tools in place of those that it called. */
-function twinOf(trace: Trace, ofTopic: ToolSpec[], seed: number): Trace | undefined {
+function refusalFor(trace: Trace, ofTopic: ToolSpec[], seed: number): Trace | undefined {
   const firstReply = trace.messages.findIndex(({ role }) => role === "assistant");
   if (firstReply < 0 || !callsOf(trace.messages[firstReply]).length) return;
   const called = new Set(trace.messages.flatMap(callsOf).map((call) => call.function.name));
@@ -28,11 +28,11 @@ function twinOf(trace: Trace, ofTopic: ToolSpec[], seed: number): Trace | undefi
  */
 export function withholdTools(traces: Trace[], share: number, seed: number): Trace[] {
   if (!share) return traces;
-  const twins = [...Map.groupBy(traces, topicOf).values()].flatMap((group) => {
+  const refusals = [...Map.groupBy(traces, topicOf).values()].flatMap((group) => {
     const named = new Map(group.flatMap(({ tools }) => tools.map((tool) => [nameOf(tool), tool])));
     const ofTopic = [...named.values()];
-    return group.filter(({ id }) => shareOf(["withhold", seed, id]) < share)
-      .flatMap((trace) => twinOf(trace, ofTopic, seed) ?? []);
+    return group.filter(({ id }) => seededFraction(["withhold", seed, id]) < share)
+      .flatMap((trace) => refusalFor(trace, ofTopic, seed) ?? []);
   });
-  return [...traces, ...twins];
+  return [...traces, ...refusals];
 }

@@ -1,4 +1,3 @@
-// @ts-types="npm:@types/html-escaper@3.0.4"
 import { escape } from "html-escaper";
 
 /** Markup that is safe to show. Only the `html` tag makes it. */

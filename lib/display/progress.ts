@@ -1,4 +1,3 @@
-// @ts-types="npm:@types/cli-progress@3.11.6"
 import cliProgress from "cli-progress";
 import { html } from "./html.ts";
 import { inNotebook, LiveOutput } from "./output.ts";

@@ -1,7 +1,7 @@
 import { type Html, tag } from "./html.ts";
 
 export const DISPLAY: unique symbol = Symbol.for("Jupyter.display");
-export const INSPECT: unique symbol = Symbol.for("Deno.customInspect");
+const INSPECT: unique symbol = Symbol.for("Deno.customInspect");
 
 export type MimeBundle = Record<string, unknown>;
 

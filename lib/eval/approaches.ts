@@ -1,4 +1,3 @@
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { mean, range } from "d3-array";
 import { inReactForm, OBSERVATION, parseReact, reactPrompt } from "../agents/react_format.ts";
 import { TooltutorError } from "../base/errors.ts";

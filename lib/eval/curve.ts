@@ -1,5 +1,4 @@
 /** What each threshold would have done, from each row's chance of a call and its two branches. */
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { mean, sum } from "d3-array";
 import { needsCall } from "../data/decisions.ts";
 import type { ScoredRow } from "./scored_row.ts";

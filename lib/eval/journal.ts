@@ -1,9 +1,10 @@
 /** What an evaluation has done so far, so that a killed one goes on without paying again. */
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { sha256 } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { announce } from "../display/output.ts";
-import { Cache, sha256 } from "../requests/cache.ts";
+import { Cache } from "../requests/cache.ts";
 import { Recording } from "../requests/recorder.ts";
 
 const FINISHED = { kind: "tool", key: "finished" } as const;

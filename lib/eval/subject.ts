@@ -3,8 +3,8 @@ import { digest } from "../base/digest.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { CachedModel, settingsFor } from "../models/cached.ts";
-import { openCarried } from "../models/local/carried.ts";
 import type { LocalModel } from "../models/local/local.ts";
+import { openStoredReplies } from "../models/local/stored_replies.ts";
 import { type ResolvedModel, resolveModel } from "../models/resolve.ts";
 import { isHosted } from "../models/spec.ts";
 import { thresholdInForce } from "../models/threshold.ts";
@@ -29,7 +29,7 @@ async function carriedModel(project: Project, name: string, rows: BenchmarkRow[]
   const { launcher, evaluation: { shots, loop } } = project.config;
   if (name !== "base" && name !== "tuned") return undefined;
   const job = launcher.evaluate && !shots && loop !== "staged" && (await bestJob(project))?.job;
-  const model = job ? await openCarried(project, job, name, rows) : undefined;
+  const model = job ? await openStoredReplies(project, job, name, rows) : undefined;
   if (job && model) {
     const base = job.spec.settings.load_in_4bit ? ", from the 4-bit base that it trained on" : "";
     await announce(`Scoring the ${name} replies that job ${job.id} brought back${base}.`);

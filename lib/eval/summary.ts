@@ -1,5 +1,4 @@
 /** The contents of summary.json. */
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { mean, sum } from "d3-array";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { ANSWER } from "../traces/trace.ts";

@@ -17,7 +17,7 @@ import { outcomeOf } from "../eval/decision.ts";
 import { FEWEST_TOKENS, replyLimit } from "../eval/reply_limit.ts";
 import { rate } from "../eval/statistics.ts";
 import { questionDigest } from "../jobs/records.ts";
-import { boundedPrompt } from "../models/local/prompt_limit.ts";
+import { promptWithin } from "../models/local/prompt_limit.ts";
 import { isConversation } from "../traces/trace.ts";
 import { MAX_PROSE_BEFORE_CALLS } from "../trainer/decision_points.ts";
 import type { MergedModel } from "../trainer/merge.ts";
@@ -61,10 +61,10 @@ export class Check {
   ) {
     const countTokens = (text: string) => settings.tokenizer.encode(text).length;
     this.#maxNewTokens = replyLimit(project.config, rows, FEWEST_TOKENS, countTokens);
-    const longest = project.config.training.max_seq_length;
+    const limit = { tokens: project.config.training.max_seq_length, isSetting: true };
     this.#prompts = rows.map(({ id, context, tools }) => {
       try {
-        return boundedPrompt(settings.tokenizer, context, tools, longest);
+        return promptWithin(settings.tokenizer, context, tools, limit);
       } catch (error) {
         throw new TooltutorError(`Row ${id}: ${messageOf(error)}`);
       }

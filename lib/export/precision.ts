@@ -1,7 +1,6 @@
 /** The default precision of an export. */
 import { globSync, statSync } from "node:fs";
 import { join } from "node:path";
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
 import { announce } from "../display/output.ts";
 import type { MergedModel } from "../trainer/merge.ts";

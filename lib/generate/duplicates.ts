@@ -7,15 +7,15 @@ const FILLER = new Set(
 );
 /** These tie the next word to its place: from A to B is not from B to A. */
 const DIRECTIONS = new Set(["from", "to", "into", "than", "before", "after", "by", "per", "in"]);
-const TURNS_THE_MEANING = /^(not|no|never|without|t|except|only|who|what|when|where|why|how)$/;
+const CHANGES_THE_MEANING = /^(not|no|never|without|t|except|only|who|what|when|where|why|how)$/;
 /** In a shorter question, one more word is usually another question. */
-const FEWEST_WORDS_TO_SPARE_ONE = 7;
-const MOST_WORDS_TO_SPARE_ONE = 40;
+const MIN_WORDS_TO_DROP_ONE = 7;
+const MAX_WORDS_TO_DROP_ONE = 40;
 
 interface Word {
   text: string;
   /** Not a name, a number or a negation. */
-  spare: boolean;
+  droppable: boolean;
 }
 
 function wordsOf(question: string): Word[] {
@@ -27,8 +27,8 @@ function wordsOf(question: string): Word[] {
     if (DIRECTIONS.has(lower)) direction = `${lower}:`;
     // A capital A inside a sentence is a name, as in "vitamin A".
     else if (!FILLER.has(lower) || piece === "A" && at > 0) {
-      const spare = /^\p{Ll}+$/u.test(piece) && !TURNS_THE_MEANING.test(lower);
-      words.push({ text: direction + lower.replace(/(?<=\p{L}{3})s$/u, ""), spare });
+      const droppable = /^\p{Ll}+$/u.test(piece) && !CHANGES_THE_MEANING.test(lower);
+      words.push({ text: direction + lower.replace(/(?<=\p{L}{3})s$/u, ""), droppable });
       direction = "";
     }
   }
@@ -61,9 +61,9 @@ export class QuestionIndex {
   #keys(question: string): string[] {
     const words = wordsOf(question);
     if (!words.length) return [question.trim().toLowerCase()];
-    const maySpare = words.length >= FEWEST_WORDS_TO_SPARE_ONE &&
-      words.length <= MOST_WORDS_TO_SPARE_ONE;
-    const spared = maySpare ? words.filter(({ spare }) => spare) : [];
-    return [words, ...spared.map((gone) => words.filter((word) => word !== gone))].map(keyOf);
+    const mayDropOne = words.length >= MIN_WORDS_TO_DROP_ONE &&
+      words.length <= MAX_WORDS_TO_DROP_ONE;
+    const droppable = mayDropOne ? words.filter(({ droppable }) => droppable) : [];
+    return [words, ...droppable.map((gone) => words.filter((word) => word !== gone))].map(keyOf);
   }
 }

@@ -13,11 +13,11 @@ import type { Spending } from "../requests/meter.ts";
 import { CacheMiss, RecordedFailure, Replaying } from "../requests/recorder.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
+import { openFilters } from "./filters.ts";
 import { type GenerateOptions, modeOf } from "./generate.ts";
-import { openFilters } from "./held_out.ts";
 import { Output } from "./output.ts";
 import { chooseRows } from "./rows.ts";
-import { Tracer } from "./tracer.ts";
+import { TraceMaker } from "./trace_maker.ts";
 
 /** Assumed lengths of a stage's JSON or a call, and of an answer. */
 const REPLY_TOKENS = { short: 30, answer: 120 };
@@ -71,11 +71,14 @@ export class Estimate extends Viewable {
 }
 
 /** The prompt of each teacher call for one question, in tokens, less the question itself. */
-function promptSizes({ prompts, tools, isNative, maxRounds, project }: Tracer, rounds: number) {
+function promptSizes(
+  { prompts, tools, usesToolLoop, maxRounds, project }: TraceMaker,
+  rounds: number,
+) {
   const size = (name: keyof typeof prompts, results = 0) =>
     estimateTokens(prompts[name]) + results * project.config.tool.max_result_tokens;
   const each = (times: number) => Array.from({ length: times }, (_, round) => round);
-  if (isNative) {
+  if (usesToolLoop) {
     const listed = estimateTokens(JSON.stringify(tools.specs));
     return each(rounds + 1).map((round) => size("tool_user", round) + listed);
   }
@@ -87,21 +90,21 @@ function promptSizes({ prompts, tools, isNative, maxRounds, project }: Tracer, r
   ];
 }
 
-function spendingOn(rows: Question[], tracer: Tracer, rounds: number): Spending {
-  const sizes = promptSizes(tracer, rounds);
+function spendingOn(rows: Question[], traceMaker: TraceMaker, rounds: number): Spending {
+  const sizes = promptSizes(traceMaker, rounds);
   const asked = rows.reduce((total, row) => total + estimateTokens(row.question), 0);
   const usage = {
     inputTokens: rows.length * sizes.reduce((a, b) => a + b) + sizes.length * asked,
     outputTokens: rows.length * ((sizes.length - 1) * REPLY_TOKENS.short + REPLY_TOKENS.answer),
   };
-  const searches = tracer.searcher ? rows.length * rounds : 0;
-  const dollars = costOf(usage, tracer.teacher.settings.price) +
-    searches * (tracer.searcher?.dollarsPerSearch ?? 0);
+  const searches = traceMaker.searcher ? rows.length * rounds : 0;
+  const dollars = costOf(usage, traceMaker.teacher.settings.price) +
+    searches * (traceMaker.searcher?.dollarsPerSearch ?? 0);
   return { modelCalls: rows.length * sizes.length, searches, ...usage, dollars };
 }
 
-function isCached(tracer: Tracer, row: Question): Promise<boolean> {
-  return tracer.trace(row).then(() => true, (error) => {
+function isCached(traceMaker: TraceMaker, row: Question): Promise<boolean> {
+  return traceMaker.trace(row).then(() => true, (error) => {
     if (error instanceof CacheMiss || error instanceof RecordedFailure) return false;
     if (error instanceof UnusableReply) return true;
     throw error;
@@ -120,27 +123,29 @@ export async function estimateGeneration(
     : new Cache(":memory:");
   const { signal } = new AbortController();
   const client = new RequestClient(new Replaying(cache), { max_cost: null, retries: 0 }, signal);
-  await using tracer = await Tracer.open(project, client, { open: false });
-  const [questions, output] = [await readQuestions(options.input), Output.unlocked(options.output)];
-  await output.read(tracer.settings(), questions, modeOf(options));
+  await using traceMaker = await TraceMaker.open(project, client, { open: false });
+  const [questions, output] = [await readQuestions(options.input), new Output(options.output)];
+  await output.read(traceMaker.settings(), questions, modeOf(options));
   const filters = await openFilters(project);
   const { asked, removed } = chooseRows({
     rows: questions,
-    sift: (row) => filters.onQuestion(row.id, row.question),
+    prefilter: (row) => filters.onQuestion(row.id, row.question),
     output,
     mode: modeOf(options),
     limit: options.limit,
   });
-  const cached = await pMap(asked, (row) => isCached(tracer, row), { concurrency: 1 });
+  const cached = await pMap(asked, (row) => isCached(traceMaker, row), { concurrency: 1 });
   const rows = asked.filter((_, at) => !cached[at]);
-  const [least, oneCall, most] = [0, 1, tracer.maxRounds].map((n) => spendingOn(rows, tracer, n));
+  const [least, oneCall, most] = [0, 1, traceMaker.maxRounds].map((n) =>
+    spendingOn(rows, traceMaker, n)
+  );
   const minutes = Math.max(
     oneCall.modelCalls / (teacher.requests_per_minute ?? Infinity),
-    oneCall.searches / (tracer.searcher?.requestsPerMinute ?? Infinity),
+    oneCall.searches / (traceMaker.searcher?.requestsPerMinute ?? Infinity),
   );
   return new Estimate({
-    teacher: tracer.teacher.settings.name,
-    priced: Boolean(tracer.teacher.settings.price),
+    teacher: traceMaker.teacher.settings.name,
+    priced: Boolean(traceMaker.teacher.settings.price),
     rows: rows.length,
     cached: asked.length - rows.length,
     filtered: removed.length,

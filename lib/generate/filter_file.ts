@@ -6,9 +6,8 @@ import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { type Imported, importTraces } from "../traces/import.ts";
 import type { Trace } from "../traces/trace.ts";
-import type { Removal } from "./filters.ts";
-import { checkApart } from "./generate.ts";
-import { openFilters } from "./held_out.ts";
+import { openFilters, type Removal } from "./filters.ts";
+import { checkNotAnInput } from "./generate.ts";
 import { removalsView } from "./summary.ts";
 
 export class Filtered extends Viewable {
@@ -36,7 +35,7 @@ export async function filterTraces(
   project: Project,
   { input, output }: { input: string; output?: string },
 ): Promise<Filtered> {
-  if (output) checkApart(output, input);
+  if (output) checkNotAnInput(output, input);
   const imported = await importTraces(input, { tools: (await toolSetOf(project)).specs });
   const filters = await openFilters(project);
   const filtered = new Filtered(imported, [], []);

@@ -1,12 +1,13 @@
+import type { Project } from "../config/project.ts";
 import type { OPTIONAL_FILTERS } from "../config/schema.ts";
 import { whyUnsupported } from "../tools/support.ts";
 import { callFault } from "../traces/check.ts";
 import { callsOf, isConversation, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
 import { QuestionIndex } from "./duplicates.ts";
+import { heldOutQuestions } from "./held_out.ts";
 
-export type OptionalFilter = typeof OPTIONAL_FILTERS[number];
-export type FilterName = OptionalFilter | "invalid_call" | "empty_answer";
+type FilterName = typeof OPTIONAL_FILTERS[number] | "invalid_call" | "empty_answer";
 
 export interface Removal {
   /** A filter's name, or why the row gave no trace to filter, or no pair. */
@@ -15,7 +16,7 @@ export interface Removal {
 }
 
 /** The kinds of question that a teacher writes for a tool. */
-export const QUESTION_KINDS = ["call", "near_miss", "missing_argument", "nothing_fitting"] as const;
+const QUESTION_KINDS = ["call", "near_miss", "missing_argument", "nothing_fitting"] as const;
 export type QuestionKind = typeof QUESTION_KINDS[number];
 
 /** The kind that a question was written as, if `tt questions` wrote it. */
@@ -31,7 +32,7 @@ function emptyAnswer({ messages }: Trace): string | undefined {
   const last = messages.at(-1)!;
   if (callsOf(last).length) return undefined;
   if (/^\s*<tool_(call|response)>/.test(last.content)) {
-    return "a tool's markup stands for the answer";
+    return "a tool's markup draftIsRight for the answer";
   }
   return last.content.trim() ? undefined : "the answer is empty";
 }
@@ -67,23 +68,18 @@ const ON_TRACES = {
 
 /** The filters, with a memory of the questions that have passed. */
 export class Filters {
-  readonly #heldOut = new QuestionIndex();
   readonly #seen = new Map<string, QuestionIndex>();
-  readonly #skipped: Set<string>;
 
-  constructor(heldOut: { name: string; question: string }[], skipped: readonly string[]) {
-    this.#skipped = new Set(skipped);
-    for (const { name, question } of heldOut) this.#heldOut.add(question, name);
-  }
+  constructor(readonly heldOut: QuestionIndex, readonly skipped: Set<string>) {}
 
   /**
    * These need no teacher, so they come before anything is paid for. The same words with other
    * tools on offer are another lesson.
    */
   onQuestion(id: string, question: string, offered = ""): Removal | undefined {
-    const scored = !this.#skipped.has("evaluation_overlap") && this.#heldOut.find(question);
-    if (scored) return { filter: "evaluation_overlap", reason: `it asks the same as ${scored}` };
-    if (this.#skipped.has("near_duplicate")) return undefined;
+    const overlap = !this.skipped.has("evaluation_overlap") && this.heldOut.find(question);
+    if (overlap) return { filter: "evaluation_overlap", reason: `it asks the same as ${overlap}` };
+    if (this.skipped.has("near_duplicate")) return undefined;
     if (!this.#seen.has(offered)) this.#seen.set(offered, new QuestionIndex());
     const seen = this.#seen.get(offered)!;
     const earlier = seen.find(question);
@@ -94,8 +90,15 @@ export class Filters {
   onTrace(trace: Trace): Removal | undefined {
     if (!isConversation(trace)) return undefined;
     for (const filter of Object.keys(ON_TRACES) as (keyof typeof ON_TRACES)[]) {
-      const reason = !this.#skipped.has(filter) && ON_TRACES[filter](trace);
+      const reason = !this.skipped.has(filter) && ON_TRACES[filter](trace);
       if (reason) return { filter, reason };
     }
   }
+}
+
+export async function openFilters(project: Project): Promise<Filters> {
+  return new Filters(
+    await heldOutQuestions(project),
+    new Set(project.config.generation.skip_filters),
+  );
 }

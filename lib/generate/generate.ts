@@ -12,13 +12,12 @@ import { type Recorder, Recording, Replaying } from "../requests/recorder.ts";
 import type { SearcherOptions } from "../tools/cached_search.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { isHubSource } from "../traces/source.ts";
-import { openFilters } from "./held_out.ts";
+import { openFilters } from "./filters.ts";
 import { type Mode, Output } from "./output.ts";
-import type { PairGeneration } from "./pair_summary.ts";
 import { runPairs } from "./preference.ts";
 import { writeRows } from "./rows.ts";
-import { Generation, notesOn, removalsView } from "./summary.ts";
-import { Tracer } from "./tracer.ts";
+import { Generation, notesOn, type PairGeneration, removalsView } from "./summary.ts";
+import { TraceMaker } from "./trace_maker.ts";
 
 export interface RunOptions {
   /** The questions: a file or a Hub data set. */
@@ -47,7 +46,7 @@ export interface ReplayOptions extends RunOptions {
 }
 
 /** Where a run's replies come from. */
-interface Source extends Omit<SearcherOptions, "recorder"> {
+interface ReplySource extends Omit<SearcherOptions, "recorder"> {
   recorder: Recorder;
   asksModels: boolean;
   mode: Mode;
@@ -55,37 +54,37 @@ interface Source extends Omit<SearcherOptions, "recorder"> {
 
 export const modeOf = ({ resume }: GenerateOptions): Mode => resume ? "resume" : "continue";
 
-export function checkApart(output: string, ...inputs: string[]): void {
+export function checkNotAnInput(output: string, ...inputs: string[]): void {
   const real = (path: string) => existsSync(path) ? realpathSync(path) : resolve(path);
-  const twin = inputs.find((input) => real(input) === real(output));
-  if (twin) throw new TooltutorError(`${twin} is read by this step. Write to another file.`);
+  const same = inputs.find((input) => real(input) === real(output));
+  if (same) throw new TooltutorError(`${same} is read by this step. Write to another file.`);
 }
 
 async function run(
   project: Project,
   { input, limit }: RunOptions,
   output: Output,
-  source: Source,
+  source: ReplySource,
   outer: AbortSignal,
 ): Promise<Generation> {
   const { generation } = project.config;
   const [rows, filters] = [await readQuestions(input), await openFilters(project)];
   const client = new RequestClient(source.recorder, generation, outer);
-  await using tracer = await Tracer.open(project, client, source);
-  const [settings, { mode }] = [tracer.settings(), source];
+  await using traceMaker = await TraceMaker.open(project, client, source);
+  const [settings, { mode }] = [traceMaker.settings(), source];
   await output.read(settings, rows, mode);
-  if (source.asksModels) await tracer.prepare();
+  if (source.asksModels) await traceMaker.prepare();
 
-  const priced = !source.asksModels || Boolean(tracer.teacher.settings.price);
+  const priced = !source.asksModels || Boolean(traceMaker.teacher.settings.price);
   const notes: Record<string, string[]> = {};
   const written = await writeRows({
     ...{ input, rows, output, mode, limit, settings, client },
     noun: "traces",
     concurrency: generation.concurrency,
-    sift: (row) => filters.onQuestion(row.id, row.question),
+    prefilter: (row) => filters.onQuestion(row.id, row.question),
     detail: () => spendingText(client.meter.spent, priced),
     async work(row) {
-      const trace = await tracer.trace(row);
+      const trace = await traceMaker.trace(row);
       const removal = filters.onTrace(trace);
       if (removal) return { ...removal, trace };
       for (const note of notesOn(trace)) (notes[note] ??= []).push(trace.id);
@@ -97,7 +96,10 @@ async function run(
 }
 
 /** Runs `work` with a cache of the run's own, which outlives a kill but not the run. */
-async function withOwnCache<T>(output: Output, work: (cache: Cache) => Promise<T>): Promise<T> {
+async function withTemporaryCache<T>(
+  output: Output,
+  work: (cache: Cache) => Promise<T>,
+): Promise<T> {
   const folder = join(output.folder, "replies");
   const cache = new Cache(join(folder, "cache.sqlite"));
   const result = await work(cache).finally(() => cache[Symbol.dispose]());
@@ -113,7 +115,7 @@ async function withDefaults(
   const { mode = generation.mode } = options;
   if (mode === "preference") {
     const { input = project.path(data.traces), output = project.path(data.pairs) } = options;
-    checkApart(output, project.path(data.traces));
+    checkNotAnInput(output, project.path(data.traces));
     if (isHubSource(output)) throw new TooltutorError(`${output} is no file. Name one to write.`);
     return { ...options, mode, input, output };
   }
@@ -137,9 +139,9 @@ export async function generate(
   const options = await withDefaults(project, given);
   const write = options.mode === "preference" ? runPairs : run;
   const cachePath = project.path(project.config.tool.cache_path);
-  checkApart(options.output, options.input, cachePath);
+  checkNotAnInput(options.output, options.input, cachePath);
   using output = await Output.lock(options.output);
-  const through = (cache: Cache) => {
+  const runWith = (cache: Cache) => {
     const source = {
       recorder: new Recording(cache),
       open: true,
@@ -151,18 +153,18 @@ export async function generate(
       options.signal,
     );
   };
-  if (options.cache === false) return await withOwnCache(output, through);
+  if (options.cache === false) return await withTemporaryCache(output, runWith);
   using cache = new Cache(cachePath);
-  return await through(cache);
+  return await runWith(cache);
 }
 
 /** Writes the same traces again from a cache, with no network. It never changes the cache. */
 export async function replay(project: Project, options: ReplayOptions): Promise<Generation> {
   const { cache: path = project.path(project.config.tool.cache_path) } = options;
-  checkApart(options.output, options.input, path);
+  checkNotAnInput(options.output, options.input, path);
   using cache = new Cache(path, { readOnly: true });
   using output = await Output.lock(options.output);
-  const from = (source: Omit<Source, "mode">) =>
+  const from = (source: Omit<ReplySource, "mode">) =>
     interruptible(
       (signal) => run(project, options, output, { ...source, mode: "replace" }, signal),
       options.signal,
@@ -174,7 +176,7 @@ export async function replay(project: Project, options: ReplayOptions): Promise<
     `${path} holds no teacher replies, like any cache of tool-trainer's. Its searches are used, ` +
       "but the teacher is called live, so the words may differ from the first time.",
   );
-  return await withOwnCache(output, (own) => {
+  return await withTemporaryCache(output, (own) => {
     const recorder = new Replaying(cache, new Recording(own));
     return from({ recorder, open: false, asksModels: true, recordedQueries: cache });
   });

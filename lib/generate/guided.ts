@@ -3,7 +3,7 @@
  * makes the decision, and the teacher is asked only for the arguments and the answer.
  */
 import { fillPrompt } from "../agents/prompts.ts";
-import { askForm, askText, UnusableReply, whole } from "../agents/stages.ts";
+import { askForm, askText, completeReply, UnusableReply } from "../agents/stages.ts";
 import { isRecord } from "../base/json.ts";
 import type { Form } from "../models/model.ts";
 import { callFault } from "../traces/check.ts";
@@ -46,7 +46,7 @@ export async function answerGuided(
   if (!tool) {
     // Shown the tool list, it would recite that.
     const messages = [teacherPrompt(loop), asked];
-    const { content } = whole(await loop.ask({ messages }), "teacher");
+    const { content } = completeReply(await loop.ask({ messages }), "teacher");
     return [asked, { role: "assistant", content }];
   }
   const call = await writeCall(loop, tool, question);

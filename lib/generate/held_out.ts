@@ -5,7 +5,7 @@ import { importTraces } from "../traces/import.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { holdsTraces } from "../traces/read.ts";
 import { subjectOf } from "../traces/trace.ts";
-import { Filters } from "./filters.ts";
+import { QuestionIndex } from "./duplicates.ts";
 
 /** Where tool-trainer's users keep their evaluation rows. */
 const USUAL_FILE = "data/eval.jsonl";
@@ -17,18 +17,13 @@ async function questionsIn(path: string): Promise<{ id: string; question: string
   return traces.map((trace) => ({ id: trace.id, question: subjectOf(trace) }));
 }
 
-/** The questions of the project's held-out files. */
-export async function heldOutRows(project: Project): Promise<{ name: string; question: string }[]> {
+/** The evaluation questions in `generation.held_out`, which must never be trained on. */
+export async function heldOutQuestions(project: Project): Promise<QuestionIndex> {
   const { held_out } = project.config.generation;
-  const files = held_out ?? (existsSync(project.path(USUAL_FILE)) ? [USUAL_FILE] : []);
-  const rows = await Promise.all(files.map(async (file) =>
-    (await questionsIn(project.path(file)))
-      .map(({ id, question }) => ({ name: `${id} in ${file}`, question }))
-  ));
-  return rows.flat();
-}
-
-/** The filters as the project sets them, knowing its evaluation rows. */
-export async function openFilters(project: Project): Promise<Filters> {
-  return new Filters(await heldOutRows(project), project.config.generation.skip_filters ?? []);
+  const index = new QuestionIndex();
+  for (const file of held_out ?? (existsSync(project.path(USUAL_FILE)) ? [USUAL_FILE] : [])) {
+    const rows = await questionsIn(project.path(file));
+    for (const { id, question } of rows) index.add(question, `${id} in ${file}`);
+  }
+  return index;
 }

@@ -40,12 +40,12 @@ export async function mistakeIn(
   // One of several parallel calls is no mistake: the others may follow its result.
   for (const call of given) {
     const name = nameOf(call);
-    const twins = right.filter((other) => nameOf(other) === name);
-    if (!twins.length) {
+    const sameTool = right.filter((other) => nameOf(other) === name);
+    if (!sameTool.length) {
       return { kind: "wrong_tool", detail: `it called ${name}, not ${namesOf(right)}` };
     }
     const fits = await Promise.all(
-      twins.map(async (other) =>
+      sameTool.map(async (other) =>
         !argumentMistakes(call, other, setting).length ||
         await sameBuiltInResult(call, other, setting)
       ),

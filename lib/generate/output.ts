@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { faultReport, messageOf, TooltutorError } from "../base/errors.ts";
-import { readJson, readText, writeJson, writeText } from "../base/files.ts";
+import { readJson, readText, writeJson, writeJsonLines, writeText } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 import type { Question } from "../traces/questions.ts";
 import { MAX_FILE_BYTES } from "../traces/row.ts";
@@ -69,54 +69,47 @@ async function linesById(path: string): Promise<Map<string, string>> {
   return lines;
 }
 
-function asks(line: string, { question }: Question): boolean {
+function hasQuestion(line: string, { question }: Question): boolean {
   const { messages, prompt } = rowSchema.parse(JSON.parse(line));
   const asked = (messages ?? prompt)?.find(({ role }) => role === "user");
   return String(asked?.content).trim() === question.trim();
 }
 
 function changesBetween(before: Settings, now: Settings): string {
-  return Object.keys({ ...before, ...now }).filter((key) =>
-    !isDeepStrictEqual(before[key], now[key])
-  ).map((key) => /^[a-z]+\./.test(key) ? `${key} (was ${before[key]}, is ${now[key]})` : key).join(
-    ", ",
-  );
+  return Object.keys({ ...before, ...now })
+    .filter((key) => !isDeepStrictEqual(before[key], now[key]))
+    .map((key) => /^[a-z]+\./.test(key) ? `${key} (was ${before[key]}, is ${now[key]})` : key)
+    .join(", ");
 }
 
-const runFolderOf = (output: string): string => `${output}.run`;
-
 export class Output implements Disposable {
+  readonly folder: string;
   readonly rejectedPath: string;
   #traces = new Map<string, string>();
   #rejections = new Map<string, Rejection>();
   /** An older file that is not resumed stays as it is until the new one is whole. */
   #replacing = false;
   #state: State = { format: 1, settings: null, unfinished: null };
-  readonly #lock?: Deno.FsFile;
+  #lock?: Deno.FsFile;
 
-  private constructor(readonly path: string, readonly folder: string, lock?: Deno.FsFile) {
-    this.rejectedPath = join(folder, "rejected.jsonl");
-    this.#lock = lock;
+  /** Takes no lock, so use it only to read. */
+  constructor(readonly path: string) {
+    this.folder = `${path}.run`;
+    this.rejectedPath = join(this.folder, "rejected.jsonl");
   }
 
   static async lock(path: string): Promise<Output> {
-    const folder = runFolderOf(path);
-    let lock: Deno.FsFile;
+    const output = new Output(path);
     try {
       if (existsSync(path) && !Deno.statSync(path).isFile) throw new Error("it is not a file");
-      mkdirSync(folder, { recursive: true });
-      lock = await Deno.open(join(folder, "lock"), { create: true, write: true });
+      mkdirSync(output.folder, { recursive: true });
+      output.#lock = await Deno.open(join(output.folder, "lock"), { create: true, write: true });
     } catch (error) {
       throw new TooltutorError(`${path} can't be written: ${messageOf(error)}. Choose another.`);
     }
-    if (await lock.tryLock(true)) return new Output(path, folder, lock);
-    lock.close();
+    if (await output.#lock.tryLock(true)) return output;
+    output.#lock.close();
     throw new TooltutorError(`Another run is writing ${path}. Wait for it, or choose another.`);
-  }
-
-  /** For an estimate, which takes no lock. */
-  static unlocked(path: string): Output {
-    return new Output(path, runFolderOf(path));
   }
 
   /**
@@ -133,7 +126,9 @@ export class Output implements Disposable {
     if (!exists || mode === "replace" || mode === "continue" && !isSameRun) return;
 
     const traces = await linesById(this.path);
-    const reworded = questions.find((row) => traces.has(row.id) && !asks(traces.get(row.id)!, row));
+    const reworded = questions.find((row) =>
+      traces.has(row.id) && !hasQuestion(traces.get(row.id)!, row)
+    );
     const changed = changesBetween(this.#state.settings ?? settings, settings) ||
       reworded && `the question ${reworded.id} (${reworded.place})`;
     if (mode === "resume" && changed) {
@@ -142,8 +137,8 @@ export class Output implements Disposable {
           "to write the whole file again.",
       );
     }
-    const hasStrangers = questions.filter((row) => traces.has(row.id)).length < traces.size;
-    if (mode === "continue" && (changed || hasStrangers)) return;
+    const hasUnknownRows = questions.filter((row) => traces.has(row.id)).length < traces.size;
+    if (mode === "continue" && (changed || hasUnknownRows)) return;
     [this.#traces, this.#replacing] = [traces, false];
     const rejected = await linesById(this.rejectedPath);
     for (const { id, question } of questions.filter((row) => rejected.has(row.id))) {
@@ -225,10 +220,7 @@ export class Output implements Disposable {
     const inOrder = <T>(rows: Map<string, T>) =>
       [...rows].sort(([a], [b]) => (rank.get(a) ?? -1) - (rank.get(b) ?? -1)).map(([, row]) => row);
     this.#rejections = new Map(inOrder(this.#rejections).map((row) => [row.id, row]));
-    await writeText(
-      this.rejectedPath,
-      this.rejections.map((r) => JSON.stringify(r) + "\n").join(""),
-    );
+    await writeJsonLines(this.rejectedPath, this.rejections);
     await writeText(this.path, inOrder(this.#traces).map((line) => line + "\n").join(""));
   }
 

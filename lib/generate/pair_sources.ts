@@ -8,9 +8,8 @@ import { toolSetOf } from "../tools/project.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
 import { holdsTraces, readTraces } from "../traces/read.ts";
 import { isConversation, subjectOf, type Trace } from "../traces/trace.ts";
-import { QuestionIndex } from "./duplicates.ts";
 import type { Removal } from "./filters.ts";
-import { heldOutRows } from "./held_out.ts";
+import { heldOutQuestions } from "./held_out.ts";
 
 /** A question, with its trace unless the teacher is to write that. */
 export interface SourceRow extends Question {
@@ -34,18 +33,18 @@ function rowsOf(traces: Trace[]): SourceRow[] {
 }
 
 export async function openPairSources(project: Project, input: string): Promise<PairSources> {
-  const isOwn = resolve(input) === resolve(project.path(project.config.data.traces));
+  const isProjectData = resolve(input) === resolve(project.path(project.config.data.traces));
   const areTraces = await holdsTraces(input);
-  const data = isOwn && areTraces ? await loadData(project) : await tracesIfAny(project);
+  const data = isProjectData && areTraces ? await loadData(project) : await tracesIfAny(project);
   // Shuffled, as the split is in order of topic and a limit would take only a few of them.
-  const rows = isOwn && data
+  const rows = isProjectData && data
     ? rowsOf(shuffled(data.train, ({ id }) => id, "pairs"))
     : areTraces
     ? rowsOf(await readTraces(input, (await toolSetOf(project)).specs))
     : await readQuestions(input);
 
-  const [questions, topics] = [new QuestionIndex(), new Map<string, string>()];
-  for (const { name, question } of await heldOutRows(project)) questions.add(question, name);
+  const questions = await heldOutQuestions(project);
+  const topics = new Map<string, string>();
   for (const split of ["validation", "test"] as const) {
     for (const trace of data?.[split].filter(isConversation) ?? []) {
       questions.add(subjectOf(trace), `${trace.id} in the ${split} split`);
@@ -53,12 +52,11 @@ export async function openPairSources(project: Project, input: string): Promise<
     }
   }
   const heldOut = ({ question, trace, metadata: { topic } }: SourceRow): Removal | undefined => {
-    const twin = (trace ? questionsOf(trace) : [question]).map((q) => questions.find(q)).find(
-      Boolean,
-    );
+    const asked = trace ? questionsOf(trace) : [question];
+    const duplicate = asked.map((one) => questions.find(one)).find(Boolean);
     const split = topic !== undefined && topics.get(String(topic).trim().toLowerCase());
-    const reason = twin
-      ? `it asks the same as ${twin}`
+    const reason = duplicate
+      ? `it asks the same as ${duplicate}`
       : split && `its topic is in the ${split} split`;
     return reason ? { filter: "evaluation_overlap", reason } : undefined;
   };

@@ -6,16 +6,14 @@ import { announce } from "../display/output.ts";
 import { RequestClient } from "../requests/client.ts";
 import type { Recorder } from "../requests/recorder.ts";
 import { type Pair, pairRow } from "../traces/pair.ts";
-import { Examiner } from "./examiner.ts";
-import type { Removal } from "./filters.ts";
-import { openFilters } from "./held_out.ts";
+import { openFilters, type Removal } from "./filters.ts";
 import { MISTAKE_KINDS } from "./mistakes.ts";
 import type { Mode, Output } from "./output.ts";
+import { PairMaker } from "./pair_maker.ts";
 import { openPairSources } from "./pair_sources.ts";
-import { PairGeneration, type PairSummary } from "./pair_summary.ts";
 import { writeRows } from "./rows.ts";
-import { removalsView } from "./summary.ts";
-import { Tracer } from "./tracer.ts";
+import { PairGeneration, type PairSummary, removalsView } from "./summary.ts";
+import { TraceMaker } from "./trace_maker.ts";
 
 /** Recorded, so that a resumed run does not ask again. */
 const NO_MISTAKE: Removal = { filter: "no_mistake", reason: "the student made no mistake" };
@@ -37,33 +35,33 @@ export async function runPairs(
   const { rows, heldOut } = await openPairSources(project, input);
   const filters = await openFilters(project);
   const client = new RequestClient(recorder, generation, outer);
-  await using examiner = await Examiner.open(project, client);
+  await using pairMaker = await PairMaker.open(project, client);
   const needsTeacher = rows.some((row) => !row.trace);
-  await using tracer = needsTeacher
-    ? await Tracer.open(project, client, { open: true })
+  await using traceMaker = needsTeacher
+    ? await TraceMaker.open(project, client, { open: true })
     : undefined;
-  const settings = { ...tracer?.settings(), ...examiner.settings() };
+  const settings = { ...traceMaker?.settings(), ...pairMaker.settings() };
   await output.read(settings, rows, mode);
-  await tracer?.prepare();
-  await examiner.student.prepare();
-  const [student, { price }] = [examiner.description, examiner.student.settings];
+  await traceMaker?.prepare();
+  await pairMaker.student.prepare();
+  const [student, { price }] = [pairMaker.description, pairMaker.student.settings];
   await announce(`The student is ${student}. generation.student names another.`);
 
-  const isAllLocal = !tracer && examiner.threshold !== undefined;
+  const isAllLocal = !traceMaker && pairMaker.threshold !== undefined;
   const written = await writeRows({
     ...{ input, rows, output, mode, limit, settings, client },
     noun: "pairs",
     // A local student answers all the rows that wait for it in one batch.
     concurrency: isAllLocal ? evaluation.batch_size : generation.concurrency,
     // Traces may well open alike and differ later, so only questions are checked for duplicates.
-    sift: (row) =>
+    prefilter: (row) =>
       heldOut(row) ?? (row.trace ? undefined : filters.onQuestion(row.id, row.question)),
     detail: () => `${count(output.traces)} pairs`,
     async work(row) {
-      const trace = row.trace ?? await tracer!.trace(row);
+      const trace = row.trace ?? await traceMaker!.trace(row);
       const removal = row.trace ? undefined : filters.onTrace(trace);
       if (removal) return { ...removal, trace };
-      const pair = await examiner.pairFrom(trace);
+      const pair = await pairMaker.pairFrom(trace);
       return pair ? { kept: pairRow(pair) } : NO_MISTAKE;
     },
   });
@@ -82,7 +80,7 @@ export async function runPairs(
     pairs: written.traces,
     right,
     mistakes: mistakesIn(output),
-    priced: Boolean(price && (!tracer || tracer.teacher.settings.price)),
+    priced: Boolean(price && (!traceMaker || traceMaker.teacher.settings.price)),
     rejected,
     notes: {},
   });

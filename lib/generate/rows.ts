@@ -14,7 +14,7 @@ import type { GenerationSummary } from "./summary.ts";
 export interface RowChoice<Row> {
   rows: Row[];
   /** Why a row is removed before anything is paid for it. */
-  sift(row: Row): Removal | undefined;
+  prefilter(row: Row): Removal | undefined;
   output: Output;
   mode: Mode;
   limit?: number;
@@ -37,14 +37,14 @@ const rejectionOf = ({ id, place, question }: Question) => ({ id, place, questio
 
 /** The rows to ask about, and those that a filter removes first. */
 export function chooseRows<Row extends Question>(
-  { rows, sift, output, mode, limit = Infinity }: RowChoice<Row>,
+  { rows, prefilter, output, mode, limit = Infinity }: RowChoice<Row>,
 ): { asked: Row[]; removed: Rejection[] } {
   const asked: Row[] = [];
   const removed: Rejection[] = [];
   for (const [at, row] of rows.entries()) {
     if ((mode === "resume" ? asked.length + removed.length : at) >= limit) break;
     // Rows that are done pass here too, so that a later duplicate of one is still found.
-    const removal = sift(row);
+    const removal = prefilter(row);
     if (output.has(row.id)) continue;
     if (removal) removed.push({ ...rejectionOf(row), ...removal });
     else asked.push(row);
@@ -93,20 +93,20 @@ export async function writeRows<Row extends Question>(
 ): Promise<Omit<GenerationSummary, "notes" | "priced">> {
   const { output, client: { meter, recorder } } = run;
   const { asked, removed } = chooseRows(run);
-  meter.earlier = await output.begin(run.settings);
+  meter.spentBefore = await output.begin(run.settings);
   meter.onPaid = (dollars) => output.notePayment(dollars);
   for (const rejection of removed) output.reject(rejection);
 
   const before = output.traces;
-  const ending = await writeEach(asked, run);
-  const { written, previous } = await output.end(run.rows.map(({ id }) => id), !ending);
+  const fatalError = await writeEach(asked, run);
+  const { written, previous } = await output.end(run.rows.map(({ id }) => id), !fatalError);
   const { path, traces, rejections: rejected, rejectedPath } = output;
-  if (ending) {
+  if (fatalError) {
     const file = written && traces ? `has ${count(traces)} ${run.noun} so far` : "is as it was";
     const next = run.mode === "replace"
       ? ""
       : " Run it again to go on: no reply is paid for twice.";
-    throw withKept(ending, `${path} ${file}.${next}`);
+    throw withKept(fatalError, `${path} ${file}.${next}`);
   }
   const counts = { traces, added: traces - before, spent: meter.spent, reused: recorder.reused };
   return { output: path, ...counts, rejected, rejectedPath, previous };

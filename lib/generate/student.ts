@@ -56,6 +56,6 @@ export async function answerForStudent(
   const prompt = fillPrompt(stages.prompts, "agreement", { question, reference, reply });
   const form = { verdict: ["knows", "does_not_know", "no_fact"] } as const;
   const { verdict } = await askForm(stages.ask, "agreement", prompt, form);
-  const stands = verdict === "no_fact" || draft.search === (verdict === "does_not_know");
-  return stands ? { ...draft, reply } : await answered(verdict === "knows");
+  const draftIsRight = verdict === "no_fact" || draft.search === (verdict === "does_not_know");
+  return draftIsRight ? { ...draft, reply } : await answered(verdict === "knows");
 }

@@ -8,6 +8,7 @@ import { someOf } from "../traces/row.ts";
 import { callsOf, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
 import type { Removal } from "./filters.ts";
+import { MISTAKE_KINDS, type MistakeKind } from "./mistakes.ts";
 import type { Rejection } from "./output.ts";
 
 const SHOWN_IDS = 5;
@@ -21,7 +22,7 @@ const NOTES: Record<string, (trace: Trace) => boolean> = {
     ),
   "The decision differs from the file's requires_search": ({ metadata, labels }) =>
     metadata.requires_search === !labels?.search_used,
-  "A recorded query stands in for the teacher's rewording of it": ({ metadata }) =>
+  "A recorded query draftIsRight in for the teacher's rewording of it": ({ metadata }) =>
     "reworded_queries" in metadata,
   "The same call is made twice": ({ messages }) => {
     const calls = messages.flatMap(callsOf).map((call) => JSON.stringify(call.function));
@@ -40,10 +41,8 @@ export function removalsView(removed: (Removal & { id: string })[]): View {
   const lines = [...Map.groupBy(removed, ({ filter }) => filter)].map(([filter, rows]) => {
     const [{ id, reason }] = rows;
     const shown = reason.length > SHOWN_REASON ? `${reason.slice(0, SHOWN_REASON)}…` : reason;
-    return `${filter} removed ${count(rows.length)}: ${
-      someOf(rows.map((row) => row.id), SHOWN_IDS)
-    }\n` +
-      `  ${id}: ${shown}`;
+    const ids = someOf(rows.map((row) => row.id), SHOWN_IDS);
+    return `${filter} removed ${count(rows.length)}: ${ids}\n  ${id}: ${shown}`;
   });
   return prose(lines);
 }
@@ -83,7 +82,7 @@ export class Generation extends Viewable {
   }
 
   /** What was asked and spent, and what the owner should know. */
-  protected accountLines(): string[] {
+  protected spendingAndNotes(): string[] {
     const { rejected, notes, spent, previous, priced, reused } = this.summary;
     return [
       `Asked: ${count(spent.modelCalls)} of a model, ${count(spent.searches)} of web search; ` +
@@ -101,8 +100,38 @@ export class Generation extends Viewable {
       prose([
         `${output} has ${count(traces)} traces${earlier}. ${count(rejected.length)} rows were ` +
         `removed${rejected.length ? `, and are in ${rejectedPath}` : ""}.`,
-        ...this.accountLines(),
+        ...this.spendingAndNotes(),
       ]),
+      ...rejected.length ? [removalsView(rejected)] : [],
+    ]);
+  }
+}
+
+/** `traces` counts the pairs too, and `rejected` leaves out the rows that the student got right. */
+export interface PairSummary extends GenerationSummary {
+  student: string;
+  pairs: number;
+  /** Rows in which the student made no mistake. */
+  right: number;
+  mistakes: Record<MistakeKind, number>;
+}
+
+/** The mistakes that a run found, and what it spent. */
+export class PairGeneration extends Generation {
+  constructor(override readonly summary: PairSummary) {
+    super(summary);
+  }
+
+  override view(): View {
+    const { output, student, pairs, added, right, mistakes, rejected } = this.summary;
+    const earlier = pairs > added ? `, ${count(added)} of them new` : "";
+    return stack([
+      prose([
+        `${output} has ${count(pairs)} pairs${earlier}. The student, ${student}, got ` +
+        `${count(right)} of ${count(right + pairs)} rows right.`,
+        ...this.spendingAndNotes(),
+      ]),
+      table(MISTAKE_KINDS.map((mistake) => ({ mistake, pairs: mistakes[mistake] }))),
       ...rejected.length ? [removalsView(rejected)] : [],
     ]);
   }

@@ -16,16 +16,15 @@ import { spendingText } from "../requests/meter.ts";
 import { Recording } from "../requests/recorder.ts";
 import { toolSetOf } from "../tools/project.ts";
 import type { ToolSpec } from "../traces/trace.ts";
-import type { QuestionKind } from "./filters.ts";
-import { openFilters } from "./held_out.ts";
+import { openFilters, type QuestionKind } from "./filters.ts";
 
 export const MAX_QUESTIONS = 100_000;
-const BATCH = 10;
-const REMEMBERED = 40;
+const BATCH_SIZE = 10;
+const EARLIER_QUESTIONS_SHOWN = 40;
 /** A teacher that gives nothing new this often has run dry. */
-const MAX_BARREN_BATCHES = 3;
+const MAX_EMPTY_BATCHES = 3;
 /** Half call a tool. The rest are the three ways in which a call is wrong. */
-const TURNS: QuestionKind[] = [
+const KIND_CYCLE: QuestionKind[] = [
   "call",
   "near_miss",
   "call",
@@ -46,7 +45,7 @@ export interface WriteQuestionsOptions {
   signal?: AbortSignal;
 }
 
-interface Order {
+interface Quota {
   kind: QuestionKind;
   tool?: ToolSpec["function"];
   count: number;
@@ -54,46 +53,45 @@ interface Order {
 
 const requiredOf = (tool: ToolSpec["function"]) => [tool.parameters.required ?? []].flat();
 
-function describe({ kind, tool }: Order): string {
+function describe({ kind, tool }: Quota): string {
   if (!tool) return "a request that none of these tools can help with.";
   const [named, needs] = [`${tool.name} (${tool.description})`, requiredOf(tool).join(", ")];
   if (kind === "call") {
-    return `a request that needs ${named}${
-      needs && `, with a made-up, specific value for ${needs}`
-    }.`;
+    const values = needs && `, with a made-up, specific value for ${needs}`;
+    return `a request that needs ${named}${values}.`;
   }
   if (kind === "near_miss") return `on the subject of ${named}, yet answerable without that tool.`;
   return `a request that needs ${named}, but leaves out ${needs}, so the assistant must ask.`;
 }
 
 /** Deals the questions round the kinds, and each kind's round the tools. */
-function ordersFor(specs: ToolSpec[], count: number): Order[] {
-  const orders = new Map<string, Order>();
-  const dealt = new Map<QuestionKind, number>();
+function quotasFor(specs: ToolSpec[], count: number): Quota[] {
+  const quotas = new Map<string, Quota>();
+  const countOfKind = new Map<QuestionKind, number>();
   for (let at = 0; at < count; at++) {
-    let kind = TURNS[at % TURNS.length];
-    const turn = dealt.get(kind) ?? 0;
-    dealt.set(kind, turn + 1);
+    let kind = KIND_CYCLE[at % KIND_CYCLE.length];
+    const turn = countOfKind.get(kind) ?? 0;
+    countOfKind.set(kind, turn + 1);
     const tool = kind === "nothing_fitting" ? undefined : specs[turn % specs.length].function;
     if (kind === "missing_argument" && !requiredOf(tool!).length) kind = "near_miss";
     const key = `${kind} ${tool?.name}`;
-    orders.set(key, { kind, tool, count: (orders.get(key)?.count ?? 0) + 1 });
+    quotas.set(key, { kind, tool, count: (quotas.get(key)?.count ?? 0) + 1 });
   }
-  return [...orders.values()];
+  return [...quotas.values()];
 }
 
 /** Each batch is shown the ones before it, so that it finds other things to ask. */
-async function fill(order: Order, write: (count: number, earlier: string[]) => Promise<string[]>) {
+async function fill(quota: Quota, write: (count: number, earlier: string[]) => Promise<string[]>) {
   const questions = new Set<string>();
-  for (let barren = 0; questions.size < order.count && barren < MAX_BARREN_BATCHES;) {
+  for (let emptyBatches = 0; questions.size < quota.count && emptyBatches < MAX_EMPTY_BATCHES;) {
     const before = questions.size;
-    // Asking for more after a barren batch also keeps the cache from giving it back.
-    const wanted = Math.min(BATCH, order.count - before) + barren;
-    const written = await write(wanted, [...questions].slice(-REMEMBERED));
-    for (const question of written) if (questions.size < order.count) questions.add(question);
-    barren = questions.size > before ? 0 : barren + 1;
+    // Asking for more after a emptyBatches batch also keeps the cache from giving it back.
+    const wanted = Math.min(BATCH_SIZE, quota.count - before) + emptyBatches;
+    const written = await write(wanted, [...questions].slice(-EARLIER_QUESTIONS_SHOWN));
+    for (const question of written) if (questions.size < quota.count) questions.add(question);
+    emptyBatches = questions.size > before ? 0 : emptyBatches + 1;
   }
-  return [...questions].map((question) => ({ ...order, question }));
+  return [...questions].map((question) => ({ ...quota, question }));
 }
 
 /** Writes about `count` questions to a new file, for you to read before `generate` does. */
@@ -112,10 +110,8 @@ export async function writeQuestions(
       `${output} exists, and may hold your edits. Remove it, or name another.`,
     );
   }
-  const [prompts, { specs }] = [
-    await loadPrompts(project.path("prompts")),
-    await toolSetOf(project),
-  ];
+  const prompts = await loadPrompts(project.path("prompts"));
+  const { specs } = await toolSetOf(project);
   if (!specs.length) throw new TooltutorError("There is no tool to ask for. Set tool.module.");
   const tools = specs.map((spec) => JSON.stringify(spec.function)).join("\n");
   const filters = await openFilters(project);
@@ -123,18 +119,14 @@ export async function writeQuestions(
   let unusable = "";
 
   const written = await interruptible(async (signal) => {
-    const client = new RequestClient(
-      new Recording(cache),
-      config.generation,
-      signal,
-    );
+    const client = new RequestClient(new Recording(cache), config.generation, signal);
     await using teacher = new CachedModel(await teacherSettings(project), client);
     await teacher.prepare();
     await using progress = new Progress("Questions", count);
     let done = 0;
-    return await pMap(ordersFor(specs, count), (order) =>
-      fill(order, async (wanted, earlier) => {
-        const fields = { tools, count: String(wanted), kind: describe(order) };
+    return await pMap(quotasFor(specs, count), (quota) =>
+      fill(quota, async (wanted, earlier) => {
+        const fields = { tools, count: String(wanted), kind: describe(quota) };
         const earlier_questions = earlier.join("\n") || "(none yet)";
         const prompt = fillPrompt(prompts, "question_writer", { ...fields, earlier_questions });
         try {

@@ -1,4 +1,3 @@
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
 import { chart } from "../display/chart.ts";
 import { count, duration } from "../display/format.ts";

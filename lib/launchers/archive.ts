@@ -4,9 +4,7 @@ import { lstat, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-// @ts-types="npm:@types/yauzl@3.4.0"
 import yauzl from "yauzl";
-// @ts-types="npm:@types/yazl@3.3.1"
 import yazl from "yazl";
 import { writeWhole } from "../base/files.ts";
 

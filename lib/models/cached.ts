@@ -1,8 +1,8 @@
 /** A model whose replies go through a run's cache, spending cap, retries and rate limit. */
+import { sha256 } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import type { Config } from "../config/schema.ts";
-import { sha256 } from "../requests/cache.ts";
 import type { RequestClient } from "../requests/client.ts";
 import { pacer, ServiceError } from "../requests/retry.ts";
 import type { CallFormat } from "../tokenize/call_format.ts";
@@ -113,9 +113,9 @@ export class CachedModel implements AsyncDisposable {
     const asked = JSON.stringify([identity, temperature, maxNewTokens, request]);
     const most = costOf({ inputTokens: estimateTokens(asked), outputTokens: maxNewTokens }, price);
     return this.client.fetch({ kind: "model", key: sha256(asked) }, `reply from ${name}`, {
-      payee: "modelCalls",
-      most,
-      turn: this.#turn,
+      kind: "modelCalls",
+      maxCost: most,
+      waitForRateLimit: this.#turn,
       send: () => this.#send(request, maxNewTokens),
       bill: ({ usage }) => ({ ...usage, dollars: costOf(usage, price) }),
     });

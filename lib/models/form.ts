@@ -1,10 +1,8 @@
 /** A reply that is a small JSON object, such as a router's. */
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { maxIndex, sum } from "d3-array";
-// @ts-types="npm:@types/d3-random@3.0.4"
 import { randomLcg } from "d3-random";
 import { digest } from "../base/digest.ts";
-import { isRecord, parseBounded } from "../base/json.ts";
+import { isRecord, isText, parseBounded } from "../base/json.ts";
 import type { Message } from "../traces/trace.ts";
 import type { LocalModel } from "./local/local.ts";
 import type { Form, Reply } from "./model.ts";
@@ -16,8 +14,6 @@ export type Filled<F extends Form> = {
     : F[Name] extends number ? string[]
     : string;
 };
-
-const isText = (value: unknown): value is string => typeof value === "string" && /\S/.test(value);
 
 export function plainWord(text: string): string {
   return text.trim().toLowerCase().replace(/[\s-]+/g, "_");

@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { sha256 } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { ServiceError } from "./retry.ts";
 
@@ -30,10 +30,6 @@ export type Entry =
     /** Of the corpus or the module that replied. A reply from another version is stale. */
     version?: string;
   };
-
-export function sha256(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
-}
 
 const sorted = (params: Params) =>
   Object.fromEntries(Object.entries(params).sort(([a], [b]) => a < b ? -1 : 1));

@@ -1,5 +1,5 @@
 import type { Entry } from "./cache.ts";
-import { type Bill, Meter, type Payee } from "./meter.ts";
+import { type Bill, type CallKind, Meter } from "./meter.ts";
 import type { Recorder } from "./recorder.ts";
 import { withRetries } from "./retry.ts";
 
@@ -11,11 +11,11 @@ export interface RequestLimits {
 
 /** A request that may cost money. */
 export interface PaidCall<T> {
-  payee: Payee;
+  kind: CallKind;
   /** The most that it should cost, in dollars. */
-  most: number;
+  maxCost: number;
   /** Waits until the rate limit allows an attempt. */
-  turn(): unknown;
+  waitForRateLimit(): unknown;
   send(): Promise<T>;
   bill(reply: T): Bill;
 }
@@ -25,22 +25,22 @@ export class RequestClient {
   readonly meter: Meter;
   /** Aborts on Stop, and when the run is given up. */
   readonly signal: AbortSignal;
-  readonly #giveUp = new AbortController();
+  readonly #aborter = new AbortController();
 
   constructor(readonly recorder: Recorder, readonly limits: RequestLimits, stop: AbortSignal) {
     this.meter = new Meter(limits.max_cost);
-    this.signal = AbortSignal.any([stop, this.#giveUp.signal]);
+    this.signal = AbortSignal.any([stop, this.#aborter.signal]);
   }
 
   abort(reason: unknown): void {
-    this.#giveUp.abort(reason);
+    this.#aborter.abort(reason);
   }
 
   /** `what` names the reply in an error. `recorder` is for one that belongs in another cache. */
   fetch<T>(entry: Entry, what: string, paid: PaidCall<T>, recorder = this.recorder): Promise<T> {
-    const { payee, most, turn, send, bill } = paid;
-    const attempt = async () => (await turn(), await send());
+    const { kind, maxCost, waitForRateLimit, send, bill } = paid;
+    const attempt = async () => (await waitForRateLimit(), await send());
     const call = () => withRetries(attempt, this.limits.retries, this.signal);
-    return recorder.through(entry, what, () => this.meter.pay(payee, most, call, bill));
+    return recorder.through(entry, what, () => this.meter.pay(kind, maxCost, call, bill));
   }
 }

@@ -21,7 +21,8 @@ export async function eachRow<Row>(
   work: (row: Row) => Promise<void>,
   { client, concurrency, onFailure }: EachRowOptions<Row>,
 ): Promise<unknown> {
-  let [ending, failures]: [unknown, number] = [undefined, 0];
+  let fatalError: unknown;
+  let failures = 0;
 
   async function attempt(row: Row): Promise<void> {
     try {
@@ -39,14 +40,14 @@ export async function eachRow<Row>(
   }
 
   await pMap(rows, async (row) => {
-    if (ending || client.signal.aborted) return;
+    if (fatalError || client.signal.aborted) return;
     await attempt(row).catch((error) => {
-      ending ??= error;
+      fatalError ??= error;
       // At the cap, the calls in flight are within it, and their replies are worth keeping.
-      if (!(error instanceof CapReached)) client.abort(ending);
+      if (!(error instanceof CapReached)) client.abort(fatalError);
     });
   }, { concurrency });
-  return ending ?? client.signal.reason;
+  return fatalError ?? client.signal.reason;
 }
 
 /** The error that ended a run, followed by a line on what the run has kept. */

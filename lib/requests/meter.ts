@@ -11,7 +11,7 @@ export interface Spending {
   dollars: number;
 }
 
-export type Payee = "modelCalls" | "searches";
+export type CallKind = "modelCalls" | "searches";
 export type Bill =
   & Pick<Spending, "dollars">
   & Partial<Pick<Spending, "inputTokens" | "outputTokens">>;
@@ -26,44 +26,46 @@ export class Meter {
     dollars: 0,
   };
   /** What earlier attempts at this run spent. It counts against the cap. */
-  earlier = 0;
+  spentBefore = 0;
   onPaid: (dollars: number) => void = () => {};
   readonly #inFlight = new Map<Promise<unknown>, number>();
-  readonly #dearest = { modelCalls: 0, searches: 0 };
+  readonly #highestBill = { modelCalls: 0, searches: 0 };
 
   constructor(readonly cap: number | null) {}
 
-  /** `most` is what the call may cost. A bill above that raises it for later calls. */
-  async pay<T>(payee: Payee, most: number, call: () => Promise<T>, bill: (reply: T) => Bill) {
-    const atMost = () => Math.max(most, this.#dearest[payee]);
-    while (!this.#hasRoomFor(atMost())) {
+  /** `maxCost` is what the call may cost. A bill above that raises it for later calls. */
+  async pay<T>(kind: CallKind, maxCost: number, call: () => Promise<T>, bill: (reply: T) => Bill) {
+    const reservation = () => Math.max(maxCost, this.#highestBill[kind]);
+    while (!this.#hasRoomFor(reservation())) {
       if (!this.#inFlight.size) throw this.#capReached();
       await Promise.race(this.#inFlight.keys()).catch(() => {});
     }
-    const paying: Promise<T> = call().then((reply) => (this.#add(payee, bill(reply)), reply))
+    const paying: Promise<T> = call().then((reply) => (this.#add(kind, bill(reply)), reply))
       .finally(() => this.#inFlight.delete(paying));
-    this.#inFlight.set(paying, atMost());
+    this.#inFlight.set(paying, reservation());
     return await paying;
   }
 
   #hasRoomFor(cost: number): boolean {
     if (this.cap === null || cost === 0) return true;
-    const promised = this.#inFlight.values().reduce((total, most) => total + most, 0);
-    return this.earlier + this.spent.dollars + promised + cost <= this.cap;
+    const reserved = this.#inFlight.values().reduce((total, maxCost) => total + maxCost, 0);
+    return this.spentBefore + this.spent.dollars + reserved + cost <= this.cap;
   }
 
-  #add(payee: Payee, { dollars, inputTokens = 0, outputTokens = 0 }: Bill): void {
-    this.spent[payee]++;
+  #add(kind: CallKind, { dollars, inputTokens = 0, outputTokens = 0 }: Bill): void {
+    this.spent[kind]++;
     this.spent.inputTokens += inputTokens;
     this.spent.outputTokens += outputTokens;
     this.spent.dollars += dollars;
-    this.#dearest[payee] = Math.max(this.#dearest[payee], dollars);
+    this.#highestBill[kind] = Math.max(this.#highestBill[kind], dollars);
     if (dollars) this.onPaid(dollars);
   }
 
   #capReached(): CapReached {
     return new CapReached(
-      `The run has spent ${dollars(this.earlier + this.spent.dollars)}, and another call could ` +
+      `The run has spent ${
+        dollars(this.spentBefore + this.spent.dollars)
+      }, and another call could ` +
         `pass its cap of ${dollars(this.cap!)}. Raise --max-cost or generation.max_cost to go on.`,
     );
   }

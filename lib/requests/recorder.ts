@@ -1,5 +1,6 @@
+import { sha256 } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
-import { type Cache, type Entry, keyOf, sha256 } from "./cache.ts";
+import { type Cache, type Entry, keyOf } from "./cache.ts";
 import { type FaultScope, ServiceError } from "./retry.ts";
 
 /** Replay asked for something that was never recorded. */

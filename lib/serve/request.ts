@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { isRecord } from "../base/json.ts";
 import type { Tool } from "../tools/tool.ts";
+import { withoutNulls } from "../traces/row.ts";
 import { type Message, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
 import { ApiError, invalid } from "./errors.ts";
 import { forTemplate, messagesSchema } from "./messages.ts";
@@ -25,14 +26,14 @@ const ONLY_VALUE: Record<string, unknown> = {
   function_call: null,
 };
 
-const withoutNulls = (value: unknown) =>
-  isRecord(value) ? Object.fromEntries(Object.entries(value).filter(([, v]) => v !== null)) : value;
+/** OpenAI's clients may send null for a field that is unset. */
+const dropNulls = (value: unknown) => isRecord(value) ? withoutNulls(value) : value;
 
 const tokens = z.int().min(1).max(MAX_TOKENS).optional();
 const stopText = z.string().min(1).max(200);
 const toolSchema = toolSpecSchema.extend({
   function: z.preprocess(
-    withoutNulls,
+    dropNulls,
     toolSpecSchema.shape.function.extend({ strict: z.boolean().optional() }),
   ),
 });
@@ -60,7 +61,7 @@ const fieldsSchema = z.looseObject({
   }).default({}),
 });
 
-export const chatRequestSchema = z.preprocess(withoutNulls, fieldsSchema);
+export const chatRequestSchema = z.preprocess(dropNulls, fieldsSchema);
 export type ChatRequest = z.output<typeof chatRequestSchema>;
 
 /** A request, checked and in the library's terms. */

@@ -53,13 +53,13 @@ export interface Service extends Exposure {
 
 /** Runs `concurrency` pieces of work at once and lets `queue` more wait. One that aborts leaves. */
 function boundedQueue({ concurrency, queue }: Pick<Service, "concurrency" | "queue">) {
-  const line = new PQueue({ concurrency });
+  const waiting = new PQueue({ concurrency });
   return async <T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
-    if (line.pending + line.size >= concurrency + queue) {
-      const message = `The server is full: ${line.pending} running, ${line.size} waiting.`;
+    if (waiting.pending + waiting.size >= concurrency + queue) {
+      const message = `The server is full: ${waiting.pending} running, ${waiting.size} waiting.`;
       throw new ApiError(429, "queue_full", `${message} Try again shortly.`);
     }
-    return await line.add(() => work(signal), { signal });
+    return await waiting.add(() => work(signal), { signal });
   };
 }
 

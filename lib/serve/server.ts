@@ -119,15 +119,8 @@ export async function serve(project: Project, options: ServeOptions = {}): Promi
     new ServedModel(project, named);
 
   const stop = new AbortController();
-  const app = routes({
-    ...settings,
-    project,
-    catalogue,
-    annotator,
-    tools,
-    token,
-    closing: stop.signal,
-  });
+  const closing = stop.signal;
+  const app = routes({ ...settings, project, catalogue, annotator, tools, token, closing });
   const http = await listen(app, settings.host, settings.port);
   const url = urlOf(http.address() as AddressInfo);
   return new Server(url, catalogue.models.map(({ name }) => name), async () => {

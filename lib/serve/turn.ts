@@ -47,7 +47,7 @@ export class ServedTurn {
   readonly #sources: (Source & { tool_call_id?: string })[] = [];
   readonly #ignored: Set<string>;
   #decision?: { call_probability: number; threshold?: number };
-  #trouble?: { problem: string; raw?: string };
+  #problem?: { problem: string; raw?: string };
   #listener: Listener = {};
 
   constructor(
@@ -64,7 +64,7 @@ export class ServedTurn {
       messages: this.#messages.map(apiMessage),
       sources: this.#sources,
       ...this.#decision,
-      ...this.#trouble,
+      ...this.#problem,
       ignored: [...this.#ignored],
     };
   }
@@ -100,7 +100,7 @@ export class ServedTurn {
     return { specs: [...specs, ...clientTools], canRun, run };
   }
 
-  #say(piece: string): void {
+  #appendContent(piece: string): void {
     this.content += piece;
     if (piece) this.#listener.onContent?.(piece);
   }
@@ -114,7 +114,7 @@ export class ServedTurn {
     let shown = "";
     const show = (prose: string) => {
       if (prose.length <= shown.length || signal.aborted) return;
-      this.#say((!shown && this.content ? "\n\n" : "") + prose.slice(shown.length));
+      this.#appendContent((!shown && this.content ? "\n\n" : "") + prose.slice(shown.length));
       shown = prose;
     };
     const reply = await this.served.use(async ({ model, threshold: usual }) => {
@@ -156,12 +156,12 @@ export class ServedTurn {
   #fail({ problem: { kind, message }, reply }: Extract<LoopEvent, { type: "problem" }>): void {
     const isForbidden = kind === "kept_calling" && this.request.choice === "none";
     const problem = isForbidden ? "The model made a call that tool_choice forbids." : message;
-    this.#trouble = { problem, raw: reply?.text };
+    this.#problem = { problem, raw: reply?.text };
     if (reply) this.#messages.push({ role: "assistant", content: reply.content });
     this.refusal = reply?.refusal;
     if (kind === "refused") this.finish = "content_filter";
     if (kind === "cut_off") this.finish = "length";
-    if (kind in NOTES) this.#say(this.content ? `\n\n${NOTES[kind]}` : NOTES[kind]);
+    if (kind in NOTES) this.#appendContent(this.content ? `\n\n${NOTES[kind]}` : NOTES[kind]);
   }
 
   #checkCalled({ calls }: Reply): void {

@@ -1,5 +1,4 @@
 /** How a task's examples get a model to write calls into a text. */
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { least, sum } from "d3-array";
 import { distance } from "fastest-levenshtein";
 import { TooltutorError } from "../base/errors.ts";

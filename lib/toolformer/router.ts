@@ -1,4 +1,3 @@
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { maxIndex, sum } from "d3-array";
 import { shuffled } from "../data/split.ts";
 import { LocalModel } from "../models/local/local.ts";

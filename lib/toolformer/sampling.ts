@@ -1,6 +1,4 @@
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { greatest } from "d3-array";
-// @ts-types="npm:@types/d3-random@3.0.4"
 import { randomLcg } from "d3-random";
 import { z } from "zod";
 import { digest } from "../base/digest.ts";

@@ -1,7 +1,7 @@
-import { digest } from "../base/digest.ts";
+import { digest, sha256 } from "../base/digest.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
-import { type Cache, sha256 } from "../requests/cache.ts";
+import type { Cache } from "../requests/cache.ts";
 import type { RequestClient } from "../requests/client.ts";
 import type { Recorder } from "../requests/recorder.ts";
 import { pacer, ServiceError } from "../requests/retry.ts";
@@ -73,16 +73,16 @@ async function webBackend(
   );
   const requestsPerMinute = project.config.tool.requests_per_minute ??
     connection?.requestsPerMinute ?? null;
-  const turn = pacer(requestsPerMinute, client.signal);
+  const waitForRateLimit = pacer(requestsPerMinute, client.signal);
   return {
     dollarsPerSearch,
     requestsPerMinute,
     sources: async (query) =>
       service.sourcesOf(
         await client.fetch({ kind: "search", query, params }, named(query), {
-          payee: "searches",
-          most: dollarsPerSearch,
-          turn,
+          kind: "searches",
+          maxCost: dollarsPerSearch,
+          waitForRateLimit,
           send: () => connection!.send(query, client.signal),
           bill: () => ({ dollars: dollarsPerSearch }),
         }, recorder),
@@ -91,7 +91,7 @@ async function webBackend(
 }
 
 /** Gives the recorded query that another is a rewording of, or that one back if there is none. */
-export function rewordingOf(recorded: string[]): (query: string) => string {
+export function nearestRecordedQuery(recorded: string[]): (query: string) => string {
   const exact = new Set(recorded);
   const index = new SearchIndex(recorded.map((snippet) => ({ title: "", url: "", snippet })));
   const overlap = (a: Set<string>, b: Set<string>) =>
@@ -129,7 +129,7 @@ export async function openSearcher(
     ? await webBackend(project, service, client, recorder, open)
     : await localBackend(project, recorder, open);
   const recorded = service && recordedQueries &&
-    rewordingOf(recordedQueries.queries(service.params));
+    nearestRecordedQuery(recordedQueries.queries(service.params));
   return {
     ...facts,
     async search(written) {

@@ -2,6 +2,7 @@ import { readdir } from "node:fs/promises";
 import { basename, join, parse } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
+import { isText } from "../base/json.ts";
 import { announce } from "../display/output.ts";
 import { readRows } from "../traces/read_rows.ts";
 import type { Source } from "../traces/view.ts";
@@ -12,8 +13,6 @@ const PASSAGE = /\S.{0,499}(?=\s|$)|\S{500}/gsu;
 
 const READABLE = /\.(md|markdown|txt|jsonl)$/i;
 const TEXT_KEYS = ["text", "content", "contents", "body", "passage", "snippet"];
-
-const isText = (value: unknown): value is string => typeof value === "string" && /\S/.test(value);
 
 /** Each paragraph is a passage, titled by the heading above it or else by its file. */
 export function passagesOf(text: string, url: string, title = parse(url).name): Source[] {

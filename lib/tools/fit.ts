@@ -27,7 +27,7 @@ function cut(text: string, bytes: number): string {
 }
 
 /** The most bytes that each snippet may have. What the short ones leave goes to the long ones. */
-function allowance(sources: Source[], budget: number): number {
+function snippetByteLimit(sources: Source[], budget: number): number {
   const bare = sources.map((source) => ({ ...source, snippet: "" }));
   let left = budget - bytesOf(JSON.stringify({ results: bare, omitted: 10 }));
   const sizes = sources.map(({ snippet }) => bytesOf(snippet)).sort((a, b) => a - b);
@@ -43,7 +43,7 @@ function allowance(sources: Source[], budget: number): number {
 export function fitResults(sources: Source[], tokens: number): FittedResults {
   for (let kept = sources.length; kept > 0; kept--) {
     const first = sources.slice(0, kept);
-    const bytes = allowance(first, tokens * BYTES_PER_TOKEN);
+    const bytes = snippetByteLimit(first, tokens * BYTES_PER_TOKEN);
     if (bytes < SHORTEST_SNIPPET_BYTES) continue;
     const results = first.map((source) => ({ ...source, snippet: cut(source.snippet, bytes) }));
     return kept < sources.length ? { results, omitted: sources.length - kept } : { results };

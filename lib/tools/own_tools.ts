@@ -39,8 +39,10 @@ export async function readOwnTools(path: string): Promise<{ tools: Tool[]; versi
       return [];
     }
   });
-  for (const [name, twins] of Map.groupBy(tools, (tool) => tool.spec.function.name)) {
-    if (twins.length > 1) faults.push(`${twins.length} tools are called ${name}. Rename them.`);
+  for (const [name, sameName] of Map.groupBy(tools, (tool) => tool.spec.function.name)) {
+    if (sameName.length > 1) {
+      faults.push(`${sameName.length} tools are called ${name}. Rename them.`);
+    }
   }
   if (!candidates.length) faults.push(`it exports no tool. Write \`export default [${SHAPE}]\`.`);
   if (faults.length) throw faultReport(path, faults);

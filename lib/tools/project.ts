@@ -31,10 +31,10 @@ export async function toolSetOf(project: Project): Promise<ToolSet> {
   const { module, built_in } = project.config.tool;
   const own = module === null ? undefined : await readOwnTools(project.path(module));
   const isOffered = (name: string) => built_in?.some((listed) => listed === name) ?? !own;
-  const twin = own?.tools.find(({ spec }) => isOffered(spec.function.name));
-  if (twin) {
+  const duplicate = own?.tools.find(({ spec }) => isOffered(spec.function.name));
+  if (duplicate) {
     throw new TooltutorError(
-      `${module} and tool.built_in both have ${twin.spec.function.name}. Take it out of one.`,
+      `${module} and tool.built_in both have ${duplicate.spec.function.name}. Take it out of one.`,
     );
   }
   const readyOn = (today: string | null) => [

@@ -2,7 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import type { Source } from "../traces/view.ts";
 
 /** Bounds the work of one query, which a model writes and may never end. */
-export const MAX_QUERY_WORDS = 64;
+const MAX_QUERY_WORDS = 64;
 
 const STOP_WORDS = new Set(
   `a an and are as at be by can could did do does for from had has have how i in is it its me my of

@@ -8,7 +8,7 @@ import { type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts
 /** How long to wait for a tool where no project says. */
 export const TOOL_SECONDS = 30;
 /** About 25,000 tokens, which is more than a small model can read or a teacher should be paid for. */
-export const MAX_RESULT_LENGTH = 100_000;
+const MAX_RESULT_LENGTH = 100_000;
 
 export interface ToolDefinition<Schema extends z.ZodObject> {
   name: string;

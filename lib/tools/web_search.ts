@@ -46,9 +46,9 @@ export function searchServiceOf(settings: Config["tool"]): SearchService | undef
 /** `web_search` over a service. It has no cache, since a chat wants today's results. */
 export async function liveSearch(service: SearchService, settings: Config["tool"]): Promise<Tool> {
   const { send, requestsPerMinute } = await service.connect();
-  const turn = pacer(settings.requests_per_minute ?? requestsPerMinute);
+  const waitForRateLimit = pacer(settings.requests_per_minute ?? requestsPerMinute);
   return searchTool(async (query) => {
-    const paced = async () => (await turn(), await send(query));
+    const paced = async () => (await waitForRateLimit(), await send(query));
     return service.sourcesOf(await withRetries(paced, LIVE_RETRIES));
   }, settings.max_result_tokens);
 }

@@ -1,4 +1,3 @@
-// @ts-types="npm:@types/html-escaper@3.0.4"
 import { unescape } from "html-escaper";
 import { z } from "zod";
 import denoConfig from "../../deno.json" with { type: "json" };

@@ -1,4 +1,3 @@
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { sum } from "d3-array";
 import { z } from "zod";
 import type { Project } from "../config/project.ts";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { statesAnswer } from "../../lib/eval/answers.ts";
 import { QuestionIndex } from "../../lib/generate/duplicates.ts";
 import { filterTraces, readTraces } from "../../lib/mod.ts";
-import { rewordingOf } from "../../lib/tools/cached_search.ts";
+import { nearestRecordedQuery } from "../../lib/tools/cached_search.ts";
 import { whyUnsupported } from "../../lib/tools/support.ts";
 import { calls, newProject, result, says, tempFile, user } from "../helpers.ts";
 
@@ -54,7 +54,10 @@ Deno.test("a student knows an answer only if it states it", () => {
 });
 
 Deno.test("only a close rewording finds a recorded query", () => {
-  const recorded = rewordingOf(["Skarn ferry winter timetable", "harbour dues 2025 list price"]);
+  const recorded = nearestRecordedQuery([
+    "Skarn ferry winter timetable",
+    "harbour dues 2025 list price",
+  ]);
   assert.equal(recorded("timetable of the winter ferry to Skarn"), "Skarn ferry winter timetable");
   for (const other of ["Skarn ferry fares", "harbour dues 2026 list price", "?"]) {
     assert.equal(recorded(other), other);

@@ -5,7 +5,7 @@ import process from "node:process";
 import { Chat } from "../../lib/agents/chat.ts";
 import { sayInTerminal } from "../../lib/cli/chat.ts";
 import { outcomeOf } from "../../lib/eval/decision.ts";
-import { carriedEngine } from "../../lib/models/local/carried.ts";
+import { storedRepliesEngine } from "../../lib/models/local/stored_replies.ts";
 import { decode } from "../../lib/models/local/decode.ts";
 import { LocalModel } from "../../lib/models/local/local.ts";
 import { examplesOf, replyOf } from "../../lib/tokenize/examples.ts";
@@ -44,7 +44,7 @@ h.testWithSharedData("carried replies are scored in the format, in full or early
         barred,
       }
     ));
-    const engine = carriedEngine(replies, tokenizer.endToken.id);
+    const engine = storedRepliesEngine(replies, tokenizer.endToken.id);
     const model = new LocalModel("base", tokenizer, undefined, engine, { tokens: Infinity });
     const { format } = tokenizer;
     for (const decisionsOnly of [false, true]) {

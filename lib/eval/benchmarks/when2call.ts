@@ -1,4 +1,3 @@
-// @ts-types="npm:@types/d3-array@3.2.2"
 import { greatest, mean, sum } from "d3-array";
 import { join } from "node:path";
 import { z } from "zod";

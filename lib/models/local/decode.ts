@@ -27,7 +27,7 @@ export interface DecodeOptions {
 export type TopTwo = (ids: number[]) => Promise<[number, number]>;
 
 /** Adds a token to a reply's `ids`, and says why the reply ends there, if it does. */
-export function endOf(
+function appendToken(
   tokenizer: ChatTokenizer,
   ids: number[],
   token: number,
@@ -42,7 +42,7 @@ export function endOf(
   return ids.length >= maxNewTokens ? "length" : undefined;
 }
 
-export function replyFrom(
+function replyFrom(
   tokenizer: ChatTokenizer,
   { prompt, tools = [] }: DecodeRequest,
   ids: number[],
@@ -56,7 +56,7 @@ export function replyFrom(
 }
 
 /** As far as all the calls that start with `written` agree. The last token needs no computing. */
-function foreseen(calls: number[][], written: number[]): number[] {
+function commonStart(calls: number[][], written: number[]): number[] {
   const [first = [], ...rest] = calls.filter((ids) => written.every((id, at) => ids[at] === id));
   return first.slice(0, first.findIndex((id, at) => rest.some((ids) => ids[at] !== id)));
 }
@@ -74,13 +74,13 @@ export async function decode(
   let computed = 0;
   for (;;) {
     // One pass over several tokens fills the worker's cache in about the time of a pass over one.
-    const ahead = written.length > computed ? foreseen(calls, written) : [];
+    const ahead = written.length > computed ? commonStart(calls, written) : [];
     const asked = ahead.length > written.length ? [written, ahead] : [written];
     computed = Math.max(computed, ahead.length);
     const [[best, second]] = await Promise.all(asked.map((ids) => topTwo([...prompt, ...ids])));
     options.signal?.throwIfAborted();
     const banned = !written.length && opening === "answer" && best === tokenizer.opener[0];
-    const finish = endOf(tokenizer, written, banned ? second : best, options);
+    const finish = appendToken(tokenizer, written, banned ? second : best, options);
     if (finish) return replyFrom(tokenizer, request, written, finish, options.stop);
   }
 }

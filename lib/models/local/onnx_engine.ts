@@ -6,9 +6,9 @@ import type { Engine } from "./engine.ts";
 import { drawn, logProbability, topTwoOf } from "./logits.ts";
 
 /** A pass holds up the whole process, and its attention and logits grow with its length. */
-const TOKENS_A_PASS = 128;
+const TOKENS_PER_PASS = 128;
 /** A pass this short is taken for words computed ahead, so each of its positions is read. */
-const TOKENS_AHEAD = 16;
+const MAX_LOOKAHEAD_TOKENS = 16;
 const CACHE = { max: 32, maxSize: 2 ** 30 };
 
 /** Each layer's keys and values, shaped [1, heads, tokens, head size]. */
@@ -48,28 +48,28 @@ export class OnnxEngine implements Engine {
   }
 
   topTwo(ids: number[]): Promise<[number, number]> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       const { from, shared } = this.#nearest(ids);
       const known = shared === ids.length && from.topTwos[shared - 1];
       if (known) return known;
       const fresh = ids.length - shared;
-      const wanted = fresh > TOKENS_AHEAD ? 1 : Math.max(fresh, 1);
+      const wanted = fresh > MAX_LOOKAHEAD_TOKENS ? 1 : Math.max(fresh, 1);
       return (await this.#readLast(wanted, ids, topTwoOf)).at(-1)!;
     });
   }
 
   draw({ ids, draw }: { ids: number[]; draw: number }): Promise<number> {
-    return this.#inTurn(async () => (await this.#readLast(1, ids, (row) => drawn(row, draw)))[0]);
+    return this.#enqueue(async () => (await this.#readLast(1, ids, (row) => drawn(row, draw)))[0]);
   }
 
   score({ prompt, reply }: { prompt: number[]; reply: number[] }): Promise<number[]> {
     const ids = [...prompt, ...reply.slice(0, -1)];
-    return this.#inTurn(() =>
+    return this.#enqueue(() =>
       this.#readLast(reply.length, ids, (row, at) => logProbability(row, reply[at]))
     );
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+  #enqueue<T>(work: () => Promise<T>): Promise<T> {
     if (this.#closing) {
       return Promise.reject(new TooltutorError("This model was closed. Open it again."));
     }
@@ -103,8 +103,8 @@ export class OnnxEngine implements Engine {
     const start = Math.min(shared, firstRead);
     const [topTwos, results] = [from.topTwos.slice(0, start), [] as T[]];
     let past = start ? this.#cut(from.past, start) : {};
-    for (let at = start; at < ids.length; at += TOKENS_A_PASS) {
-      const end = Math.min(at + TOKENS_A_PASS, ids.length);
+    for (let at = start; at < ids.length; at += TOKENS_PER_PASS) {
+      const end = Math.min(at + TOKENS_PER_PASS, ids.length);
       const wanted = Math.max(0, end - Math.max(at, firstRead));
       const pass = await this.#pass(ids.slice(at, end), end, past, wanted);
       past = pass.past;

@@ -67,12 +67,3 @@ export function promptWithin(
   }
   return withinLimit(text, (part) => tokenizer.encode(part), limit);
 }
-
-export function boundedPrompt(
-  tokenizer: ChatTokenizer,
-  messages: Message[],
-  tools: ToolSpec[],
-  maxLength: number,
-): number[] {
-  return promptWithin(tokenizer, messages, tools, { tokens: maxLength, isSetting: true });
-}

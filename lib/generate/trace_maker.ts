@@ -1,7 +1,7 @@
 /** From one question to one trace. */
 import { loadPrompts, type PromptName, type Prompts } from "../agents/prompts.ts";
 import { answerInStages, routeQuestion, type Stages } from "../agents/staged_search.ts";
-import { digest } from "../base/digest.ts";
+import { digest, sha256 } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
 import { parseConfig } from "../config/parse.ts";
 import type { Project } from "../config/project.ts";
@@ -9,7 +9,6 @@ import { settingOf } from "../config/tool_trainer.ts";
 import { announce } from "../display/output.ts";
 import { CachedModel, teacherSettings } from "../models/cached.ts";
 import { isHosted } from "../models/spec.ts";
-import { sha256 } from "../requests/cache.ts";
 import type { RequestClient } from "../requests/client.ts";
 import {
   cachedToolbox,
@@ -29,7 +28,7 @@ import { answerForStudent, routingFor, studentSettings } from "./student.ts";
 import { answerWithTools, type TeacherLoop } from "./teacher_loop.ts";
 
 /** Settings that change a trace. The others change only how fast it comes, or at what price. */
-const SHAPING_SETTINGS = [
+const SETTINGS_THAT_CHANGE_TRACES = [
   "teacher.temperature",
   "teacher.max_new_tokens",
   "generation.labels",
@@ -43,7 +42,7 @@ const SHAPING_SETTINGS = [
   "project.today",
 ];
 const STAGE_PROMPTS: PromptName[] = ["router", "query_writer", "critique", "answerer"];
-const NATIVE_PROMPTS: PromptName[] = ["tool_user", "arguments", "answerer"];
+const TOOL_LOOP_PROMPTS: PromptName[] = ["tool_user", "arguments", "answerer"];
 
 interface Draft {
   messages: Message[];
@@ -51,9 +50,9 @@ interface Draft {
   metadata?: Record<string, unknown>;
 }
 
-export class Tracer implements AsyncDisposable {
+export class TraceMaker implements AsyncDisposable {
   /** With tools of the user's, the teacher calls them itself. Otherwise it goes by stages. */
-  readonly isNative: boolean;
+  readonly usesToolLoop: boolean;
 
   private constructor(
     readonly project: Project,
@@ -65,8 +64,8 @@ export class Tracer implements AsyncDisposable {
     readonly student?: CachedModel,
   ) {
     const { config } = project;
-    this.isNative = config.tool.module !== null || !tools.searches;
-    if (this.isNative && config.generation.labels !== "teacher") {
+    this.usesToolLoop = config.tool.module !== null || !tools.searches;
+    if (this.usesToolLoop && config.generation.labels !== "teacher") {
       throw new TooltutorError(
         `generation.labels is ${config.generation.labels}, which decides only whether to search. ` +
           "With tools of your own, set it to teacher.",
@@ -78,14 +77,14 @@ export class Tracer implements AsyncDisposable {
     project: Project,
     client: RequestClient,
     options: SearcherOptions,
-  ): Promise<Tracer> {
+  ): Promise<TraceMaker> {
     const [prompts, tools] = [await loadPrompts(project.path("prompts")), await toolSetOf(project)];
     const searcher = tools.searches ? await openSearcher(project, client, options) : undefined;
     const teacher = new CachedModel(await teacherSettings(project), client);
     const student = project.config.generation.labels === "student"
       ? new CachedModel(await studentSettings(project), client)
       : undefined;
-    return new Tracer(project, client, prompts, tools, searcher, teacher, student);
+    return new TraceMaker(project, client, prompts, tools, searcher, teacher, student);
   }
 
   /** Checks the keys, and says which settings will not do what they seem to. */
@@ -98,7 +97,7 @@ export class Tracer implements AsyncDisposable {
       await announce(`teacher.temperature has no effect on ${name}.`);
     }
     const steps = config.generation.max_search_steps;
-    if (this.isNative && steps !== usual.generation.max_search_steps) {
+    if (this.usesToolLoop && steps !== usual.generation.max_search_steps) {
       await announce(
         "generation.max_search_steps has no effect with tools of your own. chat.max_tool_rounds " +
           "limits the teacher's calls.",
@@ -111,32 +110,32 @@ export class Tracer implements AsyncDisposable {
   /** As in tool-trainer, 0 acts as 1: the router alone decides on the first search. */
   get maxRounds(): number {
     const { chat, generation } = this.project.config;
-    return this.isNative ? chat.max_tool_rounds : Math.max(1, generation.max_search_steps);
+    return this.usesToolLoop ? chat.max_tool_rounds : Math.max(1, generation.max_search_steps);
   }
 
   /** All that a trace depends on, by the name under which the user would change it. */
   settings(): Record<string, unknown> {
-    const names: PromptName[] = this.isNative ? NATIVE_PROMPTS : STAGE_PROMPTS;
+    const names: PromptName[] = this.usesToolLoop ? TOOL_LOOP_PROMPTS : STAGE_PROMPTS;
     return Object.fromEntries([
       ["teacher.model", this.teacher.settings.identity],
       ["generation.student", this.student?.settings.identity ?? null],
-      [this.isNative ? "chat.max_tool_rounds" : "generation.max_search_steps", this.maxRounds],
-      ...SHAPING_SETTINGS.map((key) => [key, settingOf(this.project.config, key)]),
+      [this.usesToolLoop ? "chat.max_tool_rounds" : "generation.max_search_steps", this.maxRounds],
+      ...SETTINGS_THAT_CHANGE_TRACES.map((key) => [key, settingOf(this.project.config, key)]),
       ...[...names, ...this.student ? ["agreement" as const] : []]
         .map((name) => [`prompts/${name}.txt`, digest(this.prompts[name])]),
-      ["the tools", this.isNative ? digest(this.tools.specs) : null],
+      ["the tools", this.usesToolLoop ? digest(this.tools.specs) : null],
     ]);
   }
 
   async trace(row: Question): Promise<Trace> {
-    const draft = () => this.isNative ? this.#natively(row) : this.#inStages(row);
+    const draft = () => this.usesToolLoop ? this.#withToolLoop(row) : this.#inStages(row);
     const identity = [this.settings(), row.id, row.question];
     const { messages, reason, metadata } = await this.client.recorder.row(identity, draft);
     const searches = messages.flatMap(callsOf).filter((c) => c.function.name === SEARCH_TOOL);
     return {
       id: row.id,
       messages,
-      tools: this.isNative ? this.tools.specs : [SEARCH_SPEC],
+      tools: this.usesToolLoop ? this.tools.specs : [SEARCH_SPEC],
       labels: {
         search_used: searches.length > 0,
         search_reason: reason,
@@ -178,7 +177,7 @@ export class Tracer implements AsyncDisposable {
     return { messages: run.messages, reason: run.reason, metadata };
   }
 
-  async #natively(row: Question): Promise<Draft> {
+  async #withToolLoop(row: Question): Promise<Draft> {
     const [kind, { name, maxNewTokens }] = [writtenKind(row.metadata), this.teacher.settings];
     const loop: TeacherLoop = {
       ask: this.teacher.ask,

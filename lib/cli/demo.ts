@@ -1,5 +1,4 @@
 import { openChat } from "../agents/chat.ts";
-import { TooltutorError } from "../base/errors.ts";
 import { isPackageRoot } from "../config/deno_config.ts";
 import { initProject } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
@@ -7,30 +6,12 @@ import type { PresetName } from "../config/schema.ts";
 import { loadData } from "../data/load.ts";
 import { announce } from "../display/output.ts";
 import { evaluate } from "../eval/evaluate.ts";
-import type { JobStatus } from "../jobs/events.ts";
-import type { Job } from "../trainer/job.ts";
 import { merge } from "../trainer/merge.ts";
 import { train } from "../trainer/train.ts";
 import { sayInTerminal } from "./chat.ts";
+import { watchToEnd } from "./jobs.ts";
 
 const DEMO_QUESTIONS = ["Is the 17:30 from Euston to Manchester running?", "what's 1284 * 37"];
-
-export async function watchToEnd(job: Job): Promise<JobStatus & { adapter: string }> {
-  if ((await job.status()).state !== "packed") await job.watch();
-  const status = await job.status();
-  if (status.state === "running" || status.state === "unreachable") {
-    throw new DOMException(
-      `\`tt jobs attach ${job.id}\` attaches again, and \`tt cancel\` ends it.`,
-      "AbortError",
-    );
-  }
-  if (status.state === "cancelled") {
-    throw new TooltutorError(
-      `Job ${job.id} was cancelled. \`tt jobs resume ${job.id}\` resumes it.`,
-    );
-  }
-  return { ...status, adapter: job.adapter };
-}
 
 /** The whole flow. With `json` it prints nothing itself. */
 export async function demo(path: string, preset: PresetName | undefined, json: boolean) {

@@ -15,12 +15,12 @@ import { warnIfStale } from "../../trainer/tuned.ts";
 import type { Engine } from "./engine.ts";
 import { LocalModel } from "./local.ts";
 
-export type CarriedReply = Replies["base"][number] & { prompt: number[] };
+export type StoredReply = Replies["base"][number] & { prompt: number[] };
 
 const startsWith = (ids: number[], start: number[]) => start.every((id, at) => ids[at] === id);
 
 /** Reads each reply out a token at a time, so that decoding treats it as it would the model's. */
-export function carriedEngine(replies: CarriedReply[], endToken: number): Engine {
+export function storedRepliesEngine(replies: StoredReply[], endToken: number): Engine {
   const longestFirst = replies.toSorted((a, b) => b.prompt.length - a.prompt.length);
   const replyTo = (ids: number[]) => longestFirst.find(({ prompt }) => startsWith(ids, prompt))!;
   return {
@@ -31,13 +31,13 @@ export function carriedEngine(replies: CarriedReply[], endToken: number): Engine
       return Promise.resolve([reply?.[written.length] ?? endToken, barred[0]]);
     },
     score: ({ prompt }) => Promise.resolve([replyTo(prompt).opener_score]),
-    draw: () => Promise.reject(new Error("Carried replies can't be sampled.")),
+    draw: () => Promise.reject(new Error("Stored replies can't be sampled.")),
     [Symbol.asyncDispose]: () => Promise.resolve(),
   };
 }
 
 /** Undefined unless the job has a reply to each of these rows. */
-export async function openCarried(
+export async function openStoredReplies(
   project: Project,
   job: Job,
   name: "base" | "tuned",
@@ -62,7 +62,7 @@ export async function openCarried(
     name,
     tokenizer,
     tuning,
-    carriedEngine(replies, tokenizer.endToken.id),
+    storedRepliesEngine(replies, tokenizer.endToken.id),
     limit,
   );
 }

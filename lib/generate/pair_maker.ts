@@ -30,7 +30,7 @@ function rejectedTurn({ text, content, calls, malformed, finish }: Reply): Rejec
   return { role: "assistant", content, ...calls.length > 0 && { tool_calls }, ...end };
 }
 
-export class Examiner implements AsyncDisposable {
+export class PairMaker implements AsyncDisposable {
   private constructor(
     readonly student: CachedModel,
     readonly description: string,
@@ -38,12 +38,12 @@ export class Examiner implements AsyncDisposable {
     readonly threshold?: number,
   ) {}
 
-  static async open(project: Project, client: RequestClient): Promise<Examiner> {
+  static async open(project: Project, client: RequestClient): Promise<PairMaker> {
     const [model, { config }] = [await studentOf(project), project];
     const greedy = { temperature: 0, maxNewTokens: config.chat.max_new_tokens };
     const student = new CachedModel({ ...settingsFor(config, model), ...greedy }, client);
     const threshold = await thresholdInForce(project, model.savedThreshold);
-    return new Examiner(student, describe(model), isHosted(model.name) ? undefined : threshold);
+    return new PairMaker(student, describe(model), isHosted(model.name) ? undefined : threshold);
   }
 
   /** All that a pair depends on, besides its trace. */
@@ -75,7 +75,9 @@ export class Examiner implements AsyncDisposable {
       const reply = await this.#reply(prompt, tools, chosen);
       const mistake = reply && await mistakeIn(reply, chosen, { context: prompt, tools });
       if (!reply || !mistake) continue;
-      if (mistake.kind === "malformed_call" && reply.finish === "length") this.#checkRoom(chosen);
+      if (mistake.kind === "malformed_call" && reply.finish === "length") {
+        this.#checkTokenLimit(chosen);
+      }
       const { kind, detail } = mistake;
       const about = { ...metadata, mistake: kind, detail, student: this.description };
       return { id, prompt, chosen, rejected: rejectedTurn(reply), tools, metadata: about };
@@ -83,7 +85,7 @@ export class Examiner implements AsyncDisposable {
   }
 
   /** A call that was cut off is the student's fault only if the right one would have fitted. */
-  #checkRoom(chosen: Message): void {
+  #checkTokenLimit(chosen: Message): void {
     const needed = estimateTokens(chosen.content + JSON.stringify(callsOf(chosen)));
     if (needed < this.student.settings.maxNewTokens) return;
     throw new UnusableReply("the student's call was cut off; raise chat.max_new_tokens");
