@@ -5,7 +5,7 @@ import { readSettings } from "./settings.js";
 const KEEP_AWAKE_MS = 20_000;
 
 /**
- * The user's gesture is what gives access to the tab.
+ * Call this from a click or a shortcut, since only that grants access to the tab.
  * @param {chrome.tabs.Tab | undefined} tab
  */
 async function openPanel(tab, frameId = 0) {
@@ -56,7 +56,7 @@ chrome.runtime.onInstalled.addListener(() => {
 chrome.contextMenus.onClicked.addListener((click, tab) => openPanel(tab, click.frameId));
 chrome.action.onClicked.addListener((tab) => openPanel(tab));
 
-// Closing the panel or its tab drops the port, and so the request.
+// Closing the panel or its tab disconnects the port, which cancels the request.
 chrome.runtime.onConnect.addListener((port) => {
   const closed = new AbortController();
   port.onDisconnect.addListener(() => closed.abort());

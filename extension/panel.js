@@ -82,7 +82,7 @@
 
   /** @param {string} filled */
   const replace = (filled) => {
-    // Unlike setting the value, this can be undone, and an editor on the page hears of it.
+    // Unlike setting the value, this can be undone, and fires the page's input event.
     if (reselect?.() && document.execCommand("insertText", false, filled)) close();
     else body.append(problemLine("The text has changed since. Select it again."));
   };
@@ -101,7 +101,7 @@
     }
   };
 
-  // Closed, to keep the page's scripts from what was found in the user's own files.
+  // A closed shadow root, so that the page's scripts can't read results from the user's files.
   const root = host.attachShadow({ mode: "closed" });
   root.append(make("style", {}, STYLE), panel);
   document.documentElement.append(host);

@@ -22,7 +22,7 @@ import {
 } from "../traces/view.ts";
 import { type LoopEvent, runEpisode } from "./tool_loop.ts";
 
-/** What came of one thing that the user said. */
+/** The outcome of one user message. */
 export interface Turn {
   answer: string;
   /** The calls, results and answer, in order. */
@@ -112,7 +112,7 @@ export class Chat extends Viewable implements AsyncDisposable {
       callProbability: replies[0].callProbability,
       problem: problem?.message,
     };
-    // It is on the screen already, so a cell that ends with it shows nothing more.
+    // The turn was already streamed into the cell, so it must not be displayed a second time.
     return Object.defineProperty(turn, DISPLAY, { value: () => ({}) });
   }
 

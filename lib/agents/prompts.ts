@@ -7,7 +7,7 @@ import { announce } from "../display/output.ts";
 const MAX_PROMPT_BYTES = 1e6;
 const PLACEHOLDER = /\{\{|\}\}|\{(\w+)\}|[{}]/g;
 
-/** Each prompt's fields. It must use the first list, and may use the second. */
+/** Each prompt's placeholders: first the required ones, then the optional ones. */
 const FIELDS = {
   router: [["question"], []],
   query_writer: [["question"], ["reason", "earlier_queries"]],
@@ -24,7 +24,7 @@ export type PromptName = keyof typeof FIELDS;
 export type Prompts = Record<PromptName, string>;
 type FieldsOf<Name extends PromptName> = Record<typeof FIELDS[Name][number][number], string>;
 
-/** In one pass, so that braces in a question or a web page stay text. */
+/** Fills all fields in one pass, so that braces in a question or a web page are left alone. */
 export function fillPrompt<Name extends PromptName>(
   prompts: Prompts,
   name: Name,

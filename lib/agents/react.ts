@@ -51,7 +51,7 @@ export class ReactRun extends Viewable {
   }
 }
 
-/** A step that can't be read passes for a call with this name, whose result says what is wrong. */
+/** An unreadable step becomes a call with this name, so that the loop feeds its error back. */
 const BAD_STEP = "bad step";
 
 /** The step in a reply's text, as the native call or answer that the tool loop expects. */

@@ -18,7 +18,7 @@ export interface Routing {
 export interface Stages {
   ask: Ask;
   prompts: Prompts;
-  /** Gives back the query too, since a recorded search may stand in for a reworded one. */
+  /** Also returns the query that was used, since replay may swap it for a similar recorded one. */
   search(query: string): Promise<{ query: string; found: FittedResults }>;
   maxSearches: number;
 }

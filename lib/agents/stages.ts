@@ -7,7 +7,7 @@ const MAX_QUOTED = 200;
 /** The model replied, but with nothing that can be used. */
 export class UnusableReply extends TooltutorError {}
 
-/** A reply that was refused or cut off would otherwise pass for a whole one. */
+/** Throws if the reply was refused or cut off, so that it is not mistaken for a complete one. */
 export function completeReply(reply: Reply, stage: string): Reply {
   if (reply.refusal) throw new UnusableReply(`the ${stage} declined: ${reply.refusal}`);
   if (reply.finish !== "length") return reply;
@@ -18,7 +18,7 @@ export async function askText(ask: Ask, stage: string, content: string): Promise
   return completeReply(await ask({ messages: [{ role: "user", content }] }), stage).content;
 }
 
-/** Asks once more if the JSON is wrong. A decision is never guessed. */
+/** Asks for JSON with the form's fields. If it is wrong, asks once more and then throws. */
 export async function askForm<const F extends Form>(
   ask: Ask,
   stage: string,

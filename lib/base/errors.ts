@@ -1,9 +1,9 @@
-/** A failure that the user can mend. Its message names the cause and the cure. */
+/** An error that the user can fix. Its message says what went wrong and what to do. */
 export class TooltutorError extends Error {
   override name = "TooltutorError";
 }
 
-/** Every fault of one input, so that it can be mended in one go. */
+/** One error that lists every fault of an input, so that all can be fixed at once. */
 export function faultReport(source: string, faults: string[]): TooltutorError {
   const heading = `${source} has ${faults.length} fault${faults.length === 1 ? "" : "s"}:`;
   return new TooltutorError([heading, ...faults].join("\n  "));

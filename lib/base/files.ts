@@ -26,7 +26,7 @@ export async function readText(path: string, maxBytes: number): Promise<string> 
   }
 }
 
-/** Reads a JSON file that a program wrote. One from a later release is refused by its version. */
+/** Reads and checks a JSON file that Tooltutor wrote. A newer format fails the schema's check. */
 export async function readJson<T>(path: string, schema: z.ZodType<T>): Promise<T> {
   try {
     return schema.parse(JSON.parse(await Deno.readTextFile(path)));
@@ -39,7 +39,7 @@ export async function readJson<T>(path: string, schema: z.ZodType<T>): Promise<T
   }
 }
 
-/** A folder for passing files, which is removed with all that it holds. */
+/** A temporary folder inside `parent`, removed with its contents when it is disposed. */
 export async function scratchFolder(parent: string): Promise<{ path: string } & AsyncDisposable> {
   const path = await mkdtemp(join(resolve(parent), ".draft-"));
   return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true }) };
@@ -49,7 +49,7 @@ export function jsonLines(rows: unknown[]): string {
   return rows.map((row) => JSON.stringify(row) + "\n").join("");
 }
 
-/** Has `write` fill a draft beside `path`, then renames it: `path` is whole or as it was. */
+/** Writes atomically: `write` fills a temporary file or folder, which is then renamed to `path`. */
 export async function writeWhole(
   path: string,
   write: (draft: string) => Promise<unknown>,
@@ -72,7 +72,7 @@ export function writeText(path: string, text: string): Promise<void> {
   return writeWhole(path, (draft) => Deno.writeTextFile(draft, text));
 }
 
-/** A row at a time, so that the file is never whole in memory. */
+/** Streams the rows, so that the file's text is never in memory all at once. */
 export function writeJsonLines(path: string, rows: unknown[]): Promise<void> {
   const lines = rows.values().map((row) => jsonLines([row]));
   return writeWhole(path, (draft) => pipeline(lines, createWriteStream(draft)));

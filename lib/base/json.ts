@@ -15,10 +15,7 @@ function nestsDeeperThan(value: unknown, levels: number): boolean {
   return levels === 0 || Object.values(value).some((part) => nestsDeeperThan(part, levels - 1));
 }
 
-/**
- * Parses JSON from a file or a model. Deep nesting is refused, as it would overflow the stack
- * later.
- */
+/** Parses untrusted JSON. Deep nesting is refused, as it would overflow the stack later. */
 export function parseBounded(json: string): unknown {
   const value = JSON.parse(json);
   if (nestsDeeperThan(value, MAX_NESTING)) {
@@ -76,9 +73,7 @@ export interface Span {
   text: string;
 }
 
-/**
- * The text of each value in a sequence. They are parsed later, so that limits apply to each row.
- */
+/** Splits JSON values that follow one another, unparsed, so that limits can apply to each. */
 export function valuesIn(json: string): Span[] | undefined {
   const spans: Span[] = [];
   const next = /[^\s,:]/g;

@@ -11,7 +11,7 @@ export async function importFile(
   path: string,
 ): Promise<{ exports: Record<string, unknown>; version: string }> {
   const version = digest(await readText(path, MAX_MODULE_BYTES));
-  // A module is cached by its address, and a student edits the file while the kernel lives.
+  // Deno caches a module by its URL, so the digest makes it load the file again after an edit.
   const exports = await import(`${pathToFileURL(resolve(path))}?${version}`)
     .catch((error) => Promise.reject(faultReport(path, [messageOf(error)])));
   return { exports, version };

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import process from "node:process";
 import { createInterface } from "node:readline";
 import { type Chat, openChat, type Turn } from "../agents/chat.ts";

@@ -9,10 +9,8 @@ export function addConvert(tt: Command): void {
     .addOption(new Option("--to <format>", "its format").choices(TARGETS).makeOptionMandatory())
     .option("--for-api", "with openai: arguments as strings, for OpenAI's own fine-tuning")
     .action(async (source, { json, config, ...options }) => {
-      const conversion = await convertTraces(source, {
-        ...options,
-        tools: await defaultToolSpecs(config),
-      });
+      const tools = await defaultToolSpecs(config);
+      const conversion = await convertTraces(source, { ...options, tools });
       print(json, conversion.summary, [conversion]);
     });
 }

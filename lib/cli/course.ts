@@ -13,7 +13,7 @@ export async function notebookNames(): Promise<string[]> {
   return (await readdir(packagePath("notebooks"))).filter((name) => name.endsWith(".ipynb")).sort();
 }
 
-/** The project that we are in, unless a course was already begun in the usual place. */
+/** The current folder if it is a project, unless work/course already exists. */
 export function defaultCoursePath(): string {
   const isProject = ["config.yaml", "prompts/router.txt"].every((name) => existsSync(name));
   return isProject && !isPackageRoot(".") && !existsSync(COURSE) ? "." : COURSE;
@@ -33,7 +33,7 @@ export async function prepareCourse(path: string, preset?: PresetName): Promise<
 /** Lets Jupyter find our kernelspec and our Deno, with nothing installed in the user's home. */
 export function jupyterEnvironment(): Record<string, string> {
   return {
-    // The kernel's Deno would refuse a school's or firm's proxy that the system itself trusts.
+    // Also trust the system's certificates, which a school's or company's proxy may need.
     DENO_TLS_CA_STORE: Deno.env.get("DENO_TLS_CA_STORE") ?? "mozilla,system",
     JUPYTER_PATH: packagePath(""),
     PATH: [dirname(environmentProgram("deno")), Deno.env.get("PATH")].join(delimiter),

@@ -1,5 +1,4 @@
 import { type Command, Option } from "commander";
-import { resolve } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { readConfig } from "../config/parse.ts";
 import { openProject, type Project } from "../config/project.ts";
@@ -81,7 +80,7 @@ export function addGenerate(tt: Command): void {
         throw new TooltutorError(`This version can't write --mode ${mode}. Use sft or preference.`);
       }
       const missing = mode !== "preference" && (!input ? "--input" : !output && "--output");
-      // Only pairs have default files. Bad usage is reported even where there is no config.
+      // Only preference mode has default files. A missing flag is reported even without a config.
       if (missing && (mode || await configuredMode(flags.config) !== "preference")) {
         command.error(`error: required option '${missing} <file>' not specified`);
       }

@@ -86,14 +86,13 @@ export function addJobs(tt: Command): void {
     await showToEnd(job, json);
   });
 
-  onJob("logs", "print a job's events and its worker's log").action(
-    async (id, { json, config }) => {
+  onJob("logs", "print a job's events and its worker's log")
+    .action(async (id, { json, config }) => {
       const job = await chosenJob(await openProject({ config }), id);
       await job.refresh();
       const log = await job.log();
       print(json, { id: job.id, log }, [log]);
-    },
-  );
+    });
 
   addCancel(jobs);
 

@@ -24,5 +24,5 @@ try {
   Deno.exitCode = report(error);
 }
 await Worker.endSpares();
-// A tool that was given up on may still be waiting for something, and would keep the process alive.
+// A tool that timed out may still be pending, and would keep the process alive.
 Deno.exit();

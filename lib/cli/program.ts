@@ -70,12 +70,11 @@ export function program(): Command {
       Deno.exitCode = (await interruptible(() => lab.status)).code;
     });
 
-  projectCommand(tt, "doctor", "say what this machine can train").action(
-    async ({ json, config }) => {
+  projectCommand(tt, "doctor", "say what this machine can train")
+    .action(async ({ json, config }) => {
       const checkup = await doctor(await optionalProject(config));
       print(json, checkup, [checkup]);
-    },
-  );
+    });
 
   addValidate(tt);
   addGenerate(tt);
@@ -85,13 +84,12 @@ export function program(): Command {
   addJobs(tt);
   addCancel(tt);
 
-  projectCommand(tt, "merge", "fold the adapter into the base model").action(
-    async ({ json, config }) => {
+  projectCommand(tt, "merge", "fold the adapter into the base model")
+    .action(async ({ json, config }) => {
       const merged = await merge(await openProject({ config }));
       const { origin: _, ...record } = merged.record;
       print(json, { folder: merged.folder, host: merged.host, ...record }, [merged]);
-    },
-  );
+    });
 
   addEval(tt);
   addExport(tt);

@@ -10,13 +10,13 @@ import { print, projectCommand, upTo } from "./shared.ts";
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
-/** Only for a person at a terminal: anywhere else, showing it would put it in a log. */
+/** Makes a token only at a terminal. Anywhere else, printing it would put it in a log. */
 async function generatedToken(exposure: Exposure): Promise<string | undefined> {
   const isWanted = isExposed(exposure) && !(await readVariables()).has(TOKEN_VARIABLE);
   if (isWanted && Deno.stderr.isTerminal()) return randomBytes(24).toString("hex");
 }
 
-/** A second signal finds no listener, and so ends a slow closing. */
+/** Waits for SIGINT or SIGTERM. A second one kills the process, in case closing is slow. */
 function untilSignal(): Promise<void> {
   const signals = ["SIGINT", "SIGTERM"] as const;
   return new Promise((resolve) => {

@@ -42,7 +42,7 @@ export function projectCommand(...args: Parameters<typeof jsonCommand>): Command
   return jsonCommand(...args).option("--config <file>", "the project's config", DEFAULT_CONFIG);
 }
 
-/** A flag that takes what the setting takes. */
+/** A flag that overrides a setting, and is checked by that setting's schema. */
 export function settingOption(flags: string, key: string): Option {
   const schema = SETTINGS.get(key) as z.ZodDefault<z.ZodType>;
   return new Option(flags, `instead of ${key}`).argParser((typed) => {

@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { readConfig } from "../config/parse.ts";
 import { openProject, Project } from "../config/project.ts";
 import type { Config, LauncherName } from "../config/schema.ts";
@@ -42,13 +41,13 @@ function folderName(typed: string): string {
   return typed;
 }
 
-/** The project with the flags in force, and as its config alone describes it. */
+/** The project with the flags applied, and without them. */
 async function openWithFlags(
   options: TrainOptions,
 ): Promise<{ project: Project; withoutFlags?: Project }> {
   const { config, data, bf16 } = options;
   const launcher = { type: options.launcher };
-  // `openProject` reports the faults, or those that the flags leave.
+  // Errors are left to `openProject` below, since a flag may override the faulty setting.
   const plain = await readConfig(config, { launcher }).catch(() => undefined);
   const fromHere = (path: string) =>
     plain?.config.project.paths_from === "cwd" ? path : absolutePath(path);
@@ -72,7 +71,7 @@ async function openWithFlags(
   return { project, withoutFlags: plain && new Project(plain.config, project.root) };
 }
 
-/** What was asked for and has not happened. */
+/** Notes on options that have had no effect. */
 function unfulfilledOptions(
   project: Project,
   { output, bf16 }: TrainOptions,

@@ -17,7 +17,7 @@ export function foreignDenoConfig(folder: string): string | undefined {
     .find((path) => existsSync(path) && !readFileSync(path, "utf8").includes('"tooltutor"'));
 }
 
-/** Sets our imports and keeps the user's others. Done again, it follows an install that moved. */
+/** Adds our imports to the user's in the folder's deno.json. Run it again if Tooltutor moves. */
 export async function linkLibrary(folder: string): Promise<void> {
   if (isPackageRoot(folder)) return;
   const [target, lock] = [join(folder, "deno.json"), join(folder, "deno.lock")];

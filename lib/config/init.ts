@@ -28,7 +28,7 @@ export interface InitResult {
   backups: string[];
 }
 
-/** Only the preset is set, so that changing it changes the rest. */
+/** Settings are written as comments, so that changing the preset still changes their values. */
 function configText(preset?: PresetName): string {
   const { config } = parseConfig("", { overrides: { preset } });
   const sections = (Object.keys(SECTIONS) as Section[]).flatMap((section) => {
@@ -83,7 +83,7 @@ export async function initProject(options: InitOptions = {}): Promise<InitResult
   const config = join(path, "config.yaml");
   if (preset && !force && existsSync(config)) await checkPreset(config, preset);
   const result: InitResult = { config, created: [], kept: [], backups: [] };
-  // A corpus is one thing: invented pages must never be added to a user's own.
+  // The corpus is copied whole or not at all, so that our invented pages never mix with a user's.
   const groupOf = ([name]: [string, string]) => name.startsWith(`${CORPUS}/`) ? CORPUS : name;
   for (const [name, files] of Map.groupBy(filesOf(template, preset), groupOf)) {
     const target = join(path, name);

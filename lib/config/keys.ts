@@ -6,14 +6,14 @@ import { readText } from "../base/files.ts";
 
 const MAX_ENV_FILE_BYTES = 1e6;
 
-/** The variables through which a user reaches one service. */
+/** The environment variables that hold one service's key and address. */
 export interface Service {
   keyVariable: string;
   /** Where a key is issued. */
   keyPage: string;
   urlVariable: string;
   defaultUrl: string;
-  /** Other servers speak the same protocol, and may want no key. */
+  /** True if no key is needed when the address is not the default, as for a local vLLM server. */
   keylessElsewhere?: boolean;
 }
 
@@ -29,8 +29,8 @@ async function readEnvFile(path: string): Promise<Record<string, string | undefi
 }
 
 /**
- * Variables by their names in capitals, from the environment, else the file. As in tool-trainer,
- * any letter case will do. No value is quoted in an error, or exported to children.
+ * Variables by upper-case name. The environment wins over the file, and any letter case will do.
+ * The file's values are not put in the environment, so child processes never get its keys.
  */
 export async function readVariables(envFile?: string): Promise<Map<string, string>> {
   const path = resolve(envFile ?? ".env");
@@ -49,10 +49,8 @@ export async function findUrl(
   { urlVariable, defaultUrl }: Pick<Service, "urlVariable" | "defaultUrl">,
   envFile?: string,
 ): Promise<string> {
-  const url = ((await readVariables(envFile)).get(urlVariable.toUpperCase()) ?? defaultUrl).replace(
-    /\/+$/,
-    "",
-  );
+  const given = (await readVariables(envFile)).get(urlVariable.toUpperCase());
+  const url = (given ?? defaultUrl).replace(/\/+$/, "");
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
     throw new TooltutorError(
       `${urlVariable} is not a web address. Give it one that starts with http:// or https://, ` +

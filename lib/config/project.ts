@@ -21,7 +21,7 @@ export class Project extends Viewable {
     super();
   }
 
-  /** A Hub dataset's name is left as it is. */
+  /** Resolves a path from the config. An `hf://` name is left as it is. */
   path(path: string): string {
     return path.startsWith("hf://") ? path : shortPath(resolve(this.root, path));
   }
@@ -42,7 +42,7 @@ export class Project extends Viewable {
 export interface OpenProjectOptions {
   /** `config.yaml` by default. */
   config?: string;
-  /** Settings that win over the file's, for this value only. */
+  /** Settings that override the file's. The file is not changed. */
   overrides?: Settings;
 }
 

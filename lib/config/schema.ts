@@ -30,7 +30,7 @@ const date = () =>
 export const LAUNCHER_NAMES = ["local", "manual", "ssh", "hf", "colab", "kaggle"] as const;
 export type LauncherName = typeof LAUNCHER_NAMES[number];
 
-// Nothing that ssh would read as an option, or that a ProxyCommand's shell would act on.
+// Refuses names that ssh would read as an option, or that hold characters special to a shell.
 const hostName = z.string().trim().regex(/^(?!.*@-)[\w[][\w.@:/[\]-]*$/);
 const hosts = () =>
   z.union([
@@ -44,7 +44,7 @@ function listOf<T extends z.ZodType<string, string>>(item: T) {
   return z.preprocess(split, z.array(item)).describe(`a list, each ${item.description}`);
 }
 
-/** The filters that judge. The others remove only what training would refuse. */
+/** Filters that can be turned off. The others remove only traces that training would refuse. */
 export const OPTIONAL_FILTERS = [
   "evaluation_overlap",
   "near_duplicate",
@@ -197,7 +197,7 @@ export type Settings =
   & { preset?: PresetName; launcher?: LauncherName | Partial<Config["launcher"]> }
   & { [S in Exclude<Section, "launcher">]?: Partial<Config[S]> };
 
-/** Keys of tool-trainer's that are checked, so that its files open, but that nothing reads. */
+/** tool-trainer's keys that do nothing here. They are accepted so that its configs still open. */
 export const WITHOUT_EFFECT = /^generation\.(search_budget|include_)/;
 
 /** Keys that only one search provider reads. */

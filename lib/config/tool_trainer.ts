@@ -18,7 +18,7 @@ const TOOL_TRAINER_DEFAULTS: Record<string, unknown> = {
   "training.load_in_4bit": false,
 };
 
-/** A config with one of these was written for Tooltutor, whose defaults its author expects. */
+/** A config with one of these keys is not tool-trainer's, so it needs no warning about defaults. */
 const TOOLTUTOR_ONLY_KEYS =
   /^(version|preset|project\.(paths_from|today)|(data|launcher|merge|chat)\..*)$/;
 

@@ -78,7 +78,7 @@ export class Dataset extends Viewable {
     });
   }
 
-  /** Question length by decision. Where the shapes differ, length gives the answer away. */
+  /** Question length by decision. If the curves differ, a model could decide by length alone. */
   lengths(): View {
     return chart("Words in the question", this.#countBy("words", "decision"), {
       mark: { type: "line", point: true },

@@ -29,7 +29,7 @@ export function needsCall(expected?: string): boolean {
   return expected !== undefined && ![ANSWER, ASK, DECLINE, NO_SEARCH].includes(expected);
 }
 
-/** A moment at which a model must decide. */
+/** A conversation up to the point where the model must call a tool or not. */
 export interface DecisionRow {
   id: string;
   context: Message[];
@@ -47,16 +47,16 @@ export function decisionRows(traces: Trace[]): DecisionRow[] {
   });
 }
 
-/** With more tools than this, a class for each tool says nothing. */
+/** With more tools than this, tables group all calls into one class. */
 export const MOST_TOOL_CLASSES = 12;
 
-/** With many tools, all calls are one class, or they would crowd out the answers. */
+/** Classes to sample by. With many tools, calls share one, or few answers would be drawn. */
 export function classesOf(rows: DecisionRow[]): (row: DecisionRow) => string | undefined {
   const hasMany = new Set(rows.map((row) => row.expected)).size > MOST_TOOL_CLASSES + 1;
   return ({ expected }) => hasMany && needsCall(expected) ? "call a tool" : expected;
 }
 
-/** Takes from each class in turn, as the rarest class sets the width of the interval. */
+/** Samples the classes evenly, since the smallest class sets the width of a confidence interval. */
 export function evenSample<Row extends DecisionRow>(
   rows: Row[],
   limit: number,

@@ -22,12 +22,10 @@ async function readTraceFiles(project: Project): Promise<Trace[][]> {
   const pathOfId = new Map<string, string>();
   for (const path of paths) {
     const file = await readTraces(path, specs);
-    const duplicate = file.find(({ id }) => pathOfId.has(id));
-    if (duplicate) {
+    const takenId = file.find(({ id }) => pathOfId.has(id))?.id;
+    if (takenId !== undefined) {
       throw new TooltutorError(
-        `${
-          pathOfId.get(duplicate.id)
-        } and ${path} both have a trace with the id "${duplicate.id}". Give ` +
+        `${pathOfId.get(takenId)} and ${path} both have a trace with the id "${takenId}". Give ` +
           'each row an "id" that no other file uses; a row without one is named after its place.',
       );
     }
@@ -40,7 +38,7 @@ async function readTraceFiles(project: Project): Promise<Trace[][]> {
 /** Reads, checks and splits the project's traces. Those without `tools` get the project's. */
 export async function loadData(project: Project): Promise<Dataset> {
   const { data } = project.config;
-  // Each file is split alone, so that adding one moves no topic of another.
+  // Each file is split separately, so that adding a file doesn't change another's split.
   const splits = joinSplits((await readTraceFiles(project)).map((file) => splitTraces(file, data)));
   if (splits.repeated.length) {
     await announce(

@@ -38,7 +38,7 @@ function proseOf({ messages, tools }: Trace): string {
   return [...messages.map(({ content }) => content), ...described.map(descriptionOf)].join("\n");
 }
 
-/** A name stays where it is the only clue, or where the text would then point at nothing. */
+/** Chooses new names. One is kept if it has no description, or if the trace's text mentions it. */
 function maskOf(tool: ToolSpec, prose: string, seed: unknown[]): Mask {
   const { name, parameters } = tool.function;
   const words = new Set(prose.match(/\w+(?:[.-]\w+)*/g));

@@ -6,7 +6,7 @@ export interface Splits {
   train: Trace[];
   validation: Trace[];
   test: Trace[];
-  /** Held-out traces that are in no split, since an earlier split asks the same question. */
+  /** Held-out traces that were dropped, because an earlier split has the same question. */
   repeated: Trace[];
 }
 
@@ -21,7 +21,7 @@ export function shuffled<T>(items: T[], name: (item: T) => string, seed: unknown
     .sort((a, b) => a.rank < b.rank ? -1 : 1).map(({ item }) => item);
 }
 
-/** Deals whole topics, so that a held-out row has no sibling in training. */
+/** Splits by topic, so that no held-out trace has a close relative in training. */
 export function splitTraces(all: Trace[], settings: Config["data"]): Splits {
   const traces = all.filter((trace) => !isAlwaysTrained(trace));
   const assigned: Record<"train" | "validation" | "test", Trace[]> = {
@@ -39,7 +39,7 @@ export function splitTraces(all: Trace[], settings: Config["data"]): Splits {
   return joinSplits([{ ...assigned, repeated: [] }]);
 }
 
-/** Sets aside each trace whose question an earlier split asks, in any of the parts. */
+/** Joins several files' splits. A trace whose question is in an earlier split is set aside. */
 export function joinSplits(parts: Splits[]): Splits {
   const repeated = parts.flatMap((part) => part.repeated);
   const joined: Splits = { train: [], validation: [], test: [], repeated };

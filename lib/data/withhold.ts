@@ -15,7 +15,7 @@ function refusalFor(trace: Trace, ofTopic: ToolSpec[], seed: number): Trace | un
   if (!others.length) return;
   return {
     id: `${trace.id}/withheld`,
-    // As many as before, or their number would give the answer away.
+    // As many tools as before, or the model could learn to decline by counting them.
     tools: shuffled(others, nameOf, ["withhold", seed, trace.id]).slice(0, trace.tools.length),
     messages: [...trace.messages.slice(0, firstReply), { role: "assistant", content: REFUSAL }],
     metadata: { ...trace.metadata, kind: "withheld" },
@@ -23,8 +23,8 @@ function refusalFor(trace: Trace, ofTopic: ToolSpec[], seed: number): Trace | un
 }
 
 /**
- * For a share of the traces that open with a call, adds a twin in which no tool fits. The two ask
- * the same question, so only a reading of the tools tells them apart.
+ * For a share of the traces that open with a call, adds a copy that lacks the right tool and
+ * declines. Both ask the same question, so the model must read the tool list to tell them apart.
  */
 export function withholdTools(traces: Trace[], share: number, seed: number): Trace[] {
   if (!share) return traces;

@@ -12,7 +12,7 @@ export function duration(seconds: number): string {
   return `${(seconds / 3600).toFixed(1)} h`;
 }
 
-/** Small sums keep the digits that tell them from nothing. */
+/** An amount under 10 cents gets four decimals, so that it doesn't read as $0.00. */
 export function dollars(amount: number): string {
   return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
 }

@@ -17,7 +17,7 @@ export async function interruptible<T>(
 
 function ignore(): void {}
 
-/** With no listener, Stop kills the Deno kernel and all its variables, even when it is idle. */
+/** A notebook's Stop sends SIGINT, which kills the Deno kernel unless something listens for it. */
 export function protectKernelFromStop(): void {
   if (inNotebook()) Deno.addSignalListener("SIGINT", ignore);
 }

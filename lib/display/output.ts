@@ -34,7 +34,7 @@ export class LiveOutput {
   }
 }
 
-/** Tells the user something on the side: standard output stays free for results. */
+/** Shows a notice in the cell, or on standard error so that standard output holds only results. */
 export async function announce(message: string): Promise<void> {
   if (!inNotebook()) return console.error(printable(message));
   const style = `padding:4px 8px;white-space:pre-wrap;background:${TINT.amber}`;

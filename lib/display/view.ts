@@ -5,7 +5,7 @@ const INSPECT: unique symbol = Symbol.for("Deno.customInspect");
 
 export type MimeBundle = Record<string, unknown>;
 
-/** Control characters from a model or a file could otherwise drive the terminal. */
+/** Replaces control characters, with which a model or a file could take over the terminal. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD");
 }

@@ -5,16 +5,16 @@ const FILLER = new Set(
   `a an the is are am do does please pls kindly can could would you tell me i want know hi
   hey hello thanks thank of s just exactly`.split(/\s+/),
 );
-/** These tie the next word to its place: from A to B is not from B to A. */
+/** These are joined to the next word, so that "from A to B" differs from "from B to A". */
 const DIRECTIONS = new Set(["from", "to", "into", "than", "before", "after", "by", "per", "in"]);
 const CHANGES_THE_MEANING = /^(not|no|never|without|t|except|only|who|what|when|where|why|how)$/;
-/** In a shorter question, one more word is usually another question. */
+/** Two questions this long may differ by one word. In a shorter one, every word matters. */
 const MIN_WORDS_TO_DROP_ONE = 7;
 const MAX_WORDS_TO_DROP_ONE = 40;
 
 interface Word {
   text: string;
-  /** Not a name, a number or a negation. */
+  /** True unless it is a name, a number, a negation or a question word. */
   droppable: boolean;
 }
 
@@ -35,7 +35,7 @@ function wordsOf(question: string): Word[] {
   return words;
 }
 
-/** Words may come in any order. Numbers and signs may not. */
+/** A key that ignores the order of words, but not of numbers and symbols. */
 function keyOf(words: Word[]): string {
   const texts = words.map(({ text }) => text);
   return `${texts.toSorted().join(" ")}|${texts.filter((text) => !/\p{L}/u.test(text)).join(" ")}`;

@@ -25,7 +25,7 @@ const REPLY_TOKENS = { short: 30, answer: 120 };
 export interface EstimateSummary {
   teacher: string;
   priced: boolean;
-  /** Questions to pay for, those that the cache answers whole, and those that filters remove. */
+  /** Counts of questions: still to be paid for, fully cached, and removed by filters. */
   rows: number;
   cached: number;
   filtered: number;
@@ -33,7 +33,7 @@ export interface EstimateSummary {
   least: Spending;
   oneCall: Spending;
   most: Spending;
-  /** The time that the rate limits impose on `oneCall`. */
+  /** The least time that the rate limits allow for `oneCall`. */
   seconds: number;
 }
 

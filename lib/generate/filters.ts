@@ -32,12 +32,12 @@ function emptyAnswer({ messages }: Trace): string | undefined {
   const last = messages.at(-1)!;
   if (callsOf(last).length) return undefined;
   if (/^\s*<tool_(call|response)>/.test(last.content)) {
-    return "a tool's markup draftIsRight for the answer";
+    return "a tool's markup stands for the answer";
   }
   return last.content.trim() ? undefined : "the answer is empty";
 }
 
-/** Only where every result is a search's: from another tool's, an answer may be worked out. */
+/** Checks only answers from search results. Other tools' results may be computed on, not quoted. */
 function unsupportedAnswer({ messages }: Trace): string | undefined {
   const lastQuestion = messages.findLastIndex(({ role }) => role === "user");
   const results = messages.filter(({ role }) => role === "tool").map((m) => sourcesIn(m.content));
@@ -66,15 +66,15 @@ const ON_TRACES = {
   unsupported_answer: unsupportedAnswer,
 };
 
-/** The filters, with a memory of the questions that have passed. */
+/** Remembers the questions that have passed, to find later duplicates of them. */
 export class Filters {
   readonly #seen = new Map<string, QuestionIndex>();
 
   constructor(readonly heldOut: QuestionIndex, readonly skipped: Set<string>) {}
 
   /**
-   * These need no teacher, so they come before anything is paid for. The same words with other
-   * tools on offer are another lesson.
+   * The filters that need only the question, and so run before the teacher is paid. A repeated
+   * question is not a duplicate if it is `offered` other tools.
    */
   onQuestion(id: string, question: string, offered = ""): Removal | undefined {
     const overlap = !this.skipped.has("evaluation_overlap") && this.heldOut.find(question);

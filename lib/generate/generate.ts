@@ -95,7 +95,7 @@ async function run(
   throw new TooltutorError(`No question gave a trace.\n${removalsView(written.rejected)}`);
 }
 
-/** Runs `work` with a cache of the run's own, which outlives a kill but not the run. */
+/** Runs `work` with a cache that is deleted on success. After a kill, the next run uses it. */
 async function withTemporaryCache<T>(
   output: Output,
   work: (cache: Cache) => Promise<T>,

@@ -1,6 +1,6 @@
 /**
- * For a small local teacher, which can neither decide on a call nor write one. The kind of question
- * makes the decision, and the teacher is asked only for the arguments and the answer.
+ * A small local teacher can't reliably decide on a call or write one. So the question's
+ * `written_as` label decides, and the teacher writes only the arguments and the answer.
  */
 import { fillPrompt } from "../agents/prompts.ts";
 import { askForm, askText, completeReply, UnusableReply } from "../agents/stages.ts";
@@ -44,7 +44,7 @@ export async function answerGuided(
 ): Promise<Message[]> {
   const asked: Message = { role: "user", content: question };
   if (!tool) {
-    // Shown the tool list, it would recite that.
+    // No tools are listed, since a small model would recite them instead of answering.
     const messages = [teacherPrompt(loop), asked];
     const { content } = completeReply(await loop.ask({ messages }), "teacher");
     return [asked, { role: "assistant", content }];
@@ -53,7 +53,7 @@ export async function answerGuided(
   const calling: Message = { role: "assistant", content: "", tool_calls: [call] };
   if (callFault(call, loop.toolbox.specs)) return [asked, calling];
   const result = await loop.toolbox.run(call, { position: 0, signal: loop.signal });
-  // Shown the result as a tool's turn, it would copy that turn's markup.
+  // The result goes in the prompt, since a small model would copy a tool message's markup.
   const prompt = fillPrompt(loop.prompts, "answerer", { question, results_block: result });
   return [
     asked,

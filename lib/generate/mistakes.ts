@@ -1,4 +1,4 @@
-/** Tells a student's mistake from a reply that is only worded otherwise than the trace's. */
+/** Decides whether a student's reply is a mistake, or just different wording from the trace's. */
 import { argumentMistakes, type CallSetting, sameBuiltInResult } from "../eval/arguments.ts";
 import { choseWrongly, MALFORMED, outcomeOf } from "../eval/decision.ts";
 import type { Reply } from "../models/model.ts";

@@ -14,9 +14,9 @@ import type { Removal } from "./filters.ts";
 
 export const stateSchema = z.object({
   format: z.literal(1),
-  /** Those that the traces file was written with. */
+  /** The settings that the output file was written with. */
   settings: z.record(z.string(), z.unknown()).nullable(),
-  /** Those of a run that has begun and not finished. */
+  /** The settings of a run that began and has not finished. */
   unfinished: z.record(z.string(), z.unknown()).nullable(),
 });
 type State = z.output<typeof stateSchema>;
@@ -41,7 +41,7 @@ const rowSchema = z.looseObject({
   prompt: turnsSchema.optional().catch(undefined),
 });
 
-/** A file's lines by id. A kill can tear the last, which is then made again. */
+/** A file's lines by id, unchanged. A last line that a kill left half written is removed. */
 async function linesById(path: string): Promise<Map<string, string>> {
   const lines = new Map<string, string>();
   if (!existsSync(path)) return lines;
@@ -87,7 +87,7 @@ export class Output implements Disposable {
   readonly rejectedPath: string;
   #traces = new Map<string, string>();
   #rejections = new Map<string, Rejection>();
-  /** An older file that is not resumed stays as it is until the new one is whole. */
+  /** True if an older output file must stay untouched until the new one is complete. */
   #replacing = false;
   #state: State = { format: 1, settings: null, unfinished: null };
   #lock?: Deno.FsFile;
@@ -113,8 +113,8 @@ export class Output implements Disposable {
   }
 
   /**
-   * Reads what earlier runs left. "resume" keeps the file's rows, and refuses to mix them with rows
-   * made in another way. "continue" keeps them only if they are this same run's, left unfinished.
+   * Reads what earlier runs left. "resume" keeps the file's rows, and throws if the settings have
+   * changed. "continue" keeps them only if this same run was interrupted. "replace" keeps none.
    */
   async read(settings: Settings, questions: Question[], mode: Mode): Promise<void> {
     const statePath = join(this.folder, "run.json");

@@ -1,4 +1,4 @@
-/** Puts a trace's turns to the student, and makes a pair of the first that it gets wrong. */
+/** Has the student reply at each turn of a trace. Its first mistake becomes a preference pair. */
 import { UnusableReply } from "../agents/stages.ts";
 import type { Project } from "../config/project.ts";
 import { CachedModel, settingsFor } from "../models/cached.ts";
@@ -34,7 +34,7 @@ export class PairMaker implements AsyncDisposable {
   private constructor(
     readonly student: CachedModel,
     readonly description: string,
-    /** As in chat. A hosted model has none. */
+    /** The decision threshold, as in chat. A hosted model has none. */
     readonly threshold?: number,
   ) {}
 
@@ -56,7 +56,7 @@ export class PairMaker implements AsyncDisposable {
     };
   }
 
-  /** Undefined if the student rightly begins an answer. Finishing those would take most of a run. */
+  /** Undefined if the student rightly makes no call. Writing that answer out would waste time. */
   async #reply(messages: Message[], tools: ToolSpec[], wanted: Message): Promise<Reply | void> {
     const { threshold } = this;
     const request = { messages, tools, threshold };

@@ -36,7 +36,8 @@ export async function openPairSources(project: Project, input: string): Promise<
   const isProjectData = resolve(input) === resolve(project.path(project.config.data.traces));
   const areTraces = await holdsTraces(input);
   const data = isProjectData && areTraces ? await loadData(project) : await tracesIfAny(project);
-  // Shuffled, as the split is in order of topic and a limit would take only a few of them.
+  // Shuffled, since the split is grouped by topic and `limit` would otherwise take only a few
+  // topics.
   const rows = isProjectData && data
     ? rowsOf(shuffled(data.train, ({ id }) => id, "pairs"))
     : areTraces

@@ -15,7 +15,7 @@ import { writeRows } from "./rows.ts";
 import { PairGeneration, type PairSummary, removalsView } from "./summary.ts";
 import { TraceMaker } from "./trace_maker.ts";
 
-/** Recorded, so that a resumed run does not ask again. */
+/** Recorded like a removal, so that a resumed run does not ask about the row again. */
 const NO_MISTAKE: Removal = { filter: "no_mistake", reason: "the student made no mistake" };
 
 function mistakesIn(output: Output): PairSummary["mistakes"] {

@@ -29,7 +29,7 @@ export interface RowsRun<Row> extends RowChoice<Row> {
   concurrency: number;
   /** What to write for a row, or why there is nothing. */
   work(row: Row): Promise<{ kept: { id: string } } | Removal & Pick<Rejection, "trace">>;
-  /** The end of the progress bar. */
+  /** The text after the progress bar. */
   detail(): string;
 }
 
@@ -43,7 +43,7 @@ export function chooseRows<Row extends Question>(
   const removed: Rejection[] = [];
   for (const [at, row] of rows.entries()) {
     if ((mode === "resume" ? asked.length + removed.length : at) >= limit) break;
-    // Rows that are done pass here too, so that a later duplicate of one is still found.
+    // Finished rows are filtered too, so that the filter can spot later duplicates of them.
     const removal = prefilter(row);
     if (output.has(row.id)) continue;
     if (removal) removed.push({ ...rejectionOf(row), ...removal });
@@ -87,7 +87,7 @@ async function writeEach<Row extends Question>(rows: Row[], run: RowsRun<Row>): 
   });
 }
 
-/** Fills an output that has been read. If the run ends early, the rows so far are kept. */
+/** Call `output.read` first. If the run ends early, the rows so far are kept. */
 export async function writeRows<Row extends Question>(
   run: RowsRun<Row>,
 ): Promise<Omit<GenerationSummary, "notes" | "priced">> {

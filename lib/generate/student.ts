@@ -1,4 +1,4 @@
-/** Labels that follow what the model to be trained knows, and not what the teacher knows. */
+/** `--labels student`: a trace searches when the model to be trained doesn't know the answer. */
 import { fillPrompt } from "../agents/prompts.ts";
 import {
   answerInStages,
@@ -23,7 +23,7 @@ export async function studentSettings(project: Project): Promise<ModelSettings> 
   const { generation: { student }, training } = project.config;
   const model = student ? await resolveModel(project, student) : configuredBase(project);
   const revision = training.revision === "main" ? "" : `@${training.revision}`;
-  // By its spec alone, so that a cache can be replayed on a machine that lacks the weights.
+  // Cached by its name, not its files, so that a machine without the weights can replay the cache.
   const spec = student ?? `hf:${training.base_model}${revision}`;
   const identity = isSpec(spec) ? spec : model.identity;
   const settings = settingsFor(project.config, model);
@@ -46,11 +46,11 @@ export async function answerForStudent(
     ...await answerInStages(stages, question, routingFor(!knows)),
     reply,
   });
-  // A reply that only repeats the question would state an answer that the question holds.
+  // If the question contains the answer, matching proves nothing, so the teacher judges instead.
   if (answer && !statesAnswer(question, answer)) return await answered(statesAnswer(reply, answer));
 
   const draft = await answerInStages(stages, question, await routeQuestion(stages, question));
-  // What it knows today won't stay true, and no search will do its sums.
+  // Whatever the student knows, changing facts need a search and arithmetic does not.
   if (draft.reason === "freshness" || draft.reason === "arithmetic") return { ...draft, reply };
   const reference = answer ?? draft.messages.at(-1)!.content;
   const prompt = fillPrompt(stages.prompts, "agreement", { question, reference, reply });

@@ -14,7 +14,7 @@ import type { Rejection } from "./output.ts";
 const SHOWN_IDS = 5;
 const SHOWN_REASON = 160;
 
-/** What a kept trace can have that its owner should know of. */
+/** Warnings about traces that were kept, each with its test. */
 const NOTES: Record<string, (trace: Trace) => boolean> = {
   "Search results were cut to fit tool.max_result_tokens, and are marked": ({ messages }) =>
     messages.some(({ role, content }) =>
@@ -22,7 +22,7 @@ const NOTES: Record<string, (trace: Trace) => boolean> = {
     ),
   "The decision differs from the file's requires_search": ({ metadata, labels }) =>
     metadata.requires_search === !labels?.search_used,
-  "A recorded query draftIsRight in for the teacher's rewording of it": ({ metadata }) =>
+  "A recorded query stands in for the teacher's rewording of it": ({ metadata }) =>
     "reworded_queries" in metadata,
   "The same call is made twice": ({ messages }) => {
     const calls = messages.flatMap(callsOf).map((call) => JSON.stringify(call.function));
@@ -81,7 +81,6 @@ export class Generation extends Viewable {
     })));
   }
 
-  /** What was asked and spent, and what the owner should know. */
   protected spendingAndNotes(): string[] {
     const { rejected, notes, spent, previous, priced, reused } = this.summary;
     return [
@@ -107,7 +106,7 @@ export class Generation extends Viewable {
   }
 }
 
-/** `traces` counts the pairs too, and `rejected` leaves out the rows that the student got right. */
+/** Here `traces` equals `pairs`, and `rejected` leaves out the rows that the student got right. */
 export interface PairSummary extends GenerationSummary {
   student: string;
   pairs: number;

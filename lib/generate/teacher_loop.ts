@@ -9,7 +9,7 @@ export interface TeacherLoop extends LoopOptions {
   prompts: Prompts;
 }
 
-/** The student gets no such instructions: it is to learn them from what the teacher did. */
+/** The teacher's system prompt. It is left out of the trace, so the student never sees it. */
 export function teacherPrompt({ prompts }: TeacherLoop): Message {
   return { role: "system", content: fillPrompt(prompts, "tool_user", {}) };
 }

@@ -1,4 +1,4 @@
-/** From one question to one trace. */
+/** Has the teacher turn one question into one trace. */
 import { loadPrompts, type PromptName, type Prompts } from "../agents/prompts.ts";
 import { answerInStages, routeQuestion, type Stages } from "../agents/staged_search.ts";
 import { digest, sha256 } from "../base/digest.ts";
@@ -51,7 +51,7 @@ interface Draft {
 }
 
 export class TraceMaker implements AsyncDisposable {
-  /** With tools of the user's, the teacher calls them itself. Otherwise it goes by stages. */
+  /** True if the teacher calls the tools itself. Otherwise it uses the staged search's prompts. */
   readonly usesToolLoop: boolean;
 
   private constructor(
@@ -87,7 +87,7 @@ export class TraceMaker implements AsyncDisposable {
     return new TraceMaker(project, client, prompts, tools, searcher, teacher, student);
   }
 
-  /** Checks the keys, and says which settings will not do what they seem to. */
+  /** Checks the API keys, and warns of settings that will have no effect. */
   async prepare(): Promise<void> {
     await this.teacher.prepare();
     await this.student?.prepare();
@@ -113,7 +113,7 @@ export class TraceMaker implements AsyncDisposable {
     return this.usesToolLoop ? chat.max_tool_rounds : Math.max(1, generation.max_search_steps);
   }
 
-  /** All that a trace depends on, by the name under which the user would change it. */
+  /** All that a trace depends on, keyed by the setting or file that the user would change. */
   settings(): Record<string, unknown> {
     const names: PromptName[] = this.usesToolLoop ? TOOL_LOOP_PROMPTS : STAGE_PROMPTS;
     return Object.fromEntries([

@@ -1,4 +1,4 @@
-/** The teacher writes questions for the project's tools, on both sides of each decision. */
+/** The teacher writes questions for the project's tools, of which half need a call. */
 import { existsSync } from "node:fs";
 import pMap from "p-map";
 import { fillPrompt, loadPrompts } from "../agents/prompts.ts";
@@ -21,9 +21,9 @@ import { openFilters, type QuestionKind } from "./filters.ts";
 export const MAX_QUESTIONS = 100_000;
 const BATCH_SIZE = 10;
 const EARLIER_QUESTIONS_SHOWN = 40;
-/** A teacher that gives nothing new this often has run dry. */
+/** Give up after this many batches in a row with no new question. */
 const MAX_EMPTY_BATCHES = 3;
-/** Half call a tool. The rest are the three ways in which a call is wrong. */
+/** Half of the questions need a call. The rest are three kinds for which a call would be wrong. */
 const KIND_CYCLE: QuestionKind[] = [
   "call",
   "near_miss",
@@ -64,7 +64,7 @@ function describe({ kind, tool }: Quota): string {
   return `a request that needs ${named}, but leaves out ${needs}, so the assistant must ask.`;
 }
 
-/** Deals the questions round the kinds, and each kind's round the tools. */
+/** Shares `count` questions among the kinds, and each kind's among the tools. */
 function quotasFor(specs: ToolSpec[], count: number): Quota[] {
   const quotas = new Map<string, Quota>();
   const countOfKind = new Map<QuestionKind, number>();
@@ -85,7 +85,7 @@ async function fill(quota: Quota, write: (count: number, earlier: string[]) => P
   const questions = new Set<string>();
   for (let emptyBatches = 0; questions.size < quota.count && emptyBatches < MAX_EMPTY_BATCHES;) {
     const before = questions.size;
-    // Asking for more after a emptyBatches batch also keeps the cache from giving it back.
+    // After an empty batch, ask for one more. The changed prompt avoids the same cached reply.
     const wanted = Math.min(BATCH_SIZE, quota.count - before) + emptyBatches;
     const written = await write(wanted, [...questions].slice(-EARLIER_QUESTIONS_SHOWN));
     for (const question of written) if (questions.size < quota.count) questions.add(question);

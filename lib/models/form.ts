@@ -1,4 +1,4 @@
-/** A reply that is a small JSON object, such as a router's. */
+/** Forms: replies that must be a small JSON object, such as the router's decision and reason. */
 import { maxIndex, sum } from "d3-array";
 import { randomLcg } from "d3-random";
 import { digest } from "../base/digest.ts";
@@ -29,7 +29,7 @@ function valueOf(kind: Form[string], given: unknown): string | string[] | undefi
     : kind.find((choice) => plainWord(choice) === plainWord(given));
 }
 
-/** The fields, whatever fence or prose is around them. Undefined if one is missing or wrong. */
+/** Reads the fields, ignoring text around the object. Undefined if one is missing or invalid. */
 export function readForm<F extends Form>(text: string, form: F): Filled<F> | undefined {
   const reply = text.split("</think>").at(-1)!;
   let object: unknown;
@@ -47,8 +47,8 @@ export function readForm<F extends Form>(text: string, form: F): Filled<F> | und
 }
 
 /**
- * Writes the braces and names for a local model, and asks it only for the values: a small one would
- * seldom get the JSON right. A choice is made by likelihood.
+ * Constrained decoding for a local model, which would seldom get the JSON right: we write the
+ * braces and keys, and it writes only the values. Of a field's choices, the likeliest is taken.
  */
 export async function fillForm(
   model: LocalModel,

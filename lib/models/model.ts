@@ -20,7 +20,7 @@ export interface ChatOptions extends CompleteOptions {
   stopWhen?: (text: string) => boolean;
 }
 
-/** Thresholds that make the decision for the model, since a chance is always from 0 to 1. */
+/** Thresholds that force the decision: every probability is above -1, and none is above 1. */
 export const [ALWAYS_CALL, NEVER_CALL] = [-1, 1];
 
 export interface Reply extends ParsedReply {
@@ -45,18 +45,18 @@ export interface Model extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-/** Each field is free text, a list of so many texts, or one of some words. */
+/** A JSON reply's fields. Each is "text", a list of that many strings, or one of some words. */
 export type Form = Record<string, "text" | number | readonly string[]>;
 
 export interface Request {
   messages: Message[];
   tools?: ToolSpec[];
   threshold?: number;
-  /** The JSON that the prompt asks for. A local model is held to it. */
+  /** The JSON that the prompt asks for. A local model's decoding is constrained to it. */
   form?: Form;
   /** Ends a local model's reply once it has named a tool, or also once it has begun to answer. */
   stopAt?: "tool name" | "decision";
 }
 
-/** A model, with whatever caching, retrying and counting its owner wants around it. */
+/** Gets a model's reply. The function may add caching, retries and cost counting. */
 export type Ask = (request: Request) => Promise<Reply>;

@@ -1,4 +1,4 @@
-/** Keeps a call's markup out of what counts as a reply's prose. */
+/** Separates a reply's prose from the markup of tool calls, such as `<tool_call>`. */
 import { type CallFormat, HERMES } from "../tokenize/call_format.ts";
 import type { Message } from "../traces/trace.ts";
 import { HostedModel } from "./hosted/hosted.ts";
@@ -11,7 +11,7 @@ export function formatOf(model: Model): CallFormat {
   return (model as Partial<LocalModel>).tokenizer?.format ?? HERMES;
 }
 
-/** The prose of a reply that is still being written. A later draft's always starts with this. */
+/** The prose of a reply that is still streaming. It only ever grows, so it is safe to show. */
 export function proseSoFar(draft: string, format: CallFormat): string {
   return settledText(format.proseSoFar(draft), format.markers).trim();
 }

@@ -4,7 +4,7 @@ export function beforeStop(text: string, stops: string[]): string | undefined {
   return found.length ? text.slice(0, Math.min(...found)) : undefined;
 }
 
-/** What is safe to show of a growing reply: an end that may become a stop string is held back. */
+/** A streaming reply, less any ending that could still grow into a stop string. */
 export function settledText(text: string, stops: string[]): string {
   const kept = beforeStop(text, stops) ?? text;
   const longest = Math.max(0, ...stops.map((stop) => stop.length));

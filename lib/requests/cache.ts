@@ -8,7 +8,7 @@ import { ServiceError } from "./retry.ts";
 const FORMAT = 1;
 const LOCK_WAIT_MS = 30_000;
 
-/** The first table is tool-trainer's, which goes on reading a file that we have added to. */
+/** `search_cache` is tool-trainer's table, unchanged, so that both programs can use one file. */
 const TABLES = `
   CREATE TABLE IF NOT EXISTS search_cache (
     key TEXT PRIMARY KEY, query TEXT NOT NULL, params TEXT NOT NULL, results TEXT NOT NULL,
@@ -21,20 +21,20 @@ const TABLES = `
 
 type Params = Record<string, unknown>;
 
-/** Something that was asked, by which its reply is found again. */
+/** Identifies a request, so that its reply can be looked up. */
 export type Entry =
   | { kind: "search"; query: string; params: Params }
   | {
     kind: "model" | "tool" | "failure";
     key: string;
-    /** Of the corpus or the module that replied. A reply from another version is stale. */
+    /** A digest of the corpus or tool module. A reply stored under another digest is not used. */
     version?: string;
   };
 
 const sorted = (params: Params) =>
   Object.fromEntries(Object.entries(params).sort(([a], [b]) => a < b ? -1 : 1));
 
-/** A search's is tool-trainer's: the hash of Python's compact JSON, in ASCII with sorted keys. */
+/** A search's key matches tool-trainer's: the hash of compact ASCII JSON with sorted keys. */
 export function keyOf(entry: Entry): string {
   if (entry.kind !== "search") return entry.key;
   const json = JSON.stringify({ params: sorted(entry.params), query: entry.query });
@@ -76,7 +76,7 @@ export class Cache implements Disposable {
     return !readOnly || format === FORMAT;
   }
 
-  /** A run that can't keep what it pays for must end. */
+  /** A database error ends the run, which would otherwise pay for replies that it can't save. */
   #guarded<T>(work: () => T): T {
     try {
       return work();

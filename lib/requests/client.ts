@@ -23,7 +23,7 @@ export interface PaidCall<T> {
 /** Every request of one run: the cache first, then the spending cap, retries and the rate limit. */
 export class RequestClient {
   readonly meter: Meter;
-  /** Aborts on Stop, and when the run is given up. */
+  /** Aborts on Stop, and when `abort` is called. */
   readonly signal: AbortSignal;
   readonly #aborter = new AbortController();
 
@@ -36,7 +36,7 @@ export class RequestClient {
     this.#aborter.abort(reason);
   }
 
-  /** `what` names the reply in an error. `recorder` is for one that belongs in another cache. */
+  /** `what` describes the reply in error messages. Pass `recorder` to use a different cache. */
   fetch<T>(entry: Entry, what: string, paid: PaidCall<T>, recorder = this.recorder): Promise<T> {
     const { kind, maxCost, waitForRateLimit, send, bill } = paid;
     const attempt = async () => (await waitForRateLimit(), await send());

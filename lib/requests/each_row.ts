@@ -15,7 +15,7 @@ export interface EachRowOptions<Row> {
   onFailure(row: Row, error: ServiceError): void;
 }
 
-/** Gives the error that ended the run early, if one did. By then no row is still at work. */
+/** Waits for every row that began, then returns the error that ended the run early, if any. */
 export async function eachRow<Row>(
   rows: Row[],
   work: (row: Row) => Promise<void>,
@@ -43,7 +43,7 @@ export async function eachRow<Row>(
     if (fatalError || client.signal.aborted) return;
     await attempt(row).catch((error) => {
       fatalError ??= error;
-      // At the cap, the calls in flight are within it, and their replies are worth keeping.
+      // At the spending cap, calls in flight are left to finish, since their cost is reserved.
       if (!(error instanceof CapReached)) client.abort(fatalError);
     });
   }, { concurrency });

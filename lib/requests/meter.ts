@@ -33,7 +33,7 @@ export class Meter {
 
   constructor(readonly cap: number | null) {}
 
-  /** `maxCost` is what the call may cost. A bill above that raises it for later calls. */
+  /** Reserves `maxCost`, or the highest bill so far if that is more, and then makes the call. */
   async pay<T>(kind: CallKind, maxCost: number, call: () => Promise<T>, bill: (reply: T) => Bill) {
     const reservation = () => Math.max(maxCost, this.#highestBill[kind]);
     while (!this.#hasRoomFor(reservation())) {
@@ -62,10 +62,9 @@ export class Meter {
   }
 
   #capReached(): CapReached {
+    const total = dollars(this.spentBefore + this.spent.dollars);
     return new CapReached(
-      `The run has spent ${
-        dollars(this.spentBefore + this.spent.dollars)
-      }, and another call could ` +
+      `The run has spent ${total}, and another call could ` +
         `pass its cap of ${dollars(this.cap!)}. Raise --max-cost or generation.max_cost to go on.`,
     );
   }

@@ -6,13 +6,13 @@ import { type FaultScope, ServiceError } from "./retry.ts";
 /** Replay asked for something that was never recorded. */
 export class CacheMiss extends TooltutorError {}
 
-/** Stands between a run and whatever replies to it. */
+/** Decides whether a reply comes from the cache or is fetched. */
 export interface Recorder {
   /** How many replies came from a cache. */
   readonly reused: number;
-  /** The reply to `entry`, which `fetch` would get. `what` names it in an error. */
+  /** The reply to `entry`, from the cache or from `fetch`. `what` describes it in errors. */
   through<T>(entry: Entry, what: string, fetch: () => Promise<T>): Promise<T>;
-  /** A row that a service failed is recorded too, so that replay leaves out the same rows. */
+  /** Runs one row. A service's failure is cached too, so that replay leaves out the same rows. */
   row<T>(identity: unknown, work: () => Promise<T>): Promise<T>;
 }
 
@@ -36,7 +36,7 @@ export class Recording implements Recorder {
 
   through<T>(entry: Entry, _what: string, fetch: () => Promise<T>): Promise<T> {
     const key = keyOf(entry);
-    // Rows that ask the same at once share a reply, since the cache can keep only one.
+    // Identical requests in flight share one reply, since the cache can keep only one.
     const known = this.#inFlight.get(key) ?? this.cache.get(entry);
     if (known !== undefined) {
       this.reused++;
@@ -62,7 +62,7 @@ export class Recording implements Recorder {
   }
 }
 
-/** Fetches nothing, unless it is given somewhere to record a live teacher. */
+/** Reads only from the cache. With `liveTeacher`, a model's replies are fetched through that. */
 export class Replaying implements Recorder {
   #found = 0;
 

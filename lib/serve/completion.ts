@@ -25,7 +25,7 @@ export function completion(turn: ServedTurn): object {
   };
 }
 
-/** Resolves at the first chunk, so that a failure before it still gets its own status. */
+/** Resolves at the first chunk, so that an earlier failure can still set the HTTP status. */
 export function streamedCompletion(
   turn: ServedTurn,
   run: (listener: Listener, cancelled: AbortSignal) => Promise<void>,

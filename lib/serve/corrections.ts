@@ -21,7 +21,7 @@ export const correctionSchema = z.object({
   messages: messagesSchema.min(2),
 });
 
-/** The server's ids are random, and a template that prints them would have them learned. */
+/** Call ids are random, and a template that prints them would train the model on noise. */
 function withoutIds(message: Message): Message {
   const { role, content } = message;
   if (role === "tool") return { role, content, name: message.name };
@@ -38,7 +38,7 @@ function rowOf({ model, messages }: z.output<typeof correctionSchema>, tools: To
   };
   trace.id = `correction-${digest(lastDecision(trace).context)}`;
   const [faults, line] = [traceFaults(trace), JSON.stringify(trace)];
-  // One row that its reader refuses would stop training on the whole file.
+  // One row that the trace reader refuses would stop training on the whole file.
   if (line.length > MAX_ROW_LENGTH) faults.push(`it is over ${MAX_ROW_LENGTH} characters`);
   try {
     parseBounded(line);

@@ -22,7 +22,7 @@ function isLoopback(name: string): boolean {
   return name === "localhost" || name === "::1" || isIP(name) === 4 && name.startsWith("127.");
 }
 
-/** A proxy under another name exposes a loopback server as much as another address does. */
+/** True if other machines may reach the server, directly or through a proxy in `allowHosts`. */
 export function isExposed({ host, allowHosts }: Exposure): boolean {
   return !isLoopback(host) || allowHosts.length > 0;
 }
@@ -43,7 +43,7 @@ export function checkExposure(exposure: Exposure, token?: string): void {
   }
 }
 
-/** A stranger can point a name of theirs at this machine, but can't serve a page from its address. */
+/** Stops DNS rebinding, where a web page's own host name is made to resolve to this machine. */
 export function checkHost(exposure: Exposure): MiddlewareHandler {
   const names = [exposure.host, hostname(), ...exposure.allowHosts].map((n) => n.toLowerCase());
   const isOurs = (name: string) =>

@@ -41,14 +41,14 @@ export class ServedModel {
     });
   }
 
-  /** If the worker turns out to be dead, `work` is done once more on a new one, if `mayRepeat`. */
+  /** Runs `work`. If the worker died, and `mayRepeat` allows, tries once more on a new one. */
   async use<T>(work: (opened: OpenModel) => Promise<T>, mayRepeat = () => true): Promise<T> {
     const opening = this.open();
     try {
       return await work(await opening);
     } catch (error) {
       if (!(error instanceof WorkerEnded) || typeof this.#source !== "string") throw error;
-      // Every request in the batch fails, and only the first may drop the model.
+      // All requests in a batch fail together, and only the first should trigger a reload.
       if (this.#opening === opening) {
         this.#opening = undefined;
         await announce(`${this.name} will be loaded again. ${error.message}`);
@@ -58,7 +58,7 @@ export class ServedModel {
     }
   }
 
-  /** A model that was handed over open is its owner's to close. */
+  /** A model that was passed in already open is left for the caller to close. */
   async close(): Promise<void> {
     const opened = await this.#opening?.catch(() => undefined);
     if (typeof this.#source === "string") await opened?.model.close();

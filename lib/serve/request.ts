@@ -1,4 +1,4 @@
-/** What a client may ask of /v1/chat/completions, and what that comes to. */
+/** Checks a request to /v1/chat/completions, and converts it to a `TurnRequest`. */
 import { z } from "zod";
 import { isRecord } from "../base/json.ts";
 import type { Tool } from "../tools/tool.ts";
@@ -10,7 +10,7 @@ import { forTemplate, messagesSchema } from "./messages.ts";
 const MAX_TOKENS = 8192;
 const MAX_TOOLS = 128;
 
-/** Fields that would change the answer and can't be honoured, each with its one harmless value. */
+/** Unsupported fields. Each is accepted only with the value that has no effect. */
 const ONLY_VALUE: Record<string, unknown> = {
   n: 1,
   response_format: { type: "text" },
@@ -73,7 +73,7 @@ export interface TurnRequest {
   serverTools: Tool[];
   choice: "auto" | "none" | "required";
   oneCallOnly: boolean;
-  /** Over all the model's replies in the turn. */
+  /** The total for all of the model's replies in the turn. */
   maxTokens?: number;
   stop: string[];
   temperature?: number;

@@ -51,7 +51,7 @@ export interface Service extends Exposure {
   closing: AbortSignal;
 }
 
-/** Runs `concurrency` pieces of work at once and lets `queue` more wait. One that aborts leaves. */
+/** Runs `concurrency` tasks at once and lets `queue` more wait. Aborted tasks are dropped. */
 function boundedQueue({ concurrency, queue }: Pick<Service, "concurrency" | "queue">) {
   const waiting = new PQueue({ concurrency });
   return async <T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
@@ -98,7 +98,7 @@ export function routes(service: Service): Hono {
   const saving = boundedQueue({ concurrency: 1, queue: 64 });
   const signalOf = (c: Context, ...more: AbortSignal[]) => {
     const own = new AbortController();
-    // The request's own reason is a bare string, which would pass for a failure.
+    // The request's abort reason is a plain string, which would be reported as a server error.
     c.req.raw.signal.addEventListener("abort", () => own.abort());
     if (c.req.raw.signal.aborted) own.abort();
     return AbortSignal.any([own.signal, closing, ...more]);

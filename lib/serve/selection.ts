@@ -8,7 +8,7 @@ import { interleave, splice, writeCall } from "../toolformer/inline.ts";
 import { MAX_PIECE_LENGTH } from "../toolformer/proposals.ts";
 import { failed, loadTasks } from "../toolformer/task.ts";
 
-/** A paragraph may hold a sum, a date and a fact, and the router gives each piece one task. */
+/** The router picks one task for each piece of text, so a selection is split into sentences. */
 function sentencesOf(text: string): { text: string; at: number }[] {
   return [...new Intl.Segmenter("en", { granularity: "sentence" }).segment(text)]
     .filter(({ segment }) => segment.trim())

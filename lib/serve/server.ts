@@ -84,7 +84,7 @@ export class Server extends Viewable implements AsyncDisposable {
   }
 }
 
-/** Not Deno.serve, which prints a warning of its own once a handler watches for its client leaving. */
+/** Uses node:http, since Deno.serve warns when a handler watches the request's signal. */
 async function listen(app: Hono, host: string, port: number): Promise<HttpServer> {
   const http = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   try {
@@ -101,7 +101,7 @@ async function listen(app: Hono, host: string, port: number): Promise<HttpServer
 }
 
 function urlOf({ address, port }: AddressInfo): string {
-  // "Every address" is none that a browser can open.
+  // A browser can't open the wildcard address, so loopback is shown instead.
   const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[address] ?? address;
   return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
 }

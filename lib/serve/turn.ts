@@ -12,7 +12,7 @@ import { apiMessage } from "./messages.ts";
 import type { ServedModel } from "./models.ts";
 import type { TurnRequest } from "./request.ts";
 
-/** For clients that read no extension field, and would otherwise show an empty reply. */
+/** Added to the content, since most clients ignore our `tooltutor` field and would show nothing. */
 const NOTES: Record<string, string> = {
   malformed: "[The model wrote a malformed call.]",
   kept_calling: "[The model called a tool where it had to answer.]",
@@ -58,7 +58,7 @@ export class ServedTurn {
     this.#ignored = new Set(request.ignored);
   }
 
-  /** All that OpenAI's shape has no place for. */
+  /** The response's `tooltutor` field: what OpenAI's format has no place for. */
   get extension(): object {
     return {
       messages: this.#messages.map(apiMessage),
@@ -73,7 +73,8 @@ export class ServedTurn {
     this.#listener = listener;
     const { messages, choice, clientTools, maxTokens } = this.request;
     const { max_tool_rounds, max_new_tokens } = this.config.chat;
-    // The limit is on the server's own tools, so even at 0 a client can get the call it wants.
+    // max_tool_rounds limits the server's tools. Even at 0, a client's tool or a forced call gets a
+    // round.
     const fewestRounds = choice === "required" || clientTools.length ? 1 : 0;
     const events = toolLoop(messages, {
       ask: (request) => this.#reply(request, signal),
@@ -94,7 +95,8 @@ export class ServedTurn {
   #toolbox(): Toolbox {
     const { serverTools, clientTools } = this.request;
     const { specs, run } = toolboxOf(serverTools, this.config.tool.timeout_seconds);
-    // An invented name goes to the client if every tool is the client's, as it would at OpenAI.
+    // A call to an unknown tool goes to the client if the server has no tools, as it would at
+    // OpenAI.
     const canRun = (call: ToolCall) =>
       !clientTools.some((spec) => !specs.length || spec.function.name === call.function.name);
     return { specs: [...specs, ...clientTools], canRun, run };
@@ -152,7 +154,7 @@ export class ServedTurn {
     else if (!reply || reply.calls.length) this.#listener.onStep?.();
   }
 
-  /** A client must never take a call's markup for text, so the raw reply goes in a field apart. */
+  /** The raw reply goes in a separate field, so that no client shows a call's markup as text. */
   #fail({ problem: { kind, message }, reply }: Extract<LoopEvent, { type: "problem" }>): void {
     const isForbidden = kind === "kept_calling" && this.request.choice === "none";
     const problem = isForbidden ? "The model made a call that tool_choice forbids." : message;

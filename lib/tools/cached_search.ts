@@ -90,7 +90,7 @@ async function webBackend(
   };
 }
 
-/** Gives the recorded query that another is a rewording of, or that one back if there is none. */
+/** Maps a query to the most similar recorded one, or to itself if none is close. */
 export function nearestRecordedQuery(recorded: string[]): (query: string) => string {
   const exact = new Set(recorded);
   const index = new SearchIndex(recorded.map((snippet) => ({ title: "", url: "", snippet })));
@@ -111,7 +111,7 @@ export function nearestRecordedQuery(recorded: string[]): (query: string) => str
 export interface SearcherOptions {
   /** False where only a cache will be read, so that no key or corpus is needed. */
   open: boolean;
-  /** In replay, a live teacher seldom words a query as before, so this cache's nearest is used. */
+  /** Swaps each query for the nearest in this cache, as a live teacher seldom repeats its words. */
   recordedQueries?: Cache;
   /** Where searches are cached, if not with the run's other replies. */
   recorder?: Recorder;

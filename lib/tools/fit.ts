@@ -1,6 +1,6 @@
 import type { Source } from "../traces/view.ts";
 
-/** Stands where a snippet was cut. */
+/** Marks the end of a snippet that was cut. */
 export const CUT_MARK = " […]";
 const BYTES_PER_TOKEN = 4;
 /** A result that would get less than this is left out, rather than shown as a scrap. */
@@ -15,7 +15,7 @@ export interface FittedResults {
 const encoder = new TextEncoder();
 const bytesOf = (text: string) => encoder.encode(text).length;
 
-/** By bytes and not by a tokenizer, so that it is the same for any model and needs no download. */
+/** Counts bytes, not real tokens, so that it is the same for any model and needs no tokenizer. */
 export function estimateTokens(text: string): number {
   return Math.ceil(bytesOf(text) / BYTES_PER_TOKEN);
 }
@@ -26,7 +26,7 @@ function cut(text: string, bytes: number): string {
   return text.slice(0, read).replace(/\s+\S{0,30}$/, "") + CUT_MARK;
 }
 
-/** The most bytes that each snippet may have. What the short ones leave goes to the long ones. */
+/** The most bytes that one snippet may have. Space that short snippets leave goes to long ones. */
 function snippetByteLimit(sources: Source[], budget: number): number {
   const bare = sources.map((source) => ({ ...source, snippet: "" }));
   let left = budget - bytesOf(JSON.stringify({ results: bare, omitted: 10 }));

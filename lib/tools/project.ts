@@ -9,7 +9,7 @@ import { liveSearch, localSearch, SEARCH_TOOL, searchServiceOf, searchTool } fro
 
 export const SEARCH_SPEC: ToolSpec = searchTool(() => []).spec;
 
-/** What the model is told about the built-in tools. Training on it needs no corpus. */
+/** The built-in tools' names and schemas, which can be listed without a corpus or a key. */
 export function builtInSpecs(): ToolSpec[] {
   return [SEARCH_SPEC, calculator.spec, calendar().spec];
 }
@@ -17,9 +17,9 @@ export function builtInSpecs(): ToolSpec[] {
 export interface ToolSet {
   /** What the model is offered, in order. */
   specs: ToolSpec[];
-  /** All but the built-in search, which needs a corpus or a key to open. */
+  /** Every tool except the built-in search, which needs a corpus or a key to open. */
   ready: Tool[];
-  /** The same, with the calendar set to another day. */
+  /** `ready`, with the calendar tool set to another day. */
   readyOn(today: string): Tool[];
   searches: boolean;
   /** A digest of the user's module. */

@@ -1,7 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 import type { Source } from "../traces/view.ts";
 
-/** Bounds the work of one query, which a model writes and may never end. */
+/** A model writes the query, and a very long one would be slow to run. */
 const MAX_QUERY_WORDS = 64;
 
 const STOP_WORDS = new Set(

@@ -1,7 +1,7 @@
 /** Whether search results hold what an answer says, judged by its words alone. */
 import { keywordsOf } from "./search_index.ts";
 
-/** Words are compared by their beginnings, so that "chaired" finds "chair". */
+/** Words are compared by their first letters, so that "chaired" matches "chair". */
 const STEM_LENGTH = 4;
 const NUMBER = /\d+(?:,\d{3})*(?:\.\d+)?/g;
 /** A capitalised word that does not open a sentence or a line. */

@@ -5,7 +5,7 @@ import { count } from "../display/format.ts";
 import { callFault } from "../traces/check.ts";
 import { type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
 
-/** How long to wait for a tool where no project says. */
+/** The default time limit of a tool. */
 export const TOOL_SECONDS = 30;
 /** About 25,000 tokens, which is more than a small model can read or a teacher should be paid for. */
 const MAX_RESULT_LENGTH = 100_000;
@@ -14,7 +14,7 @@ export interface ToolDefinition<Schema extends z.ZodObject> {
   name: string;
   description: string;
   parameters: Schema;
-  /** May be async. What is not a string reaches the model as JSON. */
+  /** May be async. A result that is not a string reaches the model as JSON. */
   run(args: z.output<Schema>): unknown;
 }
 
@@ -25,10 +25,10 @@ export interface Tool {
   run(args: Record<string, unknown>): Promise<string>;
 }
 
-/** One definition feeds the prompt, the checks on data, evaluation and chat. */
+/** Makes a tool. Its schema is both shown to the model and used to check the model's arguments. */
 export function defineTool<Schema extends z.ZodObject>(definition: ToolDefinition<Schema>): Tool {
   const { name, description, parameters: schema } = definition;
-  // As input, or a field with a default would be listed as required.
+  // Without `io: "input"`, a field with a default would be listed as required.
   const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: "input" });
   return {
     spec: toolSpecSchema.parse({ function: { name, description, parameters } }),

@@ -63,6 +63,7 @@ Deno.test("a request that comes late joins the batch, and a failure spoils only 
 Deno.test("a call's fixed words are computed ahead, and never chosen for the model", async () => {
   const passesFor = async (text, toolNames) => {
     const script = [1, ...tokenizer.encode(text), tokenizer.endToken.id];
+    const tools = toolNames.map((name) => ({ function: { name, parameters: {} } }));
     const cached = [];
     let passes = 0;
     const offer = batched((sequences) => {
@@ -70,7 +71,7 @@ Deno.test("a call's fixed words are computed ahead, and never chosen for the mod
       cached.push(...sequences);
       return Promise.resolve(sequences.map((ids) => [script[ids.length], SECOND_BEST]));
     });
-    const reply = await decode(offer, tokenizer, { prompt: [1], toolNames }, { maxNewTokens: 40 });
+    const reply = await decode(offer, tokenizer, { prompt: [1], tools }, { maxNewTokens: 40 });
     assert.equal(reply.text, text);
     return passes;
   };

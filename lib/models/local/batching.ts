@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import DataLoader from "dataloader";
 
-/** Asks about one thing at a time, while whatever waits for `answerAll` goes to it together. */
+/** Lets a batch function be called one item at a time. Calls that wait share the next batch. */
 export function batched<Question, Answer>(
   answerAll: (questions: readonly Question[]) => Promise<Answer[]>,
 ): (question: Question) => Promise<Answer> {
@@ -12,7 +12,7 @@ export function batched<Question, Answer>(
     return answers;
   }, {
     cache: false,
-    // The last pause lets those who were just answered ask again, so that they join the newcomers.
+    // The last pause lets callers from the batch that just ended join the next one.
     batchScheduleFn: (send) =>
       setImmediate().then(() => busy).then(() => setImmediate()).then(send),
   });

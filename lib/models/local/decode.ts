@@ -5,12 +5,10 @@ import { beforeStop, settledText } from "../stop.ts";
 
 export interface DecodeRequest {
   prompt: number[];
-  /** "call" writes the opener for the model; "answer" bans the opener's first token. */
+  /** "call" forces a call's opener, such as `<tool_call>`. "answer" bans its first token. */
   opening?: "call" | "answer";
-  /** The tools on offer. Some formats need their schemas to read a call. */
+  /** Some call formats need the tools' schemas to parse a call. */
   tools?: ToolSpec[];
-  /** Those of `tools` by default. They let a call's fixed words be computed ahead. */
-  toolNames?: string[];
 }
 
 export interface DecodeOptions {
@@ -35,7 +33,7 @@ function appendToken(
 ): Reply["finish"] | undefined {
   if (tokenizer.endsReply(token)) return "end";
   ids.push(token);
-  // The whole reply each time, since one token may be only part of a character.
+  // Decodes the whole reply each time, since one token may be only part of a character.
   const text = tokenizer.decode(ids);
   if (!text.endsWith("\uFFFD")) onText?.(settledText(text, stop));
   if (stopWhen?.(text) || beforeStop(text, stop) !== undefined) return "stop";
@@ -55,7 +53,10 @@ function replyFrom(
   return { ...tokenizer.format.parse(text, tools), text, finish, usage };
 }
 
-/** As far as all the calls that start with `written` agree. The last token needs no computing. */
+/**
+ * The tokens shared by every possible call that starts with `written`. If only one call is left,
+ * its last token is dropped, since the prediction after it is not needed yet.
+ */
 function commonStart(calls: number[][], written: number[]): number[] {
   const [first = [], ...rest] = calls.filter((ids) => written.every((id, at) => ids[at] === id));
   return first.slice(0, first.findIndex((id, at) => rest.some((ids) => ids[at] !== id)));
@@ -68,12 +69,12 @@ export async function decode(
   request: DecodeRequest,
   options: DecodeOptions,
 ): Promise<Reply> {
-  const { prompt, opening, tools = [], toolNames = tools.map((t) => t.function.name) } = request;
+  const { prompt, opening, tools = [] } = request;
   const written = opening === "call" ? [...tokenizer.opener] : [];
-  const calls = toolNames.map((name) => tokenizer.startOfCall(name));
+  const calls = tools.map((tool) => tokenizer.startOfCall(tool.function.name));
   let computed = 0;
   for (;;) {
-    // One pass over several tokens fills the worker's cache in about the time of a pass over one.
+    // A call's next tokens are predictable, so fill the KV cache for them in a single forward pass.
     const ahead = written.length > computed ? commonStart(calls, written) : [];
     const asked = ahead.length > written.length ? [written, ahead] : [written];
     computed = Math.max(computed, ahead.length);

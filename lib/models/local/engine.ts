@@ -1,4 +1,4 @@
-/** What does a local model's arithmetic. It sees only token ids, and may be asked many things at once. */
+/** Runs a local model's forward passes. It sees only token ids, and takes concurrent requests. */
 import { z } from "zod";
 import type { Worker } from "../../runtime/worker.ts";
 import { batched } from "./batching.ts";
@@ -6,7 +6,7 @@ import type { TopTwo } from "./decode.ts";
 
 export interface Engine extends AsyncDisposable {
   topTwo: TopTwo;
-  /** The next token that `draw`, from 0 to 1, lands on. */
+  /** Samples the next token, given a random number `draw` from 0 to 1. */
   draw(asked: { ids: number[]; draw: number }): Promise<number>;
   /** The log-probability of each token of the reply. */
   score(pair: { prompt: number[]; reply: number[] }): Promise<number[]>;

@@ -33,7 +33,7 @@ export interface LoadSettings {
   limit: PromptLimit;
 }
 
-/** A checkpoint that a worker holds, on this machine or an SSH host, or an ONNX export. */
+/** A model that we decode ourselves: in a Python worker, here or on an SSH host, or from ONNX. */
 export class LocalModel extends Viewable implements Model {
   readonly #engine: Engine;
   readonly #limit: PromptLimit;
@@ -81,7 +81,7 @@ export class LocalModel extends Viewable implements Model {
     return await this.#engine.score({ prompt, reply });
   }
 
-  /** For each prompt, the product of the opener's token probabilities. */
+  /** For each prompt, the probability that the reply starts with a call's opening tokens. */
   async callProbabilities(prompts: number[][]): Promise<number[]> {
     const scores = await Promise.all(prompts.map((ids) => this.score(ids, this.tokenizer.opener)));
     return scores.map((logProbabilities) => Math.exp(sum(logProbabilities)));
@@ -92,7 +92,7 @@ export class LocalModel extends Viewable implements Model {
     return Promise.all(requests.map((one) => decode(this.#topTwo, this.tokenizer, one, options)));
   }
 
-  /** A reply whose tokens are sampled, by draws from 0 to 1 that `random` makes. */
+  /** Samples a reply instead of decoding greedily. `random` gives numbers from 0 to 1. */
   sample(prompt: number[], random: () => number, options: DecodeOptions): Promise<Reply> {
     const topTwo: TopTwo = async (ids) => {
       const token = await this.#engine.draw({ ids, draw: random() });
@@ -101,7 +101,7 @@ export class LocalModel extends Viewable implements Model {
     return decode(topTwo, this.tokenizer, { prompt }, options);
   }
 
-  /** Special tokens that `text` spells are read as such, so it must not come from a stranger. */
+  /** Special tokens written in `text` take effect, so don't pass untrusted text. */
   async complete(text: string, options: CompleteOptions = {}): Promise<Reply> {
     if (!text) throw new TooltutorError("The prompt is empty. Give some text to continue.");
     const prompt = withinLimit(text, (part) => this.tokenizer.encodeDocument(part), this.#limit);

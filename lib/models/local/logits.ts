@@ -1,4 +1,4 @@
-/** What is read from one position's logits. Plain loops, since a vocabulary can be 260,000 long. */
+/** Functions of one position's logits. Plain loops are fastest over up to 260,000 tokens. */
 
 export function topTwoOf(logits: Float32Array): [number, number] {
   let [best, second] = logits[1] > logits[0] ? [1, 0] : [0, 1];
@@ -20,7 +20,7 @@ export function logProbability(logits: Float32Array, token: number): number {
   return logits[token] - logTotal(logits);
 }
 
-/** The token that `draw`, from 0 to 1, lands on when the probabilities are laid end to end. */
+/** Samples a token: the first at which the cumulative probability exceeds `draw`, from 0 to 1. */
 export function drawn(logits: Float32Array, draw: number): number {
   const total = logTotal(logits);
   let bound = 0;

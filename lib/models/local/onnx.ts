@@ -10,7 +10,7 @@ import { LocalModel } from "./local.ts";
 import { OnnxEngine } from "./onnx_engine.ts";
 import { contextLimit } from "./prompt_limit.ts";
 
-/** ONNX Runtime would otherwise report each use to its makers. */
+/** Turns off ONNX Runtime's telemetry. */
 export const NO_TELEMETRY = { ORT_DISABLE_TELEMETRY: "1" };
 
 function sessionOptions() {

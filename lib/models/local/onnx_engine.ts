@@ -1,13 +1,13 @@
-/** Runs an ONNX graph in this process, and remembers the keys and values of recent sequences. */
+/** Runs an ONNX graph in this process, with a KV cache of recent sequences. */
 import type * as Library from "@huggingface/transformers";
 import { LRUCache } from "lru-cache";
 import { TooltutorError } from "../../base/errors.ts";
 import type { Engine } from "./engine.ts";
 import { drawn, logProbability, topTwoOf } from "./logits.ts";
 
-/** A pass holds up the whole process, and its attention and logits grow with its length. */
+/** Long inputs are split, since a pass blocks the process and needs memory for each token. */
 const TOKENS_PER_PASS = 128;
-/** A pass this short is taken for words computed ahead, so each of its positions is read. */
+/** Up to this many new tokens are probably a call's lookahead, so all their logits are kept. */
 const MAX_LOOKAHEAD_TOKENS = 16;
 const CACHE = { max: 32, maxSize: 2 ** 30 };
 
@@ -34,7 +34,7 @@ const bytesOf = ({ past }: Computed) =>
 export class OnnxEngine implements Engine {
   readonly #Tensor: typeof Library.Tensor;
   readonly #model: Library.PreTrainedModel;
-  /** One that is over the whole budget is kept alone, or each of its tokens would start afresh. */
+  /** An oversized entry is still cached, alone, or each new token would recompute its sequence. */
   readonly #recent = new LRUCache<Computed, Computed>({
     ...CACHE,
     sizeCalculation: (computed) => Math.min(bytesOf(computed), CACHE.maxSize),
@@ -78,7 +78,7 @@ export class OnnxEngine implements Engine {
     return result;
   }
 
-  /** The remembered sequence that begins most like `ids`. */
+  /** The cached sequence that shares the longest prefix with `ids`. */
   #nearest(ids: number[]): { from: Computed; shared: number } {
     return [...this.#recent.values()]
       .map((from) => ({ from, shared: sharedLength(from.ids, ids) }))
@@ -138,7 +138,7 @@ export class OnnxEngine implements Engine {
     return { rows, past: Object.fromEntries(past) as Past };
   }
 
-  /** The first `length` tokens. The library's `slice` would copy them a number at a time. */
+  /** Keeps the first `length` tokens of a KV cache. The library's `slice` is too slow for this. */
   #cut(past: Past, length: number): Past {
     return Object.fromEntries(
       Object.entries(past).map(([name, tensor]) => {

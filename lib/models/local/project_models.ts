@@ -9,7 +9,7 @@ import { merge, mergeOnHost } from "../../trainer/merge.ts";
 import { failForWantOfAdapter, finishedJob } from "../../trainer/tuned.ts";
 import { LocalModel, type ModelLocation } from "./local.ts";
 
-/** With false, only the small files are fetched to this machine. */
+/** With `weights` false, only the config and the tokenizer are downloaded to this machine. */
 type FetchModel = (weights: boolean) => Promise<ModelFiles>;
 
 function load(

@@ -13,7 +13,7 @@ export class PromptTooLong extends ServiceError {
   }
 }
 
-/** `isSetting` tells training.max_seq_length from a model's own context length. */
+/** `isSetting` is true for training.max_seq_length, and false for the model's context length. */
 export interface PromptLimit {
   tokens: number;
   isSetting: boolean;
@@ -36,7 +36,7 @@ function tooLong(length: string, { tokens, isSetting }: PromptLimit): PromptTooL
   );
 }
 
-/** A megabyte takes seconds to tokenize, so a text is refused by its start where that is enough. */
+/** Encodes `text`, or throws if it is too long. A huge text's start is checked first. */
 export function withinLimit(
   text: string,
   encode: (text: string) => number[],
@@ -62,7 +62,7 @@ export function promptWithin(
   try {
     text = tokenizer.render(messages, tools, { open: true });
   } catch (error) {
-    // A conversation that the template refuses spoils this request, and no other.
+    // A template's error is about this conversation only, so other requests can go on.
     throw error instanceof TooltutorError ? new ServiceError(error.message, "request") : error;
   }
   return withinLimit(text, (part) => tokenizer.encode(part), limit);

@@ -1,4 +1,4 @@
-/** The first replies that a job brought back from another machine, in place of its weights. */
+/** Scores decisions without the weights, from the replies that a remote job stored. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../base/digest.ts";
@@ -19,7 +19,7 @@ export type StoredReply = Replies["base"][number] & { prompt: number[] };
 
 const startsWith = (ids: number[], start: number[]) => start.every((id, at) => ids[at] === id);
 
-/** Reads each reply out a token at a time, so that decoding treats it as it would the model's. */
+/** Plays stored replies back token by token, so that the usual decoding code runs. */
 export function storedRepliesEngine(replies: StoredReply[], endToken: number): Engine {
   const longestFirst = replies.toSorted((a, b) => b.prompt.length - a.prompt.length);
   const replyTo = (ids: number[]) => longestFirst.find(({ prompt }) => startsWith(ids, prompt))!;

@@ -14,11 +14,11 @@
  * @property {string} [raw]
  */
 
-/** Only in memory, since other programs come to use the same port. */
+/** Not in localStorage, which any later server on the same port could read. */
 export const access = { token: "" };
 
 /**
- * A GET, or with a body a POST. A refusal is thrown, with its status as the cause.
+ * A GET, or with a body a POST. An HTTP error is thrown, with its status as the cause.
  * @param {string} path
  * @param {object} [body]
  * @param {AbortSignal} [signal]

@@ -33,7 +33,7 @@ function keepingEndInView(change) {
 }
 
 /**
- * Adds a finished reply to its model's history, where a correction takes its place.
+ * Adds a finished reply to its model's history, where a correction can later replace it.
  * @param {string} name
  * @param {Message} asked
  * @param {Message[]} written
@@ -41,7 +41,7 @@ function keepingEndInView(change) {
 function correctable(name, asked, written) {
   const history = histories.get(name) ?? [];
   histories.set(name, history);
-  // An empty reply, or a call with no result, is nothing that a model could go on from.
+  // An empty reply, or a call with no result, can't be part of the next prompt.
   const usable = (/** @type {Message[]} */ reply) => reply.at(-1)?.content ? [asked, ...reply] : [];
   const place = history.push(usable(written)) - 1;
   const saved = make("div", { className: "steps saved", role: "status", hidden: true });

@@ -20,7 +20,7 @@ function showFields() {
 }
 
 /**
- * Starts the form from what the model did.
+ * Fills the form with what the model did.
  * @param {Message[]} written
  * @param {Tool[]} tools
  */
@@ -46,7 +46,7 @@ function fill(written, tools) {
 }
 
 /**
- * The model's messages as the form has them.
+ * The corrected messages, read from the form.
  * @param {Message[]} written
  * @returns {Message[]}
  */
