@@ -17,7 +17,7 @@ import * as h from "../helpers.ts";
 import { stockTokenizers } from "../tokenize/stock.ts";
 import { ANSWERING, CALLING, callingProject, TOOLS } from "./calling_model.ts";
 import { hubRepos, TOKEN } from "./hub_stand_in.ts";
-import { HAS_OLLAMA, startOllama } from "./ollama.ts";
+import { startOllama } from "./ollama.ts";
 
 const { config, project, traces: data } = await callingProject();
 const { signal } = new AbortController();
@@ -150,36 +150,32 @@ Deno.test("pitfall 20: the export holds the training template, the stop and a co
   assert.match(lines, /^TEMPLATE """.*\.Tools.*if \.ToolCalls.*<tool_call>/ms);
 });
 
-Deno.test({
-  name: "pitfall 20: Ollama takes tools and returns a structured call (needs ollama on PATH)",
-  ignore: !HAS_OLLAMA || !existsSync(h.sharedPath("")),
-  async fn() {
-    await using ollama = await startOllama();
-    const path = join(h.tempDir(), "Modelfile");
-    Deno.copyFileSync(file, join(dirname(path), "model.gguf"));
-    const tokenizers = { tiny: tokenizer, ...await stockTokenizers() };
-    for (const model of ["qwen25", "qwen3", "smol3", "gemma", "tiny"]) {
-      const settings = { tokenizer: tokenizers[model], tools: TOOLS, contextLength: 1024 };
-      Deno.writeTextFileSync(path, modelfile("model.gguf", settings));
-      await ollama.create(model, path);
-      for (const messages of TALKS) {
-        const shown = await ollama.chat({
-          model,
-          messages,
-          tools: TOOLS,
-          _debug_render_only: true,
-        });
-        const ours = tokenizers[model].render(messages, TOOLS, { open: true });
-        assert.equal(shown._debug_info.rendered_template, ours);
-      }
+h.testWithSharedData("pitfall 20: Ollama takes tools and returns a structured call", async () => {
+  await using ollama = await startOllama();
+  const path = join(h.tempDir(), "Modelfile");
+  Deno.copyFileSync(file, join(dirname(path), "model.gguf"));
+  const tokenizers = { tiny: tokenizer, ...await stockTokenizers() };
+  for (const model of ["qwen25", "qwen3", "smol3", "gemma", "tiny"]) {
+    const settings = { tokenizer: tokenizers[model], tools: TOOLS, contextLength: 1024 };
+    Deno.writeTextFileSync(path, modelfile("model.gguf", settings));
+    await ollama.create(model, path);
+    for (const messages of TALKS) {
+      const shown = await ollama.chat({
+        model,
+        messages,
+        tools: TOOLS,
+        _debug_render_only: true,
+      });
+      const ours = tokenizers[model].render(messages, TOOLS, { open: true });
+      assert.equal(shown._debug_info.rendered_template, ours);
     }
-    const ask = async (messages) =>
-      (await ollama.chat({ model: "tiny", messages, tools: TOOLS })).message;
-    const [{ function: call }] = (await ask(CALLING.slice(0, 1))).tool_calls;
-    assert.deepEqual([call.name, call.arguments], ["weather", { city: "Oslo" }]);
-    assert.equal((await ask(CALLING.slice(0, 3))).content, "Yes.");
-    assert.equal((await ask(ANSWERING.slice(0, 1))).content, "Hello.");
-  },
+  }
+  const ask = async (messages) =>
+    (await ollama.chat({ model: "tiny", messages, tools: TOOLS })).message;
+  const [{ function: call }] = (await ask(CALLING.slice(0, 1))).tool_calls;
+  assert.deepEqual([call.name, call.arguments], ["weather", { city: "Oslo" }]);
+  assert.equal((await ask(CALLING.slice(0, 3))).content, "Yes.");
+  assert.equal((await ask(ANSWERING.slice(0, 1))).content, "Hello.");
 });
 
 Deno.test("a vLLM export loads, and its command survives an awkward path", async () => {

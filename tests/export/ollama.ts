@@ -1,23 +1,42 @@
-/** A real Ollama, if one is on PATH, with a home and a loopback port of its own. */
+/** A real Ollama, with a home and a loopback port of its own. */
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
+import { packagePath, withLock, writeText } from "../../lib/base/files.ts";
+import { converterPython } from "../../lib/export/llama_cpp.ts";
+import { homePath } from "../../lib/runtime/home.ts";
 import { run, tempDir, until } from "../helpers.ts";
 
-export const HAS_OLLAMA = Deno.env.get("PATH").split(delimiter)
-  .some((folder) => existsSync(join(folder, "ollama")));
+const VERSION = "0.24.0";
+
+/** conda-forge's CPU build, installed once in the way that the library installs llama.cpp. */
+function installOllama() {
+  const folder = homePath("tests", `ollama-${VERSION}`);
+  const stamp = join(folder, "installed");
+  return withLock(`${folder}.lock`, async () => {
+    if (!existsSync(stamp)) {
+      const installer = packagePath("kernels/export/install_conda.py");
+      const args = [installer, "conda-forge", `ollama ${VERSION}.* cpu*`, folder];
+      const { code, stderr } = await run(await converterPython(), args);
+      assert.equal(code, 0, stderr);
+      await writeText(stamp, "");
+    }
+    return join(folder, "bin/ollama");
+  });
+}
 
 export async function startOllama() {
+  const ollama = await installOllama();
   const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   const [host, home] = [`127.0.0.1:${listener.addr.port}`, tempDir()];
   listener.close();
   const env = { HOME: home, OLLAMA_MODELS: home, OLLAMA_HOST: host, OLLAMA_NO_CLOUD: "1" };
-  const child = new Deno.Command("ollama", { args: ["serve"], env, stdout: "null", stderr: "null" })
+  const child = new Deno.Command(ollama, { args: ["serve"], env, stdout: "null", stderr: "null" })
     .spawn();
   await until(() => fetch(`http://${host}`).then((response) => response.text(), () => false));
   return {
     async create(name, file) {
-      const made = await run("ollama", ["create", name, "--file", file], { env });
+      const made = await run(ollama, ["create", name, "--file", file], { env });
       assert.equal(made.code, 0, made.stderr);
     },
     async chat(request) {
