@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { notebookNames } from "../../lib/cli/course.ts";
 import { executeNotebook } from "../../scripts/run_notebooks.ts";
 import { EXPECTED } from "./expected.ts";
 
@@ -39,4 +40,25 @@ export function runSolved(root, name, edit = (cell) => cell) {
   const solved = (cell) =>
     hasTag(cell, "exercise") ? { ...cell, source: solutions.next().value[1] } : cell;
   return runEdited(root, name, (cells) => cells.map(edit).map(solved));
+}
+
+/** Which test of this folder runs a lesson. A new one runs on the tiny model until it is named. */
+function testOf(name) {
+  if (/^0[1-3]/.test(name)) return "prompting";
+  if (/^(1|26)/.test(name)) return "real_flow";
+  return /^2[12]/.test(name) ? "teacher" : "tiny_model";
+}
+
+/** Runs that test's lessons, solved and each in a fresh kernel, after `replacements` in their code. */
+export async function runLessons(t, root, test, replacements = []) {
+  const edit = (cell) => ({
+    ...cell,
+    source: replacements.reduce((code, pair) => code.replace(...pair), cell.source.join("")),
+  });
+  for (const name of (await notebookNames()).filter((name) => testOf(name) === test)) {
+    await t.step(
+      name,
+      async () => assertOutputs(name, await runSolved(root, name, edit), /^Solved/),
+    );
+  }
 }

@@ -3,8 +3,7 @@ import { packagePath } from "../../lib/base/files.ts";
 import { notebookNames } from "../../lib/cli/course.ts";
 import { formatNotebook } from "../../scripts/run_notebooks.ts";
 import { CLAIMED, EXPECTED } from "./expected.ts";
-import { assertOutputs, runSolved, textOf } from "./lessons.ts";
-import { smallCourse } from "./small_course.ts";
+import { assertOutputs, textOf } from "./lessons.ts";
 
 Deno.test("the committed notebooks hold a run's outputs, and no path of its machine", async () => {
   assert.deepEqual(await notebookNames(), Object.keys(EXPECTED));
@@ -30,20 +29,4 @@ Deno.test("the index links to every lesson", async () => {
   const [index, ...lessons] = await notebookNames();
   const json = Deno.readTextFileSync(packagePath(`notebooks/${index}`));
   assert.deepEqual(lessons.filter((name) => !json.includes(`](${name})`)), []);
-});
-
-const fewerRows = (cell) => ({
-  ...cell,
-  source: cell.source.join("").replace("limit: 200", "limit: 8")
-    .replace("slice(0, 8)", "slice(0, 4)").replace("rows = 60", "rows = 4"),
-});
-
-Deno.test("each fine-tuning lesson runs in a fresh Deno kernel, with its solutions", async (t) => {
-  const { root } = await smallCourse();
-  for (const name of (await notebookNames()).filter((name) => !/^(0|21|22)/.test(name))) {
-    await t.step(
-      name,
-      async () => assertOutputs(name, await runSolved(root, name, fewerRows), /^Solved/),
-    );
-  }
 });

@@ -1,16 +1,11 @@
 import assert from "node:assert/strict";
-import { notebookNames } from "../../lib/cli/course.ts";
-import { tinyModel, withEnv } from "../helpers.ts";
+import { withEnv } from "../helpers.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";
-import { assertOutputs, hasTag, runEdited, runSolved, textOf } from "./lessons.ts";
+import { hasTag, runEdited, runLessons, textOf } from "./lessons.ts";
 import { smallCourse } from "./small_course.ts";
 
 Deno.test("each prompting lesson runs on its real model, with its solutions", async (t) => {
-  // Each lesson names the model that it prompts. The one that 04 trains is real in lesson 13.
-  const { root } = await smallCourse({ base_model: await tinyModel(), max_traces: 16 });
-  for (const name of (await notebookNames()).filter((name) => name.startsWith("0"))) {
-    await t.step(name, async () => assertOutputs(name, await runSolved(root, name), /^Solved/));
-  }
+  await runLessons(t, (await smallCourse()).root, "prompting");
 });
 
 function reply({ messages: [first, ...rest] }) {
@@ -31,7 +26,7 @@ Deno.test("with one line changed, they run on a hosted model, but for local cell
   };
   for (const [name, expected] of Object.entries(lessons)) {
     const edit = (cells) => {
-      // Training does not depend on that line, and the test above has run it.
+      // Training does not depend on that line, and tiny_model_test.ts runs it.
       const training = cells.findIndex(({ source }) => source.includes("## Tuned\n"));
       return cells.slice(0, training < 0 ? undefined : training)
         .filter((cell) => !hasTag(cell, "local"))

@@ -1,0 +1,17 @@
+import { merge, train } from "../../lib/mod.ts";
+import { tinyModel } from "../helpers.ts";
+import { runLessons } from "./lessons.ts";
+import { smallCourse } from "./small_course.ts";
+
+Deno.test("the lessons that need no skill of a model run on a tiny one, with their solutions", async (t) => {
+  const base_model = await tinyModel();
+  const project = await smallCourse({ base_model, max_traces: 16 }, { tokens: 8 });
+  await (await train(project)).watch();
+  await merge(project);
+  await runLessons(t, project.root, "tiny_model", [
+    [/^const MODEL = .*/, `const MODEL = ${JSON.stringify(`hf:${base_model}`)};`],
+    ["limit: 200", "limit: 8"],
+    // A random model never calls by itself, and the preference lesson shows needless calls.
+    ["generate(project,", "generate(await openProject({ overrides: { chat: { threshold: 0 } } }),"],
+  ]);
+});
