@@ -2,6 +2,7 @@
 import { globSync } from "node:fs";
 import { basename } from "node:path";
 import { ensurePython, environmentProgram } from "../lib/runtime/python.ts";
+import { startForkServer } from "./fork_server/start.ts";
 
 /** A command line, given the file for its JUnit report. */
 type Check = (report: string) => string[];
@@ -10,7 +11,7 @@ type Check = (report: string) => string[];
 const AT_ONCE = 3;
 /** Checks whose command has these words start in this order, and the short ones fill in the end. */
 const LONGEST_FIRST = [
-  "notebooks_test",
+  "real_flow_test",
   "prompting_test",
   "contract_test",
   "pytest",
@@ -35,7 +36,7 @@ const denoTest = (...args: string[]): Check => (report) => [
 const everything: Check[] = [
   () => [deno, "fmt", "--check"],
   () => [deno, "lint"],
-  () => [deno, "check", "--quiet", ...globSync(["lib/**/*.ts", "scripts/*.ts"])],
+  () => [deno, "check", "--quiet", ...globSync(["lib/**/*.ts", "scripts/**/*.ts"])],
   // Apart, since the browser's globals would otherwise pass in the library too.
   () => [deno, "check", "--quiet", ...globSync(["lib/serve/page/*.js", "extension/*.js"])],
   () => [ruff, "format", "--check"],
@@ -83,6 +84,7 @@ async function run(check: Check, alone: boolean): Promise<void> {
 // Else each start of Jupyter, pytest or a service's own command would compile it again.
 Deno.env.delete("PYTHONDONTWRITEBYTECODE");
 await ensurePython("worker", "lab", "dev");
+await using _forks = await startForkServer();
 if (Deno.args.length) await run(denoTest(...Deno.args), true);
 else {
   const queue = everything.toSorted((a, b) => placeOf(a) - placeOf(b)).values();

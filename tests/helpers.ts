@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
@@ -13,6 +12,14 @@ import { ensurePython } from "../lib/runtime/python.ts";
 
 export const SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 export const IN_CI = Deno.env.get("CI") === "true";
+
+/** What a machine with an environment of its own needs, to reach scripts/fork_server. */
+export const FORK_SERVER = Object.fromEntries(
+  Object.entries(Deno.env.toObject())
+    .filter(([name]) => ["PYTHONPATH", "TEST_FORK_SERVER"].includes(name)),
+);
+/** With this in its environment, a worker starts and imports everything just as a user's does. */
+export const NO_FORK_SERVER = { TEST_FORK_SERVER: "" };
 
 const scratch = Deno.makeTempDirSync({ prefix: "tooltutor-test-" });
 addEventListener("unload", () => Deno.removeSync(scratch, { recursive: true }));
@@ -83,25 +90,41 @@ export async function python(code, data) {
     `import json, sys\ndata = json.load(sys.stdin)\n${code}\nprint(json.dumps(result))`;
   const env = { HF_HUB_OFFLINE: "1" };
   const input = JSON.stringify(data);
-  const ran = await run(await ensurePython("worker"), ["-c", program], { input, env });
+  // The fork server knows this name, and spares a script that needs torch its import.
+  const script = tempFile(program, /torch|transformers/.test(code) ? "with_torch.py" : "plain.py");
+  const ran = await run(await ensurePython("worker"), [script], { input, env });
   assert.equal(ran.code, 0, ran.stderr);
   return JSON.parse(ran.stdout);
 }
 
-/** Two random layers under SmolLM2's real tokenizer, for tests of plumbing. Made once. */
-export function tinyModel() {
+/** SmolLM2's tokenizer.json, without the tokens that were merged last. */
+function firstTokens(tokenizer, count) {
+  const { vocab, merges } = tokenizer.model;
+  const kept = Object.fromEntries(Object.entries(vocab).filter(([, id]) => id < count));
+  const theirMerges = merges.filter((pair) => Object.hasOwn(kept, pair.replace(" ", "")));
+  return { ...tokenizer, model: { ...tokenizer.model, vocab: kept, merges: theirMerges } };
+}
+
+/**
+ * Two random layers under SmolLM2's real tokenizer, for tests of plumbing. Made once.
+ * Nearly all of its 25 MB are embeddings, so a smaller vocabulary is quicker to send and to load.
+ */
+export function tinyModel({ vocabulary = 49152 } = {}) {
   const script = packagePath("tests/worker/tiny.py");
-  const folder = homePath("tests", `tiny-${digest(Deno.readTextFileSync(script))}`);
+  const folder = homePath("tests", `tiny-${digest([Deno.readTextFileSync(script), vocabulary])}`);
   return withLock(`${folder}.lock`, async () => {
     if (existsSync(folder)) return folder;
     await writeWhole(folder, async (draft) => {
       const env = { PYTHONPATH: packagePath("kernels/worker") };
-      const made = await run(await ensurePython("worker"), [script, draft, "49152"], { env });
+      const args = [script, draft, `${vocabulary}`];
+      const made = await run(await ensurePython("worker"), args, { env });
       assert.equal(made.code, 0, made.stderr);
       const smol = await fetchModel(SMOL, { weights: false });
-      for (const name of ["tokenizer.json", "tokenizer_config.json"]) {
-        await cp(join(smol.folder, name), join(draft, name), { dereference: true });
-      }
+      const read = (name) => Deno.readTextFileSync(join(smol.folder, name));
+      const write = (name, text) => Deno.writeTextFileSync(join(draft, name), text);
+      const tokenizer = firstTokens(JSON.parse(read("tokenizer.json")), vocabulary);
+      write("tokenizer.json", JSON.stringify(tokenizer));
+      write("tokenizer_config.json", read("tokenizer_config.json"));
     });
     return folder;
   });

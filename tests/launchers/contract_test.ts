@@ -6,7 +6,7 @@ import { decide } from "../../lib/eval/decide.ts";
 import { checkpointsOf } from "../../lib/jobs/folder.ts";
 import { evaluate, openModel, openProject, resumeJob, train } from "../../lib/mod.ts";
 import { environmentProgram } from "../../lib/runtime/python.ts";
-import { refusal, run, tempDir, tinyModel, tt, until, withEnv } from "../helpers.ts";
+import { NO_FORK_SERVER, refusal, run, tempDir, tt, until, withEnv } from "../helpers.ts";
 import { colab, PROXY_TOKEN } from "./stand_ins/colab.ts";
 import { hub, TOKEN } from "./stand_ins/hub.ts";
 import { kaggle, KAGGLE_KEY } from "./stand_ins/kaggle.ts";
@@ -15,6 +15,7 @@ import {
   announced,
   assertNowhere,
   killFollower,
+  lightModel,
   NO_SSHD,
   pauseAtCheckpoint,
   reaches,
@@ -34,7 +35,8 @@ let reference;
 function unbroken() {
   return reference ??= (async () => {
     const { project } = await tinyProject("local");
-    const job = await train(project);
+    // Not a fork, so that it shares no state, such as Python's hash seed, with the other jobs.
+    const job = await withEnv(NO_FORK_SERVER, () => train(project));
     await job.watch();
     const { rows: benchmark } = await loadBenchmark(project, "test");
     const rows = [{}, {}];
@@ -148,7 +150,7 @@ async function keepsTheContract(t, service, { model, liveFiles = true } = {}) {
 Deno.test("local", (t) => keepsTheContract(t));
 
 Deno.test({ name: "ssh, with a gated model", ignore: NO_SSHD }, async (t) => {
-  await using gate = hub(await tinyModel());
+  await using gate = hub(await lightModel());
   await using host = await sshHost({ HF_ENDPOINT: gate.env.HF_ENDPOINT });
   await withEnv(gate.env, () => keepsTheContract(t, host, { model: gate.model }));
   assert.deepEqual(globSync("**/pwned", { cwd: host.root }), []);
@@ -158,7 +160,7 @@ Deno.test({ name: "ssh, with a gated model", ignore: NO_SSHD }, async (t) => {
 });
 
 Deno.test("hf, with a gated model", async (t) => {
-  await using service = hub(await tinyModel());
+  await using service = hub(await lightModel());
   await withEnv(service.env, () => keepsTheContract(t, service, { model: service.model }));
   const { secrets, ...inTheOpen } = service.submissions[0];
   assert.deepEqual([secrets, inTheOpen.flavor], [{ HF_TOKEN: TOKEN }, "t4-small"]);

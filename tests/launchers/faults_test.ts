@@ -9,7 +9,9 @@ import { kaggle } from "./stand_ins/kaggle.ts";
 import {
   announced,
   assertNowhere,
+  ENDLESS,
   killFollower,
+  lightModel,
   pauseAtCheckpoint,
   reaches,
   STEPS,
@@ -33,7 +35,7 @@ function testOn(name, open, body) {
     });
   });
 }
-const openHub = async () => hub(await tinyModel());
+const openHub = async () => hub(await lightModel());
 
 testOn(
   "hf: the price comes first, and a refusal leaves nothing",
@@ -55,8 +57,9 @@ testOn(
   },
 );
 
-testOn("hf: a lost reply starts no second job", openHub, async (service, project) => {
+testOn("hf: a lost reply starts no second job", openHub, async (service, _, change) => {
   service.faults.submit = losingTheReply;
+  const project = await change(ENDLESS);
   const job = await train(project);
   await train(project);
   assert.deepEqual([(await job.status()).state, service.started()], ["running", 1]);
@@ -69,7 +72,7 @@ testOn("hf: a lost reply starts no second job", openHub, async (service, project
 });
 
 testOn("hf: a job stops itself before its time limit", openHub, async (service, _, change) => {
-  const job = await train(await change({ launcher: { time_limit_minutes: 0.02 } }));
+  const job = await train(await change({ ...ENDLESS, launcher: { time_limit_minutes: 0.02 } }));
   assert.match(await announced(() => job.watch()), /time limit.*launcher\.time_limit_minutes/);
   assert.deepEqual([(await job.status()).state, service.held()], ["cancelled", 0]);
 });
@@ -105,9 +108,12 @@ testOn(
   "pitfall 23: a Colab that answers 404 may be live",
   colab,
   async (service, project, change) => {
+    const large = { training: { base_model: await tinyModel() } };
     const pausing = pauseAtCheckpoint(service.root);
-    const job = await train(project);
+    const job = await train(await change(large));
     await pausing;
+    const uploads = service.cli.commands().filter((words) => words.includes("upload"));
+    assert.equal(uploads.length, 2, "A bundle this large goes up in parts.");
     await until(() => checkpointsOf(job.folder).length);
     service.faults.lost = true;
     await reaches(job, "unreachable");
@@ -115,7 +121,7 @@ testOn(
     assert.ok(!error && /may still be running.*colab stop/s.test(warning), warning);
     assertNowhere([PROXY_TOKEN], project.root);
 
-    const here = await change({ launcher: "local" });
+    const here = await change({ ...large, launcher: "local" });
     await resumeJob(here, job.id, { abandon: true });
     await job.watch();
     const { state, launcher, started, training } = await job.status();

@@ -5,7 +5,7 @@ import { evaluate, merge, openChat, openProject, train } from "../../lib/mod.ts"
 import { refusal, until } from "../helpers.ts";
 import { freePort } from "./stand_ins/common.ts";
 import { sshHost } from "./stand_ins/sshd.ts";
-import { killFollower, NO_SSHD, tinyProject } from "./tiny_jobs.ts";
+import { ENDLESS, killFollower, NO_SSHD, tinyProject } from "./tiny_jobs.ts";
 
 Deno.test({ name: "a job on SSH hosts", ignore: NO_SSHD }, async (t) => {
   await using host = await sshHost({ GLOO_SOCKET_IFNAME: "lo" });
@@ -22,7 +22,7 @@ Deno.test({ name: "a job on SSH hosts", ignore: NO_SSHD }, async (t) => {
   });
 
   await t.step("a host that restarts mid-job ends it, with what to do", async () => {
-    const job = await train(project);
+    const job = await train(await openProject({ config, overrides: ENDLESS }));
     await until(async () => (await job.status()).notices.length);
     host.killRuns();
     assert.match(await refusal(() => job.watch()), /on gpu ended early.*restarted.*Train again/);

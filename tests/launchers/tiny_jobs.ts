@@ -6,13 +6,18 @@ import { IN_CI, newProject, tinyModel, until } from "../helpers.ts";
 import { SSHD } from "./stand_ins/sshd.ts";
 
 export const STEPS = 48;
+/** Settings for a job that is sure to be still running when the test interrupts it. */
+export const ENDLESS = { training: { epochs: 100 } };
 export const NO_SSHD = !IN_CI && !existsSync(SSHD);
+
+/** Each test packs and sends its model, some of them several times. */
+export const lightModel = () => tinyModel({ vocabulary: 8192 });
 
 export async function tinyProject(launcher, training = {}) {
   const made = await newProject({
     launcher,
     training: {
-      base_model: await tinyModel(),
+      base_model: await lightModel(),
       device: "cpu",
       bf16: false,
       max_traces: STEPS,

@@ -5,9 +5,12 @@ import { pathToFileURL } from "node:url";
 import { stringify } from "yaml";
 import { packagePath } from "../../lib/base/files.ts";
 import { notebookNames } from "../../lib/cli/course.ts";
-import { run, tempDir, tinyModel, tt, withEnv } from "../helpers.ts";
+import { NO_FORK_SERVER, run, tempDir, tinyModel, tt, withEnv } from "../helpers.ts";
 import { startLab } from "../notebooks/lab_server.ts";
 import { assertOutputs, runSolved } from "../notebooks/lessons.ts";
+
+// The installed worker starts as a user's does.
+Object.assign(process.env, NO_FORK_SERVER);
 
 const NOT_SHIPPED = /^(\.|tests\/|scripts\/|pyproject\.toml$)/;
 const SCRIPT = `import { calculator, loadData, openProject } from "tooltutor";

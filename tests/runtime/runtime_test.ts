@@ -5,7 +5,10 @@ import { z } from "zod";
 import { fetchModel } from "../../lib/runtime/hub.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
 import { Worker } from "../../lib/runtime/worker.ts";
-import { refusal, run, tempDir, tinyModel, until, withEnv } from "../helpers.ts";
+import { NO_FORK_SERVER, refusal, run, tempDir, tinyModel, until, withEnv } from "../helpers.ts";
+
+// These tests look at the worker's own process.
+Object.assign(process.env, NO_FORK_SERVER);
 
 const COMMIT = "a".repeat(40);
 const FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];

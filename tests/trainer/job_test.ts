@@ -42,6 +42,9 @@ Deno.test("the event log passes over a torn line and waits for an unfinished one
 Deno.test("a job's life", async (t) => {
   const { project, config } = await tinyProject({ lora_dropout: 0.1 });
   const [job, twin] = await Promise.all([train(project), train(project)]);
+  // So small a job takes a second, and would end before the first steps below do.
+  await until(() => existsSync(join(job.folder, "heartbeat.json")));
+  Deno.kill(pidOf(job), "SIGSTOP");
 
   await t.step("two cells at once start one worker, and a third attaches", async () => {
     assert.deepEqual([twin.id, (await openJob(project, job.id)).id], [job.id, job.id]);
@@ -53,6 +56,7 @@ Deno.test("a job's life", async (t) => {
     await job.watch({ signal: AbortSignal.timeout(100) });
     assert.equal((await job.status()).state, "running");
   });
+  Deno.kill(pidOf(job), "SIGCONT");
   await t.step("cancel ends it with a checkpoint", async () => {
     await reach(job, 2);
     await job.cancel();

@@ -2,7 +2,7 @@ import { globSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ensurePython } from "../../../lib/runtime/python.ts";
-import { run, tempDir } from "../../helpers.ts";
+import { FORK_SERVER, run, tempDir } from "../../helpers.ts";
 
 export const PYTHON = await ensurePython("worker", "lab", "dev");
 
@@ -80,6 +80,7 @@ export const machineEnv = (root) => ({
   TMPDIR: root,
   PATH: "/usr/bin:/bin",
   OMP_NUM_THREADS: "1",
+  ...FORK_SERVER,
 });
 
 /** Puts a Python script on PATH, with a home of its own. It records each command line. */

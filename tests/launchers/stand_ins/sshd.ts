@@ -2,7 +2,7 @@ import { globSync, readdirSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { userInfo } from "node:os";
 import { join } from "node:path";
-import { run, tempDir, until } from "../../helpers.ts";
+import { FORK_SERVER, run, tempDir, until } from "../../helpers.ts";
 import { freePort, killAllIn, PYTHON } from "./common.ts";
 
 export const SSHD = "/usr/sbin/sshd";
@@ -15,7 +15,12 @@ export async function sshHost(hostEnv = {}) {
     await run("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", at(key)]);
   }
   const port = freePort();
-  const env = Object.entries({ OMP_NUM_THREADS: "1", HF_HOME: at("hub"), ...hostEnv });
+  const env = Object.entries({
+    OMP_NUM_THREADS: "1",
+    HF_HOME: at("hub"),
+    ...FORK_SERVER,
+    ...hostEnv,
+  });
   Deno.writeTextFileSync(
     at("sshd_config"),
     `ListenAddress 127.0.0.1:${port}
