@@ -282,7 +282,7 @@ Deno.test("a push is one private commit, with a card from this job's evaluation"
   }
   const card = String(files["README.md"]);
   assert.equal(parse(card.split("---\n")[1]).library_name, "transformers");
-  assert.match(card, /\| never call \|.*\| tuned \| \d\.\d\d \(\d\.\d\d–\d\.\d\d\)/s);
+  assert.match(card, /\| tuned \| \d\.\d\d \(\d\.\d\d–\d\.\d\d\).*\| never call \|/s);
 
   const sendTo = (name, mayBePublic) =>
     inHub(async () => (await HubRepo.named(name, mayBePublic)).push(folder, record, signal));
