@@ -71,7 +71,10 @@ Deno.test("format 1: the snippets of its docs", async (t) => {
     assert.equal(code, 0, stderr);
   };
   await linkLibrary(root);
-  await writeJson(join(root, "glaive.json"), [{ system: "", chat: "USER: Hi\n\nASSISTANT: Hello" }]);
+  await writeJson(join(root, "glaive.json"), [{
+    system: "",
+    chat: "USER: Hi\n\nASSISTANT: Hello",
+  }]);
   // The tuned model makes no mistakes on its training traces, so it would give no pairs.
   appendFileSync(join(root, "config.yaml"), "generation:\n  student: base\n");
 
