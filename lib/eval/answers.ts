@@ -4,9 +4,12 @@ import { admitsNotFinding } from "../tools/support.ts";
 
 /** Words are compared by their beginnings, so that "tomato" finds "tomatoes". */
 const STEM_LENGTH = 5;
+const DENIED = "¬";
 const NUMBER_WORDS = ("zero one two three four five six seven eight nine ten eleven twelve " +
   "thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty").split(" ");
-const WORD = /\d+(?:[.:]\d+)?|\p{sc=Han}|\p{L}+/gu;
+const WORD = /(?:(?<![\p{L}\d])-)?\d+(?:[.:]\d+)?|\p{sc=Han}|\p{L}+/gu;
+const MINUS = /−|(?<!\d )\b(?:minus|negative) (?=\d)/gi;
+const NEGATED = /(?:\bnot|n['’]t|\bnever) (?:(?:yet|been|be|an?|the) )*(?=[\p{L}\d])/giu;
 const YES_OR_NO = /^\W*(yes|no|not yet)(?=\s*([,.!;:–—-]|$))/i;
 /** Words that carry no fact, beyond those that search ignores. */
 const FILLER = new Set(
@@ -30,38 +33,44 @@ function withoutMarks(text: string): string {
 function plainWord(word: string): string {
   const spelt = NUMBER_WORDS.indexOf(word.toLowerCase());
   if (spelt >= 0) return String(spelt);
-  return /^\d+\.\d+$/.test(word) ? String(Number(word)) : word.toLowerCase();
+  return /^-?\d+\.\d+$/.test(word) ? String(Number(word)) : word.toLowerCase();
 }
 
+/** A word that is denied is another word: "has not shipped" has "¬shipped". */
 function wordsOf(text: string): string[] {
-  const words = (withoutMarks(text).match(WORD) ?? []).map(plainWord);
+  const words = withoutMarks(text).replace(MINUS, " -").split(NEGATED).flatMap((part, at) =>
+    (part.match(WORD) ?? []).map((word, nth) => (at && !nth ? DENIED : "") + plainWord(word))
+  );
   const telling = words.filter((word) => !/^(a|an|the)$/.test(word));
   return telling.length ? telling : words;
 }
 
-const isNumber = (word: string) => /^\d/.test(word);
-const stem = (word: string) =>
-  isNumber(word) ? word : word.replace(/e?s$/, "").slice(0, STEM_LENGTH);
+const isNumber = (word: string) => /^-?\d/.test(word);
+const singular = (word: string) => word.replace(/e?s$/, "");
+const stem = (word: string) => isNumber(word) ? word : singular(word).slice(0, STEM_LENGTH);
 
 /** Equal, or one is the other rounded, and still within a hundredth of it. */
 function sameNumber(a: string, b: string): boolean {
   const places = Math.min(...[a, b].map((number) => number.split(".")[1]?.length ?? 0));
   const gap = Math.abs(Number(a) - Number(b));
-  return a === b || gap <= 0.5 * 10 ** -places && gap <= 0.01 * Number(b);
+  return a === b || gap <= 0.5 * 10 ** -places && gap <= 0.01 * Math.abs(Number(b));
 }
 
 /** Whether `text` has the words of a short gold answer, in order. */
 export function statesAnswer(text: string, gold: string): boolean {
   const [words, wanted] = [wordsOf(text), wordsOf(gold)];
-  const same = (a = "", b: string) => isNumber(a) && isNumber(b) ? sameNumber(a, b) : a === b;
+  const same = (a = "", b: string) =>
+    isNumber(a) && isNumber(b) ? sameNumber(a, b) : a === b || b === "0" && /^(no|none)$/.test(a);
   return wanted.length > 0 &&
     words.some((_, start) => wanted.every((word, at) => same(words[start + at], word)));
 }
 
 /** The numbers of an answer that are not in `sources`. */
 export function numbersBeyond(answer: string, sources: string): string[] {
-  const known = wordsOf(sources).filter(isNumber);
-  return (withoutMarks(answer).match(WORD) ?? []).filter(isNumber).map(plainWord)
+  const known = wordsOf(sources).map((word) => word.replace(DENIED, "")).filter(isNumber);
+  return (withoutMarks(answer).replace(MINUS, " -").match(WORD) ?? []).filter(isNumber).map(
+    plainWord,
+  )
     .filter((number) => !known.some((other) => sameNumber(number, other)));
 }
 
@@ -124,8 +133,9 @@ export const hasFacts = ({ yesOrNo, numbers, words }: Facts): boolean =>
 
 /** The whole name, or its last word where no other first name stands before it. */
 function statesName(text: string, name: string[]): boolean {
-  const stems = new Set(wordsOf(text).map(stem));
-  if (name.every((word) => stems.has(stem(word)))) return true;
+  const said = new Set(wordsOf(text).map(singular));
+  if (name.every((word) => said.has(singular(word)))) return true;
+  if (name.length === 1) return false;
   const words = withoutMarks(text).match(/\p{L}+|[.,;:]/gu) ?? [];
   return words.some((word, at) =>
     word.toLowerCase() === name.at(-1) &&
@@ -146,6 +156,15 @@ export function factsMissing(text: string, { numbers, names, words }: Facts): st
   return missing.length > words.length / 2 ? missing : [];
 }
 
+/** A word that one of the two denies and the other only affirms. */
+export function contradiction(answer: string, reference: string): string | undefined {
+  const [ours, theirs] = [answer, reference].map((text) => new Set(wordsOf(text)));
+  const opposite = (word: string) => word.startsWith(DENIED) ? word.slice(1) : DENIED + word;
+  return [...ours.difference(theirs)].find((word) =>
+    theirs.has(opposite(word)) && !ours.has(opposite(word))
+  )?.replace(DENIED, "");
+}
+
 /** Why `answer` does not say what `reference` does, or undefined if it seems to. */
 export function whyNotReference(
   answer: string,
@@ -153,14 +172,16 @@ export function whyNotReference(
   question: string,
 ): string | undefined {
   const facts = factsOf(reference, question);
-  const said = yesOrNoOf(answer);
+  const [said, disputed] = [yesOrNoOf(answer), contradiction(answer, reference)];
   if (facts.yesOrNo && said) {
     return said === facts.yesOrNo ? undefined : `It says ${said}, not ${facts.yesOrNo}.`;
   }
   if (facts.yesOrNo && !hasFacts({ ...facts, yesOrNo: undefined })) {
     return `It does not say ${facts.yesOrNo}.`;
   }
+  if (disputed) return `It says the opposite about "${disputed}".`;
   const missing = factsMissing(answer, facts);
-  if (missing.length) return `It lacks: ${missing.join(", ")}.`;
-  return admitsNotFinding(answer) ? "It says that it has no answer." : undefined;
+  if (missing.length) return `It lacks: ${missing.join(", ").replaceAll(DENIED, "not ")}.`;
+  const givesUp = admitsNotFinding(answer) && !admitsNotFinding(reference);
+  return givesUp ? "It says that it has no answer." : undefined;
 }

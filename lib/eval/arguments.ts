@@ -33,21 +33,25 @@ const wordsOf = (text: string) =>
 const squeezed = (text: string) =>
   text.normalize("NFKC").toLowerCase().replace(/\s+|[.!?]$/g, "").replaceAll("’", "'");
 
-/** Most of the words are shared, and no number is made up. */
-function isRewording(given: string, wanted: string, said: string): boolean {
+const NEGATION = /\b(not?|never|cannot)\b|n['’]t\b/i;
+
+/** `size` says whose words must be mostly shared: the shorter text's, or the longer one's. */
+function isRewording(given: string, wanted: string, said: string, size: typeof Math.min): boolean {
   const [ours, theirs] = [wordsOf(given), wordsOf(wanted)];
   const invented = [...ours.difference(theirs).difference(wordsOf(said))].some((w) => /\d/.test(w));
-  return !invented && 2 * ours.intersection(theirs).size > Math.min(ours.size, theirs.size);
+  return !invented && 2 * ours.intersection(theirs).size > size(ours.size, theirs.size);
 }
 
 /** A name, a date or a code must be exact. A query or a message has many right wordings. */
 function sameText(given: string, wanted: string, said: string, isQuery: boolean): boolean {
   if (squeezed(given) === squeezed(wanted)) return true;
+  if (isQuery) return isRewording(given, wanted, said, Math.min);
   const words = wanted.split(/\s+/).filter((word) => /^\p{L}/u.test(word));
   const isFreeText = words.length >= FREE_TEXT_WORDS && !/[=*<>{}[\]|]/.test(wanted) &&
     !squeezed(said).includes(squeezed(wanted));
-  const keepsNumbers = wanted.match(/\d+/g)?.every((digits) => wordsOf(given).has(digits)) ?? true;
-  return (isQuery || isFreeText && keepsNumbers) && isRewording(given, wanted, said);
+  const numbersAndNames = wordsOf(wanted.match(/\d+|(?<=\w )\p{Lu}\p{L}+/gu)?.join(" ") ?? "");
+  return isFreeText && numbersAndNames.isSubsetOf(wordsOf(given)) &&
+    NEGATION.test(given) === NEGATION.test(wanted) && isRewording(given, wanted, said, Math.max);
 }
 
 type SameText = (given: string, wanted: string) => boolean;

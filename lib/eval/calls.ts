@@ -34,14 +34,16 @@ export function holdsReference(searches: Step[], row: BenchmarkRow): boolean {
 }
 
 /** The right calls that an episode must have made. */
-function dueSteps({ steps = [] }: BenchmarkRow, handedOver: boolean): Step[] {
+function dueSteps({ steps = [] }: BenchmarkRow, made: Step[], handedOver: boolean): Step[] {
   const worked = steps.filter(succeeded);
-  if (handedOver && !worked.some(({ round }) => !round)) return worked.slice(0, 1);
+  // A call that nothing could run ends the episode, so the later ones never had their turn.
+  if (handedOver) {
+    return worked.filter(({ round }) => round <= Math.max(made.at(-1)!.round, worked[0].round));
+  }
   const isRedone = (step: Step) =>
     READ_ONLY.includes(nameOf(step)) &&
     worked.some((later) => nameOf(later) === nameOf(step) && later.round > step.round);
-  // A call that nothing could run ends the episode, so the later ones never had their turn.
-  return worked.filter((step) => handedOver ? !step.round : !isRedone(step));
+  return worked.filter((step) => !isRedone(step));
 }
 
 function inWords(mistakes: ArgumentMistake[]): string {
@@ -88,21 +90,22 @@ export async function checkCalls(
     mistakes,
   });
 
+  const due = dueSteps(row, made, handedOver);
   let unmatched = made;
-  for (const wanted of dueSteps(row, handedOver).filter((s) => !(judgesResults && isSearch(s)))) {
+  for (const wanted of due.filter((s) => !(judgesResults && isSearch(s)))) {
     const match = await nearest(unmatched, wanted, mistakesIn);
     if (!match) return { right: false, reason: `A call of ${nameOf(wanted)} is missing.` };
     if (match.mistakes.length) return wrong(match.mistakes);
     unmatched = unmatched.filter((step) => step !== match.other);
   }
   // A user's tool may act on the world, so a right call does not make up for a wrong one.
-  const endsAtCall = row.steps.at(-1)!.result === undefined;
   for (const extra of unmatched.filter((s) => !READ_ONLY.includes(nameOf(s)) && succeeded(s))) {
     const match = await nearest(row.steps, extra, (wanted, step) => mistakesIn(step, wanted));
     if (match?.mistakes.length) return wrong(match.mistakes);
-    if (!match && (!extra.round || !endsAtCall)) {
-      return { right: false, reason: `It also called ${nameOf(extra)}, which was not asked for.` };
-    }
+    // The trace may have the same call, where it failed or comes later.
+    if (match && !due.includes(match.other)) continue;
+    const reason = `It called ${nameOf(extra)} ${match ? "once too often" : "too, unasked"}.`;
+    return { right: false, reason };
   }
   return { right: true, reason: "The calls are right." };
 }

@@ -12,13 +12,19 @@ export const MALFORMED = "malformed call";
 
 const DECLINES = new RegExp(
   "\\b(can['’]?t|cannot|can not|unable to|not able to|(do not|don['’]t) have|I have no|" +
+    "(my|these) tools (do not|don['’]t|have no)|I can only|I can \\w+[^.?!]* but not|" +
     "no (tool|function)|none of (the|these|my) (tools|functions)|(isn['’]t|not) something I can)\\b",
   "i",
 );
-const REQUESTS =
-  /\b(please (tell|give|provide|specify|share|let me know)|I(['’]ll| will)? need (to know|the|your|a|more))\b/i;
-/** A closing offer of help asks for nothing that the task needs. */
-const OFFER = /[^.!?]*\b(anything else|(how|what else) (can|may) I (help|assist))[^.!?]*\?/gi;
+const REQUESTS = new RegExp(
+  "\\b(please (tell|give|provide|specify|share)|let me know (the|your|which|what|when|where|how)|" +
+    "I(['’]ll| will)? need (to know|the|your|a|more)|" +
+    "(can['’]?t|cannot|unable) [^.]* without (knowing|the|your|an?))\\b",
+  "i",
+);
+/** An offer that follows other words asks for nothing that the task needs. */
+const CLOSING_OFFER =
+  /(?<=[.!]\s)[^.!?]*\b(anything else|can I (help|assist)|would you like|do you want me|shall I)[^.!?]*\?/gi;
 
 export interface Outcome {
   /** A tool's name, ANSWER, ASK, DECLINE or MALFORMED. */
@@ -36,7 +42,7 @@ export interface Decided {
 
 /** Whether a reply with no call asks for something, declines or answers, by its words alone. */
 export function kindOfProse(text: string): string {
-  if (/[?？]/.test(text.replace(OFFER, "")) || REQUESTS.test(text)) return ASK;
+  if (/[?？]/.test(text.replace(CLOSING_OFFER, "")) || REQUESTS.test(text)) return ASK;
   return DECLINES.test(text) ? DECLINE : ANSWER;
 }
 

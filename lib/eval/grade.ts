@@ -1,11 +1,20 @@
 /** Grades a final answer: by the benchmark's own rule, by a judge, or by its words. */
+import { DECLINE } from "../data/decisions.ts";
 import { admitsNotFinding } from "../tools/support.ts";
 import { isErrorResult } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { resultsText, type Step } from "../traces/steps.ts";
-import { factsOf, hasFacts, numbersBeyond, statesAnswer, whyNotReference } from "./answers.ts";
+import {
+  contradiction,
+  factsOf,
+  hasFacts,
+  numbersBeyond,
+  statesAnswer,
+  whyNotReference,
+} from "./answers.ts";
 import { argumentMistakes } from "./arguments.ts";
 import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
+import { kindOfProse } from "./decision.ts";
 import { askJudge, type Grade, type Judge } from "./judge.ts";
 
 const DECLINES = /\b(not sure|no idea|(do not|don['’]t) have (access|enough|that|any|the))\b/i;
@@ -19,7 +28,7 @@ export function expectsNothingFound({ reference = "", steps = [] }: BenchmarkRow
 }
 
 /** The trace's answer, unless a tool now gives another result for the same call than it did then. */
-function referenceFor(row: BenchmarkRow, made: Step[]): string | undefined {
+function referenceFor(row: BenchmarkRow, answer: string, made: Step[]): string | undefined {
   const isOutdated = row.steps?.some(({ call, result }) =>
     call.function.name !== SEARCH_TOOL &&
     made.some((step) =>
@@ -28,7 +37,8 @@ function referenceFor(row: BenchmarkRow, made: Step[]): string | undefined {
     )
   );
   const { reference = "" } = row;
-  const isCheckable = expectsNothingFound(row) || hasFacts(factsOf(reference, questionOf(row)));
+  const isCheckable = expectsNothingFound(row) || hasFacts(factsOf(reference, questionOf(row))) ||
+    contradiction(answer, reference) !== undefined;
   return isCheckable && !isOutdated ? reference : undefined;
 }
 
@@ -59,6 +69,10 @@ function byResults(row: BenchmarkRow, answer: string, made: Step[]): Grade | und
     const whyNot = statesAnswer(answer, last) ? undefined : `It lacks the result, ${last}.`;
     return graded(answer, whyNot, "It has the tool's result.");
   }
+  const isNegative = /\b(not?|none|null|false|un\w+|error|fail\w*)\b|\[\]|^\W*$/i.test(last);
+  if (!isNegative && kindOfProse(answer) === DECLINE) {
+    return { judgment: "not_attempted", reason: "It says that it can't, though the tool did." };
+  }
   const added = numbersBeyond(answer, conversationOf(row));
   const invented = numbersBeyond(answer, `${conversationOf(row)}\n${resultsText(made)}`);
   if (!added.length || invented.length < added.length) return undefined;
@@ -72,7 +86,7 @@ export async function gradeAnswer(
   made: Step[],
   judge?: Judge,
 ): Promise<Grade | undefined> {
-  const gold = row.gold ?? referenceFor(row, made);
+  const gold = row.gold ?? referenceFor(row, answer, made);
   if (!gold) return row.steps?.length ? byResults(row, answer, made) : undefined;
   if (!answer.trim()) return { judgment: "not_attempted", reason: "There is no answer." };
   const ruled = row.checkAnswer?.(answer);

@@ -15,6 +15,7 @@ import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { callFault } from "../traces/check.ts";
 import type { Step } from "../traces/steps.ts";
 import type { ToolCall, ToolSpec } from "../traces/trace.ts";
+import { statesAnswer } from "./answers.ts";
 import { argumentMistakes, propertiesOf } from "./arguments.ts";
 import type { Benchmark, BenchmarkRow } from "./benchmarks/benchmark.ts";
 import { holdsReference, isSearch, type SameResult } from "./calls.ts";
@@ -33,6 +34,14 @@ export interface RowTools extends Toolbox {
 function isSameTool(listed: ToolSpec, own: ToolSpec): boolean {
   const [a, b] = [listed, own].map((spec) => new Set(Object.keys(propertiesOf(spec))));
   return listed.function.name === own.function.name && (a.isSubsetOf(b) || b.isSubsetOf(a));
+}
+
+/** The same values, under one another's names. */
+function isSwapped(...calls: [ToolCall, ToolCall]): boolean {
+  const [a, b] = calls.map((call) =>
+    Object.values(call.function.arguments).map(digest).sort().join()
+  );
+  return a === b;
 }
 
 export class TaskTools implements Disposable {
@@ -96,8 +105,21 @@ export class TaskTools implements Disposable {
     return this.#rightResults.get(step)!;
   }
 
-  /** A tool that says "ok" to everything would make any arguments look right. */
-  async #tellsCallsApart(row: BenchmarkRow, wanted: Step, result: string): Promise<boolean> {
+  /**
+   * Whether an equal result shows that `made` asked the same as `wanted`. It does not from a tool
+   * that says "ok" to everything, or that repeats some arguments and ignores those that differ.
+   */
+  async #showsArguments(
+    row: BenchmarkRow,
+    made: ToolCall,
+    wanted: Step,
+    result: string,
+  ): Promise<boolean> {
+    const right = wanted.call.function.arguments;
+    const isRepeated = (name: string) => name in right && statesAnswer(result, String(right[name]));
+    const differing = argumentMistakes(made, wanted.call, row).map(({ argument }) => argument);
+    const isBareNumber = /^-?[\d.]+$/.test(result);
+    if (!isBareNumber && Object.keys(right).some(isRepeated)) return differing.every(isRepeated);
     const others = this.rows.values()
       .flatMap((row) => (row.steps ?? []).map((step) => ({ row, step })))
       .filter(({ step: { call } }) =>
@@ -107,7 +129,7 @@ export class TaskTools implements Disposable {
     for (const other of others) {
       if (await this.#rightResult(other.row, other.step) === result) return false;
     }
-    return others.length > 0 || /\d/.test(result);
+    return others.length > 0 || isBareNumber || /\d/.test(result) && isSwapped(made, wanted.call);
   }
 
   /** False where the trace's own query no longer finds its answer, as no model's could. */
@@ -145,7 +167,7 @@ export class TaskTools implements Disposable {
       sameResult: async ({ call, result }, wanted) =>
         isLive(call.function.name) && result !== undefined && !isErrorResult(result) &&
         result === await this.#rightResult(row, wanted) &&
-        await this.#tellsCallsApart(row, wanted, result),
+        await this.#showsArguments(row, call, wanted, result),
     };
   }
 

@@ -60,15 +60,17 @@ function malformed({ row, first, episode: { problem }, made }: Findings): string
   return fault && `The call is not valid: ${fault}.`;
 }
 
-function wrongArguments({ calls, made, episode }: Findings): string | undefined {
-  const wasCutOff = episode.problem?.kind === "cut_off" && !made.length;
-  return calls?.right === false && !wasCutOff ? calls.reason : undefined;
+/** Where one of our limits ended the episode, too few or too many calls are no fault of arguments. */
+function wrongArguments({ calls, episode: { problem } }: Findings): string | undefined {
+  const hitLimit = problem?.kind === "cut_off" || problem?.kind === "kept_calling";
+  if (calls?.right !== false || hitLimit && !calls.mistakes?.length) return undefined;
+  return calls.reason;
 }
 
-function wrongAnswer({ row, episode, made, grade }: Findings): string | undefined {
+function wrongAnswer({ row, episode, made, calls, grade }: Findings): string | undefined {
   const { problem, answer } = episode;
-  // Our limit cut it, so it is judged on what it had said. Without a check, that needs no tool.
-  const isCutProse = problem?.kind === "cut_off" && answer !== "" && (grade || !made.length);
+  // Our limit cut it, so it is judged on what it had said.
+  const isCutProse = problem?.kind === "cut_off" && answer !== "" && calls?.right !== false;
   const rightlyRefused = problem?.kind === "refused" && row.expected === DECLINE;
   if (problem && !isCutProse && !rightlyRefused) return problem.message;
   if (grade?.judgment === "correct") return undefined;

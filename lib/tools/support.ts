@@ -8,7 +8,7 @@ const NUMBER = /\d+(?:,\d{3})*(?:\.\d+)?/g;
 const NAME = /(?<=[\p{L}\p{N},;] )\p{Lu}[\p{L}\p{M}]+/gu;
 const CITATION = /\[\d+(?:, ?\d+)*\]/g;
 const ADMITS_NOT_FINDING = new RegExp(
-  "(can|could|did|do|does|was)(n['’]t| ?not) (able to )?(find|say|tell|confirm|know|state|" +
+  "(can?|could|did|do|does|was)(n['’]t| ?not) (able to )?(find|turn up|say|tell|confirm|know|state|" +
     "mention|give|show|contain|include|provide|specify)|found (nothing|no)\\b|unable to|" +
     "none (was|were) found|\\bno (results?|information|mention|record)|nothing (about|on|was found|came|turned)",
   "i",

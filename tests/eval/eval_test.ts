@@ -9,7 +9,7 @@ import { parseReply } from "../../lib/tokenize/call_format.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { readQuestions } from "../../lib/traces/questions.ts";
 import { ANSWER } from "../../lib/traces/trace.ts";
-import { newProject, refusal, tempFile, user } from "../helpers.ts";
+import { newProject, refusal, tempFile } from "../helpers.ts";
 
 const tools = builtInSpecs();
 const SEARCH = '<tool_call>{"name": "web_search", "arguments": {"query": "q"}}</tool_call>';
@@ -66,6 +66,8 @@ Deno.test("asking and declining are decisions where the rows label them", () => 
     DECLINE,
     ANSWER,
   ]);
+  assert.equal(decision("Let me know the city.", { expected: ASK }), ASK);
+  assert.equal(decision("I booked Paris! Would you like a taxi too?", { expected: ASK }), ANSWER);
   assert.equal(decision("I can't. Anything else?", { expected: DECLINE }), DECLINE);
   assert.equal(decision("I can't do that.", { expected: ASK }, false), ANSWER);
   const known = { expected: ANSWER, reference: "Paris." };

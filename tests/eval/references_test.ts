@@ -29,6 +29,10 @@ Deno.test("an answer needs the reference's facts, and not its wording", () => {
       "No, since 2 pm.",
       "It is up.",
     ]],
+    ["What is 3 minus 10?", "It's -7.", ["minus 7", "−7"], ["7", "3-7"]],
+    ["Where is Perth?", "Australia.", ["In Australia's west."], ["Austria.", "Not Australia."]],
+    ["What of order A1?", "It has shipped.", ["A1 shipped."], ["It hasn't shipped."]],
+    ["What of order A2?", "It has not shipped.", ["It hasn't shipped yet."], ["It has shipped."]],
     ["What do people throw?", "They throw tomatoes.", ["A tomato each."], ["They throw things."]],
   ];
   for (const [question, reference, rights, wrongs] of cases) {

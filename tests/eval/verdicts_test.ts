@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { jsonLines } from "../../lib/base/files.ts";
+import { jsonLines, packagePath } from "../../lib/base/files.ts";
+import { loadData } from "../../lib/mod.ts";
 import {
   calls,
   refusal,
@@ -20,6 +21,8 @@ export default [
   tool("multiply", { a: number, b: number }, ({ a, b }) => a * b),
   tool("book", { city: text, nights: number }, () => ({ ok: true })),
   tool("weather", { city: text }, () => ({ degrees: 20 })),
+  tool("refund", { order: text, amount: number }, ({ order }) => "Refunded " + order),
+  tool("mail", { body: text }, () => ({ status: "ok", code: 200 })),
   tool("broken", { city: text }, () => { throw new Error("no data"); }),
 ];`;
 
@@ -169,6 +172,40 @@ Deno.test("a user's tool is judged by its result, but only if that shows the arg
       [calling("broken", { city: "Lima" }), "Sunny."],
       "wrong_answer",
     ],
+    ["too much", "refund", { order: "A1", amount: 10 }, [
+      calling("refund", { order: "A1", amount: 99 }),
+      "Done.",
+    ], "wrong_arguments"],
+    ["again", "refund", { order: "A2" }, [
+      calling("refund", { order: "A2" }),
+      calling("refund", { order: "A2" }),
+      "Done.",
+    ], "wrong_arguments"],
+    ["on and on", "refund", { order: "A3" }, [calling("refund", { order: "A3" })], "wrong_answer"],
+    ["unasked", "refund", { order: "A4" }, [
+      calling("refund", { order: "A4" }),
+      calling("book", { city: "Goa" }),
+      "Done.",
+    ], "wrong_arguments"],
+    ["denied", "refund", { order: "A5" }, [
+      calling("refund", { order: "A5" }),
+      "I can't do refunds.",
+    ], "wrong_answer"],
+    ["the opposite", "mail", { body: "I will be at the meeting" }, [
+      calling("mail", { body: "I will not be at the meeting" }),
+      "Sent.",
+    ], "wrong_arguments"],
+    ["reworded", "mail", { body: "I will be at the meeting" }, [
+      calling("mail", { body: "I'll be at the meeting" }),
+      "Sent.",
+    ], "done"],
+    [
+      "signless",
+      "multiply",
+      { a: -2, b: 4 },
+      [calling("multiply", { a: -2, b: 4 }), "It is 8."],
+      "wrong_answer",
+    ],
     ["vague", "ask", undefined, ["Which city?"], "done"],
     ["guessed", "ask", undefined, ["Booked."], "wrong_decision"],
     ["impossible", "Decline", undefined, ["I can't do that."], "done"],
@@ -193,6 +230,8 @@ Deno.test("a user's tool is judged by its result, but only if that shows the arg
     ["book", "nights", "missing", 1],
     ["book", "days", "added", 1],
     ["weather", "city", "wrong", 1],
+    ["refund", "amount", "wrong", 1],
+    ["mail", "body", "wrong", 1],
   ]);
   assert.deepEqual([flagged.tool_failed, decision.recall["ask the user"].value], [
     ["failing"],
@@ -331,3 +370,30 @@ testWithSharedData(
     assert.deepEqual([summary.n_available, summary.task.verdicts.wrong_decision], [347, 20]);
   },
 );
+
+Deno.test("a model that repeats the starter's held-out traces finishes every task", async () => {
+  const data = (name) => packagePath(`data/${name}`);
+  const settings = {
+    data: {
+      traces: data("traces.jsonl"),
+      more_traces: [data("tools.jsonl"), data("reading.jsonl")],
+    },
+    tool: { provider: "local", corpus: data("corpus") },
+    evaluation: { held_out_rows: null, concurrency: 8 },
+  };
+  const keyOf = (messages) =>
+    JSON.stringify(messages.filter((m) => m.role === "user").map((m) => m.content));
+  const traces = new Map();
+  const model = ({ messages }) => {
+    const { content, tool_calls } = traces.get(keyOf(messages)).messages[messages.length];
+    return tool_calls ? { calls: tool_calls.map((call) => call.function) } : content;
+  };
+  await using at = exam({ model, settings });
+  for (const trace of (await at.step(loadData)()).test) traces.set(keyOf(trace.messages), trace);
+  const { summary, rows } = await at.evaluate({ benchmark: "test", judge: "match" });
+  assert.deepEqual(
+    rows[summary.model].filter((row) => row.verdict !== "done").map(({ id, why }) => [id, why]),
+    [],
+  );
+  assert.ok(summary.task.done.n > 500 && "decline to help" in summary.decision.recall);
+});

@@ -117,9 +117,11 @@ export async function questionRows(project: Project, path: string): Promise<Benc
   const columns = [...new Set(questions.flatMap(({ metadata }) => Object.keys(metadata)))];
   const hasArguments = columns.some((name) => ofArguments.includes(plainName(name)));
 
+  const hasTools = columns.some((name) => COLUMNS.tool.includes(plainName(name)));
+
   const faults: string[] = [];
   const rows = questions.flatMap((question): BenchmarkRow[] => {
-    const labels = labelsOf(question, { tools, hasTools: named.size > 0, hasArguments });
+    const labels = labelsOf(question, { tools, hasTools, hasArguments });
     if (typeof labels === "string") return faults.push(`${question.place}: ${labels}`), [];
     const system = textOf(question, "system");
     const context: Message[] = [{ role: "user", content: question.question }];
