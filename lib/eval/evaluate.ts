@@ -112,7 +112,7 @@ async function run(
 
   const rows: Record<string, ScoredRow[]> = {};
   const summaries: ModelSummary[] = [];
-  let carried = false;
+  let isFromJob = false;
   // The last model goes first: that is the tuned one, which may turn out not to exist.
   for (const name of models.toReversed()) {
     await using subject = await openSubject(project, name, client, { ...benchmark, decisionsOnly });
@@ -122,7 +122,7 @@ async function run(
       summariseModel(subject, benchmark, results, { seen, decisionsOnly, answerCurve }),
     );
     rows[name] = benchmark.secret ? results.map(withheld) : results;
-    carried ||= subject.carried;
+    isFromJob ||= subject.isFromJob;
   }
 
   const last = summaries.at(-1)!;
@@ -137,7 +137,7 @@ async function run(
     n_labelled: rows[last.model].filter((row) => row.expected).length,
     n_available: benchmark.available,
     decisions_only: decisionsOnly,
-    carried,
+    carried: isFromJob,
     ...last,
     compared_with: summaries.slice(0, -1),
     differences: models.slice(0, -1)

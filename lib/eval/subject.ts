@@ -19,13 +19,13 @@ export interface Subject extends ResolvedModel, AsyncDisposable {
   /** Gives the chance of a call, which an endpoint does not. */
   local?: LocalModel;
   /** True if its replies are those that a job brought back from another machine. */
-  carried: boolean;
+  isFromJob: boolean;
   loop: Loop;
   threshold: number;
 }
 
 /** The first replies that the finished job brought back, if they cover these rows. */
-async function carriedModel(project: Project, name: string, rows: BenchmarkRow[]) {
+async function storedReplies(project: Project, name: string, rows: BenchmarkRow[]) {
   const { launcher, evaluation: { shots, loop } } = project.config;
   if (name !== "base" && name !== "tuned") return undefined;
   const job = launcher.evaluate && !shots && loop !== "staged" && (await bestJob(project))?.job;
@@ -57,15 +57,15 @@ export async function openSubject(
     return {
       ...facts,
       model,
-      carried: false,
+      isFromJob: false,
       [Symbol.asyncDispose]: () => model[Symbol.asyncDispose](),
     };
   }
 
-  const carried = decisionsOnly ? await carriedModel(project, name, rows) : undefined;
-  const local = carried ?? await resolved.open() as LocalModel;
+  const stored = decisionsOnly ? await storedReplies(project, name, rows) : undefined;
+  const local = stored ?? await resolved.open() as LocalModel;
   const countTokens = (text: string) => local.tokenizer.encode(text).length;
-  const arithmetic = digest([config.training.bf16, config.project.today, Boolean(carried)]);
+  const arithmetic = digest([config.training.bf16, config.project.today, Boolean(stored)]);
   const model = new CachedModel({
     ...settings,
     identity: `${resolved.identity} ${arithmetic}`,
@@ -77,7 +77,7 @@ export async function openSubject(
     ...facts,
     model,
     local,
-    carried: Boolean(carried),
+    isFromJob: Boolean(stored),
     [Symbol.asyncDispose]: () => local.close(),
   };
 }

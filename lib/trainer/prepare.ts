@@ -11,6 +11,7 @@ import { type Caveat, CAVEATS } from "../tokenize/caveats.ts";
 import { type Example, type Tokenized, tokenizeTraces } from "../tokenize/examples.ts";
 import { tokenizePairs } from "../tokenize/pairs.ts";
 import { type ChatTokenizer, openTokenizer } from "../tokenize/tokenizer.ts";
+import { someOf } from "../traces/row.ts";
 import { isAlwaysTrained, type Trace } from "../traces/trace.ts";
 import { type DecisionPoints, decisionPoints, proseBeforeCalls } from "./decision_points.ts";
 import { makePlan } from "./plan.ts";
@@ -41,8 +42,7 @@ function sample(traces: Trace[], limit: number | null, seed: number): Trace[] {
 }
 
 function caveatWarning(caveat: Caveat, ids: string[]): string {
-  const more = ids.length > IDS_SHOWN ? ` and ${count(ids.length - IDS_SHOWN)} more` : "";
-  return `${CAVEATS[caveat]}. This is so in: ${ids.slice(0, IDS_SHOWN).join(", ")}${more}`;
+  return `${CAVEATS[caveat]}. This is so in: ${someOf(ids, IDS_SHOWN)}`;
 }
 
 /** `noun` is "trace" or "pair". */
