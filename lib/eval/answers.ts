@@ -10,6 +10,7 @@ const NUMBER_WORDS = ("zero one two three four five six seven eight nine ten ele
 const WORD = /(?:(?<![\p{L}\d])-)?\d+(?:[.:]\d+)?|\p{sc=Han}|\p{L}+/gu;
 const MINUS = /−|(?<!\d )\b(?:minus|negative) (?=\d)/gi;
 const NEGATED = /(?:\bnot|n['’]t|\bnever) (?:(?:yet|been|be|an?|the) )*(?=[\p{L}\d])/giu;
+const SPELT_OUT = /\b\p{L}(-\p{L}){2,}\b/gu;
 const YES_OR_NO = /^\W*(yes|no|not yet)(?=\s*([,.!;:–—-]|$))/i;
 /** Words that carry no fact, beyond those that search ignores. */
 const FILLER = new Set(
@@ -26,7 +27,8 @@ const CLAUSE_END = /(?<=\p{Ll}{3}|\d)[.!?]\s+|[,;:]\s+|\s\(|\n/u;
 const LIST = /^[^,.]{1,30}(, [^,. ]+( [^,. ]+)?)+,? (and|then) [^,.]{1,30}\.?$/;
 
 function withoutMarks(text: string): string {
-  return text.normalize("NFD").replace(/\p{M}|(?<=\d),(?=\d{3})|(?<=\d)(st|nd|rd|th)\b/gu, "");
+  const joined = text.replace(SPELT_OUT, (letters) => letters.replaceAll("-", "").toLowerCase());
+  return joined.normalize("NFD").replace(/\p{M}|(?<=\d),(?=\d{3})|(?<=\d)(st|nd|rd|th)\b/gu, "");
 }
 
 /** In lower case, with each number in one spelling: "Eight", "8" and "8.0" are the same. */
@@ -89,17 +91,19 @@ const yesOrNoOf = (text: string) =>
 
 /** The runs of capitalised words that are new, less those that only describe or repeat. */
 function namesIn(clause: string, isNew: (word: string) => boolean): string[][] {
-  const runs = [...withoutMarks(clause).matchAll(CAPITALISED)].flatMap((match) => {
+  const plain = withoutMarks(clause);
+  const runs = [...plain.matchAll(CAPITALISED)].flatMap((match) => {
     const [, run, next = ""] = match;
     const all = wordsOf(run).filter((word) => word.length > 1 && !isNumber(word));
     const name = all.filter(isNew);
     // Any word has a capital at the start of a sentence, as in "Pinch out the tips".
-    const isOrdinary = match.index === 0 && all.length === 1 && !/^(and|is|was|)$/.test(next) &&
+    const isOrdinary = match.index <= 1 && all.length === 1 && !/^(and|is|was|)$/.test(next) &&
       wordsOf(clause).filter(isNew).length > 1;
-    const isAside = next !== "" && isNew(next) || name.length < all.length;
+    const isAside = next !== "" && isNew(next) || name.length < all.length ||
+      /\p{Lu}\S* of $/u.test(plain.slice(0, match.index));
     return name.length && !isOrdinary ? { name, isAside } : [];
   });
-  // "The Danish architect Jørn Utzon" is rightly answered by his name alone.
+  // "The Danish architect Jørn Utzon" and "Trygve Lie of Norway" need only the name.
   const main = runs.filter(({ isAside }) => !isAside);
   return (main.length ? main : runs).map(({ name }) => name);
 }
@@ -151,8 +155,9 @@ export function factsMissing(text: string, { numbers, names, words }: Facts): st
       ...names.filter((name) => !statesName(text, name)).map((name) => name.join(" ")),
     ];
   }
-  const stems = new Set(wordsOf(text).map(stem));
-  const missing = words.filter((word) => !stems.has(stem(word)));
+  const form = words.length > 1 ? stem : singular; // one word alone may be a spelling
+  const said = new Set(wordsOf(text).map(form));
+  const missing = words.filter((word) => !said.has(form(word)));
   return missing.length > words.length / 2 ? missing : [];
 }
 

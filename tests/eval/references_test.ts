@@ -33,6 +33,8 @@ Deno.test("an answer needs the reference's facts, and not its wording", () => {
     ["Where is Perth?", "Australia.", ["In Australia's west."], ["Austria.", "Not Australia."]],
     ["What of order A1?", "It has shipped.", ["A1 shipped."], ["It hasn't shipped."]],
     ["What of order A2?", "It has not shipped.", ["It hasn't shipped yet."], ["It has shipped."]],
+    ["Who led it first?", "Trygve Lie of Norway.", ["Trygve Lie"], ["Norway"]],
+    ["Spell coreografer.", "It's spelled choreographer.", ["Choreographer"], ["Choreografer"]],
     ["What do people throw?", "They throw tomatoes.", ["A tomato each."], ["They throw things."]],
   ];
   for (const [question, reference, rights, wrongs] of cases) {

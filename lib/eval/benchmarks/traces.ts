@@ -11,8 +11,11 @@ const FACTUAL_KINDS = ["known", "no_tool"];
 const POLITE_OPENING = /\b(can|could|do|would) you (please )?(tell me|know|remind me)/gi;
 const QUESTION = /\b(who|what|which|where|when|why|how)\b|^\s*name\b|\?\s*$/i;
 
-/** Small talk and writing have no one right reply. A question about "you" is small talk. */
+const TRANSLATION_OR_SPELLING = /\b(translate|spell|how do \w+ say)\b|".+" in(to)? \p{L}+\W*$/iu;
+
+/** Small talk and free writing have no one right reply. A question about "you" is small talk. */
 function asksForFact(question: string, kind = ""): boolean {
+  if (TRANSLATION_OR_SPELLING.test(question)) return true;
   if (OPEN_ENDED_KINDS.includes(kind)) return false;
   if (FACTUAL_KINDS.includes(kind)) return true;
   return QUESTION.test(question) && !/\b(you|your|u)\b/i.test(question.replace(POLITE_OPENING, ""));

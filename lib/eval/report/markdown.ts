@@ -17,7 +17,6 @@ import {
 } from "./tables.ts";
 
 const FAILURES_SHOWN = 20;
-const CELL_LENGTH = 200;
 
 /** On one line, and with no mark that Markdown, HTML or a bare link would act on. */
 export function plain(value: unknown): string {
@@ -34,12 +33,6 @@ export function grid(rows: Record<string, unknown>[]): string {
     : "None.";
 }
 
-function shortened(row: Record<string, unknown>): Record<string, string> {
-  const short = (text: string) =>
-    text.length > CELL_LENGTH ? `${text.slice(0, CELL_LENGTH)}…` : text;
-  return Object.fromEntries(Object.entries(row).map(([name, cell]) => [name, short(String(cell))]));
-}
-
 export function reportMarkdown({ summary, rows }: Pick<Report, "summary" | "rows">): string {
   const models = modelsOf(summary);
   const section = (title: string, lines: Record<string, unknown>[]) =>
@@ -49,7 +42,7 @@ export function reportMarkdown({ summary, rows }: Pick<Report, "summary" | "rows
   );
   const failures = failuresOf(rows[summary.model]);
   const listed = failureRows(failures.slice(0, FAILURES_SHOWN))
-    .map((row, at) => shortened({ id: failures[at].id, ...row }));
+    .map((row, at) => ({ id: failures[at].id, ...row }));
   return [
     `# ${plain(titleOf(summary.model))} on ${plain(summary.benchmark)}`,
     plain(headline(summary)),

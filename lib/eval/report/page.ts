@@ -12,7 +12,7 @@ import { lossesView } from "./losses.ts";
 import { type Cell, cellsOf, CORNER } from "./matrix.ts";
 import { notesOn } from "./notes.ts";
 import type { Report } from "./report.ts";
-import { headline } from "./tables.ts";
+import { callsText, headline } from "./tables.ts";
 
 const STYLE = `
   :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
@@ -92,9 +92,7 @@ function drillDown(row: ScoredRow, filters: string[]): Html {
     "why": row.why ?? row.problem ?? row.fault,
     "right decision": row.expected,
     "its decision": row.failed ? undefined : row.decision,
-    "right calls": row.gold_calls?.map((c) => `${c.name}(${JSON.stringify(c.arguments)})`).join(
-      " ",
-    ),
+    "right calls": callsText(row.gold_calls),
     "right answer": row.gold_answer,
     "judgment": row.judgment && `${labelOf(row.judgment)}. ${row.reason ?? ""}`,
     "answer from memory": row.from_memory?.answer !== row.answer && row.from_memory?.answer,

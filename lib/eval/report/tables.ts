@@ -2,6 +2,7 @@
 import { count, dollars } from "../../display/format.ts";
 import { table } from "../../display/table.ts";
 import { prose, stack, type View } from "../../display/view.ts";
+import { callsOf, type ToolCall } from "../../traces/trace.ts";
 import type { DecisionScores } from "../confusion.ts";
 import type { CategoryScore, Difference, MetricName, Metrics } from "../metrics.ts";
 import type { ScoredRow } from "../scored_row.ts";
@@ -10,6 +11,7 @@ import { modelsOf, type ModelSummary, type Summary } from "../summary.ts";
 import { VERDICTS } from "../verdict.ts";
 import { balanced, labelOf, titleOf, withInterval } from "./format.ts";
 
+const CELL_LENGTH = 120;
 const SIGNIFICANT = 0.05;
 const COUNTED = /^(latency|tokens)_/;
 
@@ -104,20 +106,36 @@ export function argumentRows({ argument_mistakes }: ModelSummary): Row[] {
   });
 }
 
+/** On one line, and marked where it is cut. The report's page has every text whole. */
+function brief(text = ""): string {
+  const line = text.replace(/\s+/g, " ").trim();
+  return line.length > CELL_LENGTH ? `${line.slice(0, CELL_LENGTH)}…` : line;
+}
+
+export const callsText = (calls: ToolCall["function"][] = []): string =>
+  calls.map((call) => `${call.name}(${JSON.stringify(call.arguments)})`).join(" ");
+
+/** What was right and what the model gave, at the point where the row was lost. */
+function sidesOf(row: ScoredRow): [right?: string, given?: string] {
+  const made = callsText(row.trajectory?.flatMap(callsOf).slice(0, 1).map((call) => call.function));
+  if (row.verdict === "wrong_answer") return [row.gold_answer, row.answer || row.reply];
+  const right = row.verdict === "wrong_arguments" && (callsText(row.gold_calls) || row.gold_answer);
+  return [right || (row.expected ?? row.gold_answer), made || row.reply];
+}
+
 export function failureRows(failures: ScoredRow[]): Row[] {
-  const calls = ({ gold_calls = [] }: ScoredRow) =>
-    gold_calls.map((call) => `${call.name}(${JSON.stringify(call.arguments)})`);
-  const right = (row: ScoredRow) =>
-    row.verdict === "wrong_answer" || !row.expected || row.right !== undefined && !row.judgment
-      ? row.gold_answer
-      : row.verdict === "wrong_arguments" && calls(row).join(" ") || row.expected;
-  return failures.map((row) => ({
-    question: row.question,
-    verdict: labelOf(row.verdict ?? (row.failed || row.judgment ? "not scored" : "wrong_decision")),
-    right: right(row) ?? "",
-    reply: (row.verdict === "wrong_answer" && row.answer || row.reply).replace(/\s+/g, " "),
-    why: row.why ?? row.problem ?? row.fault ?? row.reason ?? `It chose ${row.decision}.`,
-  }));
+  return failures.map((row) => {
+    const [right, given] = sidesOf(row).map(brief);
+    const verdict = row.verdict ?? (row.failed || row.judgment ? "not scored" : "wrong_decision");
+    const why = row.why ?? row.problem ?? row.fault ?? row.reason ?? `It chose ${row.decision}.`;
+    return {
+      question: brief(row.question),
+      verdict: labelOf(verdict),
+      right,
+      given,
+      why: brief(why),
+    };
+  });
 }
 
 /** Whether the difference could be luck, and what was forgotten. */
@@ -158,9 +176,9 @@ export function forgottenRows(
 ): Row[] {
   const [before, after] = [against, model].map((name) => new Map(rows[name].map((r) => [r.id, r])));
   return forgotten.map((id) => ({
-    question: after.get(id)!.question,
-    right: after.get(id)!.gold_answer ?? "",
-    [titleOf(against)]: before.get(id)!.from_memory!.answer,
-    [titleOf(model)]: after.get(id)!.from_memory!.answer,
+    question: brief(after.get(id)!.question),
+    right: brief(after.get(id)!.gold_answer),
+    [titleOf(against)]: brief(before.get(id)!.from_memory!.answer),
+    [titleOf(model)]: brief(after.get(id)!.from_memory!.answer),
   }));
 }
