@@ -77,8 +77,6 @@ def next_client(listener: socket.socket) -> socket.socket:
 
 
 def take_place_of(client: socket.socket) -> None:
-    import torch
-
     with client.makefile("rb") as lines:
         client.sendall(b"+")
         _, streams, _, _ = socket.recv_fds(client, 1, 3)
@@ -93,12 +91,15 @@ def take_place_of(client: socket.socket) -> None:
     sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
     tempfile.tempdir = None
     sys.stdout.reconfigure(line_buffering=bool(os.environ.get("PYTHONUNBUFFERED")))
-    if threads := os.environ.get("OMP_NUM_THREADS"):
-        torch.set_num_threads(int(threads))
 
 
 def run_script() -> NoReturn:
     """Ends as Python would, but without taking the libraries' objects apart, which is slow."""
+    import torch
+
+    # This makes a thread pool, which a fork would break. So it comes after the last one.
+    if threads := os.environ.get("OMP_NUM_THREADS"):
+        torch.set_num_threads(int(threads))
     code = 0
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")

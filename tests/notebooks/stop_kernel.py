@@ -1,5 +1,6 @@
 """Presses Stop on a real kernel, then kills it and opens another. Prints what each cell said."""
 
+import atexit
 import json
 import time
 
@@ -23,6 +24,8 @@ def run(client, code, when_shown=lambda text: None):
 
 
 manager, client = start_new_kernel(kernel_name="deno")
+# After a failure a kernel would keep this script's output open, and the test would never end.
+atexit.register(lambda: manager.has_kernel and manager.shutdown_kernel(now=True))
 seen = {"started": run(client, START)}
 pressed = []
 
