@@ -23,7 +23,7 @@ Deno.test({ name: "a job on SSH hosts", ignore: NO_SSHD }, async (t) => {
 
   await t.step("a host that restarts mid-job ends it, with what to do", async () => {
     const job = await train(await openProject({ config, overrides: ENDLESS }));
-    await until(async () => (await job.status()).notices.length);
+    await until(async () => (await job.status()).step);
     host.killRuns();
     assert.match(await refusal(() => job.watch()), /on gpu ended early.*restarted.*Train again/);
   });
