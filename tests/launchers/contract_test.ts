@@ -1,10 +1,8 @@
 import assert from "node:assert/strict";
 import { existsSync, globSync, readdirSync } from "node:fs";
-import { basename, join } from "node:path";
-import { loadBenchmark } from "../../lib/eval/benchmarks/load.ts";
-import { decide } from "../../lib/eval/decide.ts";
+import { basename, dirname, join } from "node:path";
 import { checkpointsOf } from "../../lib/jobs/folder.ts";
-import { evaluate, openModel, openProject, resumeJob, train } from "../../lib/mod.ts";
+import { evaluate, merge, openProject, resumeJob, train } from "../../lib/mod.ts";
 import { environmentProgram } from "../../lib/runtime/python.ts";
 import { NO_FORK_SERVER, refusal, run, tempDir, tt, until, withEnv } from "../helpers.ts";
 import { colab, PROXY_TOKEN } from "./stand_ins/colab.ts";
@@ -30,25 +28,26 @@ const THRESHOLDS = [0, 1];
 // Sums are in the same order only with the same number of threads.
 Deno.env.set("OMP_NUM_THREADS", "1");
 
+/** A job brings home each row's first reply, so only decisions can be scored from it. */
+async function decisionsAt(threshold, config) {
+  const project = await openProject({ config, overrides: { chat: { threshold } } });
+  return evaluate(project, { decisionsOnly: true });
+}
+
 let reference;
 /** An unbroken job on this machine, and its rows from the merged weights. */
 function unbroken() {
   return reference ??= (async () => {
-    const { project } = await tinyProject("local");
+    const { project, config } = await tinyProject("local");
     // Not a fork, so that it shares no state, such as Python's hash seed, with the other jobs.
     const job = await withEnv(NO_FORK_SERVER, () => train(project));
     await job.watch();
-    const { rows: benchmark } = await loadBenchmark(project, "test");
-    const rows = [{}, {}];
-    for (const name of ["base", "tuned"]) {
-      await using model = await openModel(project, name);
-      for (const [at, threshold] of THRESHOLDS.entries()) {
-        rows[at][name] = await decide(model, benchmark, {
-          threshold,
-          batchSize: 4,
-          maxNewTokens: 8,
-        });
-      }
+    await merge(project);
+    const rows = [];
+    for (const threshold of THRESHOLDS) {
+      const report = await decisionsAt(threshold, config);
+      assert.ok(!report.summary.carried);
+      rows.push(report.rows);
     }
     return { weights: weightsOf(job), rows };
   })();
@@ -63,17 +62,17 @@ async function assertDone(job, config, carried = true) {
   if (!carried) return;
 
   for (const [at, threshold] of THRESHOLDS.entries()) {
-    const project = await openProject({ config, overrides: { chat: { threshold } } });
-    const report = await evaluate(project);
-    assert.ok(report.summary.carried && !existsSync(project.output("merged")));
+    const report = await decisionsAt(threshold, config);
+    assert.ok(report.summary.carried && !existsSync(join(dirname(config), "outputs/merged")));
     for (const model of ["base", "tuned"]) {
       report.rows[model].forEach(({ call_probability, ...row }, n) => {
-        const { call_probability: chance, ...expected } = rows[at][model][n];
-        for (const key in expected) assert.deepEqual(row[key], expected[key]);
+        const { call_probability: chance, latency_ms: _, ...expected } = rows[at][model][n];
+        for (const key in expected) assert.deepEqual(row[key], expected[key], key);
         assert.ok(Math.abs(Math.log(call_probability / chance)) < 1e-3);
       });
     }
-    assert.notDeepEqual(report.rows.base, report.rows.tuned);
+    const chances = (model) => report.rows[model].map((row) => row.call_probability);
+    assert.notDeepEqual(chances("base"), chances("tuned"));
   }
 }
 

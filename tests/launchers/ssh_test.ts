@@ -42,8 +42,9 @@ Deno.test({ name: "a job on SSH hosts", ignore: NO_SSHD }, async (t) => {
     for (const name of ["model.safetensors", "chat_template.jinja"]) {
       assert.ok(existsSync(join(host.root, merged.folder, name)), name);
     }
-    const carried = await evaluate(project, { models: ["tuned"] });
-    const there = await evaluate(await on({ evaluate: false }), { models: ["tuned"] });
+    const decisions = { models: ["tuned"], decisionsOnly: true };
+    const carried = await evaluate(project, decisions);
+    const there = await evaluate(await on({ evaluate: false }), decisions);
     assert.deepEqual([carried.summary.carried, there.summary.carried], [true, false]);
     const replies = ({ rows }) => rows.tuned.map(({ reply }) => reply);
     assert.deepEqual(replies(there), replies(carried));
