@@ -47,8 +47,8 @@ testWithChromium("JupyterLab shows the live curve, the matrix and a reply", asyn
     await training.getByText("tokens computed").waitFor();
 
     const scores = await runAll(browser, lab, "15_eval");
-    await scores.getByText(/^tuned: balanced accuracy/).waitFor();
-    const matrices = scores.locator("table", { hasText: "right ↓ chosen →" });
+    await scores.getByText(/^tuned: done .*balanced accuracy/).waitFor();
+    const matrices = scores.locator("table", { hasText: "right decision \\ chosen" });
     assert.equal(await matrices.count(), 2);
     const [left, right] = await Promise.all([0, 1].map((n) => matrices.nth(n).boundingBox()));
     assert.ok(left.y === right.y && left.x < right.x, "The matrices stand side by side.");
