@@ -4,7 +4,7 @@
  *   deno run -A tests/bench/bfcl_parity.ts rows.jsonl --data DIR
  *   deno run -A tests/bench/bfcl_parity.ts --synthetic 5000 --data DIR
  *
- * Each line of rows.jsonl is {model, id, reply}, with the reply's raw text in the Hermes format.
+ * rows.jsonl is one that `tt eval` wrote, of a model that calls in the Hermes format.
  */
 import assert from "node:assert/strict";
 import { join } from "node:path";
@@ -71,7 +71,10 @@ const theirs = JSON.parse(
 );
 const scored = replies.map((line, at) => {
   const { checkCalls, tools } = rowOf.get(line.id);
-  return { ...line, ours: checkCalls(replyOf(line.reply, tools)), theirs: theirs[at] };
+  const ours = line.verdict
+    ? { right: line.verdict === "done" }
+    : checkCalls(replyOf(line.reply, tools));
+  return { ...line, ours, theirs: theirs[at] };
 });
 const differs = ({ ours, theirs }) => ours.right !== theirs.valid;
 for (const line of scored.filter(differs)) console.log(JSON.stringify(line));
