@@ -15,7 +15,8 @@ const YES_OR_NO = /^\W*(yes|no|not yet)(?=\s*([,.!;:–—-]|$))/i;
 /** Words that carry no fact, beyond those that search ignores. */
 const FILLER = new Set(
   ("about around roughly nearly approximately they them he she him his her we our your been " +
-    "just only also very than then so but called known named use uses used ll re ve m d t").split(
+    "just only also very than then so but called known named use uses used spelt spelled ll re ve m d t")
+    .split(
       " ",
     ),
 );
@@ -110,9 +111,11 @@ function namesIn(clause: string, isNew: (word: string) => boolean): string[][] {
 
 /** The first clause that adds anything holds the answer. What follows it is an aside. */
 export function factsOf(reference: string, question: string): Facts {
-  const asked = new Set(wordsOf(question).map(stem));
+  // A spelling begins like the misspelt word in its question.
+  const form = /\bspell/i.test(question) ? singular : stem;
+  const asked = new Set(wordsOf(question).map(form));
   const isNew = (word: string) =>
-    !asked.has(stem(word)) && !FILLER.has(word) && keywordsOf(word).length > 0;
+    !asked.has(form(word)) && !FILLER.has(word) && keywordsOf(word).length > 0;
   const body = reference.replace(YES_OR_NO, "").replace(WEEKDAY, "").replace(YEAR_OF_DATE, "");
   const clause = (LIST.test(body) ? [body] : body.split(CLAUSE_END))
     .find((clause) => wordsOf(clause).some(isNew))?.trim() ?? "";

@@ -82,7 +82,9 @@ export class TaskTools implements Disposable {
       const needsSearch = searching.some((row) => row.gold && !row.steps);
       if (!(error instanceof TooltutorError)) throw error;
       if (needsSearch) throw new TooltutorError(`${error.message}\nOr add --decisions-only.`);
-      await announce(`No search is run, so a trace's own results are used. ${error.message}`);
+      await announce(
+        `No search is run. A row ends at its search, unless its trace has the results. ${error.message}`,
+      );
       return new TaskTools(project, client, rows, tools);
     }
   }

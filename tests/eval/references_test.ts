@@ -34,6 +34,7 @@ Deno.test("an answer needs the reference's facts, and not its wording", () => {
     ["What of order A1?", "It has shipped.", ["A1 shipped."], ["It hasn't shipped."]],
     ["What of order A2?", "It has not shipped.", ["It hasn't shipped yet."], ["It has shipped."]],
     ["Who led it first?", "Trygve Lie of Norway.", ["Trygve Lie"], ["Norway"]],
+    ["Spell soverign.", "It's spelt s-o-v-e-r-e-i-g-n.", ["Sovereign"], ["It's spelt soverign."]],
     ["Spell coreografer.", "It's spelled choreographer.", ["Choreographer"], ["Choreografer"]],
     ["What do people throw?", "They throw tomatoes.", ["A tomato each."], ["They throw things."]],
   ];
