@@ -5,7 +5,7 @@ import { runRows } from "../../lib/eval/run_rows.ts";
 import { TaskTools } from "../../lib/eval/task_tools.ts";
 import { openTokenizer } from "../../lib/mod.ts";
 import { CachedModel } from "../../lib/models/cached.ts";
-import { carriedEngine } from "../../lib/models/local/carried.ts";
+import { storedRepliesEngine } from "../../lib/models/local/stored_replies.ts";
 import { LocalModel } from "../../lib/models/local/local.ts";
 import { RequestClient } from "../../lib/requests/client.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
@@ -29,7 +29,7 @@ async function scored(scripts, { decisionsOnly }) {
     opened: idsOf(SEARCH),
     barred: idsOf(text === SEARCH ? "Paris, France." : text),
   }));
-  const engine = carriedEngine(replies, tokenizer.endToken.id);
+  const engine = storedRepliesEngine(replies, tokenizer.endToken.id);
   const local = new LocalModel("base", tokenizer, undefined, engine, { tokens: Infinity });
   using journal = await Journal.open(tempDir(), false);
   const { config } = project;

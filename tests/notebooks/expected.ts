@@ -144,7 +144,7 @@ export const EXPECTED = {
     /gold_answer.*655.*Mercury .*correct/s,
     /On the same 8 rows, tuned gains \d and loses \d/,
     /^$/,
-    /irrelevance +│ 1\.00.*simple_python │ 0\.00/s,
+    /irrelevance +│ +1 │ 1\.00.*simple_python │ +1 │ 0\.00/s,
   ],
   "24_when_to_search.ipynb": [
     /needless searches.*missed searches/,

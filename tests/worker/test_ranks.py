@@ -42,6 +42,8 @@ def test_two_ranks_finish_one_ranks_job_and_listen_on_loopback_only(tmp_path, mo
     trainer.run_job(job, options)
 
     flags = [f"--weights={options.weights}", "--device=cpu", "--processes=2"]
+    # The test watches this process's sockets, so it must not hand its work to the fork server.
+    monkeypatch.delenv("TEST_FORK_SERVER", raising=False)
     torchrun = psutil.Popen([sys.executable, train.__file__, job.path, *flags])
     addresses = set()
     while torchrun.poll() is None:
