@@ -54,7 +54,9 @@ def supervise(worker: int, client: socket.socket) -> NoReturn:
     def kill_when_client_ends() -> None:
         with suppress(OSError):
             client.recv(1)
-        os.kill(worker, signal.SIGKILL)
+        # A client also ends once its worker has, and a traceback would land in that one's stderr.
+        with suppress(ProcessLookupError):
+            os.kill(worker, signal.SIGKILL)
 
     threading.Thread(target=kill_when_client_ends, daemon=True).start()
     code = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])

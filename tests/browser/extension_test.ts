@@ -34,6 +34,10 @@ testWithChromium("the loaded extension", async (test) => {
   const browser = await context.browser().newBrowserCDPSession();
   const { id } = await browser.send("Extensions.loadUnpacked", { path: packagePath("extension") });
   assert.equal(`chrome-extension://${id}`, EXTENSION_ORIGIN);
+  // Chrome drops a click that comes before the worker listens, which it does once its menu is made.
+  const worker = await until(() => context.serviceWorkers()[0], 60);
+  const touchMenu = () => chrome.contextMenus.update("fill", {});
+  await until(() => worker.evaluate(touchMenu).then(() => true, () => false), 60);
 
   const [options, page] = [await context.newPage(), await context.newPage()];
   await options.goto(`${EXTENSION_ORIGIN}/options.html`);
@@ -117,9 +121,7 @@ testWithChromium("the loaded extension", async (test) => {
   await test.step("answers its entry in the context menu", async () => {
     await page.locator("#all").selectText();
     // No protocol opens Chrome's own menu, so the event that a click on it sends is sent here.
-    const worker = await until(() => context.serviceWorkers()[0], 60);
     await worker.evaluate(async () => {
-      await chrome.contextMenus.update("fill", {});
       const [tab] = await chrome.tabs.query({ active: true });
       chrome.contextMenus.onClicked.dispatch({ menuItemId: "fill", frameId: 0 }, tab);
     });
