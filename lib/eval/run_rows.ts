@@ -96,7 +96,9 @@ export async function runRows(
   if (local && !labelsProse(rows) && !writesProseBeforeCalls(subject, [...scored.values()])) {
     runner.stopAt = "decision";
   }
-  await run(rows.slice(trial));
+  // Decisions are a few tokens each, so rows that start together share most forward passes.
+  const together = local && !tools ? concurrency : rows.length;
+  for (let at = trial; at < rows.length; at += together) await run(rows.slice(at, at + together));
 
   const inOrder = rows.map((row) => scored.get(row)!);
   if (inOrder.some((row) => !row.failed)) return inOrder;

@@ -1,5 +1,4 @@
 import { Command } from "commander";
-import pMap from "p-map";
 import { decisionRows } from "../../lib/data/decisions.ts";
 import { loadData, merge, openModel, openProject, table } from "../../lib/mod.ts";
 import { HARDWARE, runScript } from "./scripts.ts";
@@ -22,11 +21,16 @@ const { format } = model.tokenizer;
 const stopWhen = (text) =>
   format.nameOfOpenCall(text) !== undefined || format.proseSoFar(text) !== "";
 const began = performance.now();
-// As evaluation does: the reply under the threshold, and the greedy one.
-const greedy = await pMap(rows, async ({ context, tools }) => {
+// As evaluation does: a batch at a time, the reply under the threshold and the greedy one.
+const decide = async ({ context, tools }) => {
   await model.chat(context, { tools, stopWhen, threshold: 0.5 });
   return await model.chat(context, { tools, stopWhen });
-}, { concurrency: project.config.evaluation.batch_size });
+};
+const { batch_size } = project.config.evaluation;
+const greedy = [];
+for (let at = 0; at < rows.length; at += batch_size) {
+  greedy.push(...await Promise.all(rows.slice(at, at + batch_size).map(decide)));
+}
 const seconds = (performance.now() - began) / 1000;
 await model.close();
 
