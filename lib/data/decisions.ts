@@ -69,3 +69,8 @@ export function evenSample<Row extends DecisionRow>(
   );
   return rows.filter((row) => chosen.has(row));
 }
+
+export const questionOf = ({ context }: DecisionRow): string => context.at(-1)!.content;
+
+export const offersTool = ({ tools }: DecisionRow, name: string): boolean =>
+  tools.some((tool) => tool.function.name === name);

@@ -2,7 +2,7 @@ import { mean, range } from "d3-array";
 import { inReactForm, OBSERVATION, parseReact, reactPrompt } from "../agents/react_format.ts";
 import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
-import type { DecisionRow } from "../data/decisions.ts";
+import { type DecisionRow, questionOf } from "../data/decisions.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { Progress } from "../display/progress.ts";
 import { table } from "../display/table.ts";
@@ -125,11 +125,11 @@ export async function tryApproach(
 
   const reading = { format: formatOf(model), labelsProse: labelsProse(rows) };
   const decided = rows.map((row, at) => {
-    const { id, expected, context } = row;
+    const { id, expected } = row;
     return {
       id,
       expected,
-      question: context.at(-1)!.content,
+      question: questionOf(row),
       ...outcomeOf(replies[at], row, reading),
     };
   });

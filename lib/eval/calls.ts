@@ -1,4 +1,5 @@
 /** Whether the calls of an episode asked for the right thing. */
+import { questionOf } from "../data/decisions.ts";
 import { isErrorResult } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { callFault } from "../traces/check.ts";
@@ -7,7 +8,7 @@ import { sourcesIn } from "../traces/view.ts";
 import { factsMissing, factsOf } from "./answers.ts";
 import { type ArgumentMistake, argumentMistakes, sameBuiltInResult } from "./arguments.ts";
 import type { BenchmarkRow, Check } from "./benchmarks/benchmark.ts";
-import { expectsNothingFound, questionOf } from "./grade.ts";
+import { expectsNothingFound } from "./grade.ts";
 
 /** These only look something up, so a model may try again, or get there in fewer steps. */
 const READ_ONLY = [SEARCH_TOOL, "calculator", "calendar"];

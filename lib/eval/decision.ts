@@ -1,5 +1,12 @@
 /** What a model decided with its first reply, and whether that was right. */
-import { ASK, type DecisionRow, DECLINE, needsCall, NO_SEARCH } from "../data/decisions.ts";
+import {
+  ASK,
+  type DecisionRow,
+  DECLINE,
+  needsCall,
+  NO_SEARCH,
+  offersTool,
+} from "../data/decisions.ts";
 import type { Reply } from "../models/model.ts";
 import { HERMES } from "../tokenize/call_format.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
@@ -69,17 +76,16 @@ export function outcomeOf(reply: Reply, row: BenchmarkRow, reading: Reading = {}
   const { tools, expected, steps = [] } = row;
   const opened = (reading.format ?? HERMES).nameOfOpenCall(text);
   const names = calls.length ? calls.map((call) => call.function.name) : opened ? [opened] : [];
-  const isOffered = (name: string) => tools.some((tool) => tool.function.name === name);
   // A reply that we stopped or cut off has a tool's name, but no whole call to check.
   const isUnfinished = finish !== "end" && names.length > 0;
   const fault = isUnfinished
-    ? !isOffered(names[0]) && `there is no tool "${names[0]}"`
+    ? !offersTool(row, names[0]) && `there is no tool "${names[0]}"`
     : reply.malformed ?? calls.map((call) => callFault(call, tools)).find(Boolean);
   // Parallel calls may come in any order.
   const due = [expected, ...steps.filter(({ round }) => !round).map((s) => s.call.function.name)];
   const tool = names.some((name) => due.includes(name)) ? expected : names[0];
   if (fault) {
-    const attempted = tool && isOffered(tool) ? tool : undefined;
+    const attempted = tool && offersTool(row, tool) ? tool : undefined;
     return { decision: MALFORMED, reply: text, fault, attempted };
   }
   const prose = () => reading.labelsProse ? proseDecision(reply.content, row) : ANSWER;

@@ -1,5 +1,5 @@
 /** Grades a final answer: by the benchmark's own rule, by a judge, or by its words. */
-import { DECLINE } from "../data/decisions.ts";
+import { DECLINE, questionOf } from "../data/decisions.ts";
 import { admitsNotFinding } from "../tools/support.ts";
 import { isErrorResult } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
@@ -19,7 +19,6 @@ import { askJudge, type Grade, type Judge } from "./judge.ts";
 
 const DECLINES = /\b(not sure|no idea|(do not|don['’]t) have (access|enough|that|any|the))\b/i;
 
-export const questionOf = ({ context }: BenchmarkRow): string => context.at(-1)!.content;
 const conversationOf = ({ context }: BenchmarkRow) => context.map((m) => m.content).join("\n");
 
 /** A trace that searched and found nothing is rightly answered by saying so. */

@@ -1,5 +1,6 @@
 /** What the report says of an episode besides its verdict. */
 import type { Episode } from "../agents/tool_loop.ts";
+import { questionOf } from "../data/decisions.ts";
 import { whyUnsupported } from "../tools/support.ts";
 import { isErrorResult } from "../tools/tool.ts";
 import { resultsText, stepsOf } from "../traces/steps.ts";
@@ -8,7 +9,6 @@ import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
 import { finalAnswerIn } from "./benchmarks/gaia_match.ts";
 import { tokenF1 } from "./benchmarks/squad.ts";
 import { isSearch } from "./calls.ts";
-import { questionOf } from "./grade.ts";
 import type { ScoredRow } from "./scored_row.ts";
 
 export function answerMetrics(

@@ -2,7 +2,7 @@
 import type { Prompts } from "../agents/prompts.ts";
 import { type Episode, type LoopOptions, runEpisode } from "../agents/tool_loop.ts";
 import type { Config } from "../config/schema.ts";
-import { needsCall } from "../data/decisions.ts";
+import { needsCall, offersTool } from "../data/decisions.ts";
 import { type CachedModel, costOf } from "../models/cached.ts";
 import { ALWAYS_CALL, type Ask, NEVER_CALL, type Reply, type Request } from "../models/model.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
@@ -69,7 +69,7 @@ export class RowRunner {
     const { first, episode, reason } = await this.#attempt(row, ask, tools);
     const latency_ms = Math.round(performance.now() - began);
     const [reply] = episode.replies;
-    const canSearch = !row.checkCalls && row.tools.some((t) => t.function.name === SEARCH_TOOL);
+    const canSearch = !row.checkCalls && offersTool(row, SEARCH_TOOL);
     const searches = stepsOf(episode.messages).filter(isSearch).length ||
       Number(first.decision === SEARCH_TOOL);
     return {

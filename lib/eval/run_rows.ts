@@ -1,6 +1,7 @@
 /** Takes one model through a benchmark's rows. */
 import { digest } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
+import { questionOf } from "../data/decisions.ts";
 import { Progress } from "../display/progress.ts";
 import { eachRow } from "../requests/each_row.ts";
 import type { ServiceError } from "../requests/retry.ts";
@@ -44,7 +45,7 @@ function scoredRow(row: BenchmarkRow, scores: RowScores): ScoredRow {
   const earlier = context.slice(0, -1).filter(({ role }) => role !== "system");
   return {
     id,
-    question: context.at(-1)!.content,
+    question: questionOf(row),
     earlier: earlier.length ? earlier : undefined,
     expected,
     category,

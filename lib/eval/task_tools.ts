@@ -2,6 +2,7 @@
 import { digest } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
+import { offersTool } from "../data/decisions.ts";
 import { announce } from "../display/output.ts";
 import { Cache } from "../requests/cache.ts";
 import type { RequestClient } from "../requests/client.ts";
@@ -70,7 +71,7 @@ export class TaskTools implements Disposable {
   ): Promise<TaskTools> {
     const none = { specs: [], ready: [], readyOn: () => [], searches: false };
     const tools = kind === "answers" ? await toolSetOf(project) : none;
-    const searching = rows.filter((row) => row.tools.some((t) => t.function.name === SEARCH_TOOL));
+    const searching = rows.filter((row) => offersTool(row, SEARCH_TOOL));
     if (!tools.searches || !searching.length) return new TaskTools(project, client, rows, tools);
     const cache = shared ? new Cache(project.path(project.config.tool.cache_path)) : undefined;
     try {
@@ -158,7 +159,7 @@ export class TaskTools implements Disposable {
       notRun: row.tools.map((spec) => spec.function.name).filter((name) => !isLive(name)),
       canRun(call) {
         const { name } = call.function;
-        const isInvented = !row.tools.some((spec) => spec.function.name === name);
+        const isInvented = !offersTool(row, name);
         return isLive(name) || isInvented && live.length > 0 || recorded(call) !== undefined;
       },
       run: async (call) => {

@@ -6,7 +6,7 @@ import { digest } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
-import { classesOf, evenSample } from "../data/decisions.ts";
+import { classesOf, evenSample, questionOf } from "../data/decisions.ts";
 import { loadData } from "../data/load.ts";
 import { Progress } from "../display/progress.ts";
 import type { BenchmarkRow } from "../eval/benchmarks/benchmark.ts";
@@ -124,7 +124,7 @@ export class Check {
     const compared = this.rows.map((row, at) => ({
       id: row.id,
       class: classOf(row) ?? UNLABELLED,
-      question: row.context.at(-1)!.content,
+      question: questionOf(row),
       merged: reference[at],
       exported: outcomes[at],
     }));

@@ -1,7 +1,7 @@
 /** A trace as a task: its last question is asked, and what follows it is the reference. */
 import { z } from "zod";
 import { TooltutorError } from "../../base/errors.ts";
-import { decisionRows } from "../../data/decisions.ts";
+import { decisionRows, questionOf } from "../../data/decisions.ts";
 import { stepsOf } from "../../traces/steps.ts";
 import { ANSWER, callsOf, isConversation, type Trace } from "../../traces/trace.ts";
 import type { BenchmarkRow } from "./benchmark.ts";
@@ -31,7 +31,7 @@ function rowOf(trace: Trace): BenchmarkRow {
   const [steps, last] = [stepsOf(turns), turns.at(-1)!];
   const hasAnswer = steps.length
     ? !callsOf(last).length
-    : row.expected === ANSWER && asksForFact(row.context.at(-1)!.content, textOf(kind));
+    : row.expected === ANSWER && asksForFact(questionOf(row), textOf(kind));
   return {
     ...row,
     category: textOf(category ?? kind),
