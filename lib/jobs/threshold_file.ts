@@ -17,6 +17,8 @@ export const thresholdSchema = z.object({
   budget: z.number(),
   benchmark: z.string(),
   rows: z.string(),
+  /** A digest of each question that it was chosen on, which the test split then leaves out. */
+  questions: z.array(z.string()).optional(),
 });
 export type SavedThreshold = z.output<typeof thresholdSchema>;
 
