@@ -1,10 +1,12 @@
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { readFileSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { TooltutorError } from "../base/errors.ts";
-import { readText } from "../base/files.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
+import { huggingFaceHome } from "./user_folders.ts";
 
-const MAX_ENV_FILE_BYTES = 1e6;
+const MAX_KEY_FILE_BYTES = 1e6;
+/** Holds a path, in the environment so that the process that follows a remote job inherits it. */
+const PROJECT_ENV_FILE = "TOOLTUTOR_PROJECT_ENV";
 
 /** The environment variables that hold one service's key and address. */
 export interface Service {
@@ -17,39 +19,80 @@ export interface Service {
   keylessElsewhere?: boolean;
 }
 
+export const HUB: Service = {
+  keyVariable: "HF_TOKEN",
+  keyPage: "https://huggingface.co/settings/tokens",
+  urlVariable: "HF_ENDPOINT",
+  defaultUrl: "https://huggingface.co",
+};
+export const HF_ROUTER: Service = {
+  ...HUB,
+  urlVariable: "HF_ROUTER_URL",
+  defaultUrl: "https://router.huggingface.co",
+};
+
 export interface Access {
   key?: string;
   url: string;
 }
 
-async function readEnvFile(path: string): Promise<Record<string, string | undefined>> {
-  // Decoding drops a BOM, which would otherwise become part of the first name.
-  const text = await readText(path, MAX_ENV_FILE_BYTES);
-  return parseEnv(text.replace(/\r\n?/g, "\n"));
+// A folder called .env is usually a Python environment.
+const isFile = (path: string) => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+
+function readKeyFile(path: string): string {
+  if (!isFile(path)) throw new TooltutorError(`There is no file at ${path}. Check the path.`);
+  try {
+    if (statSync(path).size > MAX_KEY_FILE_BYTES) throw new Error("it is too large to hold keys");
+    // Decoding drops a BOM, which would otherwise become part of the first name.
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
+  } catch (error) {
+    throw new TooltutorError(`${path} can't be read (${messageOf(error)}). Save it as UTF-8 text.`);
+  }
+}
+
+/** From now on, keys are also looked for in this project's `.env`, and in no other project's. */
+export function useKeysIn(folder: string): void {
+  const path = resolve(folder, ".env");
+  if (isFile(path)) Deno.env.set(PROJECT_ENV_FILE, path);
+  else Deno.env.delete(PROJECT_ENV_FILE);
+}
+
+/** The token that `hf auth login` saved. */
+function savedLogin(): string {
+  const path = Deno.env.get("HF_TOKEN_PATH") || join(huggingFaceHome(), "token");
+  return isFile(path) ? readKeyFile(path).trim() : "";
+}
+
+/** The values that are not blank, by upper-case name. A name in upper case wins over its variants. */
+function byName(values: Record<string, string | undefined>): [string, string][] {
+  const isUpperCase = ([name]: [string, unknown]) => Number(name === name.toUpperCase());
+  return Object.entries(values).sort((a, b) => isUpperCase(a) - isUpperCase(b))
+    .map(([name, value = ""]): [string, string] => [name.toUpperCase(), value.trim()])
+    .filter(([, value]) => value);
 }
 
 /**
- * Variables by upper-case name. The environment wins over the file, and any letter case will do.
- * The file's values are not put in the environment, so child processes never get its keys.
+ * Variables by upper-case name: the environment's, then those of the working folder's `.env`, then
+ * the project's. A file's values are not put in the environment, so child processes never get them.
  */
-export async function readVariables(envFile?: string): Promise<Map<string, string>> {
-  const path = resolve(envFile ?? ".env");
-  // A folder called .env is usually a Python environment.
-  const hasFile = envFile !== undefined || existsSync(path) && Deno.statSync(path).isFile;
-  const isUpperCase = ([name]: [string, unknown]) => Number(name === name.toUpperCase());
-  const lowestPriorityFirst = [hasFile ? await readEnvFile(path) : {}, Deno.env.toObject()]
-    .flatMap((values) => Object.entries(values).sort((a, b) => isUpperCase(a) - isUpperCase(b)));
-  return new Map(
-    lowestPriorityFirst.map(([name, value = ""]) => [name.toUpperCase(), value.trim()] as const)
-      .filter(([, value]) => value),
+export function readVariables(envFile?: string): Map<string, string> {
+  const usual = [Deno.env.get(PROJECT_ENV_FILE) ?? "", ".env"].filter(isFile);
+  const inFiles = (envFile === undefined ? usual : [envFile])
+    .flatMap((path) => byName(parseEnv(readKeyFile(resolve(path)).replace(/\r\n?/g, "\n"))));
+  const variables = new Map([...inFiles, ...byName(Deno.env.toObject())]);
+  // A file may be someone else's, so an address in it is not trusted with the user's login.
+  const isRedirected = inFiles.some(([name, url]) =>
+    [HUB, HF_ROUTER].some((hf) => name === hf.urlVariable && url !== hf.defaultUrl)
   );
+  const login = !variables.has(HUB.keyVariable) && !isRedirected && savedLogin();
+  return login ? variables.set(HUB.keyVariable, login) : variables;
 }
 
-export async function findUrl(
+export function findUrl(
   { urlVariable, defaultUrl }: Pick<Service, "urlVariable" | "defaultUrl">,
   envFile?: string,
-): Promise<string> {
-  const given = (await readVariables(envFile)).get(urlVariable.toUpperCase());
+): string {
+  const given = readVariables(envFile).get(urlVariable.toUpperCase());
   const url = (given ?? defaultUrl).replace(/\/+$/, "");
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
     throw new TooltutorError(
@@ -60,17 +103,18 @@ export async function findUrl(
   return url;
 }
 
-export async function findAccess(service: Service, envFile?: string): Promise<Access> {
+export function findAccess(service: Service, envFile?: string): Access {
   const { keyVariable, keyPage, urlVariable, defaultUrl } = service;
   const path = resolve(envFile ?? ".env");
-  const url = await findUrl(service, envFile);
-  const key = (await readVariables(envFile)).get(keyVariable.toUpperCase());
+  const url = findUrl(service, envFile);
+  const key = readVariables(envFile).get(keyVariable.toUpperCase());
   const isElsewhere = new URL(url).host !== new URL(defaultUrl).host;
   if (!key && !(service.keylessElsewhere && isElsewhere)) {
     throw new TooltutorError(
       `${keyVariable} is not set. Get a key at ${keyPage}, then set that variable or add the ` +
         `line ${keyVariable}=… to ${path}.` +
-        (service.keylessElsewhere ? ` For a server of your own, set ${urlVariable} instead.` : ""),
+        (service.keylessElsewhere ? ` For a server of your own, set ${urlVariable} instead.` : "") +
+        (keyVariable === HUB.keyVariable ? " Or run `hf auth login`." : ""),
     );
   }
   if (key && /[^!-~]/.test(key)) {

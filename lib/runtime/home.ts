@@ -1,9 +1,5 @@
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-
-function cacheFolder(): string {
-  return Deno.env.get("XDG_CACHE_HOME") || join(homedir(), ".cache");
-}
+import { cacheFolder, huggingFaceHome } from "../config/user_folders.ts";
 
 /** A path in the folder that all projects share. */
 export function homePath(...parts: string[]): string {
@@ -12,6 +8,5 @@ export function homePath(...parts: string[]): string {
 
 /** Hugging Face's own cache, so that weights on this machine are not fetched twice. */
 export function hubCache(): string {
-  const home = Deno.env.get("HF_HOME") || join(cacheFolder(), "huggingface");
-  return resolve(Deno.env.get("HF_HUB_CACHE") || join(home, "hub"));
+  return resolve(Deno.env.get("HF_HUB_CACHE") || join(huggingFaceHome(), "hub"));
 }

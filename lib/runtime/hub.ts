@@ -6,6 +6,7 @@ import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { readJson, writeJson } from "../base/files.ts";
+import { findAccess, findUrl, HUB, readVariables } from "../config/keys.ts";
 import type { Project } from "../config/project.ts";
 import { Progress } from "../display/progress.ts";
 import { ServiceError } from "../requests/retry.ts";
@@ -37,11 +38,28 @@ export const listingSchema = z.object({
 });
 export type Listing = z.output<typeof listingSchema>;
 
-export const hubUrl = () => Deno.env.get("HF_ENDPOINT") || "https://huggingface.co";
-export const accessToken = () => Deno.env.get("HF_TOKEN")?.trim() || undefined;
+export const SIGN_IN = "set HF_TOKEN, in the environment or .env, or run `hf auth login`";
+
+export const hubUrl = (): string => findUrl(HUB);
+
+/** HF_TOKEN from the environment or `.env`, or else the token that `hf auth login` saved. */
+export function accessToken(): string | undefined {
+  return readVariables().has(HUB.keyVariable) ? findAccess(HUB).key : undefined;
+}
+
+/** The Hub refuses an expired token even for an open repository, which needs none. */
+export async function withToken<T>(ask: (token?: string) => Promise<T>): Promise<T> {
+  const token = accessToken();
+  try {
+    return await ask(token);
+  } catch (error) {
+    if (token && statusOf(error) === 401) return await ask();
+    throw error;
+  }
+}
 
 export function withoutToken(text: string): string {
-  const token = accessToken();
+  const token = readVariables().get(HUB.keyVariable);
   return token ? text.replaceAll(token, "HF_TOKEN") : text;
 }
 
@@ -62,6 +80,7 @@ export function statusOf(error: unknown): number | undefined {
 }
 
 export function hubFailure({ type, name, cures }: Repo, error: unknown): TooltutorError {
+  if (error instanceof TooltutorError && !(error instanceof ServiceError)) return error;
   const status = statusOf(error);
   const what = `${type === "model" ? "model" : "data set"} ${name}`;
   if (status === 401 || status === 403) {
@@ -78,9 +97,8 @@ export function hubFailure({ type, name, cures }: Repo, error: unknown): Tooltut
   );
 }
 
-/** Asks the Hub for the commit that `revision` names, and for its files. */
-export async function listRepo({ type, name }: Repo, revision: string): Promise<Listing> {
-  const access = { hubUrl: hubUrl(), accessToken: accessToken() };
+async function askForListing({ type, name }: Repo, revision: string, accessToken?: string) {
+  const access = { hubUrl: hubUrl(), accessToken };
   const query = { ...access, name, revision, additionalFields: ["sha" as const] };
   const { sha } = await (type === "model" ? modelInfo(query) : datasetInfo(query));
   const entries = await Array.fromAsync(
@@ -91,6 +109,11 @@ export async function listRepo({ type, name }: Repo, revision: string): Promise<
     type === "file" && !path.split("/").includes("..")
   );
   return listingSchema.parse({ format: 1, commit: sha, files });
+}
+
+/** Asks the Hub for the commit that `revision` names, and for its files. */
+export function listRepo(repo: Repo, revision: string): Promise<Listing> {
+  return withToken((token) => askForListing(repo, revision, token));
 }
 
 /** Downloads those of `files` that the Hub's shared cache lacks, and gives their folder. */
@@ -112,10 +135,8 @@ export async function downloadRepo(
     const encoded = path.split("/").map(encodeURIComponent).join("/");
     const url = `${repoUrl(repo)}/resolve/${commit}/${encoded}`;
     // The Hub client's downloadFile needs ETag headers, which mirrors leave out.
-    await download(url, join(folder, path), { token: accessToken(), size, onProgress })
-      .catch((error) =>
-        Promise.reject(error instanceof ServiceError ? hubFailure(repo, error) : error)
-      );
+    await withToken((token) => download(url, join(folder, path), { token, size, onProgress }))
+      .catch((error) => Promise.reject(hubFailure(repo, error)));
     done += size;
   }
   return folder;
@@ -123,7 +144,7 @@ export async function downloadRepo(
 
 function modelRepo(name: string): Repo {
   const cures = {
-    refused: `Accept its licence at ${hubUrl()}/${name} and set HF_TOKEN, or set ` +
+    refused: `Accept its licence at ${hubUrl()}/${name} and ${SIGN_IN}. Or set ` +
       "training.base_model to an open model.",
     missing: "Check training.base_model and training.revision.",
     offline: "set training.base_model to a folder that holds the model.",

@@ -13,6 +13,7 @@ import {
   listingSchema,
   listRepo,
   type Repo,
+  SIGN_IN,
   statusOf,
 } from "./hub.ts";
 
@@ -26,7 +27,7 @@ const MAX_LISTED = 20;
 
 function datasetRepo(name: string): Repo {
   const cures = {
-    refused: `Accept its terms at ${hubUrl()}/datasets/${name} and set HF_TOKEN.`,
+    refused: `Accept its terms at ${hubUrl()}/datasets/${name} and ${SIGN_IN}.`,
     missing: 'Check the name and what follows "@".',
     offline: "download the file and give its path.",
   };

@@ -30,7 +30,8 @@ export const SERVICES = [OPENAI, ANTHROPIC, HF];
 
 /** Blank counts as unset, so this hides a developer's own keys and addresses. */
 export const NO_SETTINGS = Object.fromEntries(
-  SERVICES.flatMap(({ keyVariable, urlVariable }) => [[keyVariable, ""], [urlVariable, ""]]),
+  SERVICES.flatMap(({ keyVariable, urlVariable }) => [[keyVariable, ""], [urlVariable, ""]])
+    .concat([["HF_TOKEN_PATH", "/no/login"]]),
 );
 
 // A bug that loses the stand-in's address must fail here, and not at a real service.

@@ -5,7 +5,7 @@ import { TooltutorError } from "../../base/errors.ts";
 import { ServiceError } from "../../requests/retry.ts";
 import { download, HttpError } from "../../runtime/download.ts";
 import { homePath } from "../../runtime/home.ts";
-import { accessToken, withoutToken } from "../../runtime/hub.ts";
+import { accessToken, SIGN_IN, withoutToken } from "../../runtime/hub.ts";
 
 export const MAX_DOWNLOAD_BYTES = 100e6;
 const TIMEOUT_MS = 300_000;
@@ -36,7 +36,7 @@ function explain(error: ServiceError, url: string, terms: string | undefined, cu
   const status = error instanceof HttpError ? error.status : undefined;
   let cause = withoutToken(error.message);
   if (terms && (status === 401 || status === 403)) {
-    cause += `: it is gated, so accept its terms at ${terms} and set HF_TOKEN`;
+    cause += `: it is gated, so accept its terms at ${terms} and ${SIGN_IN}`;
   }
   if (!status && error.scope === "attempt") cause += "; check the network";
   const Failure = status === 404 ? NotPublished : TooltutorError;

@@ -1,5 +1,5 @@
 import { TooltutorError } from "../../base/errors.ts";
-import { findAccess, type Service } from "../../config/keys.ts";
+import { findAccess, HF_ROUTER, type Service } from "../../config/keys.ts";
 import type { Backend, ClientSettings } from "./backend.ts";
 import { HostedModel } from "./hosted_model.ts";
 
@@ -29,13 +29,7 @@ const SERVICES: Record<string, HostedService> = {
     defaultUrl: "https://api.anthropic.com",
     load: () => import("./anthropic.ts"),
   },
-  "hf-api:": {
-    keyVariable: "HF_TOKEN",
-    keyPage: "https://huggingface.co/settings/tokens",
-    urlVariable: "HF_ROUTER_URL",
-    defaultUrl: "https://router.huggingface.co",
-    load: () => import("./hf_providers.ts"),
-  },
+  "hf-api:": { ...HF_ROUTER, load: () => import("./hf_providers.ts") },
 };
 
 /** How the spec of a hosted model starts, colon included. */
@@ -65,7 +59,7 @@ export async function openHosted(spec: string, options: HostedOptions = {}): Pro
     );
   }
   const service = SERVICES[prefix];
-  const access = await findAccess(service, envFile);
+  const access = findAccess(service, envFile);
   const timeoutMs = Math.ceil(timeoutSeconds * 1000);
   const backend = (await service.load()).connect({ ...access, model, timeoutMs });
   return new HostedModel(backend, { spec, service, access }, timeoutMs, retries);
