@@ -1,29 +1,40 @@
-import { createWriteStream } from "node:fs";
-import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { createWriteStream, existsSync } from "node:fs";
+import { mkdir, rename } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { messageOf, TooltutorError } from "./errors.ts";
+import { scratchFolder } from "./scratch.ts";
+
+export { scratchFolder };
 
 /** A path inside Tooltutor itself. */
 export function packagePath(path: string): string {
   return fileURLToPath(new URL(`../../${path}`, import.meta.url));
 }
 
-/** Reads a user's UTF-8 file. Other bytes are refused, not replaced. */
-export async function readText(path: string, maxBytes: number): Promise<string> {
+export async function readBytes(path: string, maxBytes: number): Promise<Uint8Array> {
   const info = await Deno.stat(path).catch(() => undefined);
   if (!info?.isFile) throw new TooltutorError(`There is no file at ${path}. Check the path.`);
   if (info.size > maxBytes) {
     throw new TooltutorError(`${path} is over the limit of ${maxBytes / 1e6} MB. Make it smaller.`);
   }
-  const bytes = await Deno.readFile(path);
+  return await Deno.readFile(path);
+}
+
+/** Bytes that are not UTF-8 are refused, not replaced. */
+export function decodeText(bytes: Uint8Array, path: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
     throw new TooltutorError(`${path} is not UTF-8 text. Save it again as UTF-8.`);
   }
+}
+
+/** Reads a user's UTF-8 file. */
+export async function readText(path: string, maxBytes: number): Promise<string> {
+  return decodeText(await readBytes(path, maxBytes), path);
 }
 
 /** Reads and checks a JSON file that Tooltutor wrote. A newer format fails the schema's check. */
@@ -37,12 +48,6 @@ export async function readJson<T>(path: string, schema: z.ZodType<T>): Promise<T
         `its folder and run the step again.\n${cause}`,
     );
   }
-}
-
-/** A temporary folder inside `parent`, removed with its contents when it is disposed. */
-export async function scratchFolder(parent: string): Promise<{ path: string } & AsyncDisposable> {
-  const path = await mkdtemp(join(resolve(parent), ".draft-"));
-  return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true }) };
 }
 
 export function jsonLines(rows: unknown[]): string {
@@ -60,7 +65,8 @@ export async function writeWhole(
     const draft = join(scratch.path, basename(path));
     await write(draft);
     // A rename replaces a file, but not a folder.
-    if ((await Deno.stat(draft)).isDirectory) await rm(path, { recursive: true, force: true });
+    const replacesFolder = (await Deno.stat(draft)).isDirectory && existsSync(path);
+    if (replacesFolder) await rename(path, `${draft}.old`);
     await rename(draft, path);
   } catch (error) {
     if (error instanceof TooltutorError) throw error;
