@@ -1,9 +1,12 @@
 /** The deno.json through which a project's notebooks and scripts find this copy of the library. */
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { copyFileSync, existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { packagePath, readJson, writeJson, writeText } from "../base/files.ts";
+import { announce } from "../display/output.ts";
+import { backupPath } from "./outputs.ts";
 
 const denoConfigSchema = z.looseObject({ imports: z.record(z.string(), z.string()).default({}) });
 
@@ -26,12 +29,25 @@ export async function linkLibrary(folder: string): Promise<void> {
   const ours = await readJson(packagePath("deno.json"), denoConfigSchema);
   const own = existsSync(target) ? await readJson(target, denoConfigSchema) : { imports: {} };
   const tooltutor = pathToFileURL(packagePath("lib/mod.ts")).href;
-  await writeJson(target, {
+  const imports: Record<string, string> = { ...own.imports, ...ours.imports, tooltutor };
+  const linked = {
     // Else a package.json nearby would have Deno look for them in node_modules.
     nodeModulesDir: "none",
     // Else Deno would warn of install scripts that nothing needs.
     allowScripts: ours.allowScripts,
     ...own,
-    imports: { ...own.imports, ...ours.imports, tooltutor },
-  });
+    imports,
+  };
+  if (isDeepStrictEqual(linked, own)) return;
+  const changed = Object.entries(own.imports)
+    .filter(([name, source]) => name !== "tooltutor" && imports[name] !== source);
+  if (changed.length) {
+    const backup = backupPath(target);
+    copyFileSync(target, backup);
+    await announce(
+      `${target} now has Tooltutor's version of ${changed.map(([name]) => name).join(", ")}. ` +
+        `${backup} is the file as it was.`,
+    );
+  }
+  await writeJson(target, linked);
 }

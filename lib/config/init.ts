@@ -4,12 +4,15 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 import { TooltutorError } from "../base/errors.ts";
 import { packagePath, writeText, writeWhole } from "../base/files.ts";
+import { addToGitignore } from "./gitignore.ts";
+import { backupPath, isTaken } from "./outputs.ts";
 import { parseConfig, readConfig } from "./parse.ts";
 import { type PresetName, type Section, SECTIONS, WITHOUT_EFFECT } from "./schema.ts";
 
 export const TEMPLATES = ["starter", "minimal"] as const;
 type Template = typeof TEMPLATES[number];
 const CORPUS = "data/corpus";
+const NOT_FOR_GIT = [".env", "outputs/", ".ipynb_checkpoints/"];
 
 export interface InitOptions {
   path?: string;
@@ -61,13 +64,6 @@ function filesOf(template: Template, preset?: PresetName): Map<string, string> {
   ]);
 }
 
-function backUp(path: string): string {
-  let backup = `${path}.bak`;
-  for (let number = 2; existsSync(backup); number++) backup = `${path}.bak${number}`;
-  copyFileSync(path, backup);
-  return backup;
-}
-
 async function checkPreset(path: string, preset: PresetName): Promise<void> {
   const { config } = await readConfig(path);
   if (config.preset === preset) return;
@@ -87,16 +83,18 @@ export async function initProject(options: InitOptions = {}): Promise<InitResult
   const groupOf = ([name]: [string, string]) => name.startsWith(`${CORPUS}/`) ? CORPUS : name;
   for (const [name, files] of Map.groupBy(filesOf(template, preset), groupOf)) {
     const target = join(path, name);
-    const isKept = existsSync(target) && (!force || name === CORPUS);
+    const isKept = isTaken(target) && (!force || name === CORPUS);
     (isKept ? result.kept : result.created).push(target);
     if (isKept) continue;
     if (existsSync(target) && readFileSync(target, "utf8") !== files[0][1]) {
-      result.backups.push(backUp(target));
+      result.backups.push(backupPath(target));
+      copyFileSync(target, result.backups.at(-1)!);
     }
     await writeWhole(target, async (draft) => {
       for (const [file, text] of files) await writeText(draft + file.slice(name.length), text);
     });
   }
   await mkdir(join(path, "outputs"), { recursive: true });
+  (addToGitignore(path, NOT_FOR_GIT) ? result.created : result.kept).push(join(path, ".gitignore"));
   return result;
 }

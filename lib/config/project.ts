@@ -5,6 +5,7 @@ import { protectKernelFromStop } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
+import { keepKeysOutOfGit } from "./gitignore.ts";
 import { readConfig, SETTINGS } from "./parse.ts";
 import { type Config, type Section, type Settings, WITHOUT_EFFECT } from "./schema.ts";
 import { settingOf } from "./tool_trainer.ts";
@@ -64,5 +65,7 @@ export async function openProject(options: OpenProjectOptions = {}): Promise<Pro
     );
   }
   const root = resolve(config.project.paths_from === "cwd" ? "." : dirname(source));
+  // Keys are read from the project's .env, or from the current folder's.
+  for (const folder of new Set([root, Deno.cwd()])) await keepKeysOutOfGit(folder);
   return new Project(config, root);
 }

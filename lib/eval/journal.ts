@@ -1,6 +1,6 @@
 /** What an evaluation has done so far, so that a killed one goes on without paying again. */
-import { mkdir, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { mkdir, rm, rmdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { sha256 } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { announce } from "../display/output.ts";
@@ -9,10 +9,16 @@ import { Recording } from "../requests/recorder.ts";
 
 const FINISHED = { kind: "tool", key: "finished" } as const;
 
+/** Only SQLite's own files are removed, and their folder if that leaves it empty. */
+async function removeCache(path: string): Promise<void> {
+  for (const end of ["", "-wal", "-shm"]) await rm(path + end, { force: true });
+  await rmdir(dirname(path)).catch(() => {});
+}
+
 export class Journal implements Disposable {
   readonly recording: Recording;
 
-  private constructor(readonly folder: string, readonly cache: Cache, readonly lock: Deno.FsFile) {
+  private constructor(readonly cache: Cache, readonly lock: Deno.FsFile) {
     this.recording = new Recording(cache);
   }
 
@@ -30,8 +36,7 @@ export class Journal implements Disposable {
           `Another evaluation is writing ${output}. Wait, or choose another.`,
         );
       }
-      const folder = join(output, ".progress");
-      const path = join(folder, "cache.sqlite");
+      const path = join(output, ".progress", "cache.sqlite");
       let cache = new Cache(path);
       const finished = cache.get(FINISHED);
       if (finished === false && cache.holdsModelReplies()) {
@@ -39,11 +44,11 @@ export class Journal implements Disposable {
       }
       if (finished && !resume) {
         cache[Symbol.dispose]();
-        await rm(folder, { recursive: true });
+        await removeCache(path);
         cache = new Cache(path);
       }
       cache.put(FINISHED, false);
-      return new Journal(folder, cache, lock);
+      return new Journal(cache, lock);
     } catch (error) {
       lock.close();
       throw error;
@@ -67,7 +72,7 @@ export class Journal implements Disposable {
   /** The replies to a secret benchmark are not left behind. */
   async finish(secret = false): Promise<void> {
     this.cache.put(FINISHED, true);
-    if (secret) await rm(this.folder, { recursive: true });
+    if (secret) await removeCache(this.cache.path);
   }
 
   [Symbol.dispose](): void {

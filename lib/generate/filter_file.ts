@@ -1,5 +1,6 @@
 import { TooltutorError } from "../base/errors.ts";
 import { writeJsonLines } from "../base/files.ts";
+import { checkOutput, writeOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { prose, stack, type View, Viewable } from "../display/view.ts";
@@ -7,7 +8,7 @@ import { toolSetOf } from "../tools/project.ts";
 import { type Imported, importTraces } from "../traces/import.ts";
 import type { Trace } from "../traces/trace.ts";
 import { openFilters, type Removal } from "./filters.ts";
-import { checkNotAnInput } from "./generate.ts";
+import { inputsOf } from "./output.ts";
 import { removalsView } from "./summary.ts";
 
 export class Filtered extends Viewable {
@@ -35,7 +36,8 @@ export async function filterTraces(
   project: Project,
   { input, output }: { input: string; output?: string },
 ): Promise<Filtered> {
-  if (output) checkNotAnInput(output, input);
+  const inputs = [input, ...inputsOf(project)];
+  if (output !== undefined) await checkOutput(output, "filter", { inputs });
   const imported = await importTraces(input, { tools: (await toolSetOf(project)).specs });
   const filters = await openFilters(project);
   const filtered = new Filtered(imported, [], []);
@@ -47,6 +49,6 @@ export async function filterTraces(
     else filtered.traces.push(trace);
   }
   if (!filtered.traces.length) throw new TooltutorError(`No trace is left.\n${filtered.view()}`);
-  if (output) await writeJsonLines(output, filtered.traces);
+  if (output) await writeOutput(output, "filter", (to) => writeJsonLines(to, filtered.traces));
   return filtered;
 }

@@ -4,8 +4,23 @@ import { copyFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { faultReport, messageOf, TooltutorError } from "../base/errors.ts";
-import { readJson, readText, writeJson, writeJsonLines, writeText } from "../base/files.ts";
+import { faultReport, TooltutorError } from "../base/errors.ts";
+import {
+  decodeText,
+  readBytes,
+  readJson,
+  writeJson,
+  writeJsonLines,
+  writeText,
+} from "../base/files.ts";
+import {
+  addChecksum,
+  checkNotAnInput,
+  checkOutput,
+  freePath,
+  hasChecksum,
+} from "../config/outputs.ts";
+import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import type { Question } from "../traces/questions.ts";
 import { MAX_FILE_BYTES } from "../traces/row.ts";
@@ -41,25 +56,31 @@ const rowSchema = z.looseObject({
   prompt: turnsSchema.optional().catch(undefined),
 });
 
-/** A file's lines by id, unchanged. A last line that a kill left half written is removed. */
+function idOf(line: string): string | undefined {
+  try {
+    return rowSchema.parse(JSON.parse(line)).id;
+  } catch { /* the caller says where */ }
+}
+
+/** True for the start of a row that a kill left half written. */
+function isTorn(line: string): boolean {
+  try {
+    return JSON.parse(line), false;
+  } catch {
+    return /^\s*\{/.test(line) && !line.includes("\r");
+  }
+}
+
+/** A file's lines by id, unchanged, without a torn last one. */
 async function linesById(path: string): Promise<Map<string, string>> {
   const lines = new Map<string, string>();
   if (!existsSync(path)) return lines;
-  const bytes = await Deno.readFile(path);
+  const bytes = await readBytes(path, MAX_FILE_BYTES);
   const tail = bytes.lastIndexOf(10) + 1;
-  const idOf = (line: string) => {
-    try {
-      return rowSchema.parse(JSON.parse(line)).id;
-    } catch { /* the caller says where */ }
-  };
-  const last = new TextDecoder().decode(bytes.subarray(tail));
-  if (/^\s*\{/.test(last) && !last.includes("\r") && idOf(last) === undefined) {
-    await copyFile(path, `${path}.torn`);
-    await Deno.truncate(path, tail);
-    await announce(`The last line of ${path} was torn, so it is removed. ${path}.torn has it.`);
-  }
+  const end = isTorn(new TextDecoder().decode(bytes.subarray(tail))) ? tail : undefined;
+  const text = decodeText(bytes.subarray(0, end), path);
   const faults: string[] = [];
-  for (const [at, line] of (await readText(path, MAX_FILE_BYTES)).split(/\r\n?|\n/).entries()) {
+  for (const [at, line] of text.split(/\r\n?|\n/).entries()) {
     if (!line.trim()) continue;
     const id = idOf(line);
     if (id !== undefined && !lines.has(id)) lines.set(id, line);
@@ -82,6 +103,14 @@ function changesBetween(before: Settings, now: Settings): string {
     .join(", ");
 }
 
+/** What every step that filters rows reads, besides the file that it is given. */
+export function inputsOf(project: Project): string[] {
+  const { tool, generation } = project.config;
+  const heldOut = generation.held_out ?? ["data/eval.jsonl"];
+  const existing = heldOut.map((path) => project.path(path)).filter(existsSync);
+  return [project.path(tool.cache_path), ...existing];
+}
+
 export class Output implements Disposable {
   readonly folder: string;
   readonly rejectedPath: string;
@@ -91,6 +120,8 @@ export class Output implements Disposable {
   #replacing = false;
   #state: State = { format: 1, settings: null, unfinished: null };
   #lock?: Deno.FsFile;
+  /** A copy of the output as it was, if this run dropped or changed any of its lines. */
+  #previous?: string;
 
   /** Takes no lock, so use it only to read. */
   constructor(readonly path: string) {
@@ -98,15 +129,27 @@ export class Output implements Disposable {
     this.rejectedPath = join(this.folder, "rejected.jsonl");
   }
 
-  static async lock(path: string): Promise<Output> {
+  /** Refuses, with nothing changed, an output that would lose a file of the user's. */
+  async check(mode: Mode, inputs: string[]): Promise<void> {
+    checkNotAnInput(this.folder, inputs);
+    const { settings, unfinished } = await this.#readState();
+    // Rows are appended as they come, so the file of a killed run has no checksum.
+    const isUnchecked = unfinished || settings && !hasChecksum(this.path, "generate");
+    await checkOutput(this.path, "generate", {
+      inputs,
+      keepsCopy: mode === "resume" || Boolean(isUnchecked),
+      cure: "Move it, choose another output, or add to it with `tt generate --resume`.",
+    });
+    if (settings || unfinished || existsSync(join(this.folder, "lock"))) return;
+    await checkOutput(this.folder, "generate", { isFolder: true });
+  }
+
+  /** `inputs` are the files that the run reads. */
+  static async lock(path: string, mode: Mode = "resume", inputs: string[] = []): Promise<Output> {
     const output = new Output(path);
-    try {
-      if (existsSync(path) && !Deno.statSync(path).isFile) throw new Error("it is not a file");
-      mkdirSync(output.folder, { recursive: true });
-      output.#lock = await Deno.open(join(output.folder, "lock"), { create: true, write: true });
-    } catch (error) {
-      throw new TooltutorError(`${path} can't be written: ${messageOf(error)}. Choose another.`);
-    }
+    await output.check(mode, inputs);
+    mkdirSync(output.folder, { recursive: true });
+    output.#lock = await Deno.open(join(output.folder, "lock"), { create: true, write: true });
     if (await output.#lock.tryLock(true)) return output;
     output.#lock.close();
     throw new TooltutorError(`Another run is writing ${path}. Wait for it, or choose another.`);
@@ -117,8 +160,7 @@ export class Output implements Disposable {
    * changed. "continue" keeps them only if this same run was interrupted. "replace" keeps none.
    */
   async read(settings: Settings, questions: Question[], mode: Mode): Promise<void> {
-    const statePath = join(this.folder, "run.json");
-    if (existsSync(statePath)) this.#state = await readJson(statePath, stateSchema);
+    await this.#readState();
     const exists = existsSync(this.path);
     this.#replacing = mode === "replace" || mode === "continue" && exists;
     const isSameRun = [this.#state.settings, this.#state.unfinished]
@@ -198,13 +240,7 @@ export class Output implements Disposable {
    * A run that stopped early leaves an older file as it was.
    */
   async end(ids: string[], finished: boolean): Promise<{ written: boolean; previous?: string }> {
-    const lines = new Set(this.#traces.values());
-    const hasOlder = this.#replacing && existsSync(this.path);
-    const older = hasOlder ? readFileSync(this.path, "utf8").split("\n") : [];
-    const losesRows = older.some((line) => line.trim() && !lines.has(line));
-    const written = !this.#replacing || finished && lines.size > 0;
-    const previous = written && losesRows ? join(this.folder, "previous.jsonl") : undefined;
-    if (previous) await copyFile(this.path, previous);
+    const written = !this.#replacing || finished && this.#traces.size > 0;
     if (written) await this.#write(ids);
     const { unfinished } = this.#state;
     await this.#save({
@@ -212,16 +248,32 @@ export class Output implements Disposable {
       ...finished && { unfinished: null },
     });
     if (!this.#traces.size && written) await rm(this.path);
-    return { written, previous };
+    return { written, previous: this.#previous };
+  }
+
+  /** Rows were paid for, or the user added them, so none is dropped without a copy of the file. */
+  async #keepDroppedRows(): Promise<void> {
+    const lines = new Set(this.#traces.values());
+    const older = existsSync(this.path) ? readFileSync(this.path, "utf8").split(/\r\n?|\n/) : [];
+    if (older.every((line) => !line.trim() || lines.has(line.replace(/^\uFEFF/, "")))) return;
+    this.#previous = freePath((n) => join(this.folder, `previous${n > 1 ? `-${n}` : ""}.jsonl`));
+    await copyFile(this.path, this.#previous);
   }
 
   async #write(ids: string[]): Promise<void> {
+    await this.#keepDroppedRows();
     const rank = new Map(ids.map((id, at) => [id, at]));
     const inOrder = <T>(rows: Map<string, T>) =>
       [...rows].sort(([a], [b]) => (rank.get(a) ?? -1) - (rank.get(b) ?? -1)).map(([, row]) => row);
     this.#rejections = new Map(inOrder(this.#rejections).map((row) => [row.id, row]));
     await writeJsonLines(this.rejectedPath, this.rejections);
     await writeText(this.path, inOrder(this.#traces).map((line) => line + "\n").join(""));
+    await addChecksum(this.path, "generate");
+  }
+
+  async #readState(): Promise<State> {
+    const path = join(this.folder, "run.json");
+    return this.#state = existsSync(path) ? await readJson(path, stateSchema) : this.#state;
   }
 
   #save(changes: Partial<State>): Promise<void> {

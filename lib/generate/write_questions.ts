@@ -1,10 +1,10 @@
 /** The teacher writes questions for the project's tools, of which half need a call. */
-import { existsSync } from "node:fs";
 import pMap from "p-map";
 import { fillPrompt, loadPrompts } from "../agents/prompts.ts";
 import { askForm, UnusableReply } from "../agents/stages.ts";
 import { TooltutorError } from "../base/errors.ts";
 import { writeJsonLines } from "../base/files.ts";
+import { checkOutput, writeOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
@@ -17,6 +17,7 @@ import { Recording } from "../requests/recorder.ts";
 import { toolSetOf } from "../tools/project.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import { openFilters, type QuestionKind } from "./filters.ts";
+import { inputsOf } from "./output.ts";
 
 export const MAX_QUESTIONS = 100_000;
 const BATCH_SIZE = 10;
@@ -105,11 +106,7 @@ export async function writeQuestions(
       `The count is ${count}. Use a whole number from 1 to ${MAX_QUESTIONS}.`,
     );
   }
-  if (existsSync(output)) {
-    throw new TooltutorError(
-      `${output} exists, and may hold your edits. Remove it, or name another.`,
-    );
-  }
+  await checkOutput(output, "questions", { inputs: inputsOf(project) });
   const prompts = await loadPrompts(project.path("prompts"));
   const { specs } = await toolSetOf(project);
   if (!specs.length) throw new TooltutorError("There is no tool to ask for. Set tool.module.");
@@ -154,6 +151,6 @@ export async function writeQuestions(
         `evaluation row.${unusable}`,
     );
   }
-  await writeJsonLines(output, rows);
+  await writeOutput(output, "questions", (draft) => writeJsonLines(draft, rows));
   return rows;
 }

@@ -1,15 +1,15 @@
-import { existsSync, lstatSync } from "node:fs";
-import { copyFile, mkdir, readdir, rename, rm, stat } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { copyFile, mkdir, stat } from "node:fs/promises";
+import { basename, join } from "node:path";
 import { z } from "zod";
 import denoConfig from "../../deno.json" with { type: "json" };
 import { sha256Of } from "../base/digest.ts";
-import { messageOf, TooltutorError } from "../base/errors.ts";
-import { readJson, scratchFolder, writeJson } from "../base/files.ts";
+import { readJson, writeJson } from "../base/files.ts";
+import { checkOutput, isUncheckedOutput, removeOutput, writeOutput } from "../config/outputs.ts";
 import { announce } from "../display/output.ts";
 import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "./folder.ts";
 import { readRequest, requestSchema, type StoredJob } from "./records.ts";
-import { copyThreshold } from "./threshold_file.ts";
+import { THRESHOLD_FILE } from "./threshold_file.ts";
 
 const METADATA = "metadata.json";
 /**
@@ -25,6 +25,7 @@ const ADAPTER_FILES = [
   "chat_template.jinja",
   "special_tokens_map.json",
   "added_tokens.json",
+  THRESHOLD_FILE,
 ];
 
 const metadataSchema = requestSchema.extend({
@@ -43,43 +44,11 @@ export function readMetadata(folder: string): Promise<Metadata | undefined> {
   return readJson(join(folder, METADATA), metadataSchema).catch(() => undefined);
 }
 
-/** Unlike `existsSync`, this counts a broken link. */
-const isTaken = (path: string) => Boolean(lstatSync(path, { throwIfNoEntry: false }));
-
-/** The metadata of an adapter that we saved here. Throws if saving would overwrite other files. */
-async function ourAdapterIn(folder: string): Promise<Metadata | undefined> {
-  const ours = await readMetadata(folder);
-  const foreign = !ours && isTaken(join(folder, METADATA)) ? [METADATA] : [];
-  for (const name of ADAPTER_FILES.filter((name) => isTaken(join(folder, name)))) {
-    const isOurs = ours?.files[name] &&
-      ours.files[name] === await sha256Of(join(folder, name)).catch(() => "");
-    if (!isOurs) foreign.push(name);
-  }
-  if (!foreign.length) return ours;
-  throw new TooltutorError(
-    `${folder} holds ${foreign.join(", ")}, which this Tooltutor did not write, or which changed ` +
-      "since. Nothing was overwritten. Move what is there, or choose another folder.",
-  );
-}
-
-function unusable(folder: string, error: unknown): TooltutorError {
-  if (error instanceof TooltutorError) return error;
-  return new TooltutorError(
-    `An adapter can't be saved in ${folder}: ${messageOf(error)}. Choose a folder that you can ` +
-      "write to.",
-  );
-}
-
-/** Throws the error that saving to `folder` would, without changing anything. */
-export async function checkAdapterFolder(folder: string): Promise<void> {
-  try {
-    let nearest = resolve(folder);
-    while (!existsSync(nearest) && !isTaken(nearest)) nearest = dirname(nearest);
-    if (!(await stat(nearest)).isDirectory()) throw new Error(`${nearest} is a file`);
-    await using _probe = await scratchFolder(nearest);
-    await ourAdapterIn(folder);
-  } catch (error) {
-    throw unusable(folder, error);
+/** Throws the error that saving to `folder` would. `inputs` are what the training reads. */
+export async function checkAdapterFolder(folder: string, inputs: string[] = []): Promise<void> {
+  const keepsCopy = await isUncheckedOutput(join(folder, METADATA), metadataSchema, "train");
+  for (const name of [METADATA, ...ADAPTER_FILES]) {
+    await checkOutput(join(folder, name), "train", { inputs, keepsCopy });
   }
 }
 
@@ -95,40 +64,27 @@ async function metadataOf(job: StoredJob, files: Metadata["files"]): Promise<Met
   };
 }
 
-async function replaceAdapter(job: StoredJob, folder: string): Promise<void> {
+export async function saveAdapter(job: StoredJob, folder: string): Promise<void> {
+  await checkAdapterFolder(folder, [job.folder]);
   await mkdir(folder, { recursive: true });
   // The lock is on the folder itself, so that no lock file is left among the user's.
   using lock = await Deno.open(folder);
   await lock.lock(true);
-  const old = await ourAdapterIn(folder);
-  await using draft = await scratchFolder(folder);
-  const names = (await readdir(job.adapter)).filter((name) => ADAPTER_FILES.includes(name));
+  const old = await readMetadata(folder);
+  const sources = ADAPTER_FILES
+    .map((name) => join(name === THRESHOLD_FILE ? job.folder : job.adapter, name))
+    .filter(existsSync);
   const files: Metadata["files"] = {};
-  for (const name of names) {
-    await copyFile(join(job.adapter, name), join(draft.path, name));
-    files[name] = await sha256Of(join(draft.path, name));
-  }
-  await writeJson(join(draft.path, METADATA), await metadataOf(job, files));
+  for (const source of sources) files[basename(source)] = await sha256Of(source);
+  const metadata = await metadataOf(job, files);
 
-  // The order matters. If this is killed at any point, the metadata still lists every file that
-  // is there, and two jobs' files are never mixed.
-  for (const name of ADAPTER_FILES) await rm(join(folder, name), { force: true });
-  await copyThreshold(job, folder);
-  for (
-    const name of [
-      METADATA,
-      ...names.filter((name) => name !== ADAPTER_CONFIG),
-      ADAPTER_CONFIG,
-    ]
-  ) {
-    await rename(join(draft.path, name), join(folder, name));
+  // All the old files go first, so that a kill never leaves two jobs' files mixed.
+  for (const name of ADAPTER_FILES) await removeOutput(join(folder, name), "train");
+  await writeOutput(join(folder, METADATA), "train", (draft) => writeJson(draft, metadata));
+  for (const source of sources.toReversed()) {
+    await writeOutput(join(folder, basename(source)), "train", (draft) => copyFile(source, draft));
   }
   if (old && old.job !== job.id) {
     await announce(`The adapter of job ${job.id} replaced that of job ${old.job} in ${folder}.`);
   }
-}
-
-export async function saveAdapter(job: StoredJob, folder: string): Promise<void> {
-  await checkAdapterFolder(folder);
-  await replaceAdapter(job, folder).catch((error) => Promise.reject(unusable(folder, error)));
 }

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import { faultReport } from "../base/errors.ts";
 import { writeJsonLines } from "../base/files.ts";
+import { checkOutput, writeOutput } from "../config/outputs.ts";
 import { issuesOf } from "../base/json.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { Progress } from "../display/progress.ts";
@@ -69,8 +70,10 @@ export class SampledCalls extends Viewable {
   }
 
   /** Writes them as rows of plain text, which `data.traces` can name. */
-  write(path: string): Promise<void> {
-    return writeJsonLines(path, this.annotated().map((text) => ({ text })));
+  async write(path: string): Promise<void> {
+    await checkOutput(path, "annotate");
+    const rows = this.annotated().map((text) => ({ text }));
+    await writeOutput(path, "annotate", (draft) => writeJsonLines(draft, rows));
   }
 
   chart(): View {

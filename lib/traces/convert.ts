@@ -1,5 +1,6 @@
 import { faultReport, TooltutorError } from "../base/errors.ts";
 import { writeJsonLines } from "../base/files.ts";
+import { checkOutput, writeOutput } from "../config/outputs.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { RowLog } from "./formats/log.ts";
 import { openAiRow } from "./formats/openai.ts";
@@ -43,18 +44,13 @@ export class Conversion extends Viewable {
   }
 }
 
-async function checkOutput(source: string, { output, to, forApi }: ConvertOptions): Promise<void> {
+function checkOptions({ output, to, forApi }: ConvertOptions): void {
   if (!TARGETS.includes(to)) {
     throw new TooltutorError(`There is no target "${to}". Use ${TARGETS.join(" or ")}.`);
   }
   if (forApi && to !== "openai") throw new TooltutorError("--for-api goes with --to openai only.");
   if (/\.(parquet|csv|tsv)$/i.test(output)) {
     throw new TooltutorError(`The output is JSON Lines, so don't name it ${output}. Use .jsonl.`);
-  }
-  const [from, onto] = await Promise.all([source, output].map((p) => Deno.stat(p).catch(() => {})));
-  if (onto?.isDirectory) throw new TooltutorError(`${output} is a folder. Name a file in it.`);
-  if (from && onto && from.dev === onto.dev && from.ino === onto.ino) {
-    throw new TooltutorError(`${output} is the file being read. Choose another output.`);
   }
 }
 
@@ -74,7 +70,8 @@ function rowOf(trace: Trace, options: ConvertOptions, log: RowLog): Raw | undefi
 /** Writes traces of any format as JSON Lines in another. The output is whole, or as it was. */
 export async function convertTraces(source: string, options: ConvertOptions): Promise<Conversion> {
   const { output, to } = options;
-  await checkOutput(source, options);
+  checkOptions(options);
+  await checkOutput(output, "convert", { inputs: [source] });
   const imported = await importTraces(source, options);
   const report = new RowReport<Raw>();
   for (const [index, trace] of imported.traces.entries()) {
@@ -84,7 +81,7 @@ export async function convertTraces(source: string, options: ConvertOptions): Pr
   const rows = report.items;
   const rejected = [...imported.rejected, ...report.rejected];
   if (!rows.length) throw faultReport(`As ${to}, ${source}`, faultLines(rejected));
-  await writeJsonLines(output, rows);
+  await writeOutput(output, "convert", (draft) => writeJsonLines(draft, rows));
   return new Conversion({
     source,
     output,

@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { cp, readdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { TooltutorError } from "../base/errors.ts";
-import { readJson, withLock, writeJson, writeWhole } from "../base/files.ts";
+import { readJson, withLock, writeJson } from "../base/files.ts";
+import { checkOutput, isUncheckedOutput, writeOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
@@ -83,9 +83,15 @@ async function mergeWith(
 }
 
 async function writeMerged(job: Job, dtype: string, folder: string): Promise<void> {
+  await checkOutput(folder, "merge", {
+    isFolder: true,
+    inputs: [(await baseModelOf(job, false)).folder],
+    keepsCopy: await isUncheckedOutput(join(folder, RECORD_FILE), recordSchema, "merge"),
+    cure: "Move it, then merge again.",
+  });
   const { folder: weights } = await baseModelOf(job);
   await using worker = await Worker.start();
-  await writeWhole(folder, async (draft) => {
+  await writeOutput(folder, "merge", async (draft) => {
     const paths = { weights, adapter: resolve(job.adapter), output: resolve(draft) };
     const record = await mergeWith(worker, job, dtype, paths);
     await cp(join(job.folder, FILES.tokenizer), draft, { recursive: true });
@@ -133,9 +139,6 @@ export async function merge(project: Project): Promise<MergedModel> {
       return new MergedModel(folder, old);
     }
     if (!job) return failForWantOfAdapter(project);
-    if (!old && existsSync(folder)) {
-      throw new TooltutorError(`${folder} was not made by Tooltutor. Move it, then merge again.`);
-    }
     await writeMerged(job, dtype, folder);
     return new MergedModel(folder, await readJson(recordPath, recordSchema));
   });

@@ -73,8 +73,8 @@ Deno.test("neither the input nor an earlier output is lost", async () => {
   const link = newPath();
   Deno.symlinkSync(source, link);
   const refused = (output) => h.refusal(() => convertTraces(source, { output, to: "openai" }));
-  assert.match(await refused(source), /is the file being read/);
-  assert.match(await refused(link), /is the file being read/);
+  assert.match(await refused(source), /is read by this step/);
+  assert.match(await refused(link), /is read by this step/);
   assert.match(await refused(h.tempDir()), /is a folder/);
   const earlier = h.tempFile("earlier");
   assert.match(await refused(earlier), /As openai.*plain text/s);

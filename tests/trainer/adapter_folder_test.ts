@@ -18,14 +18,23 @@ Deno.test("saving replaces our adapter, keeps other files, and spares another's"
   await Promise.all([job.saveAdapter(folder), job.saveAdapter(folder)]);
   Deno.removeSync(join(folder, "adapter_config.json")); // as a kill between two renames leaves it
   await other.saveAdapter(folder);
-  const names = ["adapter_config.json", WEIGHTS, "metadata.json", "notes.txt"];
+  const names = [
+    ".tooltutor-checksums",
+    "adapter_config.json",
+    WEIGHTS,
+    "metadata.json",
+    "notes.txt",
+  ];
   assert.deepEqual(readdirSync(folder).sort(), names);
   assert.deepEqual([read(WEIGHTS), read("notes.txt")], ["second", "mine"]);
   const { data_path, training_config } = JSON.parse(read("metadata.json"));
   assert.deepEqual([data_path, training_config.lora_r], ["data/traces.jsonl", 16]);
 
   Deno.writeTextFileSync(join(folder, WEIGHTS), "trained further by another program");
-  assert.match(await refusal(() => job.saveAdapter(folder)), /holds adapter_model\.safetensors,/);
+  assert.match(
+    await refusal(() => job.saveAdapter(folder)),
+    /adapter_model\.safetensors was edited/,
+  );
   assert.match(read(WEIGHTS), /another program/);
 });
 
@@ -37,9 +46,9 @@ Deno.test("a folder is checked without being made", async () => {
   for (
     const path of [file, join(file, "below"), join(parent, "link"), join(parent, "x".repeat(300))]
   ) {
-    assert.match(await refusal(() => checkAdapterFolder(path)), /can't be saved in/);
+    assert.match(await refusal(() => checkAdapterFolder(path)), /can't be written/);
   }
   assert.ok(!existsSync(join(parent, "gone")));
   const theirs = dirname(tempFile('{"tool_trainer_version": "0.4.1"}', "metadata.json"));
-  assert.match(await refusal(() => checkAdapterFolder(theirs)), /holds metadata\.json/);
+  assert.match(await refusal(() => checkAdapterFolder(theirs)), /metadata\.json is not an earlier/);
 });

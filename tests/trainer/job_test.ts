@@ -86,12 +86,15 @@ Deno.test("a job's life", async (t) => {
   await t.step("saving copies every file of the adapter", async () => {
     const folder = await job.saveAdapter(tempDir());
     const names = readdirSync(job.adapter);
-    assert.deepEqual(readdirSync(folder).sort(), [...names, "metadata.json"].sort());
+    assert.deepEqual(
+      readdirSync(folder).sort(),
+      [...names, "metadata.json", ".tooltutor-checksums"].sort(),
+    );
     assert.deepEqual(weightsOf({ adapter: folder }), weightsOf(job));
   });
   await t.step("merging never overwrites a folder that is not ours", async () => {
     Deno.mkdirSync(project.output("merged"));
-    assert.match(await refusal(() => merge(project)), /not made by Tooltutor/);
+    assert.match(await refusal(() => merge(project)), /is not an earlier output.*Move it/);
   });
 });
 

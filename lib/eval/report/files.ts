@@ -1,11 +1,24 @@
 /** The files of a report's folder. */
 import { join } from "node:path";
+import { z } from "zod";
+import { TooltutorError } from "../../base/errors.ts";
 import { writeJson, writeJsonLines, writeText } from "../../base/files.ts";
+import { checkOutput, isUncheckedOutput, writeOutput } from "../../config/outputs.ts";
 import { searchedRightly } from "../metrics.ts";
 import { failuresOf, measureOf, MEASURES, type ScoredRow } from "../scored_row.ts";
 import { reportMarkdown } from "./markdown.ts";
 import { reportPage } from "./page.ts";
 import type { Report } from "./report.ts";
+
+const FILES = ["rows.jsonl", "failures.jsonl", "report.md", "report.html", "summary.json"] as const;
+const ourSummary = z.object({ format: z.literal(1), benchmark: z.string() });
+
+/** Call this before any work. Other files in the folder are left alone, so they may be inputs. */
+export async function checkReportFolder(folder: string, inputs: string[]): Promise<void> {
+  if (!folder.trim()) throw new TooltutorError("The output's path is empty. Name a folder.");
+  const keepsCopy = await isUncheckedOutput(join(folder, "summary.json"), ourSummary, "eval");
+  for (const name of FILES) await checkOutput(join(folder, name), "eval", { inputs, keepsCopy });
+}
 
 /** A line in tool-trainer's shape. `correct` is true only for a task that was done. */
 function failureLine(row: ScoredRow, correct?: boolean): object {
@@ -46,9 +59,11 @@ export async function writeOutputs(report: Report, failuresOnly: boolean): Promi
   const last = rows[summary.model];
   const succeeded = MEASURES[measureOf(last)];
   const listed = (failuresOnly ? failuresOf(last) : last).map((r) => failureLine(r, succeeded(r)));
-  await writeJsonLines(join(folder, "rows.jsonl"), lines);
-  await writeJsonLines(join(folder, "failures.jsonl"), listed);
-  await writeText(join(folder, "report.md"), reportMarkdown(report));
-  await writeText(join(folder, "report.html"), await reportPage(report));
-  await writeJson(join(folder, "summary.json"), summary);
+  const write = (name: typeof FILES[number], into: (draft: string) => Promise<void>) =>
+    writeOutput(join(folder, name), "eval", into);
+  await write("rows.jsonl", (draft) => writeJsonLines(draft, lines));
+  await write("failures.jsonl", (draft) => writeJsonLines(draft, listed));
+  await write("report.md", (draft) => writeText(draft, reportMarkdown(report)));
+  await write("report.html", async (draft) => writeText(draft, await reportPage(report)));
+  await write("summary.json", (draft) => writeJson(draft, summary));
 }
