@@ -76,9 +76,12 @@ Deno.test("neither the input nor an earlier output is lost", async () => {
   assert.match(await refused(source), /is read by this step/);
   assert.match(await refused(link), /is read by this step/);
   assert.match(await refused(h.tempDir()), /is a folder/);
-  const earlier = h.tempFile("earlier");
+  const earlier = newPath();
+  const chat = h.tempFile([{ messages: [h.user("U"), h.says("A")] }]);
+  await convertTraces(chat, { output: earlier, to: "openai" });
+  const before = Deno.readTextFileSync(earlier);
   assert.match(await refused(earlier), /As openai.*plain text/s);
-  assert.equal(Deno.readTextFileSync(earlier), "earlier");
+  assert.equal(Deno.readTextFileSync(earlier), before);
 });
 
 Deno.test("an argument that TRL's loader would round is written whole, and named", async () => {
