@@ -6,7 +6,7 @@ import { prose } from "../display/view.ts";
 import { type Imported, type ImportedPairs, importPairs, importTraces } from "../traces/import.ts";
 import { type Pair, traceOfPair } from "../traces/pair.ts";
 import { holdsPairs } from "../traces/read.ts";
-import { callsOf, subjectOf, type Trace } from "../traces/trace.ts";
+import { callsOf, isLearned, subjectOf, type Trace } from "../traces/trace.ts";
 import { linesOf, showPair, showTrace } from "../traces/view.ts";
 import { defaultToolSpecs, print, projectCommand } from "./shared.ts";
 
@@ -21,9 +21,9 @@ function overviewOf(trace: Trace): Record<string, unknown> {
   return {
     id: trace.id,
     question: short(subjectOf(trace)),
-    calls: trace.messages.flatMap(callsOf).length,
+    calls: trace.messages.filter(isLearned).flatMap(callsOf).length,
     reason: short(String(trace.labels?.search_reason ?? "")),
-    answer: short(trace.messages.at(-1)?.content ?? ""),
+    answer: short(trace.messages.findLast(isLearned)?.content ?? ""),
   };
 }
 

@@ -74,7 +74,8 @@ function maskedMessage(message: Message, masks: Map<string, Mask>): Message {
   }
   if (message.role !== "assistant" || !message.tool_calls) return message;
   const tool_calls = message.tool_calls.map((call) => {
-    const mask = masks.get(call.function.name)!;
+    const mask = masks.get(call.function.name);
+    if (!mask) return call; // a reply of weight 0 may call a tool that doesn't exist
     const args = withKeys(call.function.arguments, mask);
     return { ...call, function: { name: mask.name, arguments: args } };
   });

@@ -1,4 +1,4 @@
-import { callsOf, type ToolSpec, type Trace } from "../traces/trace.ts";
+import { callsOf, isLearned, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { seededFraction } from "./mask.ts";
 import { shuffled, topicOf } from "./split.ts";
 
@@ -9,7 +9,8 @@ const nameOf = (tool: ToolSpec) => tool.function.name;
 /** The trace's first question, with other tools in place of those that it called. */
 function refusalFor(trace: Trace, ofTopic: ToolSpec[], seed: number): Trace | undefined {
   const firstReply = trace.messages.findIndex(({ role }) => role === "assistant");
-  if (firstReply < 0 || !callsOf(trace.messages[firstReply]).length) return;
+  const opening = trace.messages[firstReply];
+  if (!isLearned(opening) || !callsOf(opening).length) return;
   const called = new Set(trace.messages.flatMap(callsOf).map((call) => call.function.name));
   const others = ofTopic.filter((tool) => !called.has(nameOf(tool)));
   if (!others.length) return;

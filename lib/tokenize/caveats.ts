@@ -1,6 +1,6 @@
 /** Warnings for traces that the template changes, so that the model learns something different. */
 import { numbersIn } from "../base/json.ts";
-import { callsOf, type Message, type ToolCall, type Trace } from "../traces/trace.ts";
+import { callsOf, isLearned, type Message, type ToolCall, type Trace } from "../traces/trace.ts";
 import type { ChatTokenizer } from "./tokenizer.ts";
 
 export const CAVEATS = {
@@ -35,7 +35,7 @@ export function caveatsOf(
 ): Caveat[] {
   if (!replies.length) return [];
   const { quirks } = tokenizer.template;
-  const calling = messages.filter((message) => callsOf(message).length);
+  const calling = messages.filter((message) => isLearned(message) && callsOf(message).length);
   const parallel = quirks.oneCallATurn ? calling.filter((m) => callsOf(m).length > 1) : [];
   const hasResults = messages.some(({ role }) => role === "tool");
   const applies: Record<Caveat, boolean> = {

@@ -1,5 +1,5 @@
 import { messageOf, TooltutorError } from "../base/errors.ts";
-import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
+import { callsOf, isLearned, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { type Caveat, caveatsOf, type WrittenReply } from "./caveats.ts";
 import type { ChatTokenizer } from "./tokenizer.ts";
 
@@ -60,7 +60,7 @@ function turnsOf(tokenizer: ChatTokenizer, { tools, ...trace }: Trace): Turn[] {
   const firstPrompt = tokenizer.render(opening, tools, { open: true });
   return messages.flatMap((message, turn) => {
     // Chat never asks for a reply while a call has no result.
-    if (message.role !== "assistant" || callsOf(messages[turn - 1]).length) return [];
+    if (!isLearned(message) || callsOf(messages[turn - 1]).length) return [];
     // Mistral writes the system turn only while the question is the last turn.
     const text = textAfter(tokenizer, opening, tools, message, firstPrompt) ??
       textAfter(tokenizer, opening.slice(-1), tools, message);
@@ -91,7 +91,7 @@ function encodeTurns(
   });
 }
 
-/** A trace's examples: one for each of the assistant's turns. */
+/** A trace's examples: one for each of the assistant's turns, except those of weight 0. */
 export function examplesOf(
   tokenizer: ChatTokenizer,
   trace: Trace,

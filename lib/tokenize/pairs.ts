@@ -25,7 +25,7 @@ function verbatimIds(tokenizer: ChatTokenizer, { prompt, tools, rejected }: Pair
 }
 
 function rejectedExample(tokenizer: ChatTokenizer, pair: Pair, chosen: Example): Example {
-  const { verbatim, cut_off, ...turn } = pair.rejected;
+  const { verbatim, cut_off, weight: _, ...turn } = pair.rejected;
   const whole = verbatim
     ? verbatimIds(tokenizer, pair)
     : replyOf(examplesOf(tokenizer, traceOfPair(pair, turn)).at(-1)!);

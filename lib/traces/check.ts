@@ -1,7 +1,7 @@
 import { messageOf } from "../base/errors.ts";
 import { issuesOf } from "../base/json.ts";
 import { pairResults } from "./pairing.ts";
-import type { Message, ToolCall, ToolSpec, Trace } from "./trace.ts";
+import { isLearned, type Message, type ToolCall, type ToolSpec, type Trace } from "./trace.ts";
 import { z } from "zod";
 
 // Most traces repeat one tool list, and compiling a schema costs far more than using it.
@@ -45,7 +45,8 @@ export function traceFaults({ messages, tools, text }: Trace): string[] {
     if ((role === "user" || role === "assistant") && !content.trim() && !pairs.length) {
       fault(`this ${role} turn is empty; write its content or remove it`);
     }
-    for (const { call } of pairs) {
+    // A reply of weight 0 is often there because its call was wrong.
+    for (const { call } of isLearned(message) ? pairs : []) {
       const reason = callFault(call, tools);
       if (reason) fault(`${reason}; mend the call or the trace's "tools"`);
     }
@@ -54,6 +55,8 @@ export function traceFaults({ messages, tools, text }: Trace): string[] {
   }
   if (messages.at(-1)?.role !== "assistant") {
     faults.push("the last message must be the assistant's; add its reply");
+  } else if (!messages.some(isLearned)) {
+    faults.push("every reply has the weight 0, so nothing is learned; give one the weight 1");
   }
   return faults;
 }

@@ -24,6 +24,8 @@ const messageSchema = z.discriminatedUnion("role", [
     role: z.literal("assistant"),
     content: z.string().default(""),
     tool_calls: z.array(toolCallSchema).optional(),
+    /** With 0 the model reads this turn and does not learn it, so it may be wrong. 1 by default. */
+    weight: z.literal([0, 1]).optional(),
   }),
   z.object({
     role: z.literal("tool"),
@@ -67,6 +69,35 @@ export function isConversation(trace: Trace): boolean {
  */
 export function isAlwaysTrained(trace: Trace): boolean {
   return trace.metadata.always_train === true;
+}
+
+/** A reply that a user corrected in chat. */
+export function isCorrection(trace: Trace): boolean {
+  return "corrected_model" in trace.metadata;
+}
+
+/** True of an assistant's turn, unless its weight is 0. */
+export function isLearned(message: Message | undefined): boolean {
+  return message?.role === "assistant" && message.weight !== 0;
+}
+
+/** True of a reply of weight 0, which must never be taken for the right one. */
+export function isUnlearned(message: Message): boolean {
+  return message.role === "assistant" && message.weight === 0;
+}
+
+/**
+ * A conversation as far as it can be the right answer: up to the last question whose first reply
+ * is learned, and the learned replies that follow. Undefined if it has no such question.
+ */
+export function scorablePart(trace: Trace): Trace | undefined {
+  const { messages } = trace;
+  const asked = messages.findLastIndex((m, at) => m.role === "user" && isLearned(messages[at + 1]));
+  if (asked < 0) return;
+  const wrong = messages.findIndex((message, at) => at > asked && isUnlearned(message));
+  if (wrong < 0) return trace;
+  const end = messages.slice(0, wrong).findLastIndex(isLearned) + 1;
+  return { ...trace, messages: messages.slice(0, end) };
 }
 
 export function callsOf(message: Message | undefined): ToolCall[] {

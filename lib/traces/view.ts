@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { html, tag, TINT } from "../display/html.ts";
 import { View } from "../display/view.ts";
-import type { Pair } from "./pair.ts";
-import { callsOf, type Message, type Trace } from "./trace.ts";
+import type { AssistantTurn, Pair } from "./pair.ts";
+import { callsOf, isUnlearned, type Message, type Trace } from "./trace.ts";
 
 const searchResultSchema = z.object({
   results: z.array(z.object({ title: z.string(), url: z.string(), snippet: z.string() })),
@@ -34,7 +34,7 @@ export function linesOf(message: Message): Line[] {
     return [{ label: "result", text, tint: TINT.grey }];
   }
   const tint = { system: TINT.grey, user: TINT.blue, assistant: TINT.green }[role];
-  return [
+  const lines = [
     ...content ? [{ label: role, text: content, tint }] : [],
     ...callsOf(message).map(({ function: call }) => ({
       label: "call",
@@ -42,6 +42,8 @@ export function linesOf(message: Message): Line[] {
       tint: TINT.amber,
     })),
   ];
+  if (!isUnlearned(message)) return lines;
+  return lines.map((line) => ({ ...line, text: `(not learned) ${line.text}`, tint: TINT.grey }));
 }
 
 export function linesView(lines: Line[]): View {
@@ -72,8 +74,8 @@ export function showTrace(
 
 /** A pair's prompt, then its chosen reply and its rejected one. */
 export function showPair({ prompt, chosen, rejected }: Pair): View {
-  const side = (label: string, turn: Message, tint: string, end = "") => {
-    const text = linesOf(turn).map((line) => line.text).join("\n") || "(nothing)";
+  const side = (label: string, turn: AssistantTurn, tint: string, end = "") => {
+    const text = linesOf({ ...turn, weight: 1 }).map((line) => line.text).join("\n") || "(nothing)";
     return { label, text: text + end, tint };
   };
   return linesView([

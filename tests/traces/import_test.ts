@@ -237,7 +237,7 @@ Deno.test("another format's bad rows are left out by name; ours refuse the file"
   assert.deepEqual((await readTraces(path)).map(({ id }) => id), ["line-1", "line-9"]);
   assert.match(
     shown(await importTraces(path)),
-    /kept 2 of 9.*2: .*wrong arg.*3: .*bad call.*4: .*"moon".*5: .*role tool.*6: .*not to be learned.*7: .*narrator.*8: .*a question/s,
+    /kept 2 of 9.*2: .*wrong arg.*3: .*bad call.*4: .*"moon".*5: .*role tool.*6: .*every reply has the weight 0.*7: .*narrator.*8: .*a question/s,
   );
   const ours = tempFile([row(says("A")), row(calling(ask(3))), { messages: "U" }]);
   assert.match(await refusal(() => readTraces(ours)), /2 faults.*line 2.*line 3/s);

@@ -10,11 +10,17 @@ const MEDIA = /image|audio|video|file|document|upload/;
 const typeOf = (block: unknown) =>
   isRecord(block) && typeof block.type === "string" ? block.type : "";
 
+/** LLaMA-Factory's parts are a `type` and a `value`, and nothing else. */
+function valueOfPart(block: unknown, type: string): unknown {
+  if (typeOf(block) === type && Object.keys(block as Raw).length === 2) return (block as Raw).value;
+}
+
 /** A tool's own result may be a list of objects with a `type` too, such as a folder's files. */
 function isBlock(block: unknown): boolean {
   const type = typeOf(block);
   const has = (...keys: string[]) => keys.some((key) => key in Object(block));
   return /^tool_|_result$|_tool_use$|thinking$/.test(type) ||
+    typeof valueOfPart(block, "text") === "string" ||
     (/text$|^refusal$/.test(type) && has("text", "refusal")) ||
     (MEDIA.test(type) && has("source", type, "image_url", "file_id"));
 }
@@ -37,7 +43,7 @@ function resultJson(value: unknown, { log }: TraceBuilder): string {
 function blockText(block: unknown, builder: TraceBuilder, inResult: boolean): string {
   if (typeof block === "string") return block;
   const type = typeOf(block);
-  const { text, refusal, source, citations } = Object(block) as Raw;
+  const { text = valueOfPart(block, "text"), refusal, source, citations } = Object(block) as Raw;
   if (Array.isArray(citations) && citations.length) builder.log.note("Citations are dropped");
   if (/thinking|reasoning/.test(type)) return builder.log.note(THINKING_DROPPED) ?? "";
   if (typeof (text ?? refusal) === "string") return String(text ?? refusal);
@@ -98,10 +104,11 @@ export function readBlocks(
   let calling = false;
   for (const block of blocks) {
     const type = typeOf(block);
-    if (type.endsWith("tool_use")) {
+    const written = type.endsWith("tool_use") ? block : valueOfPart(block, "tool_call");
+    if (written) {
       if (!calling) flush();
-      const calls = builder.calls(block);
-      if (type !== "tool_use") {
+      const calls = builder.calls(written);
+      if (type.endsWith("_tool_use")) {
         calls.forEach((call) => builder.providerTools.add(call.function.name));
       }
       builder.addReply("", calls);

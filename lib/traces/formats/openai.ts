@@ -2,13 +2,15 @@
 import { numbersIn } from "../../base/json.ts";
 import { callIdAssigner, pairResults } from "../pairing.ts";
 import type { Raw } from "../row.ts";
-import type { Message, ToolCall, Trace } from "../trace.ts";
+import { isUnlearned, type Message, type ToolCall, type Trace } from "../trace.ts";
 import type { RowLog } from "./log.ts";
 
 /** Every call gets an id, and every result that of its call. */
 function withCallIds(messages: Message[], forApi: boolean): Raw[] {
   const idOf = callIdAssigner(/./);
-  return pairResults(messages).flatMap(({ message: { role, content }, pairs }) => {
+  return pairResults(messages).flatMap(({ message, pairs }) => {
+    const { role, content } = message;
+    const weight = "weight" in message ? { weight: message.weight } : {};
     const calls = pairs.map(({ call }) => ({
       id: idOf(call),
       type: call.type,
@@ -18,7 +20,7 @@ function withCallIds(messages: Message[], forApi: boolean): Raw[] {
       result ? { role: "tool", content: result.content, name, tool_call_id: calls[at].id } : []
     );
     const listed = calls.length ? { tool_calls: forApi ? calls.map(apiCall) : calls } : {};
-    return [{ role, content, ...listed }, ...results];
+    return [{ role, content, ...listed, ...weight }, ...results];
   });
 }
 
@@ -40,6 +42,9 @@ export function openAiRow(trace: Trace, forApi: boolean, log: RowLog): Raw {
   // Hugging Face's `datasets` writes JSON again as it loads it, with ten decimals.
   for (const number of numbersIn(trace.messages).filter((n) => Number(n.toFixed(10)) !== n)) {
     log.note("TRL's loader may round an argument to ten decimals", String(number));
+  }
+  if (trace.messages.some(isUnlearned)) {
+    log.note("A reply of weight 0 keeps its mark, which OpenAI obeys and TRL does not");
   }
   if (labels) log.note("`labels` moves to `metadata.labels`, as TRL takes that column for tokens");
   return { id, messages, tools, metadata };

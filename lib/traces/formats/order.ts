@@ -2,7 +2,7 @@
 import { valuesIn } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
 import { pairResults } from "../pairing.ts";
-import { callsOf, type Message, type ToolResult } from "../trace.ts";
+import { callsOf, isUnlearned, type Message, type ToolResult } from "../trace.ts";
 import type { RowLog } from "./log.ts";
 
 const isWritten = (text: string) => text.trim() !== "";
@@ -35,6 +35,9 @@ function withRunsJoined(messages: Message[], log: RowLog): Message[] {
     if (run.length === 1) return run[0];
     const texts = run.map(({ content }) => content).filter(isWritten);
     if (texts.length > 1) log.note("Turns in a row by one speaker are joined");
+    if (new Set(run.map(isUnlearned)).size > 1) {
+      log.fault("replies in a row are joined, and these differ in weight; give them the same");
+    }
     const calls = run.flatMap(callsOf);
     return { ...run[0], content: texts.join("\n\n"), ...calls.length ? { tool_calls: calls } : {} };
   });

@@ -5,6 +5,7 @@ import { parseWatched } from "../changed_values.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import { type ToolSpec, traceSchema } from "../trace.ts";
 import type { RowLog } from "./log.ts";
+import { weightOf } from "./weight.ts";
 
 /** OpenAI sends arguments as a JSON string. A template would quote it, and the model learn that. */
 function normalCall(call: unknown, fault: (text: string) => void, log: RowLog): unknown {
@@ -32,7 +33,7 @@ function normalMessage(raw: unknown, index: number, log: RowLog): unknown {
   const calls = [tool_calls ?? [], tool_call ?? []].flat();
   if (calls.length && message.role !== "assistant") fault("only the assistant can call a tool");
   if (calls.length) message.tool_calls = calls.map((call) => normalCall(call, fault, log));
-  return message;
+  return message.role === "assistant" ? { ...message, ...weightOf(message, log) } : message;
 }
 
 export function ownRow(raw: Raw, tools: ToolSpec[], log: RowLog): Raw {

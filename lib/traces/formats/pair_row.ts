@@ -2,7 +2,7 @@
 import { traceFaults } from "../check.ts";
 import { type Pair, type RejectedTurn, traceOfPair } from "../pair.ts";
 import type { Raw } from "../row.ts";
-import { callsOf, type Message, type ToolSpec, type Trace } from "../trace.ts";
+import { callsOf, isUnlearned, type Message, type ToolSpec, type Trace } from "../trace.ts";
 import { RowLog } from "./log.ts";
 import { sidesOf } from "./pair_sides.ts";
 import { formatOf } from "./recognise.ts";
@@ -70,6 +70,9 @@ export function pairOf(raw: Raw, id: string, defaults: ToolSpec[], log: RowLog):
   if (!chosen || !rejected) return log.fault("the two replies are the same; change one");
   if (chosen.role !== "assistant" || rejected.role !== "assistant") {
     return log.fault("the two sides differ before the assistant replies; give them one prompt");
+  }
+  if (isUnlearned(chosen)) {
+    return log.fault("the chosen reply has the weight 0; remove that mark, or the row");
   }
   if (Math.max(good.messages.length, bad.length) > fork + 1) {
     log.note("Only the first turn in which the sides differ is compared, and the rest is dropped");

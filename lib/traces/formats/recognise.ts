@@ -82,8 +82,9 @@ function isOpenAi(raw: Raw, turns: Raw[]): boolean {
     recordsIn(raw.tools).some((tool) => tool.name && !tool.function) ||
     (answered.length === asked.length &&
       answered.some((id, at) => id !== asked[at] && askedIds.has(id))) ||
+    (!("id" in raw) && turns.some((turn) => turn.weight === 0)) ||
     turns.some((turn) =>
-      turn.function_call || turn.weight === 0 || typeof turn.tool_calls === "string" ||
+      turn.function_call || typeof turn.tool_calls === "string" ||
       ["developer", "function"].includes(roleOf(turn)) ||
       isBlockList(turn.content)
     );

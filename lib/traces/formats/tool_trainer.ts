@@ -2,7 +2,7 @@
 import { isRecord } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
 import type { Raw } from "../row.ts";
-import { callsOf, type Message, type ToolSpec, type Trace } from "../trace.ts";
+import { callsOf, isUnlearned, type Message, type ToolSpec, type Trace } from "../trace.ts";
 import type { RowLog } from "./log.ts";
 
 /** Its files list no tools, so this is used if the caller's tools have no web_search. */
@@ -44,6 +44,7 @@ export function takeCritiques(all: Message[], log: RowLog) {
 function whyUnsupported(turns: Message[]): string | undefined {
   const other = turns.flatMap(callsOf).find((call) => call.function.name !== "web_search");
   if (other) return `it calls ${other.function.name}, and tool-trainer has only web_search`;
+  if (turns.some(isUnlearned)) return "it has a reply of weight 0, which tool-trainer would learn";
   if (turns.filter(({ role }) => role === "user").length > 1) {
     return "it has several user turns, and tool-trainer holds one";
   }

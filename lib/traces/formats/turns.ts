@@ -5,6 +5,7 @@ import type { Message } from "../trace.ts";
 import { readBlocks, resultText, textOfBlocks, THINKING_DROPPED } from "./blocks.ts";
 import type { TraceBuilder } from "./builder.ts";
 import { readPrompt, readReply, readTaggedResults, withoutThinking } from "./text_calls.ts";
+import { weightOf } from "./weight.ts";
 
 type Role = Message["role"] | "call";
 
@@ -52,11 +53,6 @@ function readAssistant(
   builder: TraceBuilder,
   inText: boolean,
 ): void {
-  if (turn.weight === 0 || turn.loss === false) {
-    builder.fault(
-      "it is marked as not to be learned, and every reply is here; remove it or the mark",
-    );
-  }
   if (turn.reasoning_content || turn.reasoning || turn.thinking) builder.log.note(THINKING_DROPPED);
   const start = builder.messages.length;
   const addText = (text: string) => inText ? readReply(text, builder) : builder.addReply(text);
@@ -76,10 +72,7 @@ function readAssistant(
   } else addText(content);
 }
 
-/** `inText` says that this format writes tools, calls and results into the text. */
-export function readTurn(written: unknown, builder: TraceBuilder, inText: boolean): void {
-  if (!isRecord(written)) return builder.fault("this turn is not an object; write it as one");
-  const turn = withoutNulls(written);
+function readByRole(turn: Raw, builder: TraceBuilder, inText: boolean): void {
   const speaker = turn.role ?? turn.from ?? turn.type;
   if (speaker === "reasoning") return builder.log.note(THINKING_DROPPED);
   const role = typeof speaker === "string" &&
@@ -106,4 +99,15 @@ export function readTurn(written: unknown, builder: TraceBuilder, inText: boolea
   if (role === "assistant") return readAssistant(turn, content, builder, inText);
   const text = typeof content === "string" ? content : textOfBlocks(content, builder);
   builder.messages.push({ role, content: inText ? readPrompt(text, builder) : text });
+}
+
+/** `inText` says that this format writes tools, calls and results into the text. */
+export function readTurn(written: unknown, builder: TraceBuilder, inText: boolean): void {
+  if (!isRecord(written)) return builder.fault("this turn is not an object; write it as one");
+  const start = builder.messages.length;
+  readByRole(withoutNulls(written), builder, inText);
+  // One turn may become several replies, and its weight holds for them all.
+  for (const message of builder.messages.slice(start)) {
+    if (message.role === "assistant") Object.assign(message, weightOf(written, builder.log));
+  }
 }
