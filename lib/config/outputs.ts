@@ -34,8 +34,8 @@ export interface OutputCheck {
   /** True if the output is a folder that is replaced whole. */
   isFolder?: boolean;
   /**
-   * True if the step is known to have written here, but left no checksums, as after a kill. What
-   * is there is then not refused, and a copy is kept when it is replaced.
+   * True to accept what is there, and keep a copy when it is replaced. That suits an output that
+   * the step is known to have written but that has no checksum, as after a kill.
    */
   keepsCopy?: boolean;
   /** What the user can do about a file that is in the way. */

@@ -71,7 +71,7 @@ export class SampledCalls extends Viewable {
 
   /** Writes them as rows of plain text, which `data.traces` can name. */
   async write(path: string): Promise<void> {
-    await checkOutput(path, "annotate");
+    await checkOutput(path, "annotate", { keepsCopy: true }); // the slow work is already done
     const rows = this.annotated().map((text) => ({ text }));
     await writeOutput(path, "annotate", (draft) => writeJsonLines(draft, rows));
   }
