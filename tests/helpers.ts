@@ -24,6 +24,9 @@ export const NO_FORK_SERVER = { TEST_FORK_SERVER: "" };
 const scratch = Deno.makeTempDirSync({ prefix: "tooltutor-test-" });
 addEventListener("unload", () => Deno.removeSync(scratch, { recursive: true }));
 
+// A developer's `hf auth login` token must never reach a stand-in.
+Deno.env.set("HF_TOKEN_PATH", join(scratch, "no-login"));
+
 export const tempDir = () => Deno.makeTempDirSync({ dir: scratch });
 
 export function tempFile(content, name = "rows.jsonl") {

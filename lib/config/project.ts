@@ -6,6 +6,7 @@ import { announce } from "../display/output.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { keepKeysOutOfGit } from "./gitignore.ts";
+import { useKeysIn } from "./keys.ts";
 import { readConfig, SETTINGS } from "./parse.ts";
 import { type Config, type Section, type Settings, WITHOUT_EFFECT } from "./schema.ts";
 import { settingOf } from "./tool_trainer.ts";
@@ -56,6 +57,7 @@ export async function openProject(options: OpenProjectOptions = {}): Promise<Pro
         "For the notebooks, start JupyterLab with `tt lab`.",
     );
   }
+  useKeysIn(dirname(source));
   const { config, warnings, differences } = await readConfig(source, overrides);
   for (const warning of warnings) await announce(warning);
   if (differences.length) {
@@ -66,6 +68,8 @@ export async function openProject(options: OpenProjectOptions = {}): Promise<Pro
   }
   const root = resolve(config.project.paths_from === "cwd" ? "." : dirname(source));
   // Keys are read from the project's .env, or from the current folder's.
-  for (const folder of new Set([root, Deno.cwd()])) await keepKeysOutOfGit(folder);
+  for (const folder of new Set([resolve(dirname(source)), Deno.cwd()])) {
+    await keepKeysOutOfGit(folder);
+  }
   return new Project(config, root);
 }

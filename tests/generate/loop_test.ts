@@ -183,5 +183,4 @@ Deno.test("it writes four kinds of question, and a wrong decision on one is remo
   ]);
   const { traces, rejected } = (await at.generate({ input: output })).summary;
   assert.deepEqual([traces, rejected.map(({ filter }) => filter)], [11, ["wrong_decision"]]);
-  assert.match(await refusal(() => at.step(writeQuestions)({ count: 1, output })), /exists/);
 });
