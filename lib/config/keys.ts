@@ -1,7 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { messageOf, TooltutorError } from "../base/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
+import { decodeText } from "../base/files.ts";
 import { huggingFaceHome } from "./user_folders.ts";
 
 const MAX_KEY_FILE_BYTES = 1e6;
@@ -41,13 +42,11 @@ const isFile = (path: string) => statSync(path, { throwIfNoEntry: false })?.isFi
 
 function readKeyFile(path: string): string {
   if (!isFile(path)) throw new TooltutorError(`There is no file at ${path}. Check the path.`);
-  try {
-    if (statSync(path).size > MAX_KEY_FILE_BYTES) throw new Error("it is too large to hold keys");
-    // Decoding drops a BOM, which would otherwise become part of the first name.
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
-  } catch (error) {
-    throw new TooltutorError(`${path} can't be read (${messageOf(error)}). Save it as UTF-8 text.`);
+  if (statSync(path).size > MAX_KEY_FILE_BYTES) {
+    throw new TooltutorError(`${path} is too large to be a file of keys. Make it smaller.`);
   }
+  // Decoding drops a BOM, which would otherwise become part of the first name.
+  return decodeText(readFileSync(path), path);
 }
 
 /** From now on, keys are also looked for in this project's `.env`, and in no other project's. */

@@ -30,6 +30,9 @@ const date = () =>
 export const LAUNCHER_NAMES = ["local", "manual", "ssh", "hf", "colab", "kaggle"] as const;
 export type LauncherName = typeof LAUNCHER_NAMES[number];
 
+const REASONING_EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export type ReasoningEffort = typeof REASONING_EFFORTS[number];
+
 // Refuses names that ssh would read as an option, or that hold characters special to a shell.
 const hostName = z.string().trim().regex(/^(?!.*@-)[\w[][\w.@:/[\]-]*$/);
 const hosts = () =>
@@ -93,6 +96,7 @@ export const SECTIONS = {
     model: orNull(text()),
     temperature: number(0, 2).default(0.2),
     max_new_tokens: whole(16, 1e5).default(1024),
+    reasoning_effort: orNull(oneOf(...REASONING_EFFORTS)),
     requests_per_minute: orNull(number(0.01, 1e6)),
     input_price: orNull(number(0, 1e5)),
     output_price: orNull(number(0, 1e5)),

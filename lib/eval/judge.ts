@@ -2,10 +2,9 @@
 import { fillPrompt, type Prompts } from "../agents/prompts.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { CachedModel, nameAt, settingsFor } from "../models/cached.ts";
+import { CachedModel, settingsAt } from "../models/cached.ts";
 import { plainWord, readForm } from "../models/form.ts";
 import type { Ask } from "../models/model.ts";
-import { resolveModel } from "../models/resolve.ts";
 import type { RequestClient } from "../requests/client.ts";
 import { ServiceError } from "../requests/retry.ts";
 
@@ -44,15 +43,16 @@ export async function openJudge(
   const { judge_provider, judge_model, judge_temperature: temperature } = project.config.evaluation;
   const model = named ?? judge_model;
   if (model?.toLowerCase() === MATCH || !model && !judge_provider) return undefined;
-  const resolved = await resolveModel(project, nameAt(judge_provider ?? "openai", model));
-  const judge = new CachedModel({ ...settingsFor(project.config, resolved), temperature }, client);
+  const key = "evaluation.judge_model";
+  const settings = await settingsAt(project, { provider: judge_provider ?? "openai", model, key });
+  const judge = new CachedModel({ ...settings, temperature }, client);
   try {
     await judge.prepare();
     return judge;
   } catch (error) {
     if (named || !(error instanceof ServiceError)) throw error;
     await announce(
-      `Answers are graded by string match. The judge ${resolved.name} can't be used: ${error.message}`,
+      `Answers are graded by string match. The judge ${settings.name} can't be used: ${error.message}`,
     );
   }
 }

@@ -1,12 +1,15 @@
 /** A model whose replies go through a run's cache, spending cap, retries and rate limit. */
 import { sha256 } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
-import type { Project } from "../config/project.ts";
+import { Project } from "../config/project.ts";
 import type { Config } from "../config/schema.ts";
+import { announce } from "../display/output.ts";
 import type { RequestClient } from "../requests/client.ts";
+import { Recording } from "../requests/recorder.ts";
 import { pacer, ServiceError } from "../requests/retry.ts";
 import type { CallFormat } from "../tokenize/call_format.ts";
 import { estimateTokens } from "../tools/fit.ts";
+import { DEFAULT_MODELS, FORMER_DEFAULT, LIST_PRICES, type Price } from "./defaults.ts";
 import { fillForm } from "./form.ts";
 import { LocalModel } from "./local/local.ts";
 import type { Model, Reply, Request } from "./model.ts";
@@ -14,16 +17,9 @@ import { formatOf, replyTo } from "./reply.ts";
 import { isModelName, type ResolvedModel, resolveModel } from "./resolve.ts";
 import { isHosted, isSpec } from "./spec.ts";
 
-/** Dollars for a million tokens. */
-export interface Price {
-  input: number;
-  output: number;
-}
-
-/** The teacher or judge of a config that names none. */
-export const DEFAULT_HOSTED_MODEL = "gpt-4o-mini";
 const FREE: Price = { input: 0, output: 0 };
-const LIST_PRICES: Record<string, Price> = { "openai:gpt-4o-mini": { input: 0.15, output: 0.6 } };
+/** OpenAI charges this much more for input that it writes to its prompt cache. */
+const CACHE_WRITE_SURCHARGE = 0.25;
 /** The run does the retrying, so that each attempt waits its turn under the rate limit. */
 const CONNECTION = { retries: 0, timeoutSeconds: 180 };
 
@@ -35,43 +31,84 @@ export interface ModelSettings {
   maxNewTokens: number;
   requestsPerMinute: number | null;
   price?: Price;
+  /** Where the config names no model: the former default, and the setting that would name one. */
+  former?: { settings: ModelSettings; key: string };
   open(): Promise<Model>;
 }
 
-export function costOf({ inputTokens, outputTokens }: Reply["usage"], price = FREE): number {
-  return (inputTokens * price.input + outputTokens * price.output) / 1e6;
+export function costOf(
+  usage: Reply["usage"],
+  { input, output, cachedInput = input } = FREE,
+): number {
+  const { inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 } = usage;
+  const uncached = inputTokens - cacheReadTokens + cacheWriteTokens * CACHE_WRITE_SURCHARGE;
+  return (uncached * input + cacheReadTokens * cachedInput + outputTokens * output) / 1e6;
 }
 
 /** A setting holds a model's whole name, or else a name that `provider` serves. */
 export function nameAt(provider: string, model: string | null): string {
-  if (model && isModelName(model)) return model;
-  return `${provider.toLowerCase()}:${model ?? DEFAULT_HOSTED_MODEL}`;
+  const at = provider.toLowerCase();
+  if (!model) return DEFAULT_MODELS[at] ?? `${at}:`;
+  return isModelName(model) ? model : `${at}:${model}`;
 }
 
 export const teacherName = ({ teacher }: Config): string => nameAt(teacher.provider, teacher.model);
 
-/** The config's prices and rate limit are the teacher's, and hold wherever that model is used. */
+export function withTeacher({ config, root }: Project, model: string): Project {
+  return new Project({ ...config, teacher: { ...config.teacher, model } }, root);
+}
+
+/** The config's prices, rate limit and effort are the teacher's, wherever that model is used. */
 export function settingsFor(config: Config, model: ResolvedModel): ModelSettings {
   const { name, identity } = model;
   const own = name === teacherName(config) ? config.teacher : undefined;
   const listed = isHosted(name) ? LIST_PRICES[name] : FREE;
   const [input, output] = [own?.input_price ?? listed?.input, own?.output_price ?? listed?.output];
+  const cachedInput = input === listed?.input ? listed?.cachedInput : undefined;
+  const reasoningEffort = isHosted(name) && own?.reasoning_effort || undefined;
   return {
     name,
-    identity,
+    identity: reasoningEffort ? `${identity} at ${reasoningEffort} effort` : identity,
     temperature: config.teacher.temperature,
     maxNewTokens: config.teacher.max_new_tokens,
     requestsPerMinute: own?.requests_per_minute ?? null,
-    price: input === undefined || output === undefined ? undefined : { input, output },
-    open: () => model.open(CONNECTION),
+    price: input === undefined || output === undefined ? undefined : { input, output, cachedInput },
+    open: () => model.open({ ...CONNECTION, reasoningEffort }),
   };
 }
 
-export async function teacherSettings(project: Project): Promise<ModelSettings> {
-  const name = teacherName(project.config);
+/** The settings for `model`, which is the value of the setting `key`, or the provider's default. */
+export async function settingsAt(
+  project: Project,
+  { provider, model, key }: { provider: string; model: string | null; key: string },
+): Promise<ModelSettings> {
+  const name = nameAt(provider, model);
+  if (name.endsWith(":")) {
+    throw new TooltutorError(`There is no default model at ${provider}. Name one as ${key}.`);
+  }
   const settings = settingsFor(project.config, await resolveModel(project, name));
+  if (model || name !== DEFAULT_MODELS.openai) return settings;
+  const former = settingsFor(project.config, await resolveModel(project, FORMER_DEFAULT));
+  return { ...settings, former: { settings: former, key } };
+}
+
+export async function teacherSettings(project: Project): Promise<ModelSettings> {
+  const settings = await settingsAt(project, { ...project.config.teacher, key: "teacher.model" });
+  const { name } = settings;
   // By its spec alone, so that a cache can be replayed on a machine that lacks the weights.
-  return isSpec(name) ? { ...settings, identity: name } : settings;
+  return isSpec(name) && !isHosted(name) ? { ...settings, identity: name } : settings;
+}
+
+export function announceFormerDefault(key: string): Promise<void> {
+  return announce(
+    `This work was begun with ${FORMER_DEFAULT}, the former default, and goes on with it so that ` +
+      `nothing is paid for twice. To do it anew, set ${key} to ${DEFAULT_MODELS.openai}.`,
+  );
+}
+
+function entryFor(settings: ModelSettings, request: Request, maxNewTokens: number) {
+  const asked = JSON.stringify([settings.identity, settings.temperature, maxNewTokens, request]);
+  return { asked, entry: { kind: "model" as const, key: sha256(asked) } };
 }
 
 function stopRule(stopAt: Request["stopAt"], format: CallFormat) {
@@ -85,7 +122,7 @@ export class CachedModel implements AsyncDisposable {
   readonly #turn: () => unknown;
   #model?: Promise<Model>;
 
-  constructor(readonly settings: ModelSettings, readonly client: RequestClient) {
+  constructor(public settings: ModelSettings, readonly client: RequestClient) {
     this.#turn = pacer(settings.requestsPerMinute, client.signal);
   }
 
@@ -108,11 +145,29 @@ export class CachedModel implements AsyncDisposable {
     });
   }
 
-  readonly ask = (request: Request, maxNewTokens = this.settings.maxNewTokens): Promise<Reply> => {
-    const { name, identity, temperature, price } = this.settings;
-    const asked = JSON.stringify([identity, temperature, maxNewTokens, request]);
+  /** Goes on with the former default if the first request is cached only under that. */
+  #settleDefault(request: Request, maxNewTokens: number): Promise<void> | undefined {
+    const [{ former, ...current }, { recorder }] = [this.settings, this.client];
+    if (!former || !(recorder instanceof Recording)) return;
+    const isCached = (settings: ModelSettings) =>
+      recorder.cache.get(entryFor(settings, request, maxNewTokens).entry) !== undefined;
+    this.settings = current;
+    const before = { ...former.settings, temperature: current.temperature };
+    if (isCached(current) || !isCached(before)) return;
+    this.settings = before;
+    this.#model = undefined;
+    return announceFormerDefault(former.key);
+  }
+
+  readonly ask = async (
+    request: Request,
+    maxNewTokens = this.settings.maxNewTokens,
+  ): Promise<Reply> => {
+    await this.#settleDefault(request, maxNewTokens);
+    const { name, price } = this.settings;
+    const { asked, entry } = entryFor(this.settings, request, maxNewTokens);
     const most = costOf({ inputTokens: estimateTokens(asked), outputTokens: maxNewTokens }, price);
-    return this.client.fetch({ kind: "model", key: sha256(asked) }, `reply from ${name}`, {
+    return await this.client.fetch(entry, `reply from ${name}`, {
       kind: "modelCalls",
       maxCost: most,
       waitForRateLimit: this.#turn,

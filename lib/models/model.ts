@@ -32,7 +32,13 @@ export interface Reply extends ParsedReply {
   callProbability?: number;
   /** Why a hosted model or its filter declined to reply. */
   refusal?: string;
-  usage: { inputTokens: number; outputTokens: number };
+  /** The counts for a service's prompt cache are part of `inputTokens`, and reasoning is output. */
+  usage: {
+    inputTokens: number;
+    outputTokens: number;
+    cacheReadTokens?: number;
+    cacheWriteTokens?: number;
+  };
 }
 
 /** Anything that can reply to a conversation. */

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { readJson, writeJson } from "../base/files.ts";
+import { writeOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { type SavedThreshold, THRESHOLD_FILE, thresholdSchema } from "../jobs/threshold_file.ts";
@@ -14,9 +15,11 @@ function foldersOf(project: Project, job: string): string[] {
 }
 
 export async function saveThreshold(project: Project, saved: SavedThreshold): Promise<void> {
-  for (const folder of foldersOf(project, saved.job).filter(existsSync)) {
-    await writeJson(join(folder, THRESHOLD_FILE), saved);
-  }
+  const [job, merged] = foldersOf(project, saved.job);
+  const write = (path: string) => writeJson(path, saved);
+  if (existsSync(job)) await write(join(job, THRESHOLD_FILE));
+  // As the merge's own file, which the next merge may replace.
+  if (existsSync(merged)) await writeOutput(join(merged, THRESHOLD_FILE), "merge", write);
 }
 
 /** `folder` is an adapter's or a merged model's, for a model that is not the project's. */

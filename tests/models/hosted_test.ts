@@ -279,10 +279,10 @@ Deno.test("a refusal that no retry mends is an error, and other 400s teach nothi
   await using server = await hosted(OPENAI, () => openAIError(400, words));
   const chat = () => refusal(() => server.model.chat(ASK, { tools }));
   assert.match(await chat(), /takes no tools.*Choose another model/);
-  assert.equal(server.requests.length, 2);
+  assert.equal(server.requests.length, 3);
   words = "'max_tokens' is too large for this model's maximum context length.";
   assert.match(await chat(), /too large\. Shorten/);
-  assert.equal(server.requests.length, 3);
+  assert.equal(server.requests.length, 4);
 });
 
 testBothWays("complete continues raw text", [OPENAI, HF], async (service, way) => {

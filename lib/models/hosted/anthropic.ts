@@ -1,20 +1,16 @@
 import Anthropic from "@anthropic-ai/sdk";
-import { LRUCache } from "lru-cache";
 import { IncomingMessage } from "./anthropic_reply.ts";
 import type { Backend, ClientSettings } from "./backend.ts";
 import type { PairedMessage } from "./call_ids.ts";
 import { BackendError } from "./backend_error.ts";
+import { ReasoningTurns } from "./reasoning_turns.ts";
 
 type Block = Anthropic.ContentBlockParam;
 
-/** Far more than the number of turns in all the tool loops that run at one time. */
-const MAX_REMEMBERED_TURNS = 4096;
-
-const turnKey = (calls: { id?: string }[]) => calls.map((call) => call.id).join(" ");
 /** The service rejects a text block that is blank. */
 const isSendable = (block: Block) => block.type !== "text" || block.text.trim() !== "";
 
-function blocksOf(message: PairedMessage, thinkingTurns: LRUCache<string, Block[]>): Block[] {
+function blocksOf(message: PairedMessage, thinkingTurns: ReasoningTurns<Block>): Block[] {
   const { content } = message;
   if (message.role === "tool") {
     return [{ type: "tool_result", tool_use_id: message.callId, content: content || undefined }];
@@ -23,13 +19,13 @@ function blocksOf(message: PairedMessage, thinkingTurns: LRUCache<string, Block[
   const uses = calls.map(({ id, name, arguments: input }): Block => (
     { type: "tool_use", id, name, input }
   ));
-  const original = thinkingTurns.get(turnKey(calls));
+  const original = thinkingTurns.get(calls);
   if (!original) return [{ type: "text", text: content }, ...uses];
   return original.map((block) => block.type === "tool_use" ? uses.shift()! : block);
 }
 
 /** Anthropic takes tool results as a user message, and those of parallel calls in a single one. */
-function apiMessages(messages: PairedMessage[], thinkingTurns: LRUCache<string, Block[]>) {
+function apiMessages(messages: PairedMessage[], thinkingTurns: ReasoningTurns<Block>) {
   const turns: { role: "user" | "assistant"; content: Block[] }[] = [];
   for (const message of messages.filter(({ role }) => role !== "system")) {
     const role = message.role === "assistant" ? "assistant" : "user";
@@ -41,7 +37,7 @@ function apiMessages(messages: PairedMessage[], thinkingTurns: LRUCache<string, 
   return turns;
 }
 
-export function connect({ model, key, url, timeoutMs }: ClientSettings): Backend {
+export function connect({ model, key, url, timeoutMs, reasoningEffort }: ClientSettings): Backend {
   const client = new Anthropic({
     apiKey: key,
     baseURL: url,
@@ -49,9 +45,11 @@ export function connect({ model, key, url, timeoutMs }: ClientSettings): Backend
     maxRetries: 0,
     logLevel: "off", // it would log error bodies, which can contain the key
   });
-  // Anthropic wants its signed thinking sent back with the calls that followed it. Our messages
-  // have no field for thinking, so those turns are kept here, under the ids of their calls.
-  const thinkingTurns = new LRUCache<string, Block[]>({ max: MAX_REMEMBERED_TURNS });
+  const thinkingTurns = new ReasoningTurns<Block>();
+  // Anthropic has no effort below "low".
+  const effort = reasoningEffort === "none" || reasoningEffort === "minimal"
+    ? "low"
+    : reasoningEffort;
 
   return {
     idPattern: /^[\w-]+$/,
@@ -65,6 +63,7 @@ export function connect({ model, key, url, timeoutMs }: ClientSettings): Backend
         system: system.join("\n\n").trim() || undefined,
         messages: apiMessages(messages, thinkingTurns),
         stop_sequences: stops.length ? stops : undefined,
+        output_config: effort && { effort },
         ...tools.length > 0 && {
           tools: tools.map(({ function: { name, description, parameters } }) => ({
             name,
@@ -83,7 +82,7 @@ export function connect({ model, key, url, timeoutMs }: ClientSettings): Backend
       } else incoming.start(await client.messages.create(body, { signal }));
       const reply = incoming.reply();
       if (reply.calls.length && incoming.blocks.some(({ type }) => type.includes("thinking"))) {
-        thinkingTurns.set(turnKey(reply.calls), incoming.blocks as Block[]);
+        thinkingTurns.set(reply.calls, incoming.blocks as Block[]);
       }
       yield reply;
     },

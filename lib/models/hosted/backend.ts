@@ -1,5 +1,6 @@
 /** What `HostedModel` needs from the client of one service. */
 import type { Access } from "../../config/keys.ts";
+import type { ReasoningEffort } from "../../config/schema.ts";
 import type { ToolSpec } from "../../traces/trace.ts";
 import type { Reply } from "../model.ts";
 import type { BackendError } from "./backend_error.ts";
@@ -9,6 +10,7 @@ import type { RefusedSetting } from "./refused_settings.ts";
 export interface ClientSettings extends Access {
   model: string;
   timeoutMs: number;
+  reasoningEffort?: ReasoningEffort;
 }
 
 export interface RequestSettings {

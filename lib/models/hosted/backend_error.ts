@@ -9,6 +9,7 @@ import {
   scopeOfStatus,
   ServiceError,
 } from "../../requests/retry.ts";
+import { DEFAULT_MODELS } from "../defaults.ts";
 
 interface ErrorDetails {
   /** For failures with no HTTP status. With neither, the error came in the middle of a stream. */
@@ -53,7 +54,7 @@ function meansChatOnly({ message, details: { kind, status, code } }: BackendErro
 
 type Diagnosis = [scope: FaultScope, causeAndCure: string];
 
-function diagnose(error: BackendError, { service, access }: Endpoint): Diagnosis {
+function diagnose(error: BackendError, { spec, service, access }: Endpoint): Diagnosis {
   const { kind, status = 0, code } = error.details;
   const { keyVariable, keyPage, urlVariable } = service;
   const says = (pattern: RegExp) => pattern.test(`${code} ${error.message}`);
@@ -71,6 +72,10 @@ function diagnose(error: BackendError, { service, access }: Endpoint): Diagnosis
     const cure = "Try again, ask for fewer tokens, or raise timeoutSeconds.";
     return ["attempt", `the request timed out. ${cure}`];
   }
+  if (status === 401 && says(/missing scopes/i)) {
+    const cure = `Give ${keyVariable} the permission to write Responses at ${keyPage}.`;
+    return ["account", `the key is restricted. ${cure}`];
+  }
   if (status === 401) {
     if (!access.key) return ["account", `${host} wants a key. Set ${keyVariable}.`];
     const cure = `Set it to a current key from ${keyPage}.`;
@@ -84,8 +89,14 @@ function diagnose(error: BackendError, { service, access }: Endpoint): Diagnosis
     const cure = `Check the permissions of ${keyVariable} at ${keyPage}.`;
     return ["account", `the key may not use this model. ${cure}`];
   }
-  if (status === 404 || says(/model_not_(found|supported)/)) {
-    const cure = `Check its name, and ${urlVariable} if you set it.`;
+  if (
+    status === 404 || says(/model_not_(found|supported)/) || status === 410 ||
+    says(/\bmodel \S+ (has been|is) (deprecated|decommissioned|retired|shut down)/i)
+  ) {
+    const example = DEFAULT_MODELS[spec.split(":")[0]];
+    const cure = `Check its name, and ${urlVariable} if you set it. If it was retired, set ` +
+      "teacher.model, evaluation.judge_model or the flag that named it to a current model" +
+      (example && example !== spec ? `, such as ${example}.` : ".");
     return ["account", `the model was not found at ${host}. ${cure}`];
   }
   if (status === 429 || says(/rate_limit/)) {
@@ -105,8 +116,12 @@ function diagnose(error: BackendError, { service, access }: Endpoint): Diagnosis
   if (scopeOfStatus(status) === "attempt") {
     return ["attempt", "the service failed. Try again later."];
   }
-  if (says(/reasoning_effort/)) {
-    return ["request", "it takes no tools on the chat completions route. Choose another model."];
+  if (says(/tools with reasoning_effort/i)) {
+    return ["request", "it takes no tools at this address. Choose another model."];
+  }
+  if (says(/reasoning[._]effort|output_config|effort parameter/)) {
+    const cure = "Change teacher.reasoning_effort, or choose another model.";
+    return ["account", `it can't be used at this reasoning effort. ${cure}`];
   }
   const cure = "Fix what the service names, or choose another model.";
   return ["request", `the request was rejected. ${cure}`];

@@ -24,7 +24,9 @@ const POLICIES = ["fastest", "cheapest", "preferred"];
 const BUILT_IN_ADDRESS = /^https:\/\/(router\.)?huggingface\.co/;
 
 /** Hugging Face's Inference Providers. `model` may end in `:provider` or `:policy`. */
-export function connect({ model, key: accessToken, url }: ClientSettings): Backend {
+export function connect(
+  { model, key: accessToken, url, reasoningEffort }: ClientSettings,
+): Backend {
   // The client treats any other key as a provider's own, and sends it straight to that provider.
   if (!accessToken?.startsWith("hf_")) {
     throw new TooltutorError(
@@ -57,7 +59,7 @@ export function connect({ model, key: accessToken, url }: ClientSettings): Backe
   return {
     idPattern: OPENAI_ID_PATTERN,
     async *chat(conversation, settings, signal) {
-      const body = { accessToken, model, ...chatFields(conversation, settings) };
+      const body = { accessToken, model, ...chatFields(conversation, settings, reasoningEffort) };
       if (settings.stream) yield* readChunks(chatCompletionStream(body, options(signal)));
       else yield readWhole(await chatCompletion(body, options(signal)));
     },

@@ -1,5 +1,7 @@
 import { TooltutorError } from "../../base/errors.ts";
 import { findAccess, HF_ROUTER, type Service } from "../../config/keys.ts";
+import type { ReasoningEffort } from "../../config/schema.ts";
+import { DEFAULT_MODELS } from "../defaults.ts";
 import type { Backend, ClientSettings } from "./backend.ts";
 import { HostedModel } from "./hosted_model.ts";
 
@@ -42,6 +44,8 @@ export interface HostedOptions {
   timeoutSeconds?: number;
   /** How often to send a request again after a temporary error. 2 by default. */
   retries?: number;
+  /** By default a model at OpenAI reasons as little as it can, and others as their service likes. */
+  reasoningEffort?: ReasoningEffort;
 }
 
 /** Opens `openai:MODEL`, `anthropic:MODEL` or `hf-api:MODEL[:PROVIDER]`. It sends no request. */
@@ -58,9 +62,12 @@ export async function openHosted(spec: string, options: HostedOptions = {}): Pro
       `timeoutSeconds is ${timeoutSeconds}. Use a number above 0, up to ${MAX_TIMEOUT_SECONDS}.`,
     );
   }
+  // Left alone, the default models would spend much of a reply's limit on reasoning.
+  const isDefault = Object.values(DEFAULT_MODELS).includes(spec);
+  const { reasoningEffort = isDefault ? "none" : undefined } = options;
   const service = SERVICES[prefix];
   const access = findAccess(service, envFile);
   const timeoutMs = Math.ceil(timeoutSeconds * 1000);
-  const backend = (await service.load()).connect({ ...access, model, timeoutMs });
+  const backend = (await service.load()).connect({ ...access, model, timeoutMs, reasoningEffort });
   return new HostedModel(backend, { spec, service, access }, timeoutMs, retries);
 }

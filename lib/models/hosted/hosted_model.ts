@@ -9,12 +9,12 @@ import { type Backend, emptyReply, type RawReply, type RequestSettings } from ".
 import { asBackendError, BackendError, type Endpoint, explainError } from "./backend_error.ts";
 import { pairCalls } from "./call_ids.ts";
 import { hostedReply } from "./hosted_reply.ts";
-import { type RefusedSetting, refusedSetting } from "./refused_settings.ts";
+import { blamedSettings, type RefusedSetting } from "./refused_settings.ts";
 import { guardStream } from "./stream_guard.ts";
 import { ToolAliases } from "./tool_names.ts";
 
 /** More than a local model gets, since hidden reasoning counts against the same limit. */
-const DEFAULT_MAX_NEW_TOKENS = 1024;
+export const DEFAULT_MAX_NEW_TOKENS = 1024;
 
 interface Request extends CompleteOptions {
   method: "chat" | "complete";
@@ -110,10 +110,8 @@ export class HostedModel extends Viewable implements Model {
       request.signal?.throwIfAborted();
       const error = this.#backend.readError(thrown) ?? asBackendError(thrown);
       if (error.details.kind === "timeout") onTimeout();
-      const setting = refusedSetting(error);
-      if (!setting || refused.has(setting)) {
-        throw explainError(error, this.#endpoint, request.method);
-      }
+      const setting = blamedSettings(error).find((blamed) => !refused.has(blamed));
+      if (!setting) throw explainError(error, this.#endpoint, request.method);
       this.#refused.add(setting);
       yield* this.#stream(request, onTimeout);
     }

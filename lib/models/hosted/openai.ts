@@ -8,14 +8,18 @@ import {
   readChunks,
   readWhole,
 } from "./openai_format.ts";
+import { responsesOf } from "./openai_responses.ts";
 
 async function* read(request: Promise<unknown>, stream: boolean): AsyncGenerator<RawReply> {
   if (stream) yield* readChunks(await request as AsyncIterable<unknown>);
   else yield readWhole(await request);
 }
 
-/** OpenAI, or a server with its API, such as vLLM, llama.cpp or Ollama. */
-export function connect({ model, key, url, timeoutMs }: ClientSettings): Backend {
+/**
+ * OpenAI is asked through Responses, the only route on which its larger models take tools. Other
+ * servers, such as vLLM, llama.cpp or Ollama, get Chat Completions unless they refuse it.
+ */
+export function connect({ model, key, url, timeoutMs, reasoningEffort }: ClientSettings): Backend {
   const client = new OpenAI({
     apiKey: key ?? "none", // the client requires a key, and a server without keys ignores it
     baseURL: url,
@@ -23,10 +27,19 @@ export function connect({ model, key, url, timeoutMs }: ClientSettings): Backend
     maxRetries: 0,
     logLevel: "off", // it would log error bodies, which can contain the key
   });
+  const isOpenAI = /(^|\.)api\.openai\.com$/.test(new URL(url).hostname);
+  const respond = responsesOf(client, model, reasoningEffort);
   return {
     idPattern: OPENAI_ID_PATTERN,
     chat(conversation, settings, signal) {
-      const body = { model, stream: settings.stream, ...chatFields(conversation, settings) };
+      if (isOpenAI || settings.refused.has("chat completions")) {
+        return respond(conversation, settings, signal);
+      }
+      const body = {
+        model,
+        stream: settings.stream,
+        ...chatFields(conversation, settings, reasoningEffort),
+      };
       return read(client.chat.completions.create(body, { signal }), settings.stream);
     },
     complete(prompt, settings, signal) {

@@ -1,5 +1,6 @@
-/** The requests and replies of OpenAI's API, which Hugging Face's providers also use. */
+/** The requests and replies of OpenAI's Chat Completions API, which Hugging Face's providers also use. */
 import { z } from "zod";
+import type { ReasoningEffort } from "../../config/schema.ts";
 import {
   type Conversation,
   emptyReply,
@@ -35,7 +36,12 @@ export function completionFields(
   };
 }
 
-export function chatFields({ messages, tools, mayCall }: Conversation, settings: RequestSettings) {
+export function chatFields(
+  { messages, tools, mayCall }: Conversation,
+  settings: RequestSettings,
+  effort?: ReasoningEffort,
+) {
+  const mustNotReason = tools.length > 0 && settings.refused.has("tools with reasoning");
   // `max_tokens` is deprecated, but is tried first: a server that doesn't know its replacement
   // may ignore that, and write with no limit.
   const { max_tokens, ...shared } = completionFields(settings);
@@ -43,13 +49,21 @@ export function chatFields({ messages, tools, mayCall }: Conversation, settings:
     messages: messages.map(apiMessage),
     ...shared,
     ...settings.refused.has("max_tokens") ? { max_completion_tokens: max_tokens } : { max_tokens },
-    ...tools.length > 0 && {
-      tools,
-      tool_choice: mayCall ? undefined : "none" as const,
-      reasoning_effort: settings.refused.has("tools with reasoning") ? "none" as const : undefined,
-    },
+    ...tools.length > 0 && { tools, tool_choice: mayCall ? undefined : "none" as const },
+    reasoning_effort: effort ?? (mustNotReason ? "none" as const : undefined),
   };
 }
+
+export const FILTERED = "The service's content filter withheld the reply.";
+
+/** How much of the input was read from the prompt cache, and written to it. */
+export const cacheUsageSchema = z.object({
+  cached_tokens: z.number().nullish(),
+  cache_write_tokens: z.number().nullish(),
+}).nullish().transform((counts) => ({
+  ...counts?.cached_tokens ? { cacheReadTokens: counts.cached_tokens } : {},
+  ...counts?.cache_write_tokens ? { cacheWriteTokens: counts.cache_write_tokens } : {},
+}));
 
 const callPartSchema = z.object({
   index: z.number().nullish(),
@@ -75,6 +89,7 @@ const partSchema = z.object({
   })),
   usage: z.object({
     prompt_tokens: z.number().nullish(),
+    prompt_tokens_details: cacheUsageSchema,
     completion_tokens: z.number().nullish(),
   }).nullish(),
 });
@@ -88,6 +103,7 @@ class ReplyBuilder {
     const { choices: [choice], usage } = partSchema.parse(part);
     reply.usage.inputTokens = usage?.prompt_tokens ?? reply.usage.inputTokens;
     reply.usage.outputTokens = usage?.completion_tokens ?? reply.usage.outputTokens;
+    Object.assign(reply.usage, usage?.prompt_tokens_details);
     if (!choice) return reply;
 
     const message = choice.delta ?? choice.message;
@@ -96,9 +112,7 @@ class ReplyBuilder {
     for (const [position, call] of message?.tool_calls?.entries() ?? []) {
       this.#addToCall(choice.delta ? call.index ?? position : position, call);
     }
-    if (choice.finish_reason === "content_filter") {
-      reply.refusal ??= "The service's content filter withheld the reply.";
-    }
+    if (choice.finish_reason === "content_filter") reply.refusal ??= FILTERED;
     if (choice.finish_reason === "length") reply.finish = "length";
     else if (choice.finish_reason) {
       reply.finish = typeof choice.stop_reason === "string" ? "stop" : "end";

@@ -1,24 +1,8 @@
-import {
-  eventStream,
-  failure,
-  jsonOf,
-  piecesOf,
-  scripted,
-  serve,
-  stopped,
-  USAGE,
-} from "./server.ts";
+import { modelFault, openAIError, unsupported } from "./openai_models.ts";
+import { answerAsResponses } from "./openai_responses.ts";
+import { eventStream, jsonOf, piecesOf, scripted, serve, stopped, USAGE } from "./server.ts";
 
-export const openAIError = (status, message, code = null, param = null) =>
-  failure(status, { error: { message, type: "invalid_request_error", param, code } });
-
-const unsupported = (param, advice = "") =>
-  openAIError(
-    400,
-    `Unsupported parameter: '${param}' is not supported with this model.${advice}`,
-    "unsupported_parameter",
-    param,
-  );
+export { openAIError };
 
 function faultInMessages(messages) {
   let open = [];
@@ -53,6 +37,8 @@ function faultIn(body) {
 function rejection(body, { refuses = [] }) {
   const fault = faultIn(body);
   if (fault) return openAIError(400, fault);
+  const refused = modelFault(body, "chat");
+  if (refused) return refused;
   const param = refuses.find((name) => name in body);
   if (param) {
     return unsupported(param, param === "max_tokens" ? " Use 'max_completion_tokens'." : "");
@@ -130,15 +116,17 @@ export async function answerAsOpenAI(request, script, quirks) {
  *     const model = await withEnv(server.env, () => openHosted("openai:any"));
  *
  * Quirks: `key` (the one that it demands), `keepsStop`, `chatOnly`, and `refuses`, a list of
- * fields or "tools with reasoning".
+ * fields or "tools with reasoning". The models in openai_models.ts refuse what OpenAI's own do.
  */
 export function serveOpenAI(script, quirks = {}) {
   const { key } = quirks;
+  const sealed = new Map();
   return serve((request) => {
     const given = request.headers.get("authorization")?.replace("Bearer ", "");
     if (key && given !== key) {
       return openAIError(401, `Incorrect API key provided: ${given}.`, "invalid_api_key");
     }
+    if (request.path === "/v1/responses") return answerAsResponses(request, script, sealed);
     if (!/^\/v1(\/chat)?\/completions$/.test(request.path)) return openAIError(404, "Bad URL.");
     return answerAsOpenAI(request, script, quirks);
   }, (url) => ({ OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: key ?? "stand-in-key" }));
