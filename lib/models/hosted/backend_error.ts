@@ -55,9 +55,9 @@ function meansChatOnly({ message, details: { kind, status, code } }: BackendErro
 type Diagnosis = [scope: FaultScope, causeAndCure: string];
 
 function diagnose(error: BackendError, { spec, service, access }: Endpoint): Diagnosis {
-  const { kind, status = 0, code } = error.details;
+  const { kind, status = 0, code, param } = error.details;
   const { keyVariable, keyPage, urlVariable } = service;
-  const says = (pattern: RegExp) => pattern.test(`${code} ${error.message}`);
+  const says = (pattern: RegExp) => pattern.test(`${code} ${param} ${error.message}`);
   const { host } = new URL(access.url);
 
   if (kind === "unreachable") {
