@@ -15,7 +15,8 @@ import { estimateTokens } from "../tools/fit.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
 import { openFilters } from "./filters.ts";
 import { type GenerateOptions, modeOf } from "./generate.ts";
-import { Output } from "./output.ts";
+import { inputsOf, Output } from "./output.ts";
+import { withRecordedTeacher } from "./recorded_teacher.ts";
 import { chooseRows } from "./rows.ts";
 import { TraceMaker } from "./trace_maker.ts";
 
@@ -123,15 +124,18 @@ export async function estimateGeneration(
     : new Cache(":memory:");
   const { signal } = new AbortController();
   const client = new RequestClient(new Replaying(cache), { max_cost: null, retries: 0 }, signal);
-  await using traceMaker = await TraceMaker.open(project, client, { open: false });
   const [questions, output] = [await readQuestions(options.input), new Output(options.output)];
-  await output.read(traceMaker.settings(), questions, modeOf(options));
+  const mode = modeOf(options);
+  await output.check(mode, [options.input, ...inputsOf(project)]);
+  const taught = await withRecordedTeacher(project, { cache, rows: questions, output, mode });
+  await using traceMaker = await TraceMaker.open(taught, client, { open: false });
+  await output.read(traceMaker.settings(), questions, mode);
   const filters = await openFilters(project);
   const { asked, removed } = chooseRows({
     rows: questions,
     prefilter: (row) => filters.onQuestion(row.id, row.question),
     output,
-    mode: modeOf(options),
+    mode,
     limit: options.limit,
   });
   const cached = await pMap(asked, (row) => isCached(traceMaker, row), { concurrency: 1 });

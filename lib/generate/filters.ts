@@ -2,7 +2,7 @@ import type { Project } from "../config/project.ts";
 import type { OPTIONAL_FILTERS } from "../config/schema.ts";
 import { whyUnsupported } from "../tools/support.ts";
 import { callFault } from "../traces/check.ts";
-import { callsOf, isConversation, type Trace } from "../traces/trace.ts";
+import { callsOf, isConversation, isLearned, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
 import { QuestionIndex } from "./duplicates.ts";
 import { heldOutQuestions } from "./held_out.ts";
@@ -25,12 +25,14 @@ export function writtenKind(metadata: Record<string, unknown>): QuestionKind | u
 }
 
 function invalidCall({ messages, tools }: Trace): string | undefined {
-  return messages.flatMap(callsOf).map((call) => callFault(call, tools)).find(Boolean);
+  return messages.filter(isLearned).flatMap(callsOf).map((call) => callFault(call, tools)).find(
+    Boolean,
+  );
 }
 
 function emptyAnswer({ messages }: Trace): string | undefined {
   const last = messages.at(-1)!;
-  if (callsOf(last).length) return undefined;
+  if (callsOf(last).length || !isLearned(last)) return undefined;
   if (/^\s*<tool_(call|response)>/.test(last.content)) {
     return "a tool's markup stands for the answer";
   }
@@ -42,7 +44,7 @@ function unsupportedAnswer({ messages }: Trace): string | undefined {
   const lastQuestion = messages.findLastIndex(({ role }) => role === "user");
   const results = messages.filter(({ role }) => role === "tool").map((m) => sourcesIn(m.content));
   const searched = messages.slice(lastQuestion).some(({ role }) => role === "tool");
-  if (!searched || results.includes(undefined)) return undefined;
+  if (!searched || results.includes(undefined) || !isLearned(messages.at(-1)!)) return undefined;
   const asked = messages.slice(0, lastQuestion + 1).filter(({ role }) => role !== "tool");
   const found = results.flatMap((sources) => sources!.flatMap(Object.values));
   const said = asked.map(({ content }) => content).join("\n");
@@ -51,7 +53,7 @@ function unsupportedAnswer({ messages }: Trace): string | undefined {
 
 function wrongDecision({ messages, metadata }: Trace): string | undefined {
   const kind = writtenKind(metadata);
-  const called = messages.flatMap(callsOf).map((call) => call.function.name);
+  const called = messages.filter(isLearned).flatMap(callsOf).map((call) => call.function.name);
   const calledIt = kind === "nothing_fitting"
     ? called.length > 0
     : called.includes(String(metadata.tool));

@@ -1,7 +1,7 @@
-import { existsSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
+import { checkNotAnInput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
@@ -13,8 +13,9 @@ import type { SearcherOptions } from "../tools/cached_search.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { isHubSource } from "../traces/source.ts";
 import { openFilters } from "./filters.ts";
-import { type Mode, Output } from "./output.ts";
+import { inputsOf, type Mode, Output } from "./output.ts";
 import { runPairs } from "./preference.ts";
+import { withRecordedTeacher } from "./recorded_teacher.ts";
 import { writeRows } from "./rows.ts";
 import { Generation, notesOn, type PairGeneration, removalsView } from "./summary.ts";
 import { TraceMaker } from "./trace_maker.ts";
@@ -54,12 +55,6 @@ interface ReplySource extends Omit<SearcherOptions, "recorder"> {
 
 export const modeOf = ({ resume }: GenerateOptions): Mode => resume ? "resume" : "continue";
 
-export function checkNotAnInput(output: string, ...inputs: string[]): void {
-  const real = (path: string) => existsSync(path) ? realpathSync(path) : resolve(path);
-  const same = inputs.find((input) => real(input) === real(output));
-  if (same) throw new TooltutorError(`${same} is read by this step. Write to another file.`);
-}
-
 async function run(
   project: Project,
   { input, limit }: RunOptions,
@@ -69,9 +64,11 @@ async function run(
 ): Promise<Generation> {
   const { generation } = project.config;
   const [rows, filters] = [await readQuestions(input), await openFilters(project)];
-  const client = new RequestClient(source.recorder, generation, outer);
-  await using traceMaker = await TraceMaker.open(project, client, source);
-  const [settings, { mode }] = [traceMaker.settings(), source];
+  const { recorder, mode } = source;
+  const client = new RequestClient(recorder, generation, outer);
+  const taught = await withRecordedTeacher(project, { cache: recorder.cache, rows, output, mode });
+  await using traceMaker = await TraceMaker.open(taught, client, source);
+  const settings = traceMaker.settings();
   await output.read(settings, rows, mode);
   if (source.asksModels) await traceMaker.prepare();
 
@@ -115,7 +112,7 @@ async function withDefaults(
   const { mode = generation.mode } = options;
   if (mode === "preference") {
     const { input = project.path(data.traces), output = project.path(data.pairs) } = options;
-    checkNotAnInput(output, project.path(data.traces));
+    checkNotAnInput(output, [project.path(data.traces)]);
     if (isHubSource(output)) throw new TooltutorError(`${output} is no file. Name one to write.`);
     return { ...options, mode, input, output };
   }
@@ -139,8 +136,8 @@ export async function generate(
   const options = await withDefaults(project, given);
   const write = options.mode === "preference" ? runPairs : run;
   const cachePath = project.path(project.config.tool.cache_path);
-  checkNotAnInput(options.output, options.input, cachePath);
-  using output = await Output.lock(options.output);
+  const inputs = [options.input, ...inputsOf(project)];
+  using output = await Output.lock(options.output, modeOf(options), inputs);
   const runWith = (cache: Cache) => {
     const source = {
       recorder: new Recording(cache),
@@ -161,9 +158,9 @@ export async function generate(
 /** Writes the same traces again from a cache, with no network. It never changes the cache. */
 export async function replay(project: Project, options: ReplayOptions): Promise<Generation> {
   const { cache: path = project.path(project.config.tool.cache_path) } = options;
-  checkNotAnInput(options.output, options.input, path);
   using cache = new Cache(path, { readOnly: true });
-  using output = await Output.lock(options.output);
+  const inputs = [options.input, path, ...inputsOf(project)];
+  using output = await Output.lock(options.output, "replace", inputs);
   const from = (source: Omit<ReplySource, "mode">) =>
     interruptible(
       (signal) => run(project, options, output, { ...source, mode: "replace" }, signal),

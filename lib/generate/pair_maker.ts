@@ -9,7 +9,7 @@ import { thresholdInForce } from "../models/threshold.ts";
 import type { RequestClient } from "../requests/client.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import type { Pair, RejectedTurn } from "../traces/pair.ts";
-import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
+import { callsOf, isLearned, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { mistakeIn } from "./mistakes.ts";
 
 /** The tuned model by default, or the base where there is none yet. */
@@ -70,7 +70,7 @@ export class PairMaker implements AsyncDisposable {
   /** Undefined if the student makes no mistake. */
   async pairFrom({ id, messages, tools, metadata }: Trace): Promise<Pair | undefined> {
     for (const [at, chosen] of messages.entries()) {
-      if (chosen.role !== "assistant" || !tools.length) continue;
+      if (chosen.role !== "assistant" || !isLearned(chosen) || !tools.length) continue;
       const prompt = messages.slice(0, at);
       const reply = await this.#reply(prompt, tools, chosen);
       const mistake = reply && await mistakeIn(reply, chosen, { context: prompt, tools });

@@ -11,6 +11,7 @@ import { MISTAKE_KINDS } from "./mistakes.ts";
 import type { Mode, Output } from "./output.ts";
 import { PairMaker } from "./pair_maker.ts";
 import { openPairSources } from "./pair_sources.ts";
+import { withRecordedTeacher } from "./recorded_teacher.ts";
 import { writeRows } from "./rows.ts";
 import { PairGeneration, type PairSummary, removalsView } from "./summary.ts";
 import { TraceMaker } from "./trace_maker.ts";
@@ -36,9 +37,9 @@ export async function runPairs(
   const filters = await openFilters(project);
   const client = new RequestClient(recorder, generation, outer);
   await using pairMaker = await PairMaker.open(project, client);
-  const needsTeacher = rows.some((row) => !row.trace);
-  await using traceMaker = needsTeacher
-    ? await TraceMaker.open(project, client, { open: true })
+  const recorded = { cache: recorder.cache, rows: rows.filter((row) => !row.trace), output, mode };
+  await using traceMaker = recorded.rows.length
+    ? await TraceMaker.open(await withRecordedTeacher(project, recorded), client, { open: true })
     : undefined;
   const settings = { ...traceMaker?.settings(), ...pairMaker.settings() };
   await output.read(settings, rows, mode);

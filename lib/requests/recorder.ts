@@ -8,6 +8,7 @@ export class CacheMiss extends TooltutorError {}
 
 /** Decides whether a reply comes from the cache or is fetched. */
 export interface Recorder {
+  readonly cache: Cache;
   /** How many replies came from a cache. */
   readonly reused: number;
   /** The reply to `entry`, from the cache or from `fetch`. `what` describes it in errors. */

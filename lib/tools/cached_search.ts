@@ -68,7 +68,7 @@ async function webBackend(
   open: boolean,
 ): Promise<Backend> {
   const { params, dollarsPerSearch } = service;
-  const connection = await service.connect().catch((error) =>
+  const connection = await Promise.try(service.connect).catch((error) =>
     open ? Promise.reject(error) : undefined
   );
   const requestsPerMinute = project.config.tool.requests_per_minute ??

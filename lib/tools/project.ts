@@ -47,11 +47,11 @@ export async function toolSetOf(project: Project): Promise<ToolSet> {
   return { specs, ready, readyOn, searches, version: own?.version };
 }
 
-export function openSearch(project: Project): Promise<Tool> {
+export async function openSearch(project: Project): Promise<Tool> {
   const { tool } = project.config;
   const service = searchServiceOf(tool);
   const limits = { maxResults: tool.max_results, maxTokens: tool.max_result_tokens };
-  return service ? liveSearch(service, tool) : localSearch(project.path(tool.corpus), limits);
+  return service ? liveSearch(service, tool) : await localSearch(project.path(tool.corpus), limits);
 }
 
 /** The project's tools, ready to run. */

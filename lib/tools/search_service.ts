@@ -10,7 +10,7 @@ export interface SearchService {
   params: Record<string, string | number | boolean>;
   dollarsPerSearch: number;
   /** Finds the address and the key, or says how to set them. It sends nothing. */
-  connect(): Promise<SearchConnection>;
+  connect(): SearchConnection;
   sourcesOf(reply: unknown): Source[];
 }
 

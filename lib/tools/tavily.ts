@@ -68,8 +68,8 @@ export function tavily(settings: Config["tool"]): SearchService {
         url,
         snippet: (include_raw_content && raw_content || content) ?? "",
       })),
-    async connect() {
-      const { key = "", url } = await findAccess(service);
+    connect() {
+      const { key = "", url } = findAccess(service);
       const published = key.startsWith("tvly-prod-") ? 1000 : 100;
       return {
         requestsPerMinute: url === service.defaultUrl ? published : null,

@@ -44,8 +44,8 @@ export function searchServiceOf(settings: Config["tool"]): SearchService | undef
 }
 
 /** `web_search` over a service. It has no cache, since a chat wants today's results. */
-export async function liveSearch(service: SearchService, settings: Config["tool"]): Promise<Tool> {
-  const { send, requestsPerMinute } = await service.connect();
+export function liveSearch(service: SearchService, settings: Config["tool"]): Tool {
+  const { send, requestsPerMinute } = service.connect();
   const waitForRateLimit = pacer(settings.requests_per_minute ?? requestsPerMinute);
   return searchTool(async (query) => {
     const paced = async () => (await waitForRateLimit(), await send(query));

@@ -87,8 +87,8 @@ export function wikipedia({ max_results, language, contact }: Config["tool"]): S
     params: { language, max_results, provider: "wikipedia" },
     dollarsPerSearch: 0,
     sourcesOf,
-    async connect() {
-      const site = await findUrl({ urlVariable: URL_VARIABLE, defaultUrl });
+    connect() {
+      const site = findUrl({ urlVariable: URL_VARIABLE, defaultUrl });
       const published = REQUESTS_PER_MINUTE[contact ? "named" : "anonymous"];
       return {
         requestsPerMinute: site === defaultUrl ? published : null,

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, globSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeJsonLines, writeText } from "../../lib/base/files.ts";
+import { addChecksum } from "../../lib/config/outputs.ts";
 import { estimateGeneration } from "../../lib/mod.ts";
 import { Cache, keyOf } from "../../lib/requests/cache.ts";
 import { retryAfterMs } from "../../lib/requests/retry.ts";
@@ -110,11 +111,12 @@ Deno.test("a bad key or spent credit ends the run at once, and no file holds a k
   for (const [cause, { variables, ...scripts }] of Object.entries(faults)) {
     await t.step(cause, async () => {
       await using at = school({ ...scripts, questions: pierQuestions(300) });
-      await writeText(at.path("traces.jsonl"), "mine\n");
+      await writeText(at.path("traces.jsonl"), "older\n");
+      await addChecksum(at.path("traces.jsonl"), "generate");
       const message = await refusal(() => at.generate({ variables }));
       assert.ok(message.includes(cause) && !/secret/.test(message), message);
       assert.ok(at.requests() < 50, `${at.requests()} requests`);
-      assert.equal(at.text(), "mine\n");
+      assert.equal(at.text(), "older\n");
       for (const file of globSync(at.path("**/*.*")).filter((f) => Deno.statSync(f).isFile)) {
         assert.doesNotMatch(Deno.readTextFileSync(file), /secret/);
       }
