@@ -10,7 +10,7 @@ import { findAccess, findUrl, HUB, readVariables } from "../config/keys.ts";
 import type { Project } from "../config/project.ts";
 import { Progress } from "../display/progress.ts";
 import { ServiceError } from "../requests/retry.ts";
-import { download, HttpError } from "./download.ts";
+import { download, HttpError, patientFetch } from "./download.ts";
 import { homePath, hubCache } from "./home.ts";
 
 export interface ModelFiles {
@@ -34,7 +34,7 @@ const WEIGHT_FILE = /^model[\w.-]*\.safetensors(\.index\.json)?$/;
 export const listingSchema = z.object({
   format: z.literal(1),
   commit: z.string().regex(/^[0-9a-f]{40}$/),
-  files: z.array(z.object({ path: z.string(), size: z.number() })),
+  files: z.array(z.object({ path: z.string(), size: z.number(), sha256: z.string().optional() })),
 });
 export type Listing = z.output<typeof listingSchema>;
 
@@ -93,12 +93,12 @@ export function hubFailure({ type, name, cures }: Repo, error: unknown): Tooltut
   }
   return new TooltutorError(
     `Could not download the ${what} (${withoutToken(messageOf(error))}). Check the network and ` +
-      `try again: finished files are kept. To work offline, ${cures.offline}`,
+      `try again: it goes on from where it stopped. To work offline, ${cures.offline}`,
   );
 }
 
 async function askForListing({ type, name }: Repo, revision: string, accessToken?: string) {
-  const access = { hubUrl: hubUrl(), accessToken };
+  const access = { hubUrl: hubUrl(), accessToken, fetch: patientFetch };
   const query = { ...access, name, revision, additionalFields: ["sha" as const] };
   const { sha } = await (type === "model" ? modelInfo(query) : datasetInfo(query));
   const entries = await Array.fromAsync(
@@ -107,7 +107,10 @@ async function askForListing({ type, name }: Repo, revision: string, accessToken
   // A path with ".." in it would be written outside the cache.
   const files = entries.filter(({ type, path }) =>
     type === "file" && !path.split("/").includes("..")
-  );
+  ).map(({ path, size, lfs }) => (
+    // Only large files have one, and a gated repository may show stars in its place.
+    { path, size, sha256: lfs?.oid?.match(/^[0-9a-f]{64}$/)?.[0] }
+  ));
   return listingSchema.parse({ format: 1, commit: sha, files });
 }
 
@@ -131,11 +134,13 @@ export async function downloadRepo(
   await using bar = new Progress(`Downloading ${name}`, megabytes(total));
   let done = 0;
   const onProgress = (bytes: number) => bar.update(megabytes(done + bytes), "MB");
-  for (const { path, size } of missing) {
+  for (const { path, size, sha256 } of missing) {
     const encoded = path.split("/").map(encodeURIComponent).join("/");
     const url = `${repoUrl(repo)}/resolve/${commit}/${encoded}`;
     // The Hub client's downloadFile needs ETag headers, which mirrors leave out.
-    await withToken((token) => download(url, join(folder, path), { token, size, onProgress }))
+    await withToken((token) =>
+      download(url, join(folder, path), { token, size, sha256, onProgress })
+    )
       .catch((error) => Promise.reject(hubFailure(repo, error)));
     done += size;
   }
@@ -209,9 +214,8 @@ export async function fetchModel(id: string, options: FetchOptions = {}): Promis
 /** HF_TOKEN if this model is gated or private, so that a remote machine gets it only if needed. */
 export async function tokenFor(id: string, revision: string): Promise<string | undefined> {
   if (!accessToken() || !HUB_ID.test(id)) return;
-  const response = await fetch(`${hubUrl()}/${id}/resolve/${revision}/config.json`)
+  const response = await patientFetch(`${hubUrl()}/${id}/resolve/${revision}/config.json`)
     .catch((error) => Promise.reject(hubFailure(modelRepo(id), error)));
-  await response.body?.cancel();
   return [401, 403, 404].includes(response.status) ? accessToken() : undefined;
 }
 

@@ -6,34 +6,17 @@ import { fetchModel } from "../../lib/runtime/hub.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
 import { Worker } from "../../lib/runtime/worker.ts";
 import { NO_FORK_SERVER, refusal, run, tempDir, tinyModel, until, withEnv } from "../helpers.ts";
+import { COMMIT, MODEL_FILES, serveHub } from "./hub_stand_in.ts";
 
 // These tests look at the worker's own process.
 Object.assign(process.env, NO_FORK_SERVER);
 
-const COMMIT = "a".repeat(40);
-const FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];
+const FILES = Object.keys(MODEL_FILES);
 
-/** A loopback Hub with one model. `answer` may take a request over. */
 async function withHub(answer, work) {
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, (request) => {
-    const { pathname } = new URL(request.url);
-    const special = answer(pathname, request);
-    if (special) return special;
-    if (pathname.includes("/revision/")) return Response.json({ id: "o/m", sha: COMMIT });
-    if (!pathname.includes("/tree/")) return new Response("{}");
-    return Response.json([...FILES, "code.py"].map((path) => ({ type: "file", path, size: 2 })));
-  });
-  const env = {
-    HF_ENDPOINT: `http://127.0.0.1:${server.addr.port}`,
-    HF_HUB_CACHE: tempDir(),
-    HF_TOKEN: "hf_secret",
-    TOOLTUTOR_HOME: tempDir(),
-  };
-  try {
-    await withEnv(env, () => work(server));
-  } finally {
-    await server.shutdown();
-  }
+  await using hub = serveHub(answer, { ...MODEL_FILES, "code.py": "{}" });
+  const server = { shutdown: hub[Symbol.asyncDispose] };
+  await withEnv({ ...hub.env, HF_TOKEN: "hf_secret" }, () => work(server));
 }
 
 Deno.test("a model is fetched once, with the token, and then works offline", () => {

@@ -8,7 +8,6 @@ import { homePath } from "../../runtime/home.ts";
 import { accessToken, SIGN_IN, withoutToken } from "../../runtime/hub.ts";
 
 export const MAX_DOWNLOAD_BYTES = 100e6;
-const TIMEOUT_MS = 300_000;
 
 /** Where a benchmark's files are published. */
 export interface Publisher {
@@ -53,11 +52,7 @@ export async function withDownloads<T>(
   read: (folder: string) => Promise<T>,
 ): Promise<T> {
   const { benchmark, url, terms } = orMirror(publisher);
-  const options = {
-    token: terms && accessToken(),
-    maxBytes: MAX_DOWNLOAD_BYTES,
-    timeoutMs: TIMEOUT_MS,
-  };
+  const options = { token: terms && accessToken(), maxBytes: MAX_DOWNLOAD_BYTES };
   const folder = cacheOf(publisher);
   const cure = `To work offline, get the files yourself and give their path: ${benchmark}:PATH.`;
   for (const file of files.filter((file) => !existsSync(`${folder}/${file}`))) {
