@@ -9,7 +9,7 @@ tool:
 
 teacher:
   provider: openai
-  model: gpt-4o-mini
+  model: gpt-6-luna
 
 generation:
   max_search_steps: 2

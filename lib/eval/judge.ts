@@ -2,7 +2,7 @@
 import { fillPrompt, type Prompts } from "../agents/prompts.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
-import { CachedModel, settingsAt } from "../models/cached.ts";
+import { announceFormerDefault, CachedModel, settingsAt } from "../models/cached.ts";
 import { plainWord, readForm } from "../models/form.ts";
 import type { Ask } from "../models/model.ts";
 import type { RequestClient } from "../requests/client.ts";
@@ -15,6 +15,8 @@ const JUDGMENTS = ["correct", "incorrect", "not_attempted"] as const;
 const FORM = { judgment: JUDGMENTS, reason: "text" } as const;
 const REMINDER = '\n\nReply with one JSON object and nothing else, with "judgment" and "reason".';
 const MAX_QUOTED = 200;
+/** Marks an evaluation that the former default judge began, so that one judge grades all of it. */
+const KEEPS_FORMER_JUDGE = { kind: "tool", key: "keeps the former judge" } as const;
 
 export interface Grade {
   judgment: typeof JUDGMENTS[number] | "judge_failed";
@@ -45,14 +47,18 @@ export async function openJudge(
   if (model?.toLowerCase() === MATCH || !model && !judge_provider) return undefined;
   const key = "evaluation.judge_model";
   const settings = await settingsAt(project, { provider: judge_provider ?? "openai", model, key });
-  const judge = new CachedModel({ ...settings, temperature }, client);
+  const { cache } = client.recorder;
+  const kept = cache.get(KEEPS_FORMER_JUDGE) ? settings.former?.settings : undefined;
+  const judge = new CachedModel({ ...kept ?? settings, temperature }, client);
+  judge.onFormerDefault = () => cache.put(KEEPS_FORMER_JUDGE, true);
+  if (kept) await announceFormerDefault(key);
   try {
     await judge.prepare();
     return judge;
   } catch (error) {
     if (named || !(error instanceof ServiceError)) throw error;
     await announce(
-      `Answers are graded by string match. The judge ${settings.name} can't be used: ${error.message}`,
+      `Answers are graded by string match. The judge ${judge.settings.name} can't be used: ${error.message}`,
     );
   }
 }

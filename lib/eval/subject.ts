@@ -63,7 +63,7 @@ export async function openSubject(
   }
 
   const stored = decisionsOnly ? await storedReplies(project, name, rows) : undefined;
-  const local = stored ?? await resolved.open() as LocalModel;
+  const local = stored ?? await resolved.open({ wholeContext: true }) as LocalModel;
   const countTokens = (text: string) => local.tokenizer.encode(text).length;
   const arithmetic = digest([config.training.bf16, config.project.today, Boolean(stored)]);
   const model = new CachedModel({

@@ -5,7 +5,6 @@ import { Project } from "../config/project.ts";
 import type { Config } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
 import type { RequestClient } from "../requests/client.ts";
-import { Recording } from "../requests/recorder.ts";
 import { pacer, ServiceError } from "../requests/retry.ts";
 import type { CallFormat } from "../tokenize/call_format.ts";
 import { estimateTokens } from "../tools/fit.ts";
@@ -121,6 +120,8 @@ function stopRule(stopAt: Request["stopAt"], format: CallFormat) {
 export class CachedModel implements AsyncDisposable {
   readonly #turn: () => unknown;
   #model?: Promise<Model>;
+  #wasAsked = false;
+  onFormerDefault?: () => void;
 
   constructor(public settings: ModelSettings, readonly client: RequestClient) {
     this.#turn = pacer(settings.requestsPerMinute, client.signal);
@@ -147,15 +148,15 @@ export class CachedModel implements AsyncDisposable {
 
   /** Goes on with the former default if the first request is cached only under that. */
   #settleDefault(request: Request, maxNewTokens: number): Promise<void> | undefined {
-    const [{ former, ...current }, { recorder }] = [this.settings, this.client];
-    if (!former || !(recorder instanceof Recording)) return;
+    const [{ former, temperature }, { cache }] = [this.settings, this.client.recorder];
+    if (!former || this.#wasAsked) return;
+    this.#wasAsked = true;
     const isCached = (settings: ModelSettings) =>
-      recorder.cache.get(entryFor(settings, request, maxNewTokens).entry) !== undefined;
-    this.settings = current;
-    const before = { ...former.settings, temperature: current.temperature };
-    if (isCached(current) || !isCached(before)) return;
-    this.settings = before;
-    this.#model = undefined;
+      cache.get(entryFor(settings, request, maxNewTokens).entry) !== undefined;
+    const before = { ...former.settings, temperature };
+    if (isCached(this.settings) || !isCached(before)) return;
+    [this.settings, this.#model] = [before, undefined];
+    this.onFormerDefault?.();
     return announceFormerDefault(former.key);
   }
 

@@ -10,7 +10,7 @@ export interface Price {
 
 /** The teacher or judge at each provider. */
 export const DEFAULT_MODELS: Record<string, string> = {
-  openai: "openai:gpt-4o-mini",
+  openai: "openai:gpt-6-luna",
   anthropic: "anthropic:claude-haiku-5-5",
 };
 /** The default at OpenAI in the first release, whose caches and runs are kept under this name. */

@@ -15,7 +15,7 @@ import { RECORD_FILE, recordSchema } from "../trainer/merge.ts";
 import { bestJob, failForWantOfAdapter } from "../trainer/tuned.ts";
 import type { HostedOptions } from "./hosted/hosted.ts";
 import type { LocalModel } from "./local/local.ts";
-import { openBase, openTrained, openTuned } from "./local/project_models.ts";
+import { type LocalOptions, openBase, openTrained, openTuned } from "./local/project_models.ts";
 import type { Model } from "./model.ts";
 import { isSpec, loadModel } from "./spec.ts";
 import { savedThreshold } from "./threshold.ts";
@@ -36,7 +36,7 @@ export interface ResolvedModel {
   /** The folder that a spec names. */
   folder?: string;
   savedThreshold?: SavedThreshold;
-  open(options?: HostedOptions): Promise<Model>;
+  open(options?: HostedOptions & LocalOptions): Promise<Model>;
 }
 
 export function isModelName(name: string): boolean {
@@ -69,7 +69,7 @@ export function configuredBase(project: Project): ResolvedModel {
     name: "base",
     identity: identityOf(project, `${base_model}@${revision}`),
     baseModel: base_model,
-    open: () => openBase(project, (weights) => fetchBaseModel(project, weights)),
+    open: (options) => openBase(project, (weights) => fetchBaseModel(project, weights), options),
   };
 }
 
@@ -85,7 +85,8 @@ async function resolveBase(project: Project): Promise<ResolvedModel> {
         `hf:${configured.baseModel}.`,
     );
   }
-  const open = () => openBase(project, (weights) => baseModelOf(job, weights));
+  const open = (options?: LocalOptions) =>
+    openBase(project, (weights) => baseModelOf(job, weights), options);
   return { name: "base", identity: identityOf(project, `${id}@${revision}`), baseModel: id, open };
 }
 
@@ -111,7 +112,7 @@ async function resolveTuned(project: Project): Promise<ResolvedModel> {
   const { job, model } = best
     ? { job: best.id, model: best.spec.model }
     : await mergedRecord(project) ?? await failForWantOfAdapter(project);
-  const open = () => openTuned(project);
+  const open = (options?: LocalOptions) => openTuned(project, options);
   return resolveJob(project, { name: "tuned", job, baseModel: model.id, open });
 }
 
@@ -120,7 +121,7 @@ async function resolveJobId(project: Project, name: string): Promise<ResolvedMod
   if (!existsSync(job.adapter)) {
     throw new TooltutorError(`Job ${job.id} has no adapter yet. Train it to its end first.`);
   }
-  const open = () => openTrained(project, name, job);
+  const open = (options?: LocalOptions) => openTrained(project, name, job, options);
   return resolveJob(project, { name, job: job.id, baseModel: job.spec.model.id, open });
 }
 

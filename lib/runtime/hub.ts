@@ -22,8 +22,8 @@ export interface ModelFiles {
 
 export interface FetchOptions {
   revision?: string;
-  /** False fetches only the config and the tokenizer. */
-  weights?: boolean;
+  /** False fetches only the config and the tokenizer. So does "listed", but it requires weights. */
+  weights?: boolean | "listed";
 }
 
 const HUB_ID = /^\w[\w.-]*\/\w[\w.-]*$/;
@@ -200,14 +200,16 @@ async function localModel(id: string, folder: string, weights: boolean): Promise
 /** The files of a local folder or a Hub model, downloaded if need be. */
 export async function fetchModel(id: string, options: FetchOptions = {}): Promise<ModelFiles> {
   const { revision = "main", weights = true } = options;
-  if (existsSync(id) && (await stat(id)).isDirectory()) return localModel(id, resolve(id), weights);
+  if (existsSync(id) && (await stat(id)).isDirectory()) {
+    return localModel(id, resolve(id), !!weights);
+  }
   if (!HUB_ID.test(id)) {
     throw new TooltutorError(`${id} is neither a folder nor a Hub name such as Qwen/Qwen3-1.7B.`);
   }
   const { commit, files } = await pinnedListing(modelRepo(id), revision);
-  requireFiles(id, files.map((file) => file.path), weights);
+  requireFiles(id, files.map((file) => file.path), !!weights);
   const wanted = files
-    .filter(({ path }) => SMALL_FILE.test(path) || (weights && WEIGHT_FILE.test(path)));
+    .filter(({ path }) => SMALL_FILE.test(path) || (weights === true && WEIGHT_FILE.test(path)));
   return { id, revision: commit, folder: await downloadRepo(modelRepo(id), commit, wanted) };
 }
 
@@ -219,7 +221,10 @@ export async function tokenFor(id: string, revision: string): Promise<string | u
   return [401, 403, 404].includes(response.status) ? accessToken() : undefined;
 }
 
-export function fetchBaseModel(project: Project, weights = true): Promise<ModelFiles> {
+export function fetchBaseModel(
+  project: Project,
+  weights: FetchOptions["weights"] = true,
+): Promise<ModelFiles> {
   const { base_model, revision } = project.config.training;
   const folder = project.path(base_model);
   return fetchModel(existsSync(folder) ? folder : base_model, { revision, weights });

@@ -90,7 +90,7 @@ Deno.test("resume skips what is there, counts new rows, and mends a torn line", 
   const changed = { resume: true, overrides: { teacher: { model: "other" } } };
   assert.match(
     await refusal(() => at.generate(changed)),
-    /teacher\.model \(was openai:gpt-4o-mini/,
+    /teacher\.model \(was openai:gpt-6-luna/,
   );
   await writeJsonLines(at.path("questions.jsonl"), [{ id: "q1", question: "Another" }]);
   assert.match(
@@ -176,7 +176,7 @@ Deno.test("the cap holds across attempts, and a higher one goes on without payin
   assert.equal(at.search.requests.length, 6);
   const { traces, spent } = (await capped(1)).summary;
   assert.deepEqual([traces, at.search.requests.length, spent.searches], [30, 30, 24]);
-  const teaching = spent.modelCalls * (11 * 0.15 + 7 * 0.6) / 1e6;
+  const teaching = spent.modelCalls * (11 * 0.1 + 7 * 0.5) / 1e6;
   assert.ok(Math.abs(spent.dollars - 24 * 0.008 - teaching) < 1e-9);
   assert.equal(at.teacher.requests.length, 110);
   const unpriced = { overrides: { generation: { max_cost: 1 }, teacher: { model: "other" } } };

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { evaluate, openModel, openProject, train } from "../../lib/mod.ts";
+import { resolveModel } from "../../lib/models/resolve.ts";
 import { announced } from "../launchers/tiny_jobs.ts";
-import { newProject, refusal, tempDir, tempFile, tinyModel } from "../helpers.ts";
+import { newProject, refusal, tempDir, tempFile, tinyModel, user } from "../helpers.ts";
 
 Deno.test("a name means one model everywhere", async (t) => {
   const tiny = await tinyModel();
@@ -33,6 +34,18 @@ Deno.test("a name means one model everywhere", async (t) => {
     Deno.removeSync(`${saved}/metadata.json`);
     const onFullBase = await scoreOf(`hf:${tiny}+lora:${saved}`);
     assert.ok(Math.abs(onFullBase - merged) > 1e-3, "The check above can tell the two apart.");
+  });
+
+  await t.step("a prompt's limit is the setting, or on request the model's context", async () => {
+    const short = await openProject({ config, overrides: { training: { max_seq_length: 16 } } });
+    for (const name of ["base", "tuned", `job:${job.id}`]) {
+      const chat = async (options) => {
+        await using model = await (await resolveModel(short, name)).open(options);
+        return await model.chat([user("Why? ".repeat(20))], { maxNewTokens: 1 });
+      };
+      assert.ok((await chat({ wholeContext: true })).usage.inputTokens > 16, name);
+      if (name === "base") assert.match(await refusal(chat), /over training\.max_seq_length/);
+    }
   });
 
   await t.step("base is what tuned was tuned from, also as a judge", async () => {

@@ -111,3 +111,15 @@ Deno.test("a closed worker's process takes the next model, unless it has died", 
   await third.call("load", settings, z.null());
   assert.deepEqual(await offer(third), offered);
 });
+
+Deno.test("weights can be required without being downloaded", async () => {
+  const { "model.safetensors": _, ...weightless } = MODEL_FILES;
+  const listed = (hub) => withEnv(hub.env, () => fetchModel("o/m", { weights: "listed" }));
+  await using whole = serveHub();
+  assert.deepEqual(
+    readdirSync((await listed(whole)).folder).sort(),
+    Object.keys(weightless).sort(),
+  );
+  await using lacking = serveHub(undefined, weightless);
+  assert.match(await refusal(() => listed(lacking)), /has no model\.safetensors/);
+});

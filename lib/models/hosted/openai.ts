@@ -1,4 +1,5 @@
 import OpenAI from "openai";
+import { DEFAULT_MODELS } from "../defaults.ts";
 import type { Backend, ClientSettings, RawReply } from "./backend.ts";
 import { BackendError } from "./backend_error.ts";
 import {
@@ -28,6 +29,9 @@ export function connect({ model, key, url, timeoutMs, reasoningEffort }: ClientS
     logLevel: "off", // it would log error bodies, which can contain the key
   });
   const isOpenAI = /(^|\.)api\.openai\.com$/.test(new URL(url).hostname);
+  // So that a gateway to the default model is sent no request that is sure to fail.
+  const isDefault = `openai:${model}` === DEFAULT_MODELS.openai;
+  const knownRefusals = new Set(isDefault ? ["max_tokens" as const] : []);
   const respond = responsesOf(client, model, reasoningEffort);
   return {
     idPattern: OPENAI_ID_PATTERN,
@@ -35,11 +39,9 @@ export function connect({ model, key, url, timeoutMs, reasoningEffort }: ClientS
       if (isOpenAI || settings.refused.has("chat completions")) {
         return respond(conversation, settings, signal);
       }
-      const body = {
-        model,
-        stream: settings.stream,
-        ...chatFields(conversation, settings, reasoningEffort),
-      };
+      const known = { ...settings, refused: settings.refused.union(knownRefusals) };
+      const fields = chatFields(conversation, known, reasoningEffort);
+      const body = { model, stream: settings.stream, ...fields };
       return read(client.chat.completions.create(body, { signal }), settings.stream);
     },
     complete(prompt, settings, signal) {

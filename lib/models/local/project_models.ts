@@ -8,14 +8,26 @@ import type { Job } from "../../trainer/job.ts";
 import { merge, mergeOnHost } from "../../trainer/merge.ts";
 import { failForWantOfAdapter, finishedJob } from "../../trainer/tuned.ts";
 import { LocalModel, type ModelLocation } from "./local.ts";
+import { contextLimit } from "./prompt_limit.ts";
 
 /** With `weights` false, only the config and the tokenizer are downloaded to this machine. */
 type FetchModel = (weights: boolean) => Promise<ModelFiles>;
 
-function load(
+export interface LocalOptions {
+  /** Take any prompt that the model can read, and not only those within training.max_seq_length. */
+  wholeContext?: boolean;
+}
+
+interface Location extends ModelLocation {
+  /** A folder on this machine with the model's config.json. */
+  configFolder: string;
+}
+
+async function load(
   { config }: Project,
   name: string,
-  location: ModelLocation,
+  { configFolder, ...location }: Location,
+  { wholeContext }: LocalOptions = {},
   trainedIn4Bits = false,
 ): Promise<LocalModel> {
   const { device, bf16, max_seq_length } = config.training;
@@ -24,44 +36,57 @@ function load(
     bf16,
     four_bit: trainedIn4Bits || config.evaluation.load_in_4bit,
     today: config.project.today,
-    limit: { tokens: max_seq_length, isSetting: true },
+    limit: wholeContext
+      ? await contextLimit(configFolder)
+      : { tokens: max_seq_length, isSetting: true },
   });
 }
 
-async function locate(project: Project, fetchModel: FetchModel): Promise<ModelLocation> {
+async function locate(project: Project, fetchModel: FetchModel): Promise<Location> {
   const here = project.config.launcher.inference === "local";
   const base = await fetchModel(here);
   const host = here ? undefined : await ModelHost.open(project, base);
-  return { host, weights: host?.weights ?? base.folder, tokenizerFolder: base.folder };
+  const { folder } = base;
+  return { host, weights: host?.weights ?? folder, tokenizerFolder: folder, configFolder: folder };
 }
 
-async function locateBaseOf(project: Project, job: Job): Promise<ModelLocation> {
+async function locateBaseOf(project: Project, job: Job): Promise<Location> {
   const base = await locate(project, (weights) => baseModelOf(job, weights));
   return { ...base, tokenizerFolder: job.adapter, tuning: await tuningOf(job) };
 }
 
-export async function openBase(project: Project, fetchModel: FetchModel): Promise<LocalModel> {
-  return load(project, "base", await locate(project, fetchModel));
+export async function openBase(
+  project: Project,
+  fetchModel: FetchModel,
+  options?: LocalOptions,
+): Promise<LocalModel> {
+  return load(project, "base", await locate(project, fetchModel), options);
 }
 
 /** A job's adapter on its base model. A QLoRA adapter gets the 4-bit base that it was fitted to. */
-export async function openTrained(project: Project, name: string, job: Job): Promise<LocalModel> {
+export async function openTrained(
+  project: Project,
+  name: string,
+  job: Job,
+  options?: LocalOptions,
+): Promise<LocalModel> {
   const base = await locateBaseOf(project, job);
   const adapter = await base.host?.adapter(job.id, job.adapter) ?? resolve(job.adapter);
-  return load(project, name, { ...base, adapter }, job.spec.settings.load_in_4bit);
+  return load(project, name, { ...base, adapter }, options, job.spec.settings.load_in_4bit);
 }
 
 /** The same model as `openTrained` gives for the project's job, but merged, which is faster. */
-export async function openTuned(project: Project): Promise<LocalModel> {
+export async function openTuned(project: Project, options?: LocalOptions): Promise<LocalModel> {
   const { launcher, evaluation } = project.config;
   if (launcher.inference === "local" && !evaluation.load_in_4bit) {
     const { folder, record: tuning } = await merge(project);
-    return load(project, "tuned", { weights: resolve(folder), tokenizerFolder: folder, tuning });
+    const location = { weights: resolve(folder), tokenizerFolder: folder, configFolder: folder };
+    return load(project, "tuned", { ...location, tuning }, options);
   }
   const job = await finishedJob(project) ?? await failForWantOfAdapter(project);
   // Rounding merged weights to 4 bits would erase the tuning, so the adapter then stays apart.
-  if (evaluation.load_in_4bit) return openTrained(project, "tuned", job);
+  if (evaluation.load_in_4bit) return openTrained(project, "tuned", job, options);
   const base = await locateBaseOf(project, job);
   const { folder: weights } = await mergeOnHost(project, job, base.host!);
-  return load(project, "tuned", { ...base, weights });
+  return load(project, "tuned", { ...base, weights }, options);
 }
