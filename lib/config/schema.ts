@@ -53,6 +53,7 @@ export const OPTIONAL_FILTERS = [
   "near_duplicate",
   "unsupported_answer",
   "wrong_decision",
+  "tool_error",
 ] as const;
 
 const matching = (pattern: RegExp, description: string) =>

@@ -1,14 +1,17 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { estimateGeneration } from "../../lib/generate/estimate.ts";
+import { parseConfig } from "../../lib/config/parse.ts";
 import { generate, openProject, readTraces } from "../../lib/mod.ts";
 import { teacherSettings } from "../../lib/models/cached.ts";
 import { FORMER_DEFAULT } from "../../lib/models/defaults.ts";
+import { chatTokens } from "../../lib/models/reply.ts";
 import { exam, isJudging, pierModel, QUESTIONS } from "../eval/exam.ts";
 import { openAIError, pierQuestions, pierTeacher, school } from "../generate/services.ts";
 import { refusal, tempFile, user, withEnv } from "../helpers.ts";
 import { announced } from "../launchers/tiny_jobs.ts";
 import { releasedProject } from "../released/project.ts";
+import { OPENAI, openWith } from "./hosted_services.ts";
 import { serveAnthropic } from "./stand_ins/anthropic.ts";
 import { serveOpenAI } from "./stand_ins/openai.ts";
 
@@ -119,4 +122,11 @@ Deno.test("a model that takes tools only through Responses teaches, is scored an
   assert.ok(at.teacher.requests.at(-1).input.some(({ type }) => type === "reasoning"));
   const { summary } = await at.evaluate({ models: [model], judge: model });
   assert.deepEqual([summary.judge_model, summary.n_correct], [model, 1]);
+});
+
+Deno.test("a hosted model's chat has room to reason, unless the limit was set", async () => {
+  const model = await openWith({ OPENAI_API_KEY: "unused" }, OPENAI.spec);
+  const limit = (yaml, of) => chatTokens(parseConfig(yaml).config, of);
+  const limits = [limit("", model), limit("chat: {max_new_tokens: 50}", model), limit("", {})];
+  assert.deepEqual(limits, [1024, 50, 160]);
 });

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { globSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { useKeysIn } from "../../lib/config/keys.ts";
+import { openProject } from "../../lib/config/project.ts";
 import { withDownloads } from "../../lib/eval/benchmarks/download.ts";
 import { HubRepo } from "../../lib/export/hub.ts";
 import { openHosted } from "../../lib/models/hosted/hosted.ts";
@@ -21,7 +22,8 @@ const folderWith = (text, name = ".env") => dirname(tempFile(text, name));
 async function inPlace({ cwd = tempDir(), project = cwd, env }, hub, work) {
   const before = Deno.cwd();
   Deno.chdir(cwd);
-  useKeysIn(project);
+  Deno.writeTextFileSync(join(project, "config.yaml"), "version: 1");
+  await openProject({ config: join(project, "config.yaml") });
   try {
     return await withEnv({ ...hub.env, ...env }, work);
   } finally {
