@@ -19,11 +19,14 @@ function plain({ type, value }: Value): unknown {
   return Object.fromEntries(Array.from(value, ([key, part]) => [key, plain(part)]));
 }
 
-function length(value: unknown): number {
+/** Takes the library's own value: templates ask for `messages|length` at each turn of a loop. */
+function length([operand]: Value[]): number {
+  const { type, value } = operand;
   if (typeof value === "string") return [...value].length;
-  if (value === undefined) return 0;
-  if (typeof value === "object" && value !== null) return Object.keys(value).length;
-  throw new TypeError(`${str(value)} has no length`);
+  if (Array.isArray(value)) return value.length;
+  if (value instanceof Map) return value.size;
+  if (value === undefined && type !== "NullValue") return 0;
+  throw new TypeError(`${str(plain(operand))} has no length`);
 }
 
 const stripper = (side?: "left" | "right") => ([text, characters]: unknown[]) =>
@@ -32,7 +35,6 @@ const stripper = (side?: "left" | "right") => ([text, characters]: unknown[]) =>
 const OPERATIONS: Record<string, (operands: unknown[], options: DumpOptions) => unknown> = {
   tojson: ([value], options) => dumps(value, options),
   string: ([value]) => str(value),
-  length: ([value]) => length(value),
   trim: stripper(),
   strip: stripper(),
   lstrip: stripper("left"),
@@ -143,5 +145,5 @@ export type CompiledTemplate = (variables: Record<string, unknown>) => string;
 export function compileTemplate(source: string): CompiledTemplate {
   const template = new Template(source);
   rewritten(template.parsed);
-  return (variables) => template.render({ ...GLOBALS, ...variables });
+  return (variables) => template.render({ ...GLOBALS, "python length": length, ...variables });
 }

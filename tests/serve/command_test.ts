@@ -60,8 +60,10 @@ Deno.test("tt serve runs real weights, and outlives its worker", async (test) =>
   await test.step("a prompt that is too long is refused", async () => {
     const expected = { status: 400, code: "context_length_exceeded" };
     await assert.rejects(ask("word ".repeat(20_000), { stream: true }), expected);
-    // By its start alone, and yet a text of few, long tokens is taken.
-    await assert.rejects(ask("word ".repeat(150_000)), /more than 4096 tokens long/);
+    // Before it is encoded, and yet a text of few, long tokens is taken.
+    for (const text of ["word ".repeat(150_000), `a${" ".repeat(900_000)}b`, "=".repeat(100_000)]) {
+      await assert.rejects(ask(text), /\d+ characters long, too long for training.max_seq_length/);
+    }
     assert.ok((await ask(`${"-".repeat(64)}\n`.repeat(600))).usage.prompt_tokens < 2048);
   });
 

@@ -7,6 +7,12 @@ import { ServiceError } from "../../requests/retry.ts";
 import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../../traces/trace.ts";
 
+/**
+ * Prose has about 4. Only padding, such as a long run of spaces, has more than this, and a megabyte
+ * of that takes seconds to encode, in which a server answers no one.
+ */
+const MAX_CHARACTERS_A_TOKEN = 24;
+
 export class PromptTooLong extends ServiceError {
   constructor(message: string) {
     super(message, "request");
@@ -29,26 +35,24 @@ export async function contextLimit(folder: string): Promise<PromptLimit> {
 
 function tooLong(length: string, { tokens, isSetting }: PromptLimit): PromptTooLong {
   return new PromptTooLong(
-    `The conversation is ${length} tokens long, over ` +
+    `The conversation is ${length} ` +
       (isSetting
         ? `training.max_seq_length (${tokens}). Shorten it, start a new one, or raise that setting.`
-        : `the ${tokens} that this model can read. Shorten it, or start a new one.`),
+        : `the ${tokens} tokens that this model can read. Shorten it, or start a new one.`),
   );
 }
 
-/** Encodes `text`, or throws if it is too long. A huge text's start is checked first. */
+/** Encodes `text`, or throws if it is too long. */
 export function withinLimit(
   text: string,
   encode: (text: string) => number[],
   limit: PromptLimit,
 ): number[] {
-  for (let end = 16 * limit.tokens; end < text.length; end *= 4) {
-    // Twice the limit, since the cut may split a few tokens.
-    const enough = 2 * limit.tokens;
-    if (encode(text.slice(0, end)).length > enough) throw tooLong(`more than ${enough}`, limit);
+  if (text.length > MAX_CHARACTERS_A_TOKEN * limit.tokens) {
+    throw tooLong(`${text.length} characters long, too long for`, limit);
   }
   const ids = encode(text);
-  if (ids.length >= limit.tokens) throw tooLong(String(ids.length), limit);
+  if (ids.length >= limit.tokens) throw tooLong(`${ids.length} tokens long, over`, limit);
   return ids;
 }
 
