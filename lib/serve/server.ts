@@ -86,7 +86,10 @@ export class Server extends Viewable implements AsyncDisposable {
 
 /** Uses node:http, since Deno.serve warns when a handler watches the request's signal. */
 async function listen(app: Hono, host: string, port: number): Promise<HttpServer> {
-  const http = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  // The adapter's request only imitates a Request, and Hono needs a real one for a chunked body.
+  const handle = ({ url, method, headers, body, signal }: Request) =>
+    app.fetch(new Request(url, { method, headers, body, signal }));
+  const http = createServer(getRequestListener(handle, { overrideGlobalObjects: false }));
   try {
     await once(http.listen(port, host), "listening");
     return http;
@@ -110,7 +113,7 @@ function urlOf({ address, port }: AddressInfo): string {
 export async function serve(project: Project, options: ServeOptions = {}): Promise<Server> {
   const { data: settings, error } = settingsSchema.safeParse(options);
   if (error) throw faultReport("The call of serve", issuesOf(error));
-  const token = options.token ?? (await readVariables()).get(TOKEN_VARIABLE);
+  const token = options.token ?? readVariables().get(TOKEN_VARIABLE);
   checkExposure(settings, token);
   const catalogue = await Catalogue.of(project, options.models);
   const tools = options.tools ?? await openTools(project);

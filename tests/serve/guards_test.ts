@@ -153,3 +153,10 @@ Deno.test("settings that make no sense are refused before listening", async () =
     assert.match(await refusal(() => served(undefined, options)), expected);
   }
 });
+
+Deno.test("a body that comes in chunks, with no length, is read", async () => {
+  await using server = await served(() => "Hello.");
+  const body = JSON.stringify({ model: "tuned", messages: [{ role: "user", content: "Hi" }] });
+  const { choices } = await server.post("/v1/chat/completions", new Blob([body]).stream());
+  assert.equal(choices[0].message.content, "Hello.");
+});
