@@ -10,6 +10,7 @@ import { merge } from "../trainer/merge.ts";
 import { addAnnotate } from "./annotate.ts";
 import { addChat } from "./chat.ts";
 import { addConvert } from "./convert.ts";
+import { addCorrections } from "./corrections.ts";
 import { defaultCoursePath, prepareCourse, startLab } from "./course.ts";
 import { demo } from "./demo.ts";
 import { addEval } from "./eval.ts";
@@ -95,6 +96,7 @@ export function program(): Command {
   addExport(tt);
   addChat(tt);
   addServe(tt);
+  addCorrections(tt);
   addAnnotate(tt);
 
   return tt;

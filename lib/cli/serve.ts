@@ -11,8 +11,8 @@ import { print, projectCommand, upTo } from "./shared.ts";
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
 /** Makes a token only at a terminal. Anywhere else, printing it would put it in a log. */
-async function generatedToken(exposure: Exposure): Promise<string | undefined> {
-  const isWanted = isExposed(exposure) && !(await readVariables()).has(TOKEN_VARIABLE);
+function generatedToken(exposure: Exposure): string | undefined {
+  const isWanted = isExposed(exposure) && !readVariables().has(TOKEN_VARIABLE);
   if (isWanted && Deno.stderr.isTerminal()) return randomBytes(24).toString("hex");
 }
 
@@ -39,7 +39,7 @@ export function addServe(tt: Command): void {
     .option("--concurrency <n>", "requests that run at once", upTo(1024), DEFAULTS.concurrency)
     .option("--queue <n>", "requests that may wait", upTo(10_000, 0), DEFAULTS.queue)
     .action(async ({ json, config, model: models, allowHost: allowHosts = [], tools, ...rest }) => {
-      const token = await generatedToken({ host: rest.host, allowHosts });
+      const token = generatedToken({ host: rest.host, allowHosts });
       const options = { ...rest, models, allowHosts, token, tools: tools ? undefined : [] };
       await using server = await serve(await openProject({ config }), options);
       const signalled = untilSignal();

@@ -1,19 +1,40 @@
-import { TooltutorError } from "../base/errors.ts";
+import { faultReport, TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { readTraces } from "../traces/read.ts";
+import { faultLines, reportView, RowReport } from "../traces/report.ts";
 import type { Trace } from "../traces/trace.ts";
+import { CORRECTIONS_FILE, correctionsText, readCorrections } from "./corrections.ts";
 import { Dataset } from "./dataset.ts";
 import { maskNames } from "./mask.ts";
+import { overruled } from "./overrule.ts";
 import { joinSplits, splitTraces } from "./split.ts";
 import { withholdTools } from "./withhold.ts";
 
-/** The traces of `data.traces` and of `data.more_traces`, file by file. */
-async function readTraceFiles(project: Project): Promise<Trace[][]> {
+/** `data.traces`, `data.more_traces`, and the file of corrections if it holds any. */
+export async function traceFilesOf(project: Project): Promise<string[]> {
   const { traces, more_traces } = project.config.data;
+  const named = [traces, ...more_traces ?? []];
+  const isNamed = named.some((file) => project.path(file) === project.path(CORRECTIONS_FILE));
+  return isNamed || !(await correctionsText(project)).trim() ? named : [...named, CORRECTIONS_FILE];
+}
+
+async function correctedTraces(project: Project): Promise<Trace[]> {
+  const [path, report] = [project.path(CORRECTIONS_FILE), new RowReport<Trace>()];
+  for (const { id, place, trace, log, outdatedBy } of await readCorrections(project)) {
+    if (outdatedBy) await announce(`${id} is left out, as ${outdatedBy} corrects the same turn.`);
+    else report.add(place, trace, log);
+  }
+  if (report.rejected.length) throw faultReport(path, faultLines(report.rejected));
+  if (report.notes.length) await announce(reportView(path, [], report.notes, "tt inspect").text);
+  return report.items;
+}
+
+/** The project's traces, file by file. */
+async function readTraceFiles(project: Project): Promise<Trace[][]> {
   const { specs } = await toolSetOf(project);
-  const paths = [traces, ...more_traces ?? []].map((file) => project.path(file));
+  const paths = (await traceFilesOf(project)).map((file) => project.path(file));
   const twice = paths.find((path, index) => paths.indexOf(path) < index);
   if (twice) {
     throw new TooltutorError(`${twice} would be read twice. Take it out of data.more_traces.`);
@@ -21,7 +42,9 @@ async function readTraceFiles(project: Project): Promise<Trace[][]> {
   const files: Trace[][] = [];
   const pathOfId = new Map<string, string>();
   for (const path of paths) {
-    const file = await readTraces(path, specs);
+    const file = path === project.path(CORRECTIONS_FILE)
+      ? await correctedTraces(project)
+      : await readTraces(path, specs);
     const takenId = file.find(({ id }) => pathOfId.has(id))?.id;
     if (takenId !== undefined) {
       throw new TooltutorError(
@@ -46,7 +69,11 @@ export async function loadData(project: Project): Promise<Dataset> {
         splits.repeated.map((trace) => trace.id).join(", "),
     );
   }
-  const withRefusals = withholdTools(splits.train, data.withhold_tools, data.split_seed);
+  const withRefusals = withholdTools(
+    await overruled(splits.train),
+    data.withhold_tools,
+    data.split_seed,
+  );
   const train = maskNames(withRefusals, data.mask_names, data.split_seed);
   return new Dataset({ ...splits, train });
 }

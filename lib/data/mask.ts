@@ -1,6 +1,6 @@
 import { digest } from "../base/digest.ts";
 import { isRecord } from "../base/json.ts";
-import type { Message, ToolSpec, Trace } from "../traces/trace.ts";
+import { isCorrection, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { shuffled } from "./split.ts";
 
 const DIGEST_VALUES = 16 ** 12;
@@ -96,11 +96,14 @@ function maskedTrace(trace: Trace, seed: unknown[]): Trace {
 
 /**
  * Gives tools and parameters random names in a share of checked traces, so that a model must read
- * the descriptions. What happens to a trace depends only on the seed and its id.
+ * the descriptions. What happens to a trace depends only on the seed and its id. A correction is
+ * about the tools as they are named, so it stays as it is.
  */
 export function maskNames(traces: Trace[], share: number, seed: number): Trace[] {
   if (!share) return traces;
   return traces.map((trace) =>
-    seededFraction(["mask", seed, trace.id]) < share ? maskedTrace(trace, [seed, trace.id]) : trace
+    !isCorrection(trace) && seededFraction(["mask", seed, trace.id]) < share
+      ? maskedTrace(trace, [seed, trace.id])
+      : trace
   );
 }

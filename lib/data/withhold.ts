@@ -1,4 +1,4 @@
-import { callsOf, isLearned, type ToolSpec, type Trace } from "../traces/trace.ts";
+import { callsOf, isCorrection, isLearned, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { seededFraction } from "./mask.ts";
 import { shuffled, topicOf } from "./split.ts";
 
@@ -10,7 +10,7 @@ const nameOf = (tool: ToolSpec) => tool.function.name;
 function refusalFor(trace: Trace, ofTopic: ToolSpec[], seed: number): Trace | undefined {
   const firstReply = trace.messages.findIndex(({ role }) => role === "assistant");
   const opening = trace.messages[firstReply];
-  if (!isLearned(opening) || !callsOf(opening).length) return;
+  if (isCorrection(trace) || !isLearned(opening) || !callsOf(opening).length) return;
   const called = new Set(trace.messages.flatMap(callsOf).map((call) => call.function.name));
   const others = ofTopic.filter((tool) => !called.has(nameOf(tool)));
   if (!others.length) return;

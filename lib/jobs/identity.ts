@@ -8,6 +8,7 @@ import { join, relative, resolve } from "node:path";
 import { digest, sha256Of } from "../base/digest.ts";
 import { readText } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
+import { traceFilesOf } from "../data/load.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { MAX_FILE_BYTES } from "../traces/row.ts";
 import { isHubSource, isParquet } from "../traces/source.ts";
@@ -59,8 +60,8 @@ async function contentsOf(path: string): Promise<string | null> {
 
 /** All that the project's job is made from: training settings, data settings, and then the rest. */
 async function inputsOf(project: Project): Promise<Parameters<typeof format1Digest>> {
-  const { training, data: { traces, pairs, ...data }, project: { today } } = project.config;
-  const files = [traces, ...data.more_traces ?? [], ...training.method === "dpo" ? [pairs] : []];
+  const { training, data: { traces: _, pairs, ...data }, project: { today } } = project.config;
+  const files = [...await traceFilesOf(project), ...training.method === "dpo" ? [pairs] : []];
   const contents = await Promise.all(files.map((file) => contentsOf(project.path(file))));
   const { specs } = await toolSetOf(project);
   // If start_from is a folder, the adapter in it may have been replaced under the same name.

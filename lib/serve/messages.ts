@@ -15,7 +15,7 @@ const content = z.union([
     .transform((parts) => parts.map((part) => part.text).join("\n")),
 ], { error: 'expected a string, or parts of the type "text"; these models read nothing else' });
 
-const callArguments = z.string().transform((json, context) => {
+export const callArguments = z.string().transform((json, context) => {
   try {
     const value = parseBounded(json.trim() || "{}");
     if (isRecord(value)) return value;
@@ -37,6 +37,8 @@ const messageSchema = z.discriminatedUnion("role", [
       type: z.literal("function").default("function"),
       function: z.object({ name: z.string(), arguments: callArguments }),
     })).max(MAX_MESSAGES).nullish().transform((calls) => calls ?? undefined),
+    /** Read only in a correction. */
+    weight: z.literal([0, 1]).optional().catch(undefined),
   }),
   z.object({ role: z.literal("tool"), content, tool_call_id: z.string() }),
 ]);

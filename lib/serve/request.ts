@@ -3,9 +3,9 @@ import { z } from "zod";
 import { isRecord } from "../base/json.ts";
 import type { Tool } from "../tools/tool.ts";
 import { withoutNulls } from "../traces/row.ts";
-import { type Message, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
+import { type Message, type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
 import { ApiError, invalid } from "./errors.ts";
-import { forTemplate, messagesSchema } from "./messages.ts";
+import { callArguments, forTemplate, messagesSchema } from "./messages.ts";
 
 const MAX_TOKENS = 8192;
 const MAX_TOOLS = 128;
@@ -58,6 +58,7 @@ const fieldsSchema = z.looseObject({
   tooltutor: z.strictObject({
     project_tools: z.boolean().optional(),
     threshold: z.number().min(0).max(1).optional(),
+    first_call: z.object({ name: z.string(), arguments: callArguments }).optional(),
   }).default({}),
 });
 
@@ -78,6 +79,8 @@ export interface TurnRequest {
   stop: string[];
   temperature?: number;
   threshold?: number;
+  /** Stands in for the model's first reply, so that a chat can go on from a corrected call. */
+  firstCall?: ToolCall["function"];
   /** The fields that have no effect. */
   ignored: string[];
 }
@@ -123,6 +126,7 @@ export function turnRequestOf(request: ChatRequest, projectTools: Tool[]): TurnR
     stop: [request.stop].flat(),
     temperature: request.temperature,
     threshold: request.tooltutor.threshold,
+    firstCall: request.tooltutor.first_call,
     ignored: [
       ...Object.keys(request).filter((field) => !isKnown(field)),
       ...request.tools.some((tool) => tool.function.strict) ? ["tools[].function.strict"] : [],

@@ -6,7 +6,7 @@ import { packagePath } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import type { Tool } from "../tools/tool.ts";
 import { completion, streamedCompletion } from "./completion.ts";
-import { correctionSchema, saveCorrection } from "./corrections.ts";
+import { Corrections, correctionSchema } from "./corrections.ts";
 import { ApiError, apiErrorOf, readBody } from "./errors.ts";
 import {
   ANNOTATE_PATH,
@@ -25,7 +25,7 @@ const MAX_BODY_BYTES = 1e6;
 const PAGE_FILES = [
   ["/", "index.html", "text/html"],
   ["/style.css", "style.css", "text/css"],
-  ...["chat", "api", "dom", "reply", "correct"]
+  ...["chat", "api", "dom", "history", "card", "reply", "correct", "saved"]
     .map((name) => [`/${name}.js`, `${name}.js`, "text/javascript"]),
 ];
 const HEADERS = {
@@ -108,6 +108,7 @@ export function routes(service: Service): Hono {
     { id: name, object: "model", created, owned_by: "tooltutor" }
   );
   const specs = tools.map((tool) => tool.spec);
+  const corrections = new Corrections(project, specs);
 
   app.get("/v1/models", (c) => c.json({ object: "list", data: catalogue.models.map(listed) }));
   app.get("/v1/models/:id{.+}", (c) => c.json(listed(catalogue.find(c.req.param("id")))));
@@ -130,9 +131,13 @@ export function routes(service: Service): Hono {
 
   app.get("/tooltutor/tools", (c) => c.json({ tools: specs }));
 
+  app.get("/tooltutor/corrections", async (c) => c.json(await corrections.list()));
   app.post("/tooltutor/corrections", async (c) => {
     const correction = await readBody(c.req.raw, correctionSchema);
-    return c.json(await saving(closing, () => saveCorrection(project, correction, specs)));
+    return c.json(await saving(closing, () => corrections.save(correction)));
+  });
+  app.delete("/tooltutor/corrections/:id{.+}", async (c) => {
+    return c.json(await saving(closing, () => corrections.remove(c.req.param("id"))));
   });
 
   app.post(ANNOTATE_PATH, async (c) => {

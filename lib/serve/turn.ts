@@ -35,6 +35,11 @@ export interface Listener {
 
 const newCallId = () => `call_${crypto.randomUUID().replaceAll("-", "").slice(0, 24)}`;
 
+function replyCalling(call: ToolCall["function"]): Reply {
+  const calls: ToolCall[] = [{ id: newCallId(), type: "function", function: call }];
+  return { ...OUT_OF_TOKENS, finish: "end", calls };
+}
+
 export class ServedTurn {
   /** The prose of all the model's replies, with a blank line between them. */
   content = "";
@@ -108,7 +113,8 @@ export class ServedTurn {
   }
 
   async #reply({ messages, tools, threshold: forced }: Request, signal: AbortSignal) {
-    const { stop, temperature, maxTokens, oneCallOnly } = this.request;
+    const { stop, temperature, maxTokens, oneCallOnly, firstCall } = this.request;
+    if (firstCall && !this.#messages.length) return replyCalling(firstCall);
     const maxNewTokens = maxTokens === undefined
       ? this.config.chat.max_new_tokens
       : maxTokens - this.usage.outputTokens;

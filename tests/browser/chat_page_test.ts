@@ -85,7 +85,7 @@ testWithChromium("the chat page", async (test) => {
     await correct("tuned").press("Enter");
     await page.getByRole("textbox", { name: "Answer" }).fill("It is 8 metres long.");
     await save();
-    await card("tuned").getByText(/Saved in data\/corrections.jsonl.*data.more_traces/).waitFor();
+    await card("tuned").getByText(/Saved in data\/corrections.jsonl.*next tt train/).waitFor();
     await say("Quay?");
     await Promise.all([correct("tuned").waitFor(), correct("base").waitFor()]);
     assert.equal(lastAsked(tuned)[3], "It is 8 metres long.");

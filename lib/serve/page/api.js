@@ -1,7 +1,7 @@
 // @ts-check
 /**
  * @typedef {{ id: string, function: { name: string, arguments: string } }} Call
- * @typedef {{ role: string, content: string | null, tool_calls?: Call[], tool_call_id?: string }} Message
+ * @typedef {{ role: string, content: string | null, tool_calls?: Call[], tool_call_id?: string, weight?: number }} Message
  * @typedef {{ title: string, url: string, snippet: string, tool_call_id: string }} Source
  * @typedef {{ name: string, parameters: { required?: string[] } }} Tool
  *
@@ -21,13 +21,13 @@ export const access = { token: "" };
  * A GET, or with a body a POST. An HTTP error is thrown, with its status as the cause.
  * @param {string} path
  * @param {object} [body]
- * @param {AbortSignal} [signal]
+ * @param {RequestInit} [options]
  */
-export async function request(path, body, signal) {
+export async function request(path, body, options) {
   const headers = new Headers({ "content-type": "application/json" });
   if (access.token) headers.set("authorization", `Bearer ${access.token}`);
   const sent = body && { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(path, { headers, signal, ...sent }).catch(() => {
+  const response = await fetch(path, { headers, ...sent, ...options }).catch(() => {
     throw new Error("The server does not answer. Is it still running?");
   });
   if (response.ok) return response;
@@ -36,13 +36,12 @@ export async function request(path, body, signal) {
 
 /**
  * Yields the turn as it grows, with the text that is being written.
- * @param {string} model
- * @param {Message[]} messages
+ * @param {{ model: string, messages: Message[], tooltutor?: object }} body
  * @param {AbortSignal} signal
  * @returns {AsyncGenerator<{ turn: Turn, draft: string }>}
  */
-export async function* streamTurn(model, messages, signal) {
-  const response = await request("v1/chat/completions", { model, messages, stream: true }, signal);
+export async function* streamTurn(body, signal) {
+  const response = await request("v1/chat/completions", { ...body, stream: true }, { signal });
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let state = { turn: { messages: [], sources: [] }, draft: "" };
   for (let unread = "";;) {

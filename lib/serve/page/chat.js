@@ -1,26 +1,27 @@
 // @ts-check
-/** @import { Message, Tool } from "./api.js" */
+/** @import { Tool } from "./api.js" */
+/** @import { Correction, Exchange, Reply, Run } from "./history.js" */
 import { access, request, streamTurn } from "./api.js";
+import { drawCard } from "./card.js";
 import { correct } from "./correct.js";
 import { byId, make, messageOf } from "./dom.js";
-import { messageParts, turnParts } from "./reply.js";
+import { chat, historyBefore, newRun, storeChat } from "./history.js";
+import { listSaved, savedEvents } from "./saved.js";
 
 const [model, beside] = [byId("model", HTMLSelectElement), byId("beside", HTMLSelectElement)];
 const [send, stop] = [byId("send", HTMLButtonElement), byId("stop", HTMLButtonElement)];
 const [composer, unlock] = [byId("composer", HTMLFormElement), byId("unlock", HTMLFormElement)];
 const [log, notice] = [byId("log", HTMLElement), byId("notice", HTMLElement)];
-const scroller = byId("scroller", HTMLElement);
+const [scroller, trouble] = [byId("scroller", HTMLElement), byId("trouble", HTMLElement)];
 const input = byId("message", HTMLTextAreaElement);
+const DOUBLE_CLICK_MS = 500;
 
-/**
- * Each model has a history of its own: one list of messages for each thing that was asked.
- * @type {Map<string, Message[][]>}
- */
-const histories = new Map();
 /** @type {Tool[]} */
 let tools = [];
-/** @type {AbortController | undefined} */
-let running;
+/** @type {Set<AbortController>} */
+const running = new Set();
+/** @type {WeakMap<Reply, () => void>} */
+const redraw = new WeakMap();
 
 /**
  * Follows the end of the log, unless the reader has scrolled away from it.
@@ -32,78 +33,126 @@ function keepingEndInView(change) {
   if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
 }
 
-/**
- * Adds a finished reply to its model's history, where a correction can later replace it.
- * @param {string} name
- * @param {Message} asked
- * @param {Message[]} written
- */
-function correctable(name, asked, written) {
-  const history = histories.get(name) ?? [];
-  histories.set(name, history);
-  // An empty reply, or a call with no result, can't be part of the next prompt.
-  const usable = (/** @type {Message[]} */ reply) => reply.at(-1)?.content ? [asked, ...reply] : [];
-  const place = history.push(usable(written)) - 1;
-  const saved = make("div", { className: "steps saved", role: "status", hidden: true });
-  const onclick = () => {
-    const earlier = history.slice(0, place).flat();
-    correct({ model: name, earlier, asked, written }, tools, (right, note) => {
-      history[place] = usable(right);
-      const parts = messageParts(right[right.length - 1]);
-      keepingEndInView(() => {
-        saved.replaceChildren(...parts, make("p", { className: "note" }, note));
-        saved.hidden = false;
-      });
-    });
-  };
-  return [saved, make("button", { onclick }, "Correct this…")];
+function remember() {
+  chat.typed = input.value;
+  if (!storeChat()) trouble.textContent = "This browser can't store the chat. A reload ends it.";
+}
+
+function showButtons() {
+  if (!running.size && document.activeElement === stop) input.focus();
+  // Stop takes the place of Send, where the second click of a double click would land on it.
+  if (running.size && stop.hidden) {
+    stop.disabled = true;
+    setTimeout(() => stop.disabled = false, DOUBLE_CLICK_MS);
+  }
+  [send.hidden, stop.hidden] = [running.size > 0, !running.size];
+}
+
+function stopAll() {
+  for (const controller of running) controller.abort();
 }
 
 /**
- * Streams one model's reply into `row`. One that is stopped or fails stays out of the history.
- * @param {string} name
- * @param {Message} asked
- * @param {HTMLElement} row
- * @param {AbortSignal} signal
+ * Streams a model's reply into `run`.
+ * @param {Exchange} exchange
+ * @param {Reply} reply
+ * @param {Run} run
+ * @param {object} [tooltutor] The request's field of that name.
  */
-async function reply(name, asked, row, signal) {
-  const steps = make("div", { className: "steps" });
-  const card = make("article", { ariaLabel: name, ariaBusy: "true" }, make("h2", {}, name), steps);
-  row.append(card);
+async function stream(exchange, reply, run, tooltutor) {
+  const controller = new AbortController();
+  running.add(controller);
+  showButtons();
   try {
-    /** @type {Message[]} */
-    let written = [];
-    const messages = [...histories.get(name)?.flat() ?? [], asked];
-    for await (const { turn, draft } of streamTurn(name, messages, signal)) {
-      keepingEndInView(() => steps.replaceChildren(...turnParts(turn, draft)));
-      written = turn.messages;
+    const messages = [...historyBefore(reply.model, exchange), exchange.asked];
+    const body = { model: reply.model, messages, tooltutor };
+    for await (const progress of streamTurn(body, controller.signal)) {
+      Object.assign(run, progress);
+      redraw.get(reply)?.();
     }
-    signal.throwIfAborted();
-    keepingEndInView(() => card.append(...correctable(name, asked, written)));
+    run.state = "done";
   } catch (error) {
-    const [className, text] = signal.aborted ? ["note", "Stopped."] : ["problem", messageOf(error)];
-    keepingEndInView(() => steps.append(make("p", { className }, text)));
+    if (controller.signal.aborted) run.state = "stopped";
+    else [run.state, run.error] = ["failed", messageOf(error)];
+    if (error instanceof Error && error.cause === 401) unlock.hidden = false;
   }
-  card.ariaBusy = "false";
+  running.delete(controller);
+  showButtons();
+  redraw.get(reply)?.();
+  remember();
+}
+
+/**
+ * @param {Exchange} exchange
+ * @param {Reply} reply
+ * @param {Correction} correction
+ */
+function applyCorrection(exchange, reply, correction) {
+  for (const other of chat.exchanges.flatMap(({ replies }) => replies)) {
+    if (other.correction?.id === correction.id) setCorrection(other, undefined);
+  }
+  if (correction.kind === "call") correction.run = newRun();
+  setCorrection(reply, correction);
+  listSaved();
+  if (correction.run?.state !== "running") return;
+  const first_call = correction.messages[0].tool_calls?.[0].function;
+  stream(exchange, reply, correction.run, { first_call });
+}
+
+/**
+ * @param {Reply} reply
+ * @param {Correction | undefined} correction
+ */
+function setCorrection(reply, correction) {
+  reply.correction = correction;
+  redraw.get(reply)?.();
+  remember();
+}
+
+/** @param {Exchange} exchange */
+function exchangeElement(exchange) {
+  const cards = exchange.replies.map((reply) => {
+    const onclick = () =>
+      correct(exchange, reply, tools, (saved) => applyCorrection(exchange, reply, saved));
+    const button = make("button", { onclick }, "Correct this…");
+    const card = make("article", { ariaLabel: reply.model }, button);
+    redraw.set(reply, () => keepingEndInView(() => drawCard(card, reply, button)));
+    drawCard(card, reply, button);
+    return card;
+  });
+  const asked = make("p", { className: "user" }, exchange.asked.content ?? "");
+  return make("div", {}, asked, make("div", { className: "replies" }, ...cards));
+}
+
+function drawChat() {
+  log.replaceChildren(...chat.exchanges.map(exchangeElement));
+  notice.hidden = chat.exchanges.length > 0;
+  scroller.scrollTop = scroller.scrollHeight;
 }
 
 composer.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const asked = { role: "user", content: input.value.trim() };
-  if (!asked.content || running || send.disabled) return;
-  const { signal } = running = new AbortController();
-  const row = make("div", { className: "replies" });
-  log.append(make("p", { className: "user" }, asked.content), row);
-  input.value = "";
-  input.focus();
-  [notice.hidden, send.hidden, stop.hidden] = [true, true, false];
+  const typed = input.value;
+  if (!typed.trim() || running.size || send.disabled) return;
   const names = [...new Set([model.value, beside.value])].filter(Boolean);
-  const replies = names.map((name) => reply(name, asked, row, signal));
+  const replies = names.map((name) => ({ model: name, run: newRun() }));
+  const exchange = { asked: { role: "user", content: typed.trim() }, replies };
+  chat.exchanges.push(exchange);
+  log.append(exchangeElement(exchange));
+  [input.value, trouble.textContent, notice.hidden] = ["", "", true];
   scroller.scrollTop = scroller.scrollHeight;
-  await Promise.all(replies);
-  running = undefined;
-  if (document.activeElement === stop) input.focus();
-  [send.hidden, stop.hidden] = [false, true];
+  input.focus();
+  remember();
+  await Promise.all(replies.map((reply) => stream(exchange, reply, reply.run)));
+  if (replies.some(({ run }) => run.state !== "failed")) return;
+  // No model replied, so the message goes back to the box. What a tool did stays on show.
+  input.value = [typed, input.value].filter(Boolean).join("\n");
+  if (replies.every(({ run }) => !run.turn.messages.length)) {
+    chat.exchanges = chat.exchanges.filter((other) => other !== exchange);
+    trouble.textContent = [...new Set(replies.map(({ run }) => run.error))].join("\n");
+    drawChat();
+  }
+  remember();
 });
 
 input.addEventListener("keydown", (event) => {
@@ -111,17 +160,32 @@ input.addEventListener("keydown", (event) => {
   event.preventDefault();
   composer.requestSubmit();
 });
-stop.onclick = () => running?.abort();
+stop.onclick = stopAll;
 document.onkeydown = ({ key }) => {
-  if (key === "Escape" && !document.querySelector("dialog[open]")) running?.abort();
+  if (key === "Escape" && !document.querySelector("dialog[open]")) stopAll();
 };
+// A double click counts once, since another button may by then be under the pointer.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !(event.target instanceof HTMLButtonElement)) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+addEventListener("beforeunload", stopAll); // or the lost connection would count as a failure
+addEventListener("pagehide", remember);
+model.onchange = beside.onchange = () => [chat.model, chat.beside] = [model.value, beside.value];
 byId("reset", HTMLElement).onclick = () => {
-  running?.abort();
-  histories.clear();
-  log.replaceChildren();
-  notice.hidden = false;
+  stopAll();
+  [chat.exchanges, trouble.textContent] = [[], ""];
+  drawChat();
+  remember();
   input.focus();
 };
+savedEvents.addEventListener("listed", (event) => {
+  const ids = /** @type {CustomEvent<string[]>} */ (event).detail;
+  for (const reply of chat.exchanges.flatMap(({ replies }) => replies)) {
+    if (reply.correction && !ids.includes(reply.correction.id)) setCorrection(reply, undefined);
+  }
+});
 unlock.addEventListener("submit", (event) => {
   event.preventDefault();
   access.token = byId("token", HTMLInputElement).value.trim();
@@ -135,19 +199,23 @@ async function connect() {
     /** @type {{ tools: { function: Tool }[] }} */
     const offered = await (await request("tooltutor/tools")).json();
     tools = offered.tools.map((tool) => tool.function);
-    const options = () => data.map(({ id }) => make("option", { value: id }, id));
-    model.replaceChildren(...options());
-    beside.replaceChildren(make("option", { value: "" }, "nothing"), ...options());
+    const options = (/** @type {string | undefined} */ chosen) =>
+      data.map(({ id }) => make("option", { value: id, selected: id === chosen }, id));
+    model.replaceChildren(...options(chat.model));
+    beside.replaceChildren(make("option", { value: "" }, "nothing"), ...options(chat.beside));
     const names = tools.map((tool) => tool.name).join(", ") || "none";
     notice.textContent = `Tools: ${names}.\nA model's first reply waits for it to load.`;
-    [unlock.hidden, send.disabled] = [true, false];
+    [unlock.hidden, send.disabled, trouble.textContent] = [true, false, ""];
+    drawChat();
     if (self === top) input.focus(); // in a notebook, the keyboard stays with the cells
+    await listSaved();
   } catch (error) {
     const isLocked = error instanceof Error && error.cause === 401;
     if (isLocked) unlock.hidden = false;
     const aboutToken = access.token && "That is not the token.";
-    notice.textContent = isLocked ? aboutToken : messageOf(error);
+    [notice.textContent, notice.hidden] = [isLocked ? aboutToken : messageOf(error), false];
   }
 }
 
+input.value = chat.typed;
 connect();

@@ -1,7 +1,9 @@
 // @ts-check
 /** @import { Message, Tool } from "./api.js" */
+/** @import { Correction, Exchange, Reply } from "./history.js" */
 import { request } from "./api.js";
 import { byId, make, messageOf } from "./dom.js";
+import { historyBefore } from "./history.js";
 
 const dialog = byId("dialog", HTMLDialogElement);
 const kind = byId("kind", HTMLSelectElement);
@@ -9,6 +11,7 @@ const tool = byId("tool", HTMLSelectElement);
 const answer = byId("answer", HTMLTextAreaElement);
 const callArguments = byId("arguments", HTMLTextAreaElement);
 const keepEarlier = byId("earlier", HTMLInputElement);
+const save = byId("save", HTMLButtonElement);
 const fault = byId("fault", HTMLElement);
 
 byId("cancel", HTMLElement).onclick = () => dialog.close();
@@ -20,18 +23,36 @@ function showFields() {
 }
 
 /**
- * Fills the form with what the model did.
- * @param {Message[]} written
+ * The calls and results that an answer may follow: the user's own call, or else the model's.
+ * @param {Reply} reply
+ */
+function stepsOf({ run, correction }) {
+  const { messages } = (correction?.run ?? run).turn;
+  const steps = messages.slice(0, messages.findLastIndex(({ role }) => role === "tool") + 1);
+  return steps.map((step, at) => correction?.run && at === 0 ? { ...step, weight: 1 } : step);
+}
+
+/**
+ * Fills the form with the user's correction, or else with what the model did.
+ * @param {Reply} reply
  * @param {Tool[]} tools
  */
-function fill(written, tools) {
-  const made = written[0].tool_calls?.[0].function;
+function fill(reply, tools) {
+  const { run, correction } = reply;
+  const written = correction?.messages ?? run.turn.messages;
+  const made = written[0]?.tool_calls?.[0].function;
+  const kinds = [
+    ...stepsOf(reply).length ? [["after", "Answer from these results"]] : [],
+    ["direct", "Answer with no call"],
+    ...tools.length ? [["call", "Call a tool"]] : [],
+  ];
   kind.replaceChildren(
-    ...made ? [make("option", { value: "after" }, "Answer from these results")] : [],
-    make("option", { value: "direct" }, "Answer with no call"),
-    ...tools.length ? [make("option", { value: "call" }, "Call a tool")] : [],
+    ...kinds.map(([value, name]) =>
+      make("option", { value, selected: value === correction?.kind }, name)
+    ),
   );
-  answer.value = written.at(-1)?.content ?? "";
+  const last = written.at(-1)?.content ?? correction?.run?.turn.messages.at(-1)?.content;
+  answer.value = last ?? "";
   tool.replaceChildren(
     ...tools.map(({ name }) => make("option", { selected: name === made?.name }, name)),
   );
@@ -42,51 +63,67 @@ function fill(written, tools) {
   };
   suggestArguments();
   showFields();
+  keepEarlier.checked = correction?.keepsEarlier ?? true;
   fault.textContent = "";
 }
 
 /**
- * The corrected messages, read from the form.
- * @param {Message[]} written
+ * The corrected messages, read from the form. Those that the user wrote have the weight 1.
+ * @param {Reply} reply
  * @returns {Message[]}
  */
-function corrected(written) {
+function corrected(reply) {
   if (kind.value === "call") {
     const call = {
       id: "corrected",
       function: { name: tool.value, arguments: callArguments.value },
     };
-    return [{ role: "assistant", content: null, tool_calls: [call] }];
+    return [{ role: "assistant", content: null, tool_calls: [call], weight: 1 }];
   }
-  const steps = kind.value === "after" ? written.slice(0, -1) : [];
-  return [...steps, { role: "assistant", content: answer.value.trim() }];
+  const steps = kind.value === "after" ? stepsOf(reply) : [];
+  return [...steps, { role: "assistant", content: answer.value.trim(), weight: 1 }];
+}
+
+/**
+ * @param {Exchange} exchange
+ * @param {Reply} reply
+ * @returns {Promise<Correction>}
+ */
+async function saveForm(exchange, reply) {
+  const { model, correction: before } = reply;
+  const [messages, keepsEarlier] = [corrected(reply), keepEarlier.checked];
+  const chosen = /** @type {Correction["kind"]} */ (kind.value);
+  const earlier = keepsEarlier ? historyBefore(model, exchange) : [];
+  const body = { model, messages: [...earlier, exchange.asked, ...messages], replaces: before?.id };
+  const saved = await (await request("tooltutor/corrections", body)).json();
+  const note = `Saved in ${saved.file}${saved.replaced ? ", in place of an earlier one" : ""}. ` +
+    `The next tt train${saved.in_training ? "" : " --method sft"} will learn it.`;
+  const run = chosen === "after" ? before?.run : undefined;
+  return { id: saved.id, kind: chosen, messages, keepsEarlier, note, run };
 }
 
 /**
  * Asks for the right reply and saves it.
- * @param {{ model: string, earlier: Message[], asked: Message, written: Message[] }} exchange
+ * @param {Exchange} exchange
+ * @param {Reply} reply
  * @param {Tool[]} tools
- * @param {(written: Message[], note: string) => void} onSaved
+ * @param {(correction: Correction) => void} onSaved
  */
-export function correct({ model, earlier, asked, written }, tools, onSaved) {
-  fill(written, tools);
-  byId("asked", HTMLElement).textContent = asked.content;
-  byId("earlier-field", HTMLElement).hidden = !earlier.length;
-  keepEarlier.checked = true;
+export function correct(exchange, reply, tools, onSaved) {
+  fill(reply, tools);
+  byId("asked", HTMLElement).textContent = exchange.asked.content;
+  byId("earlier-field", HTMLElement).hidden = !historyBefore(reply.model, exchange).length;
   byId("correction", HTMLFormElement).onsubmit = async (event) => {
     event.preventDefault();
-    const right = corrected(written);
-    const messages = [...keepEarlier.checked ? earlier : [], asked, ...right];
+    save.disabled = true;
     try {
-      const saved = await (await request("tooltutor/corrections", { model, messages })).json();
-      const next = saved.in_training
-        ? "The next tt train will use it."
-        : "To train on it, list that file under data.more_traces.";
+      const correction = await saveForm(exchange, reply);
       dialog.close();
-      onSaved(right, `${saved.replaced ? "Replaced" : "Saved"} in ${saved.file}. ${next}`);
+      onSaved(correction);
     } catch (error) {
       fault.textContent = messageOf(error);
     }
+    save.disabled = false;
   };
   dialog.showModal();
 }

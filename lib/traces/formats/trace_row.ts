@@ -7,7 +7,7 @@ import { ownRow } from "./own.ts";
 import type { Format } from "./recognise.ts";
 
 /** A correction's earlier replies are the model's own. Unless they have a weight, it is 0. */
-export function withCorrectionWeights(trace: Trace): Trace {
+function withCorrectionWeights(trace: Trace): Trace {
   if (!isCorrection(trace)) return trace;
   const messages = trace.messages.map((message, at, all) =>
     message.role === "assistant" && at < all.length - 1
