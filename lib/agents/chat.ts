@@ -5,7 +5,7 @@ import { interruptible } from "../display/interrupt.ts";
 import { LiveOutput } from "../display/output.ts";
 import { DISPLAY, type View, Viewable } from "../display/view.ts";
 import type { Model, Reply } from "../models/model.ts";
-import { replyTo } from "../models/reply.ts";
+import { chatTokens, replyTo } from "../models/reply.ts";
 import { resolveModel } from "../models/resolve.ts";
 import { thresholdInForce } from "../models/threshold.ts";
 import { openTools } from "../tools/project.ts";
@@ -146,10 +146,11 @@ export async function openChat(project: Project, options: OpenChatOptions = {}):
   const { chat, tool } = project.config;
   const resolved = await resolveModel(project, model);
   const threshold = await thresholdInForce(project, resolved.savedThreshold);
-  return new Chat(await resolved.open(), {
+  const opened = await resolved.open();
+  return new Chat(opened, {
     toolbox: toolboxOf(tools, tool.timeout_seconds),
     threshold,
     maxRounds: chat.max_tool_rounds,
-    maxNewTokens: chat.max_new_tokens,
+    maxNewTokens: chatTokens(project.config, opened),
   });
 }

@@ -3,7 +3,7 @@ import { type LoopEvent, toolLoop } from "../agents/tool_loop.ts";
 import type { Config } from "../config/schema.ts";
 import { HostedModel } from "../models/hosted/hosted.ts";
 import type { Reply, Request } from "../models/model.ts";
-import { formatOf, proseSoFar, replyTo } from "../models/reply.ts";
+import { chatTokens, formatOf, proseSoFar, replyTo } from "../models/reply.ts";
 import { type Toolbox, toolboxOf } from "../tools/toolbox.ts";
 import type { Message, ToolCall } from "../traces/trace.ts";
 import { type Source, sourcesIn } from "../traces/view.ts";
@@ -77,16 +77,17 @@ export class ServedTurn {
   async run(signal: AbortSignal, listener: Listener = {}): Promise<void> {
     this.#listener = listener;
     const { messages, choice, clientTools, maxTokens } = this.request;
-    const { max_tool_rounds, max_new_tokens } = this.config.chat;
+    const { max_tool_rounds } = this.config.chat;
+    const usualTokens = chatTokens(this.config, (await this.served.open()).model);
     // max_tool_rounds limits the server's tools. Even at 0, a client's tool or a forced call gets a
     // round.
     const fewestRounds = choice === "required" || clientTools.length ? 1 : 0;
     const events = toolLoop(messages, {
-      ask: (request) => this.#reply(request, signal),
+      ask: (request) => this.#reply(request, usualTokens, signal),
       toolbox: this.#toolbox(),
       maxRounds: choice === "none" ? 0 : Math.max(fewestRounds, max_tool_rounds),
       replyLimit: maxTokens === undefined
-        ? { tokens: max_new_tokens, setting: "chat.max_new_tokens" }
+        ? { tokens: usualTokens, setting: "chat.max_new_tokens" }
         : { tokens: maxTokens, setting: "max_tokens" },
       opening: choice === "required" ? "call" : undefined,
       signal,
@@ -112,11 +113,15 @@ export class ServedTurn {
     if (piece) this.#listener.onContent?.(piece);
   }
 
-  async #reply({ messages, tools, threshold: forced }: Request, signal: AbortSignal) {
+  async #reply(
+    { messages, tools, threshold: forced }: Request,
+    usualTokens: number,
+    signal: AbortSignal,
+  ) {
     const { stop, temperature, maxTokens, oneCallOnly, firstCall } = this.request;
     if (firstCall && !this.#messages.length) return replyCalling(firstCall);
     const maxNewTokens = maxTokens === undefined
-      ? this.config.chat.max_new_tokens
+      ? usualTokens
       : maxTokens - this.usage.outputTokens;
     if (maxNewTokens <= 0) return OUT_OF_TOKENS;
     let shown = "";
@@ -134,7 +139,7 @@ export class ServedTurn {
         onText: this.#listener.onContent && ((draft) => show(proseSoFar(draft, formatOf(model)))),
       });
       const chance = reply.callProbability;
-      if (chance !== undefined) {
+      if (chance !== undefined && !firstCall) {
         this.#decision ??= { call_probability: chance, ...forced === undefined && { threshold } };
       } else if (this.request.threshold !== undefined) this.#ignored.add("tooltutor.threshold");
       if (temperature && !(model instanceof HostedModel)) this.#ignored.add("temperature");

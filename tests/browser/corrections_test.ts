@@ -70,6 +70,11 @@ testWithChromium("corrections and mishaps on the chat page", async (test) => {
     await page.getByLabel("Arguments").fill('{"expression": "6 * 7"}');
     await save();
     await card(2).getByText("It makes 42.").waitFor();
+    assert.equal(
+      await card(2).getByRole("meter").count(),
+      1,
+      "The model did not decide on that call.",
+    );
     await button("Correct", card(2)).click();
     assert.equal(await page.getByLabel("Arguments").inputValue(), '{"expression": "6 * 7"}');
     await page.getByRole("combobox", { name: "Reply" }).selectOption("Answer from these results");

@@ -62,7 +62,7 @@ Deno.test("tt serve runs real weights, and outlives its worker", async (test) =>
     await assert.rejects(ask("word ".repeat(20_000), { stream: true }), expected);
     // Before it is encoded, and yet a text of few, long tokens is taken.
     for (const text of ["word ".repeat(150_000), `a${" ".repeat(900_000)}b`, "=".repeat(100_000)]) {
-      await assert.rejects(ask(text), /\d+ characters long, too long for training.max_seq_length/);
+      await assert.rejects(ask(text), /\d+ characters long, too long for the 2048 tokens/);
     }
     assert.ok((await ask(`${"-".repeat(64)}\n`.repeat(600))).usage.prompt_tokens < 2048);
   });
