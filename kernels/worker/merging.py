@@ -55,7 +55,7 @@ def merge_adapter(
             gc.collect()  # one model in memory at a time
             model = with_adapter(load_model(source, precision))
         _write_whole(model, four_bit, target)
-    _write_end_tokens(model.config, source, target, end_token)
+    _write_generation_config(model.config, source, target, end_token)
     del model
     gc.collect()
 
@@ -109,12 +109,16 @@ def _write_whole(model: Any, four_bit: bool, target: Path) -> None:
     model.merge_and_unload(safe_merge=True).save_pretrained(target)
 
 
-def _write_end_tokens(config: Any, source: Path, target: Path, end_token: int) -> None:
+def _write_generation_config(config: Any, source: Path, target: Path, end_token: int) -> None:
+    """Keeps only token ids. The base's sampling and penalties are not how this model is run."""
     if (source / "generation_config.json").exists():
-        generation = GenerationConfig.from_pretrained(source)
+        base = GenerationConfig.from_pretrained(source)
     else:
-        generation = GenerationConfig.from_model_config(config)
-    ends = generation.eos_token_id
+        base = GenerationConfig.from_model_config(config)
+    ends = base.eos_token_id
     others = [] if ends is None else [ends] if isinstance(ends, int) else ends
-    generation.eos_token_id = list(dict.fromkeys([end_token, *others]))
-    generation.save_pretrained(target)
+    GenerationConfig(
+        bos_token_id=base.bos_token_id,
+        eos_token_id=list(dict.fromkeys([end_token, *others])),
+        pad_token_id=base.pad_token_id,
+    ).save_pretrained(target)

@@ -1,13 +1,11 @@
 import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
-import { readJson, withLock, writeJson, writeText, writeWhole } from "../base/files.ts";
+import { readJson, withLock, writeJson, writeText } from "../base/files.ts";
+import { checkOutput, isUncheckedOutput, writeOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
-import { contextLimit } from "../models/local/prompt_limit.ts";
-import { ChatTokenizer } from "../tokenize/tokenizer.ts";
-import { toolSetOf } from "../tools/project.ts";
 import { merge } from "../trainer/merge.ts";
 import { Check, chooseRows } from "./agreement.ts";
 import type { ExportSettings, Format } from "./format.ts";
@@ -16,7 +14,8 @@ import { hub, HUB_NAME, HubRepo } from "./hub.ts";
 import { evaluationOf, modelCard } from "./model_card.ts";
 import { onnx } from "./onnx.ts";
 import { defaultPrecision } from "./precision.ts";
-import { checkReplaceable, EXPORT_FILE, exportSchema, filesIn } from "./record.ts";
+import { EXPORT_FILE, exportSchema, filesIn } from "./record.ts";
+import { settingsFor } from "./settings.ts";
 import { ExportedModel } from "./view.ts";
 import { vllm } from "./vllm.ts";
 
@@ -56,7 +55,7 @@ const HUB_OPTIONS = {
 } as const;
 
 function problemWith(project: Project, options: ExportOptions): string | undefined {
-  const { format, precision, rows = DEFAULT_ROWS, repo, dryRun, output } = options;
+  const { format, precision, rows = DEFAULT_ROWS, repo, dryRun } = options;
   if (!Object.hasOwn(FORMATS, format)) {
     return `There is no format "${format}". Use ${Object.keys(FORMATS).join(", ")}.`;
   }
@@ -67,7 +66,6 @@ function problemWith(project: Project, options: ExportOptions): string | undefin
       : `${format} keeps the merged model's precision. Set merge.dtype in place of --precision.`;
   }
   if (!Number.isInteger(rows) || rows < 1) return `rows is ${rows}. Use a whole number from 1 up.`;
-  if (output === "") return "--output is empty. Name a folder.";
   const misplaced = Object.entries(HUB_OPTIONS).find(([key]) =>
     options[key as keyof ExportOptions]
   );
@@ -83,41 +81,26 @@ function problemWith(project: Project, options: ExportOptions): string | undefin
   }
 }
 
-async function settingsFor(project: Project, merged: string) {
-  const { project: { name, today }, training, chat, evaluation } = project.config;
-  const limit = await contextLimit(merged);
-  const longest = training.max_seq_length +
-    Math.max(chat.max_new_tokens, evaluation.max_new_tokens ?? 0);
-  return {
-    name: name.toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 60) ?? "tooltutor",
-    tokenizer: await ChatTokenizer.fromFolder(merged, today),
-    device: training.device,
-    contextLength: Math.min(longest, limit.tokens),
-  };
-}
-
 async function run(project: Project, options: ExportOptions, signal: AbortSignal) {
   const { format: kind, output = project.output("export", kind), repo, dryRun } = options;
   const format = FORMATS[kind];
   const { evaluation = project.output("eval") } = options;
   // Bad input is found first, before the slow steps.
-  await checkReplaceable(output);
-  const target = repo && !dryRun ? await HubRepo.named(repo, options.public ?? false) : undefined;
-  const { specs: tools } = await toolSetOf(project);
+  await checkOutput(output, "export", {
+    isFolder: true,
+    inputs: [project.output("merged"), project.output("jobs"), options.data, evaluation],
+    keepsCopy: await isUncheckedOutput(join(output, EXPORT_FILE), exportSchema, "export"),
+  });
+  const target = repo && !dryRun ? HubRepo.named(repo, options.public ?? false) : undefined;
   const rows = await chooseRows(project, options.rows ?? DEFAULT_ROWS, options.data);
   const merged = await merge(project);
   const precision = options.precision ?? await defaultPrecision(format, merged);
-  const settings: ExportSettings = {
-    ...await settingsFor(project, merged.folder),
-    precision,
-    tools,
-    signal,
-  };
+  const settings: ExportSettings = { ...await settingsFor(project, merged), precision, signal };
   const check = new Check(project, merged, rows, settings);
   const scores = kind === "hub" && await evaluationOf(merged.record, evaluation);
   const card = scores && modelCard(merged.record, scores, repo ?? "OWNER/NAME", settings);
 
-  await writeWhole(resolve(output), async (draft) => {
+  await writeOutput(output, "export", async (draft) => {
     await mkdir(draft);
     await format.write(resolve(merged.folder), draft, settings);
     if (card) await writeText(join(draft, "README.md"), card);
@@ -135,7 +118,6 @@ async function run(project: Project, options: ExportOptions, signal: AbortSignal
       agreement: await check.compare(reference, runner),
       files: await filesIn(draft),
     });
-    await checkReplaceable(output);
     signal.throwIfAborted();
   });
   const record = await readJson(join(output, EXPORT_FILE), exportSchema);

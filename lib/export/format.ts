@@ -14,7 +14,7 @@ export interface ExportSettings {
   precision: string;
   /** The merged model's, with the template that it was trained on. */
   tokenizer: ChatTokenizer;
-  /** The project's tools. */
+  /** The tools that it was trained with, commonest first. */
   tools: ToolSpec[];
   /** The device for the Python worker: `training.device`. */
   device: Config["training"]["device"];

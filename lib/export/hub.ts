@@ -3,22 +3,17 @@ import { commitIter, createRepo, HubApiError, modelInfo } from "@huggingface/hub
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf, TooltutorError } from "../base/errors.ts";
-import { type Access, findAccess } from "../config/keys.ts";
+import { type Access, findAccess, HUB } from "../config/keys.ts";
 import { Progress } from "../display/progress.ts";
+import { SIGN_IN, withoutToken } from "../runtime/hub.ts";
 import { checkpoint } from "./checkpoint.ts";
 import type { Format } from "./format.ts";
 import type { ExportRecord } from "./record.ts";
 import { vllmCommand } from "./vllm.ts";
 
 export const HUB_NAME = /^\w[\w.-]{0,95}\/\w[\w.-]{0,95}$/;
-const HUB = {
-  keyVariable: "HF_TOKEN",
-  keyPage: "https://huggingface.co/settings/tokens",
-  urlVariable: "HF_ENDPOINT",
-  defaultUrl: "https://huggingface.co",
-};
 const CURES: Record<number, string> = {
-  401: "Set HF_TOKEN to a valid token.",
+  401: `The token is not valid: ${SIGN_IN}.`,
   403: "The token needs permission to write there. Check the owner's name in --repo.",
   429: "Wait a few minutes.",
 };
@@ -45,8 +40,8 @@ export class HubRepo {
   }
 
   /** Finds the token, so that a missing one is reported before the export is made. */
-  static async named(name: string, mayBePublic: boolean): Promise<HubRepo> {
-    return new HubRepo(name, mayBePublic, await findAccess(HUB));
+  static named(name: string, mayBePublic: boolean): HubRepo {
+    return new HubRepo(name, mayBePublic, findAccess(HUB));
   }
 
   /** Makes the repository unless it exists, and says whether it is private. */
@@ -69,7 +64,7 @@ export class HubRepo {
 
   /** Uploads the export's files, but not export.json, which quotes held-out rows. */
   async push(folder: string, { files, job }: ExportRecord, signal: AbortSignal): Promise<Pushed> {
-    const { hubUrl, accessToken } = this.#access;
+    const { hubUrl } = this.#access;
     try {
       const isPrivate = await this.#prepare(signal);
       await using bar = new Progress(`Pushing to ${this.name}`, 100);
@@ -93,7 +88,7 @@ export class HubRepo {
       signal.throwIfAborted();
       if (error instanceof TooltutorError) throw error;
       const cure = error instanceof HubApiError && CURES[error.statusCode];
-      const cause = messageOf(error).replaceAll(accessToken, "HF_TOKEN");
+      const cause = withoutToken(messageOf(error));
       throw new TooltutorError(
         `Could not push to ${this.name}: ${cause}\n` +
           `${cure || "Check the network and try again."} The finished export is in ${folder}.`,

@@ -15,25 +15,12 @@ import { lastLines } from "./step.ts";
 
 const TIMEOUT_MS = 600_000;
 
-type ServerSettings = Pick<ExportSettings, "tokenizer" | "contextLength" | "signal">;
-
-/** Flags that stop llama.cpp from turning thinking on and using today's date, unlike training. */
-function templateFlags({ tokenizer }: ServerSettings): string[] {
-  const { source } = tokenizer.template;
-  const prompt = tokenizer.render([{ role: "user", content: "Q" }]);
-  const date_string = source.matchAll(/date_string = "([^"]+)"/g).map(([, date]) => date)
-    .find((date) => prompt.includes(date));
-  return [
-    ...source.includes("enable_thinking") ? ["--reasoning", "off"] : [],
-    ...date_string ? ["--chat-template-kwargs", JSON.stringify({ date_string })] : [],
-  ];
-}
+type ServerSettings = Pick<ExportSettings, "contextLength" | "signal">;
 
 /** Without --jinja, older builds drop the tools. Without --temp 0, replies are sampled. */
 export function serverArguments(file: string, settings: ServerSettings, port: number): string[] {
   return [
     ...["--model", file, "--jinja", "--temp", "0", "--ctx-size", String(settings.contextLength)],
-    ...templateFlags(settings),
     ...["--host", "127.0.0.1", "--port", String(port)],
   ];
 }

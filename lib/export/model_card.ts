@@ -10,6 +10,7 @@ import { notesOn } from "../eval/report/notes.ts";
 import { metricRows, scoreRows } from "../eval/report/tables.ts";
 import { modelsOf, type ModelSummary, type Summary, withTaskFields } from "../eval/summary.ts";
 import type { Tuning } from "../jobs/records.ts";
+import { MOST_TOOLS } from "../jobs/trained_tools.ts";
 import type { ExportSettings } from "./format.ts";
 import { HUB_NAME } from "./hub.ts";
 import { vllmCommand } from "./vllm.ts";
@@ -59,6 +60,7 @@ export function modelCard(
   const tools = settings.tools.map(({ function: { name, description } }) => (
     { tool: name, description }
   ));
+  const which = tools.length < MOST_TOOLS ? "tools" : `${MOST_TOOLS} commonest tools`;
   return [
     `---\n${frontMatter}---`,
     `# ${plain(repo.split("/").at(-1))}`,
@@ -67,8 +69,7 @@ export function modelCard(
     }, tuned with Tooltutor (job ${job}) to decide when to ` +
     "call a tool, and to write the call. Its LoRA adapter is merged into the weights. The base " +
     "model's licence applies.",
-    "## Its project's tools",
-    grid(tools),
+    ...tools.length ? [`## The ${which} that it was trained with`, grid(tools)] : [],
     "## Evaluation, with 95% intervals",
     ...notesOn({ ...evaluation, judge_model: judge }, { namesRows: false }).map(plain),
     grid(scoreRows(evaluation)),

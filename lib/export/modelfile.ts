@@ -1,5 +1,5 @@
 /**
- * Ollama's Modelfile. Ollama gives tools only to a model whose Go template mentions them, so one
+ * Ollama's Modelfile. Before 0.30, Ollama can't read the GGUF's template and needs one in Go. That
  * is derived from the training template: a conversation of placeholders ("MarkA", "MarkB" and so
  * on) is rendered, and the text between the placeholders becomes the Go template's fixed text.
  */
@@ -34,7 +34,7 @@ const MARKED_TURNS: Message[] = [
 /** Fixed text, as a Go string, so that braces and the Modelfile's triple quotes in it are safe. */
 const text = (value: string) => `{{- ${JSON.stringify(value)} }}`;
 
-/** Ollama respaces a schema and drops keys, so the project's tools are written out as trained. */
+/** Ollama respaces a schema and drops keys, so the trained tools are written out whole. */
 function toolList(tools: ToolSpec[], part: (tool: ToolSpec) => object, between: string): string[] {
   const isWhole = part(MARKED_TOOLS[0]) === MARKED_TOOLS[0];
   return [
@@ -112,6 +112,14 @@ function goTemplate(settings: ExportSettings): string | undefined {
   return lines.includes(undefined) ? undefined : lines.flat().join("\n");
 }
 
+/**
+ * Go sorts a call's arguments, so the GGUF's template is the better one. A newer Ollama takes that
+ * unless it finds these words in the Go template, so they are spelled another way.
+ */
+const yieldingToGguf = (template: string) =>
+  template.replaceAll('eq .Role "tool"', 'eq "tool" .Role')
+    .replaceAll("tool_response", "tool\\u005fresponse");
+
 export function modelfile(file: string, settings: ExportSettings): string {
   const template = goTemplate(settings);
   return [
@@ -122,7 +130,7 @@ export function modelfile(file: string, settings: ExportSettings): string {
     // Ollama's default penalty would discourage the names and numbers that a call must copy.
     "PARAMETER repeat_penalty 1",
     template
-      ? `TEMPLATE """${template}"""`
-      : "# For tools, this model needs an Ollama that reads the Jinja template inside the GGUF.",
+      ? `TEMPLATE """${yieldingToGguf(template)}"""`
+      : "# This model needs Ollama 0.30 or later, which reads the template inside the GGUF.",
   ].join("\n") + "\n";
 }

@@ -10,6 +10,7 @@ import { loadModel } from "../models/spec.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { RECORD_FILE } from "../trainer/merge.ts";
+import { writeGreedyConfig } from "./checkpoint.ts";
 import { type ExportSettings, type Format, runnerOf } from "./format.ts";
 import { runStep } from "./step.ts";
 
@@ -29,7 +30,6 @@ const configSchema = z.looseObject({
   model_type: z.string(),
   rope_parameters: z.looseObject({ rope_type: z.string().optional() }).nullish(),
 });
-const endsSchema = z.object({ eos_token_id: z.union([z.int(), z.array(z.int())]).nullish() });
 
 function checkSupported({ model_type, rope_parameters }: z.output<typeof configSchema>): void {
   const kinds = [
@@ -65,13 +65,6 @@ async function writeTokenizer(tokenizer: ChatTokenizer, draft: string): Promise<
   await writeJson(path, { ...settings, chat_template: tokenizer.template.source });
 }
 
-/** Keeps only the end tokens. Sampling or penalties would change the replies that were checked. */
-async function writeGeneration(merged: string, draft: string, end: number): Promise<void> {
-  const { eos_token_id } = await readJson(join(merged, "generation_config.json"), endsSchema);
-  const ends = [...new Set([end, eos_token_id ?? []].flat())];
-  await writeJson(join(draft, "generation_config.json"), { eos_token_id: ends, do_sample: false });
-}
-
 export const onnx: Format = {
   precisions: Object.keys(PRECISIONS) as [string, ...string[]],
   fullPrecision: "fp32",
@@ -86,7 +79,7 @@ export const onnx: Format = {
       "transformers.js_config": { dtype: precision, use_external_data_format: true },
     });
     await writeTokenizer(tokenizer, draft);
-    await writeGeneration(merged, draft, tokenizer.endToken.id);
+    await writeGreedyConfig(merged, draft, settings);
     const record = join(merged, RECORD_FILE);
     if (existsSync(record)) await copyFile(record, join(draft, RECORD_FILE));
   },

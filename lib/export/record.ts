@@ -1,10 +1,7 @@
 /** export.json: what an export came from, and how it did in the check. */
-import { existsSync } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { z } from "zod";
-import { TooltutorError } from "../base/errors.ts";
-import { readJson } from "../base/files.ts";
 import { tuningSchema } from "../jobs/records.ts";
 
 export const EXPORT_FILE = "export.json";
@@ -60,24 +57,4 @@ export async function filesIn(folder: string): Promise<ExportRecord["files"]> {
     .map((entry) => join(entry.parentPath, entry.name)).sort();
   const sized = paths.map(async (path) => [relative(folder, path), (await Deno.lstat(path)).size]);
   return Object.fromEntries(await Promise.all(sized));
-}
-
-/** An export replaces its whole folder, so that must hold nothing but an earlier export. */
-export async function checkReplaceable(folder: string): Promise<void> {
-  if (!existsSync(folder)) return;
-  if ((await stat(folder)).isDirectory() && !(await readdir(folder)).length) return;
-  const path = join(folder, EXPORT_FILE);
-  const old = await readJson(path, exportSchema).catch(() => undefined);
-  if (!old) {
-    throw new TooltutorError(
-      `${folder} is not an export that this Tooltutor made. Move it, or name another --output.`,
-    );
-  }
-  const added = Object.keys(await filesIn(folder))
-    .find((name) => ![EXPORT_FILE, ".DS_Store", ...Object.keys(old.files)].includes(name));
-  if (!added) return;
-  throw new TooltutorError(
-    `${join(folder, added)} is not part of the export there, and would be lost. Move it, or name ` +
-      "another --output.",
-  );
 }

@@ -24,6 +24,6 @@ export const vllm: Format = {
   ...checkpoint,
   usage: (folder, settings) => [
     vllmCommand(folder, settings),
-    "On a T4, add --dtype half. Send temperature 0. vLLM itself was not run by this check.",
+    "On a T4, add --dtype half. vLLM itself was not run by this check.",
   ],
 };

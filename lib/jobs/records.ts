@@ -5,7 +5,7 @@ import { digest } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
 import { readJson } from "../base/files.ts";
 import { fetchModel, type ModelFiles } from "../runtime/hub.ts";
-import { type Message, questionKey } from "../traces/trace.ts";
+import { type Message, questionKey, toolSpecSchema } from "../traces/trace.ts";
 import { FILES } from "./folder.ts";
 
 /** job.json: what the worker trains. */
@@ -69,6 +69,8 @@ const originSchema = z.object({
   prose_before_calls: z.number(),
   /** A `questionDigest` for each question trained on, so that evaluation can leave them out. */
   questions: z.array(z.string()),
+  /** The commonest tools that its traces offered. Older jobs lack it. */
+  tools: z.array(toolSpecSchema).optional(),
 });
 export type Origin = z.output<typeof originSchema>;
 

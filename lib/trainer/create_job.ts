@@ -14,6 +14,7 @@ import {
   type Origin,
   questionDigest,
 } from "../jobs/records.ts";
+import { commonestTools } from "../jobs/trained_tools.ts";
 import type { ModelFiles } from "../runtime/hub.ts";
 import { subjectOf } from "../traces/trace.ts";
 import { groupedByTools } from "./plan.ts";
@@ -23,12 +24,18 @@ import type { Prepared } from "./prepare.ts";
 export const AWKWARD_TEXTS = ["שלום", "2023", "I'LL", "a\r\nb", "a\u00a0b", "👩‍👩‍👧"];
 const SAMPLED_QUESTIONS = 8;
 
-function originOf({ traces, start, proseShare }: Prepared, inputs: string): Origin {
+async function originOf(
+  project: Project,
+  { traces, start, proseShare }: Prepared,
+): Promise<Origin> {
   const asked = traces.flatMap(({ messages }) =>
     messages.flatMap(({ role }, at) => role === "user" ? [messages.slice(0, at + 1)] : [])
   );
   const questions = [...start?.origin?.questions ?? [], ...asked.map(questionDigest)];
-  return { format: 2, inputs, prose_before_calls: proseShare, questions };
+  const offered = [start?.origin?.tools ?? [], ...traces.map((trace) => trace.tools)];
+  const tools = commonestTools(offered, project.config.data.mask_names > 0);
+  const inputs = await inputsDigest(project);
+  return { format: 2, inputs, prose_before_calls: proseShare, questions, tools };
 }
 
 function requestOf(project: Project, { traces, examples }: Prepared): JobRequest {
@@ -77,7 +84,7 @@ export async function createJobFolder(
   const folder = project.output("jobs", jobId(spec, plan, rows));
   // Other settings or files can give the same tokens, so an existing job gets these two afresh.
   const writeOrigin = async (into: string) => {
-    await writeJson(join(into, FILES.origin), originOf(prepared, await inputsDigest(project)));
+    await writeJson(join(into, FILES.origin), await originOf(project, prepared));
     await writeJson(join(into, FILES.request), requestOf(project, prepared));
   };
   await withLock(project.output("jobs", ".lock"), () => {

@@ -8,7 +8,6 @@ import { GGUF_FILE } from "../../lib/export/gguf.ts";
 import { LlamaServer } from "../../lib/export/llama_server.ts";
 import { questionDigest } from "../../lib/jobs/records.ts";
 import { loadData, merge, openProject } from "../../lib/mod.ts";
-import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
 import { sharedPath, tt } from "../helpers.ts";
 import { publicCalls } from "./public_sets.ts";
 
@@ -44,8 +43,7 @@ await writeJsonLines(data, traces.filter((trace) => chosen.has(trace.id)));
 async function scoreAsEndpoint({ folder, record }) {
   const { signal } = new AbortController();
   const [file, contextLength] = [join(folder, GGUF_FILE), record.context_length];
-  const tokenizer = await ChatTokenizer.fromFolder(project.output("merged"));
-  await using server = await LlamaServer.start(file, { tokenizer, contextLength, signal });
+  await using server = await LlamaServer.start(file, { contextLength, signal });
   const { code, stdout, stderr } = await tt([
     ...["eval", "--config", config, "--model", "tuned", "--model", "openai:gguf"],
     ...["--limit", String(scored), "--concurrency", "1"],

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 import { digest } from "../../lib/base/digest.ts";
 import { jsonLines, packagePath, withLock, writeWhole } from "../../lib/base/files.ts";
+import { tuningSchema } from "../../lib/jobs/records.ts";
 import { merge, openProject, train } from "../../lib/mod.ts";
 import { homePath } from "../../lib/runtime/home.ts";
 import { calls, result, says, tempDir, tinyModel, user } from "../helpers.ts";
@@ -47,7 +48,8 @@ export async function callingProject() {
     evaluation: { max_new_tokens: 40 },
   });
   const prelude = Deno.readTextFileSync(packagePath("lib/tokenize/tool_aware.jinja"));
-  const kept = homePath("tests", `calling-${digest([config, TRACES, prelude])}`);
+  const recorded = Object.keys(tuningSchema.shape.origin.shape);
+  const kept = homePath("tests", `calling-${digest([config, TRACES, prelude, recorded])}`);
   await withLock(`${kept}.lock`, async () => {
     if (existsSync(kept)) return;
     await writeWhole(kept, async (draft) => {

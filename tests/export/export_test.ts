@@ -5,6 +5,7 @@ import OpenAI from "openai";
 import { split } from "shlex";
 import { parse } from "yaml";
 import { exportModel, FORMATS } from "../../lib/export/export.ts";
+import { ggufTemplate } from "../../lib/export/gguf_template.ts";
 import { HubRepo } from "../../lib/export/hub.ts";
 import { llamaProgram } from "../../lib/export/llama_cpp.ts";
 import { LlamaServer } from "../../lib/export/llama_server.ts";
@@ -18,11 +19,28 @@ import { stockTokenizers } from "../tokenize/stock.ts";
 import { ANSWERING, CALLING, callingProject, TOOLS } from "./calling_model.ts";
 import { hubRepos, TOKEN } from "./hub_stand_in.ts";
 import { startOllama } from "./ollama.ts";
+import {
+  AS_OLLAMA_SENDS,
+  AWKWARD_CALL,
+  TALKS,
+  TRAINED,
+  trainingPrompt,
+  withTemplate,
+} from "./prompts.ts";
 
 const { config, project, traces: data } = await callingProject();
 const { signal } = new AbortController();
 const tokenizer = await ChatTokenizer.fromFolder(project.output("merged"));
+const visibleIn = (folder) => readdirSync(folder).filter((name) => name[0] !== ".").sort();
 const read = (...path) => Deno.readTextFileSync(join(...path));
+
+// A merged model that an earlier Tooltutor wrote has its base's settings. These are Qwen2.5's.
+const generation = project.output("merged", "generation_config.json");
+const SAMPLING = { do_sample: true, temperature: 0.7, top_k: 20, repetition_penalty: 1.05 };
+Deno.writeTextFileSync(
+  generation,
+  JSON.stringify({ ...JSON.parse(read(generation)), ...SAMPLING }),
+);
 
 const ran = await h.tt([
   "export",
@@ -38,23 +56,6 @@ const ran = await h.tt([
 assert.equal(ran.code, 0, ran.stderr);
 const gguf = JSON.parse(ran.stdout);
 const file = join(gguf.folder, "model.gguf");
-
-/** Two calls in a turn, two results, awkward text, and a second question. */
-const LONG_TALK = [
-  { role: "system", content: "Be brief." },
-  h.user('Rain in "Tromsø" {{ or }} Oslo?'),
-  {
-    ...h.says(""),
-    tool_calls: ["Tromsø", "Oslo"].flatMap((city) =>
-      h.calls("weather", { city, days: 2 }).tool_calls
-    ),
-  },
-  h.result('{"rain": true}'),
-  h.result("No."),
-  h.says("In one."),
-  h.user("Thanks"),
-];
-const TALKS = [CALLING.slice(0, 1), CALLING.slice(0, 3), LONG_TALK];
 
 /** Runs `work` with a format that has some of its steps replaced. */
 async function withFormat(name, steps, work) {
@@ -81,7 +82,7 @@ Deno.test("a GGUF export is checked through llama-server, and says what it came 
   assert.deepEqual([agreement.other_prompts, agreement.n_seen_in_training, warnings], [[], 2, []]);
   assert.equal(job, JSON.parse(read(project.output("merged"), "tooltutor.json")).job);
   assert.deepEqual([precision, files["model.gguf"]], ["q8_0", Deno.statSync(file).size]);
-  assert.deepEqual(readdirSync(gguf.folder).sort(), ["Modelfile", "export.json", "model.gguf"]);
+  assert.deepEqual(visibleIn(gguf.folder), ["Modelfile", "export.json", "model.gguf"]);
 });
 
 Deno.test("by default a very small model keeps 32 bits, and a larger one gets 8", async () => {
@@ -120,27 +121,6 @@ Deno.test("llama-server builds training's prompt, returns a call, and answers fr
   assert.deepEqual([answer.content, answer.tool_calls], ["Yes.", undefined]);
 });
 
-h.testWithSharedData(
-  "llama-server, with our flags, renders each stock template as training does",
-  async () => {
-    for (const [name, stock] of Object.entries(await stockTokenizers())) {
-      const env = { LLAMA_ARG_CHAT_TEMPLATE_FILE: h.tempFile(stock.template.source, "t.jinja") };
-      const settings = { tokenizer: stock, contextLength: 1024, signal };
-      await using server = await h.withEnv(env, () => LlamaServer.start(file, settings));
-      for (const context of [CALLING.slice(0, 1), [LONG_TALK[0], ...CALLING, ANSWERING[0]]]) {
-        // The start and end tokens are the tiny model's.
-        const ours = stock.render(context, TOOLS, { open: true }).replace("<s>", "<|im_start|>")
-          .replaceAll("</s>", "<|im_end|>");
-        assert.equal(
-          tokenizer.decode(await server.promptOf({ context, tools: TOOLS })),
-          ours,
-          name,
-        );
-      }
-    }
-  },
-);
-
 Deno.test("pitfall 20: the export holds the training template, the stop and a context size", () => {
   const trained = read(project.output("jobs", gguf.job, "tokenizer"), "chat_template.jinja");
   assert.ok(readFileSync(file).includes(trained));
@@ -150,33 +130,67 @@ Deno.test("pitfall 20: the export holds the training template, the stop and a co
   assert.match(lines, /^TEMPLATE """.*\.Tools.*if \.ToolCalls.*<tool_call>/ms);
 });
 
-h.testWithSharedData("pitfall 20: Ollama takes tools and returns a structured call", async () => {
-  await using ollama = await startOllama();
-  const path = join(h.tempDir(), "Modelfile");
-  Deno.copyFileSync(file, join(dirname(path), "model.gguf"));
-  const tokenizers = { tiny: tokenizer, ...await stockTokenizers() };
-  for (const model of ["qwen25", "qwen3", "smol3", "gemma", "tiny"]) {
-    const settings = { tokenizer: tokenizers[model], tools: TOOLS, contextLength: 1024 };
-    Deno.writeTextFileSync(path, modelfile("model.gguf", settings));
-    await ollama.create(model, path);
-    for (const messages of TALKS) {
-      const shown = await ollama.chat({
-        model,
-        messages,
-        tools: TOOLS,
-        _debug_render_only: true,
-      });
-      const ours = tokenizers[model].render(messages, TOOLS, { open: true });
-      assert.equal(shown._debug_info.rendered_template, ours);
+/** The tiny model's GGUF and Modelfile, as if it had been trained with this tokenizer's template. */
+function exportWith(tokenizer) {
+  const settings = { tokenizer, tools: TRAINED, contextLength: 2048, signal };
+  const folder = h.tempDir();
+  const [model, recipe] = ["model.gguf", "Modelfile"].map((name) => join(folder, name));
+  Deno.writeFileSync(model, withTemplate(readFileSync(file), ggufTemplate(settings)));
+  Deno.writeTextFileSync(recipe, modelfile("model.gguf", settings));
+  return { model, recipe, settings };
+}
+
+h.testWithSharedData("llama.cpp builds training's prompt from what Ollama gives it", async () => {
+  for (const [name, stock] of Object.entries(await stockTokenizers())) {
+    const { model, settings } = exportWith(stock);
+    await using server = await LlamaServer.start(model, settings);
+    const promptFor = async (messages, tools) => {
+      const body = { messages, tools, chat_template_kwargs: { enable_thinking: true } };
+      const request = { method: "POST", body: JSON.stringify(body) };
+      const reply = await (await fetch(`${server.url}/apply-template`, request)).json();
+      return reply.prompt ?? reply;
+    };
+    for (const talk of TALKS) {
+      const expected = trainingPrompt(stock, talk, TRAINED);
+      assert.equal(await promptFor(talk, AS_OLLAMA_SENDS), expected, name);
     }
+    // A tool that has changed since training is not replaced by the old one.
+    const changed = structuredClone(TRAINED);
+    changed[1].function.parameters.properties.unit.enum.push("K");
+    assert.equal(await promptFor(TALKS[0], changed), trainingPrompt(stock, TALKS[0], changed));
   }
-  const ask = async (messages) =>
-    (await ollama.chat({ model: "tiny", messages, tools: TOOLS })).message;
-  const [{ function: call }] = (await ask(CALLING.slice(0, 1))).tool_calls;
-  assert.deepEqual([call.name, call.arguments], ["weather", { city: "Oslo" }]);
-  assert.equal((await ask(CALLING.slice(0, 3))).content, "Yes.");
-  assert.equal((await ask(ANSWERING.slice(0, 1))).content, "Hello.");
 });
+
+h.testWithSharedData(
+  "pitfall 20: Ollama builds training's prompt, and returns a call",
+  async () => {
+    await using ollama = await startOllama();
+    const tokenizers = { tiny: tokenizer, ...await stockTokenizers() };
+    const withGoTemplate = ["tiny", "qwen25", "qwen3", "smol3", "gemma"];
+    for (const model of ollama.readsJinja ? Object.keys(tokenizers) : withGoTemplate) {
+      await ollama.create(model, exportWith(tokenizers[model]).recipe);
+      for (const messages of ollama.readsJinja ? [...TALKS, AWKWARD_CALL] : TALKS) {
+        const shown = await ollama.chat({
+          model,
+          messages,
+          tools: TRAINED,
+          _debug_render_only: true,
+        });
+        const ours = ollama.readsJinja
+          ? trainingPrompt(tokenizers[model], messages, TRAINED)
+          : tokenizers[model].render(messages, TRAINED, { open: true });
+        assert.equal(shown._debug_info.rendered_template, ours, model);
+      }
+    }
+    await ollama.create("exported", join(gguf.folder, "Modelfile"));
+    const ask = async (messages) =>
+      (await ollama.chat({ model: "exported", messages, tools: TOOLS })).message;
+    const [{ function: call }] = (await ask(CALLING.slice(0, 1))).tool_calls;
+    assert.deepEqual([call.name, call.arguments], ["weather", { city: "Oslo" }]);
+    assert.equal((await ask(CALLING.slice(0, 3))).content, "Yes.");
+    assert.equal((await ask(ANSWERING.slice(0, 1))).content, "Hello.");
+  },
+);
 
 Deno.test("a vLLM export loads, and its command survives an awkward path", async () => {
   const output = join(h.tempDir(), "it's $HOME");
@@ -185,6 +199,23 @@ Deno.test("a vLLM export loads, and its command survives an awkward path", async
   assert.equal(read(output, "chat_template.jinja"), tokenizer.template.source);
   assert.deepEqual(split(usage[0]).slice(0, 3), ["vllm", "serve", output]);
   assert.match(usage[0], /--enable-auto-tool-choice --tool-call-parser hermes .*-len 1184/);
+});
+
+Deno.test("every export decodes greedily, whatever the base model's settings", async () => {
+  for (const format of ["vllm", "hub"]) {
+    const folder = h.tempDir();
+    await FORMATS[format].write(project.output("merged"), folder, { tokenizer });
+    assert.deepEqual(JSON.parse(read(folder, "generation_config.json")), {
+      bos_token_id: 1,
+      eos_token_id: [2],
+      pad_token_id: 2,
+      do_sample: false,
+      temperature: 0,
+    });
+  }
+  const sampling = String(readFileSync(file).subarray(0, 1e4)).match(/general\.sampling\.[a-z_]+/g);
+  assert.deepEqual(sampling, ["general.sampling.temp"]);
+  assert.equal(JSON.parse(read(generation)).top_k, 20, "The merged model is left as it was.");
 });
 
 Deno.test("an export that has lost its calls, or its prompt, says so loudly", async () => {
@@ -230,10 +261,10 @@ Deno.test("bad requests are refused with their cure", async () => {
   const long = h.tempFile([{ id: "long", question: "word ".repeat(2000) }]);
   assert.match(await refused({ data: long }), /^Row long: .*max_seq_length/);
   for (const output of [project.root, project.output("merged"), config]) {
-    assert.match(await refused({ output }), /not an export that this Tooltutor made/);
+    assert.match(await refused({ output }), /is read by this step|is a file, not a folder/);
   }
   Deno.writeTextFileSync(join(gguf.folder, "notes.txt"), "mine");
-  assert.match(await refused({}), /notes.txt is not part of the export/);
+  assert.match(await refused({}), /notes.txt is not an earlier output/);
 
   const launcher = { type: "ssh", host: "gpu.invalid", inference: "remote" };
   const remote = await openProject({ config, overrides: { launcher } });
@@ -272,7 +303,7 @@ Deno.test("a push is one private commit, with a card from this job's evaluation"
   const [files] = commits;
   assert.deepEqual(
     Object.keys(files),
-    readdirSync(folder).filter((n) => n !== "export.json").sort(),
+    visibleIn(folder).filter((name) => name !== "export.json"),
   );
   for (const [name, bytes] of Object.entries(files)) {
     assert.ok(bytes.equals(readFileSync(join(folder, name))), name);
@@ -282,6 +313,7 @@ Deno.test("a push is one private commit, with a card from this job's evaluation"
   }
   const card = String(files["README.md"]);
   assert.equal(parse(card.split("---\n")[1]).library_name, "transformers");
+  assert.deepEqual(card.match(/^\| (weather|web\\?_search|calculator) /gm), ["| weather "]);
   assert.match(card, /\| tuned \| \d\.\d\d \(\d\.\d\d–\d\.\d\d\).*\| never call \|/s);
 
   const sendTo = (name, mayBePublic) =>

@@ -7,7 +7,9 @@ import { converterPython } from "../../lib/export/llama_cpp.ts";
 import { homePath } from "../../lib/runtime/home.ts";
 import { run, tempDir, until } from "../helpers.ts";
 
+/** conda-forge's newest. A later one takes minutes to build, so TEST_OLLAMA may name your own. */
 const VERSION = "0.24.0";
+const NEWER = Deno.env.get("TEST_OLLAMA");
 
 /** conda-forge's CPU build, installed once in the way that the library installs llama.cpp. */
 function installOllama() {
@@ -26,7 +28,7 @@ function installOllama() {
 }
 
 export async function startOllama() {
-  const ollama = await installOllama();
+  const ollama = NEWER ?? await installOllama();
   const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   const [host, home] = [`127.0.0.1:${listener.addr.port}`, tempDir()];
   listener.close();
@@ -35,12 +37,15 @@ export async function startOllama() {
     .spawn();
   await until(() => fetch(`http://${host}`).then((response) => response.text(), () => false));
   return {
+    readsJinja: Boolean(NEWER),
     async create(name, file) {
       const made = await run(ollama, ["create", name, "--file", file], { env });
       assert.equal(made.code, 0, made.stderr);
     },
     async chat(request) {
-      const body = JSON.stringify({ ...request, stream: false, options: { num_thread: 1 } });
+      // Without use_mmap, a newer Ollama passes a flag that conda-forge's llama-server lacks.
+      const options = { num_thread: 1, use_mmap: true };
+      const body = JSON.stringify({ ...request, stream: false, options });
       const reply = await (await fetch(`http://${host}/api/chat`, { method: "POST", body })).json();
       assert.equal(reply.error, undefined);
       return reply;

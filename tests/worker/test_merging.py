@@ -20,7 +20,9 @@ def several_blocks_to_a_tensor(monkeypatch):
 
 
 def merge_tiny(folder, four_bit, architecture="llama", dtype="float32"):
-    tiny_model(architecture, 200).save_pretrained(folder / "base", max_shard_size="100KB")
+    base = tiny_model(architecture, 200)
+    base.generation_config.update(do_sample=True, repetition_penalty=1.05)
+    base.save_pretrained(folder / "base", max_shard_size="100KB")
     adapted(tiny_model(architecture, 200)).save_pretrained(folder / "adapter")
     paths = [str(folder / name) for name in ("base", "adapter", "merged")]
     return merging.merge_adapter(*paths, four_bit, dtype, end_token=7, ids=IDS)
@@ -41,6 +43,7 @@ def test_pitfall_19_merged_weights_are_full_precision_and_keep_the_tuning(
     merged = AutoModelForCausalLM.from_pretrained(tmp_path / "merged")
     assert {weight.dtype for weight in merged.parameters()} == {torch.float32}
     assert merged.generation_config.eos_token_id == [7, 2]
+    assert not {"do_sample", "repetition_penalty"} & merged.generation_config.to_diff_dict().keys()
 
     ids = torch.tensor([[3, 8, 21, 4, 4, 130]])
     base = load_model(tmp_path / "base", FP32, four_bit)

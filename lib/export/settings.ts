@@ -1,0 +1,51 @@
+/** What an export says of its model comes from the job, since the config may have changed since. */
+import { existsSync } from "node:fs";
+import type { Project } from "../config/project.ts";
+import { loadData } from "../data/load.ts";
+import { announce } from "../display/output.ts";
+import { upToDateTest } from "../jobs/identity.ts";
+import { readRequest, type Tuning } from "../jobs/records.ts";
+import { commonestTools } from "../jobs/trained_tools.ts";
+import { contextLimit } from "../models/local/prompt_limit.ts";
+import { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import type { ToolSpec } from "../traces/trace.ts";
+import type { MergedModel } from "../trainer/merge.ts";
+import type { ExportSettings } from "./format.ts";
+
+async function trainedTools(project: Project, { job, origin }: Tuning): Promise<ToolSpec[]> {
+  if (origin.tools) return origin.tools;
+  // An older job has no record of them, but if its data is unchanged they can be read from that.
+  if ((await upToDateTest(project))(origin)) {
+    const { train } = await loadData(project);
+    return commonestTools(train.map(({ tools }) => tools), project.config.data.mask_names > 0);
+  }
+  await announce(
+    `Job ${job} has no record of its tools, so the export names none. To have them, export with ` +
+      "the settings and data that it was trained on, or train again.",
+  );
+  return [];
+}
+
+/** Room for the longest trace that the job or the config allows, and for a reply after it. */
+async function contextLength(project: Project, { folder, record }: MergedModel): Promise<number> {
+  const { training, chat, evaluation } = project.config;
+  const job = project.output("jobs", record.job); // a merged model can outlive this folder
+  const trained = existsSync(job) ? (await readRequest(job)).training_config.max_seq_length : 0;
+  const longest = Math.max(Number(trained), training.max_seq_length) +
+    Math.max(chat.max_new_tokens, evaluation.max_new_tokens ?? 0);
+  return Math.min(longest, (await contextLimit(folder)).tokens);
+}
+
+export async function settingsFor(
+  project: Project,
+  merged: MergedModel,
+): Promise<Omit<ExportSettings, "precision" | "signal">> {
+  const { project: { name, today }, training } = project.config;
+  return {
+    name: name.toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 60) ?? "tooltutor",
+    tokenizer: await ChatTokenizer.fromFolder(merged.folder, today),
+    tools: await trainedTools(project, merged.record),
+    device: training.device,
+    contextLength: await contextLength(project, merged),
+  };
+}
