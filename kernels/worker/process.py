@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 
@@ -31,7 +32,10 @@ def exit_at_once(code: int) -> NoReturn:
 
 
 def become_torchrun(options: Namespace) -> NoReturn:
-    """Replaces this process with `torchrun`, which starts the same command once for each rank."""
+    """Replaces this process with `torchrun`, which starts the same command once for each rank.
+
+    The working folder is the job's.
+    """
     flags = [f"--nproc-per-node={options.processes}", f"--nnodes={options.machines}"]
     if options.machines > 1:
         address, port = options.rendezvous.rsplit(":", 1)
@@ -39,7 +43,7 @@ def become_torchrun(options: Namespace) -> NoReturn:
         flags += [f"--node-rank={options.machine}"]
     else:
         # The ranks meet through files: torchrun's own store would listen on every address.
-        agents, ranks = (options.job / f"rendezvous-{name}" for name in ("agents", "ranks"))
+        agents, ranks = (Path(f"rendezvous-{name}") for name in ("agents", "ranks"))
         for stale in (agents, ranks):
             stale.unlink(missing_ok=True)
         flags += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", f"--rdzv-endpoint={agents}"]
@@ -48,5 +52,7 @@ def become_torchrun(options: Namespace) -> NoReturn:
         for library in ("GLOO", "NCCL"):
             loopback = "lo0" if sys.platform == "darwin" else "lo"
             os.environ.setdefault(f"{library}_SOCKET_IFNAME", loopback)
-    command = [sys.executable, "-m", "torch.distributed.run", *flags, "--", *sys.argv]
+    script = str(Path(__file__).with_name("train.py"))
+    rank = [script, ".", *sys.argv[2:], f"--weights={options.weights}"]
+    command = [sys.executable, "-m", "torch.distributed.run", *flags, "--", *rank]
     os.execv(sys.executable, command)

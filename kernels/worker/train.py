@@ -26,7 +26,10 @@ def main() -> int:
     parser.add_argument("--rendezvous", metavar="HOST:PORT", help="where machine 0 listens")
     args = parser.parse_args()
 
-    job = JobFolder(args.job)
+    # Paths from the working folder stay right if the project is renamed while the job runs.
+    args.weights = os.path.abspath(args.weights)
+    os.chdir(args.job)
+    job = JobFolder(Path())
     starts_ranks = args.processes * args.machines > 1 and "RANK" not in os.environ
     if (job.path / "adapter").exists() or (job.is_main and not starts_ranks and not job.claim()):
         return 0

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { appendFile, stat } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TooltutorError } from "../base/errors.ts";
-import { scratchFolder } from "../base/files.ts";
+import { scratchFolder } from "../base/scratch.ts";
 import { addEvent, countEvents } from "../jobs/events.ts";
 import { checkpointStep, FILES } from "../jobs/folder.ts";
 import { withoutSecrets } from "./command.ts";
@@ -37,7 +38,10 @@ export class Follower {
     this.#events = await countEvents(this.run.folder);
     let [wait, answeredAt] = [SHORTEST_WAIT_MS, Date.now()];
     while (this.run.isOpen && Date.now() - answeredAt < GIVE_UP_MS) {
-      if (!existsSync(this.#path(FILES.spec))) return await this.launcher.release();
+      if (!existsSync(this.#path(FILES.spec))) {
+        Deno.chdir(tmpdir()); // the job was deleted, and no program starts in a deleted folder
+        return await this.launcher.release();
+      }
       const [asked_at, lines] = [Date.now(), this.run.record.log_lines];
       try {
         await this.#round(asked_at);

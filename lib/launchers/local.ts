@@ -48,12 +48,13 @@ export async function stopWorker(folder: string): Promise<void> {
   }
 }
 
-/** The likeliest reason why a worker ended without logging a final event. */
+/** What is known of a worker that ended without logging a final event. */
 export async function whyInterrupted(folder: string): Promise<string> {
   const { bavail, bsize } = await statfs(folder);
   const cause = bavail * bsize < FULL_DISK_BYTES
     ? "The disk is full, so free some space first."
-    : "If you didn't stop it, it most likely ran out of memory: lower " +
-      "training.micro_batch_tokens or turn on training.gradient_checkpointing.";
-  return `The worker was killed. ${cause} Train again to resume from the last checkpoint.`;
+    : "It left no reason, as when it is killed, the machine restarts, its folder moves to another " +
+      "disk, or memory runs out. For the last, lower training.micro_batch_tokens or turn on " +
+      "training.gradient_checkpointing.";
+  return `The worker is gone. ${cause} Train again to resume from the last checkpoint.`;
 }

@@ -41,6 +41,18 @@ export class Job extends Viewable implements StoredJob {
   }
 
   async status(): Promise<JobStatus> {
+    try {
+      return await this.#status();
+    } catch (error) {
+      if (existsSync(this.folder)) throw error;
+      throw new TooltutorError(
+        `${this.folder} was moved or deleted. A job goes on if its project is renamed: run ` +
+          `\`tt jobs attach ${this.id}\` in the new folder.`,
+      );
+    }
+  }
+
+  async #status(): Promise<JobStatus> {
     // Checked before reading the log, so that a worker found dead has written its last event.
     const alive = await workerIsAlive(this.folder);
     const run = await Run.read(this.folder);

@@ -12,6 +12,7 @@ import rank_gradient
 import train
 import trainer
 from failures import Failure
+from job_folder import JobFolder
 from precision import choose_precision
 from tiny import events, tiny_job
 
@@ -53,6 +54,8 @@ def test_two_ranks_finish_one_ranks_job_and_listen_on_loopback_only(tmp_path, mo
                 addresses |= {connection.laddr.ip for connection in listening}
         except psutil.Error:
             pass
+        if job.path.name == "a folder" and len(events(job, "step")) > 3:
+            job = JobFolder(job.path.rename(tmp_path / "renamed while it runs"))
         time.sleep(0.1)
     assert torchrun.returncode == 0, (job.path / "worker.log").read_text()
     assert addresses and addresses <= {"127.0.0.1", "::1"}

@@ -1,0 +1,51 @@
+/** A project that is renamed, or deleted, while its job runs. */
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { workerIsAlive, workerPid } from "../../lib/jobs/folder.ts";
+import { openJob, openProject, train } from "../../lib/mod.ts";
+import { refusal, tempDir, until, withEnv } from "../helpers.ts";
+import { hub } from "./stand_ins/hub.ts";
+import { ENDLESS, lightModel, pauseAtCheckpoint, STEPS, tinyProject } from "./tiny_jobs.ts";
+
+async function finishesWhenRenamed({ project }, workerRoot = project.root) {
+  const pausing = pauseAtCheckpoint(workerRoot);
+  const job = await train(project);
+  const worker = await pausing;
+  const root = join(tempDir(), "renamed");
+  Deno.renameSync(project.root, root);
+  const said = await refusal(() => job.watch()).finally(worker.goOn);
+  assert.match(said, /was moved or deleted.*tt jobs attach/);
+
+  const moved = await openJob(await openProject({ config: join(root, "config.yaml") }), job.id);
+  await until(async () => !await workerIsAlive(moved.folder));
+  const { state, started, training } = await moved.status();
+  assert.deepEqual([state, started.step, training.length], ["done", 0, STEPS]);
+  assert.ok(!existsSync(project.root));
+}
+
+Deno.test("a job on this machine goes on when its project is renamed", async () => {
+  await finishesWhenRenamed(await tinyProject("local"));
+});
+
+Deno.test("so does a job elsewhere, even if its token is in the project's .env", async () => {
+  await using service = await hub(await lightModel());
+  const made = await tinyProject(service.settings);
+  const lines = Object.entries(service.env).map((pair) => pair.join("="));
+  Deno.writeTextFileSync(join(made.project.root, ".env"), lines.join("\n"));
+  const project = await openProject({ config: made.config });
+  const unset = Object.fromEntries(Object.keys(service.env).map((name) => [name, ""]));
+  await withEnv(unset, () => finishesWhenRenamed({ project }, service.root));
+  assert.deepEqual([service.started(), service.held()], [1, 0]);
+});
+
+Deno.test("deleting a project releases its machine", async () => {
+  await using service = await hub(await lightModel());
+  const { project } = await tinyProject(service.settings, ENDLESS.training);
+  const job = await withEnv(service.env, () => train(project));
+  const pid = await workerPid(job.folder);
+  Deno.kill(pid, "SIGSTOP"); // so that it adds no file meanwhile
+  Deno.removeSync(project.root, { recursive: true });
+  Deno.kill(pid, "SIGCONT");
+  await until(() => !service.held());
+});
