@@ -91,6 +91,25 @@ def start(folder: str, args: list[str], env: dict[str, str]) -> None:
     reply()
 
 
+def start_and_hold(folder: str, seconds: float) -> None:
+    """Keeps a Colab kernel busy while the job runs, and for `seconds` more to fetch its result.
+
+    Colab takes back a machine whose kernel is idle. A busy kernel answers nothing, so the launcher
+    reads the outbox instead, for as long as the marker is there.
+    """
+    marker = Path(folder, "outbox/held")
+    marker.parent.mkdir(exist_ok=True)
+    marker.touch()
+    try:
+        start(folder, [], {})
+        while _is_running(folder):
+            time.sleep(0.2)
+        if marker.with_name("result.zip").exists():
+            time.sleep(seconds)
+    finally:
+        marker.unlink()
+
+
 def state(folder: str) -> None:
     log = Path(folder, "run.log")
     if not log.exists():

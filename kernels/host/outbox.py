@@ -6,8 +6,11 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from backup import Backup
+from job_folder import JobFolder
 
 # Two checkpoint archives are kept, since the older one may still be downloading.
 KEPT = 2
@@ -34,8 +37,11 @@ def without_token(text: str) -> str:
 
 
 class Outbox:
-    def __init__(self, folder: Path, job: Path, job_id: str, for_people: bool) -> None:
+    def __init__(
+        self, folder: Path, job: Path, job_id: str, for_people: bool, backup: Backup | None
+    ) -> None:
         self.folder, self.job, self.job_id, self.for_people = folder, job, job_id, for_people
+        self.backup = backup
         self.events, self.log = Tail(job / "events.jsonl"), Tail(job / "worker.log")
         self.events_seen = len(list(self.events.lines()))
         list(self.log.lines())
@@ -58,27 +64,45 @@ class Outbox:
         newest = self._newest_checkpoint()
         if newest is None or newest == self.published:
             return
-        step = int(newest.name.removeprefix("step-"))
-        try:
-            files = ["adapter.safetensors", "optimizer.safetensors", "state.json"]
-            if "best" in json.loads((newest / "state.json").read_text()):
-                files.append("best.safetensors")
-            archive = self._archive(f"checkpoint-{step}.zip", [newest / name for name in files])
-        except FileNotFoundError:
-            return  # the worker has removed it for a newer one
         self.published = newest
-        self.archives.append(archive)
-        while len(self.archives) > KEPT:
-            self.archives.pop(0).unlink(missing_ok=True)
-        if not self.for_people:
-            print(f"[tooltutor] checkpoint {step}", flush=True)
+        step = int(newest.name.removeprefix("step-"))
+        with self._noting_failure(f"Checkpoint {step}"):
+            try:
+                files = ["adapter.safetensors", "optimizer.safetensors", "state.json"]
+                if "best" in json.loads((newest / "state.json").read_text()):
+                    files.append("best.safetensors")
+                archive = self._archive(f"checkpoint-{step}.zip", [newest / name for name in files])
+            except FileNotFoundError:
+                if newest.exists():
+                    raise
+                return  # the worker has removed it for a newer one
+            self.archives.append(archive)
+            if not self.for_people:
+                print(f"[tooltutor] checkpoint {step}", flush=True)
+            while len(self.archives) > KEPT:
+                self.archives.pop(0).unlink(missing_ok=True)
+            if self.backup:
+                self.backup.keep(archive)
 
     def publish_result(self, name: str) -> None:
         adapter = self.job / "adapter/adapter_model.safetensors"
         newest = self._newest_checkpoint()
         tensors = [adapter] if adapter.exists() else [*newest.iterdir()] if newest else []
         others = [self.job / "replies.json", self.job / "worker.log"]
-        self._archive(name, [*tensors, *(path for path in others if path.exists())])
+        archive = self._archive(name, [*tensors, *(path for path in others if path.exists())])
+        if self.backup and tensors:
+            with self._noting_failure("The result"):
+                self.backup.keep(archive)
+
+    @contextmanager
+    def _noting_failure(self, what: str) -> Iterator[None]:
+        """A full Drive or a lost bucket must not end training, which is on the local disk."""
+        try:
+            yield
+        except OSError as error:
+            message = f"{what} could not be copied ({error}), so it is only on this machine."
+            JobFolder(self.job).emit("notice", message=message)
+            self.relay()
 
     def _newest_checkpoint(self) -> Path | None:
         return max(self.job.glob("checkpoints/step-*"), default=None)

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from backup import Backup
 from job_folder import JobFolder
 from outbox import Outbox
 
@@ -31,7 +32,11 @@ class Run:
             bundle.extractall(self.folder, fresh)
         self.job = JobFolder(self.folder / "job")
         (self.job.path / "cancel").unlink(missing_ok=True)
-        self.outbox = Outbox(options.outbox, self.job.path, self.spec["job"], options.for_people)
+        job_id = self.spec["job"]
+        backup = Backup(options.backup, job_id) if options.backup else None
+        if backup:
+            backup.restore(self.job.path)
+        self.outbox = Outbox(options.outbox, self.job.path, job_id, options.for_people, backup)
         self.stopped_at: float | None = None
 
     def has(self, name: str) -> bool:
@@ -67,6 +72,8 @@ class Run:
         return child.wait()
 
     def train(self) -> int:
+        if self.has("job/adapter"):
+            return 0
         model, found = self.spec["model"], self.folder / "environment.json"
         carried = self.has("model")
         self.job.emit("launched")
@@ -92,6 +99,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where to unpack and work")
     parser.add_argument("--outbox", type=Path, default=".", help="where archives are left")
+    parser.add_argument("--backup", type=Path, help="a folder that outlasts this machine")
     parser.add_argument("--result", default="result.zip", help="the last archive's name")
     parser.add_argument("--home", default=Path.home() / ".cache/tooltutor", help="for packages")
     parser.add_argument("--machine", type=int, default=0, help="this one's number, from 0")

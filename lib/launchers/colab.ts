@@ -1,27 +1,24 @@
 import { createReadStream } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { TooltutorError } from "../base/errors.ts";
-import { scratchFolder } from "../base/files.ts";
+import { scratchFolder } from "../base/scratch.ts";
 import { announce } from "../display/output.ts";
+import { FILES } from "../jobs/folder.ts";
 import { linesOf, Program, TRANSFER_MS } from "./command.ts";
-import {
-  controlScript,
-  endedOn,
-  locationSchema,
-  logLinesIn,
-  replyIn,
-  stateSchema,
-} from "./control.ts";
+import { controlScript, endedOn, replyIn, stateSchema } from "./control.ts";
 import type { Launcher, RemoteState, Submission } from "./launcher.ts";
 import type { Run } from "./run.ts";
 
 /** An upload is one JSON body, so a checkpoint goes up in parts. */
 const PART_BYTES = 24 * 2 ** 20;
-/** The kernel does one thing at a time, so a cancel may wait this long behind the log. */
-const FOLLOW_SECONDS = 10;
+const POLL_MS = 2000;
 
-/** Colab, through Google's CLI. The job runs detached on the VM, and the kernel checks on it. */
+/**
+ * Colab, through Google's CLI. The VM's kernel stays busy while the job runs, so the job is followed
+ * through its files, which can be listed and copied without the kernel.
+ */
 export class ColabLauncher implements Launcher {
   readonly place = "Colab";
   readonly liveFiles = true;
@@ -79,8 +76,7 @@ export class ColabLauncher implements Launcher {
     const machines = await this.#machines();
     const named = [...machines].find(([, name]) => name === this.#name);
     if (named) {
-      handles.machine = named[0];
-      await this.run.save();
+      if (!handles.machine) await this.run.save({ handles: { ...handles, machine: named[0] } });
       return { named: true };
     }
     // If `colab new` was interrupted, our VM is a nameless one that was not there before.
@@ -107,8 +103,28 @@ export class ColabLauncher implements Launcher {
       await this.#inSession("new", ["--gpu", "T4"], TRANSFER_MS);
       await this.#ownMachine();
       await this.#upload(bundle);
-      await this.#ask("start", { folder: this.#name, args: [], env: {} }, z.null());
+      await this.#start();
     };
+  }
+
+  /** Ends the CLI once the job has started. The kernel goes on without it. */
+  async #start(): Promise<void> {
+    const params = { folder: this.#name, seconds: TRANSFER_MS / 1000 };
+    await using script = await this.#script("start_and_hold", params);
+    const stop = new AbortController();
+    const child = this.#colab.spawn(["exec", "-s", this.#name, ...script.args], stop.signal);
+    try {
+      for await (const line of linesOf(child, (output) => this.#colab.failure(["exec"], output))) {
+        if (replyIn(line, "Colab")) return;
+      }
+    } finally {
+      stop.abort();
+    }
+    throw new TooltutorError("Colab did not say that the job had started.");
+  }
+
+  async #outbox(): Promise<string[]> {
+    return (await this.#inSession("ls", [`content/${this.#name}/outbox`])).split("\n");
   }
 
   async #upload(bundle: string): Promise<void> {
@@ -123,6 +139,9 @@ export class ColabLauncher implements Launcher {
   }
 
   async state(): Promise<RemoteState> {
+    const files = await this.#outbox().catch((): string[] => []);
+    if (files.includes("result.zip")) return { stage: "ended", succeeded: true };
+    if (files.includes("held")) return { stage: "running" };
     try {
       const { stage, last_line } = await this.#ask("state", { folder: this.#name }, stateSchema);
       return { stage, failure: endedOn("Colab", last_line) };
@@ -136,27 +155,34 @@ export class ColabLauncher implements Launcher {
   }
 
   async *log(skip: number, signal: AbortSignal): AsyncIterable<string> {
-    const params = { folder: this.#name, skip, seconds: FOLLOW_SECONDS };
-    await using script = await this.#script("follow", params);
-    const child = this.#colab.spawn(["exec", "-s", this.#name, ...script.args], signal);
-    yield* logLinesIn(linesOf(child, (output) => this.#colab.failure(["exec"], output)), "Colab");
-  }
-
-  async fetch(name: string, target: string): Promise<boolean> {
-    if (this.run.record.handles.gone) return false;
-    const path = `${this.#name}/outbox/${name}`;
-    try {
-      await this.#inSession("download", [`content/${path}`, target], TRANSFER_MS);
-      return true;
-    } catch (error) {
-      // A missing file and a lost connection are both a 404.
-      if ((await this.#ask("locate", { path }, locationSchema)).exists) throw error;
-      return false;
+    await using scratch = await scratchFolder(this.run.folder);
+    const copy = join(scratch.path, "run.log");
+    for (;; await sleep(POLL_MS, undefined, { signal })) {
+      const { stage } = await this.state();
+      await this.#inSession("download", [`content/${this.#name}/run.log`, copy]);
+      const lines = (await Deno.readTextFile(copy)).split("\n").slice(skip, -1);
+      skip += lines.length;
+      yield* lines;
+      if (stage !== "running") return;
     }
   }
 
+  async fetch(name: string, target: string): Promise<boolean> {
+    // A failed download would not tell a missing file from a lost connection: both are a 404.
+    if (this.run.record.handles.gone || !(await this.#outbox()).includes(name)) return false;
+    await this.#inSession(
+      "download",
+      [`content/${this.#name}/outbox/${name}`, target],
+      TRANSFER_MS,
+    );
+    return true;
+  }
+
   async cancel(): Promise<void> {
-    await this.#ask("cancel", { folder: this.#name }, z.null());
+    await this.#inSession("upload", [
+      join(this.run.folder, FILES.cancel),
+      `content/${this.#name}/cancel`,
+    ]);
   }
 
   async release(): Promise<void> {

@@ -1,8 +1,9 @@
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { TooltutorError } from "../base/errors.ts";
+import { withoutToken } from "../runtime/hub.ts";
 
-const SECRET_VARIABLES = ["HF_TOKEN", "KAGGLE_API_TOKEN", "KAGGLE_KEY"];
+const SECRET_VARIABLES = ["KAGGLE_API_TOKEN", "KAGGLE_KEY"];
 export const TRANSFER_MS = 60 * 60_000;
 const COMMAND_MS = 5 * 60_000;
 
@@ -12,7 +13,7 @@ export function withoutSecrets(text: string): string {
     const secret = Deno.env.get(name)?.trim();
     if (secret) text = text.replaceAll(secret, name);
   }
-  return text.replace(/(token=)[^&\s'"]+/gi, "$1…");
+  return withoutToken(text).replace(/(token=)[^&\s'"]+/gi, "$1…");
 }
 
 /** The end of a failed program's output: three lines, or only the last of a Python traceback. */

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { duration } from "../display/format.ts";
 import { announce } from "../display/output.ts";
-import { accessToken, hubUrl } from "../runtime/hub.ts";
+import { accessToken, hubUrl, SIGN_IN } from "../runtime/hub.ts";
 import { TRANSFER_MS, withoutSecrets } from "./command.ts";
 import {
   type Launcher,
@@ -25,7 +25,7 @@ const ESTIMATE_SLACK = 3;
 const ENDED = ["COMPLETED", "CANCELED", "ERROR", "DELETED"];
 const SECONDS_IN: Record<string, number> = { second: 1, minute: 60, hour: 3600 };
 const CURES: Record<number, string> = {
-  401: "Set HF_TOKEN to a valid token.",
+  401: `The token is not valid: ${SIGN_IN}.`,
   402: "Jobs need a positive credit balance.",
   403: "The token needs permission to manage Jobs and to write buckets in that namespace.",
   429: "Wait a few minutes.",
@@ -51,7 +51,7 @@ export class HfLauncher implements Launcher {
   #access({ signal = AbortSignal.timeout(REQUEST_MS), query = "" } = {}) {
     const token = accessToken();
     if (!token?.startsWith("hf_")) {
-      throw new TooltutorError("Hugging Face Jobs needs HF_TOKEN set to a token that starts hf_.");
+      throw new TooltutorError(`Hugging Face Jobs needs HF_TOKEN, which starts hf_: ${SIGN_IN}.`);
     }
     const bounded: typeof fetch = (url, init) => fetch(`${url}${query}`, { ...init, signal });
     const { namespace } = this.run.record.handles;

@@ -3,7 +3,8 @@ import { rename } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { TooltutorError } from "../base/errors.ts";
-import { scratchFolder, writeJson } from "../base/files.ts";
+import { writeJson } from "../base/files.ts";
+import { scratchFolder } from "../base/scratch.ts";
 import { announce } from "../display/output.ts";
 import { errorSummary, linesOf, Program, TRANSFER_MS } from "./command.ts";
 import {

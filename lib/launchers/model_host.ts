@@ -2,7 +2,7 @@ import { mkdir, readdir } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { z } from "zod";
 import { digest } from "../base/digest.ts";
-import { scratchFolder } from "../base/files.ts";
+import { scratchFolder } from "../base/scratch.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { homePath } from "../runtime/home.ts";

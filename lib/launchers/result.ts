@@ -5,7 +5,8 @@ import { pipeline } from "node:stream/promises";
 import { crc32 } from "node:zlib";
 import { z } from "zod";
 import { messageOf, TooltutorError } from "../base/errors.ts";
-import { readJson, scratchFolder, writeJson, writeWhole } from "../base/files.ts";
+import { readJson, writeJson, writeWhole } from "../base/files.ts";
+import { scratchFolder } from "../base/scratch.ts";
 import {
   ADAPTER_CONFIG,
   ADAPTER_WEIGHTS,

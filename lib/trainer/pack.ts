@@ -6,7 +6,7 @@ import { TooltutorError } from "../base/errors.ts";
 import { type Project, shortPath } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { checkpointStep, FILES, withLaunchLock } from "../jobs/folder.ts";
-import { type PackedJob, writePackedJob } from "../launchers/manual.ts";
+import { goesByDrive, type PackedJob, writePackedJob } from "../launchers/manual.ts";
 import { openResult, takeFiles, takeTensors } from "../launchers/result.ts";
 import { Run } from "../launchers/run.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
@@ -19,7 +19,9 @@ export function packedInstructions({ job, bundle, notebook, result }: PackedJob)
   return [
     `Packed job ${job}.`,
     `1. Open ${shortPath(notebook)} in Colab (File, Upload notebook), and run it.`,
-    `2. Give it ${shortPath(bundle)} when it asks.`,
+    goesByDrive(bundle)
+      ? `2. It reads ${shortPath(bundle)} from Google Drive, so put that in My Drive first.`
+      : `2. Give it ${shortPath(bundle)} when it asks.`,
     `3. Back here, run \`tt job import ${result}\`.`,
   ].join("\n");
 }

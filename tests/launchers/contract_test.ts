@@ -112,6 +112,7 @@ async function keepsTheContract(t, service, { model, liveFiles = true } = {}) {
         await reaches(job, "running");
 
         await killFollower(job);
+        if (service.kernelState) assert.equal(await service.kernelState(), "busy");
         assert.equal((await job.status()).state, "unreachable");
         const [{ id, state, launcher }] = (await jobs("list")).jobs;
         assert.deepEqual([id, state, launcher], [job.id, "running", service.settings.type]);

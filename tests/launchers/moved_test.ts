@@ -1,10 +1,10 @@
 /** A project that is renamed, or deleted, while its job runs. */
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { workerIsAlive, workerPid } from "../../lib/jobs/folder.ts";
 import { openJob, openProject, train } from "../../lib/mod.ts";
-import { refusal, tempDir, until, withEnv } from "../helpers.ts";
+import { refusal, tempDir, tempFile, until, withEnv } from "../helpers.ts";
 import { hub } from "./stand_ins/hub.ts";
 import { ENDLESS, lightModel, pauseAtCheckpoint, STEPS, tinyProject } from "./tiny_jobs.ts";
 
@@ -28,14 +28,16 @@ Deno.test("a job on this machine goes on when its project is renamed", async () 
   await finishesWhenRenamed(await tinyProject("local"));
 });
 
-Deno.test("so does a job elsewhere, even if its token is in the project's .env", async () => {
+Deno.test("so does a job elsewhere, even if its token is in a .env", async () => {
   await using service = await hub(await lightModel());
   const made = await tinyProject(service.settings);
   const lines = Object.entries(service.env).map((pair) => pair.join("="));
-  Deno.writeTextFileSync(join(made.project.root, ".env"), lines.join("\n"));
-  const project = await openProject({ config: made.config });
+  const cwd = Deno.cwd();
+  Deno.chdir(dirname(tempFile(lines.join("\n"), ".env")));
   const unset = Object.fromEntries(Object.keys(service.env).map((name) => [name, ""]));
-  await withEnv(unset, () => finishesWhenRenamed({ project }, service.root));
+  await withEnv(unset, () => finishesWhenRenamed(made, service.root)).finally(() =>
+    Deno.chdir(cwd)
+  );
   assert.deepEqual([service.started(), service.held()], [1, 0]);
 });
 

@@ -117,6 +117,11 @@ cli.main()`,
     env: { PATH: cli.PATH },
     started: () => assigned.length,
     held: () => vms.size,
+    /** What Colab goes by, to take a machine back. */
+    async kernelState() {
+      const [{ url }] = vms.values();
+      return (await (await fetch(`${url}/api/kernels`)).json())[0].execution_state;
+    },
     outage: (on) => faults.down = on,
     reclaimAll: () => Promise.all([...vms.keys()].map(reclaim)),
     async [Symbol.asyncDispose]() {
