@@ -175,6 +175,7 @@ def test_a_full_disk_during_a_save_says_what_to_do_and_leaves_no_draft(tmp_path,
     monkeypatch.setattr(checkpoints, "save_file", full)
     monkeypatch.setattr(train.os, "dup2", lambda *_: None)
     monkeypatch.chdir(tmp_path)  # so that the folder which main() changes is put back
+    monkeypatch.setattr(train.JobFolder, "_beat", lambda _: None)  # it would outlive this test
     argv = ["train.py", str(tmp_path), "--weights", options.weights, "--checkpoint-every", "1"]
     monkeypatch.setattr(sys, "argv", argv)
     assert train.main() == 1
