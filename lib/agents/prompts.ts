@@ -1,7 +1,8 @@
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { faultReport } from "../base/errors.ts";
-import { packagePath, readText } from "../base/files.ts";
+import { packagePath, readText, unreadable } from "../base/files.ts";
+import { isTaken } from "../config/outputs.ts";
 import { announce } from "../display/output.ts";
 
 const MAX_PROMPT_BYTES = 1e6;
@@ -54,9 +55,17 @@ async function readPrompt(name: PromptName, path: string): Promise<string> {
   return text.trim();
 }
 
+function filesIn(folder: string): string[] {
+  try {
+    return isTaken(folder) ? readdirSync(folder).filter((name) => !name.startsWith(".")) : [];
+  } catch (error) {
+    throw unreadable(folder, error);
+  }
+}
+
 /** Each prompt from `NAME.txt` in `folder`, or the built-in one where there is no such file. */
 export async function loadPrompts(folder: string): Promise<Prompts> {
-  const files = existsSync(folder) ? readdirSync(folder).filter((f) => !f.startsWith(".")) : [];
+  const files = filesIn(folder);
   const unread = new Set(files);
   const prompts = {} as Prompts;
   for (const name of Object.keys(FIELDS) as PromptName[]) {

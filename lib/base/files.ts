@@ -1,4 +1,4 @@
-import { createWriteStream, existsSync } from "node:fs";
+import { createWriteStream, existsSync, readlinkSync } from "node:fs";
 import { mkdir, rename } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -14,13 +14,39 @@ export function packagePath(path: string): string {
   return fileURLToPath(new URL(`../../${path}`, import.meta.url));
 }
 
+function linkTarget(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch { /* it is no link */ }
+}
+
+/** The system's error on reading a file or folder, as a cause and a cure. */
+export function unreadable(path: string, error: unknown): TooltutorError {
+  if (error instanceof TooltutorError) return error;
+  const [{ code }, target] = [Object(error), linkTarget(path)];
+  const missing = target
+    ? `${path} is a link to ${target}, which is not there. Mend the link or remove it.`
+    : `There is no file at ${path}. Check the path.`;
+  const messages: Record<string, string> = {
+    ENOENT: missing,
+    ENOTDIR: existsSync(path) ? `${path} is a file, not a folder. Move it.` : missing,
+    ELOOP: `${path} leads into a circle of links. Mend the link or remove it.`,
+    EACCES: `You have no permission to read ${path}. Change its permissions, or its folder's.`,
+  };
+  return new TooltutorError(messages[code] ?? `${path} can't be read: ${messageOf(error)}.`);
+}
+
 export async function readBytes(path: string, maxBytes: number): Promise<Uint8Array> {
-  const info = await Deno.stat(path).catch(() => undefined);
-  if (!info?.isFile) throw new TooltutorError(`There is no file at ${path}. Check the path.`);
+  const refuse = (error: unknown) => Promise.reject(unreadable(path, error));
+  const info = await Deno.stat(path).catch(refuse);
+  if (!info.isFile) {
+    const kind = info.isDirectory ? "a folder" : "a pipe or a device";
+    throw new TooltutorError(`There is no file at ${path}, but ${kind}. Check the path.`);
+  }
   if (info.size > maxBytes) {
     throw new TooltutorError(`${path} is over the limit of ${maxBytes / 1e6} MB. Make it smaller.`);
   }
-  return await Deno.readFile(path);
+  return await Deno.readFile(path).catch(refuse);
 }
 
 /** Bytes that are not UTF-8 are refused, not replaced. */

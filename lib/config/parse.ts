@@ -1,5 +1,5 @@
 import { closest } from "fastest-levenshtein";
-import { parseDocument } from "yaml";
+import { parseDocument, type YAMLError } from "yaml";
 import type { z } from "zod";
 import { faultReport, messageOf } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
@@ -17,6 +17,8 @@ import {
 import { differingDefaults, mayBeToolTrainers } from "./tool_trainer.ts";
 
 const MAX_CONFIG_BYTES = 1e6;
+const SHOWN_FAULTS = 20;
+const FLAT = "A config needs only sections, their keys and plain lists.";
 
 /** Every setting by its dotted key. */
 export const SETTINGS = new Map<string, z.ZodType<unknown>>([
@@ -63,15 +65,29 @@ function nearestKey(key: string): string {
   return misplaced ?? closest(key, [...known, ...Object.keys(SECTIONS)]);
 }
 
+/** The parser's own words for these speak of its stack and its API. */
+function yamlFaults(errors: YAMLError[]): string[] {
+  const deep = errors.find(({ code }) => code === "RESOURCE_EXHAUSTION");
+  if (deep) return [`It nests too deeply at line ${deep.linePos?.[0].line}. ${FLAT}`];
+  return errors.slice(0, SHOWN_FAULTS).map(({ code, message, linePos }) =>
+    code === "MULTIPLE_DOCS"
+      ? `A second document starts at line ${linePos?.[0].line}. Remove its "---".`
+      : message.split(":\n")[0] + "."
+  );
+}
+
 function readYaml(yaml: string, source: string): object {
-  const document = parseDocument(yaml.replace(/\r\n?/g, "\n"), { version: "1.1" });
-  const faults = document.errors.map((error) => error.message.split(":\n")[0] + ".");
+  const faults: string[] = [];
   try {
+    const document = parseDocument(yaml.replace(/\r\n?/g, "\n"), { version: "1.1" });
+    faults.push(...yamlFaults(document.errors));
     const settings = faults.length ? {} : document.toJS() ?? {};
     if (!isMapping(settings)) faults.push('It must hold settings, such as "preset: quick".');
     if (!faults.length) return settings;
   } catch (error) {
-    faults.push(messageOf(error)); // a missing alias, or too many
+    if (error instanceof RangeError) faults.push(`It nests too deeply. ${FLAT}`);
+    else if (!/alias count/.test(messageOf(error))) faults.push(messageOf(error));
+    else faults.push("Its aliases (*name) expand too far, or in a circle. Write the values out.");
   }
   throw faultReport(source, faults);
 }

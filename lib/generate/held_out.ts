@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { isTaken } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { builtInSpecs } from "../tools/project.ts";
 import { importTraces } from "../traces/import.ts";
@@ -21,7 +21,7 @@ async function questionsIn(path: string): Promise<{ id: string; question: string
 export async function heldOutQuestions(project: Project): Promise<QuestionIndex> {
   const { held_out } = project.config.generation;
   const index = new QuestionIndex();
-  for (const file of held_out ?? (existsSync(project.path(USUAL_FILE)) ? [USUAL_FILE] : [])) {
+  for (const file of held_out ?? (isTaken(project.path(USUAL_FILE)) ? [USUAL_FILE] : [])) {
     const rows = await questionsIn(project.path(file));
     for (const { id, question } of rows) index.add(question, `${id} in ${file}`);
   }

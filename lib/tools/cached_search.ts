@@ -10,11 +10,12 @@ import type { Source } from "../traces/view.ts";
 import { readCorpus } from "./corpus.ts";
 import { fitResults, type FittedResults } from "./fit.ts";
 import type { ToolSet } from "./project.ts";
-import { keywordsOf, SearchIndex } from "./search_index.ts";
+import { INDEX_VERSION, SearchIndex } from "./search_index.ts";
 import type { SearchService } from "./search_service.ts";
 import { runCall } from "./tool.ts";
 import type { Toolbox } from "./toolbox.ts";
 import { SEARCH_TOOL, searchServiceOf } from "./web_search.ts";
+import { keywordsOf } from "./words.ts";
 
 /** The share of their keywords that two queries must have in common to count as one. */
 const REWORDING_OVERLAP = 0.6;
@@ -40,7 +41,7 @@ async function localBackend(
   const { corpus, max_results } = project.config.tool;
   const passages = open ? await readCorpus(project.path(corpus)) : [];
   const index = new SearchIndex(passages);
-  const version = open ? digest(passages.map(digest)) : undefined;
+  const version = open ? digest([INDEX_VERSION, passages.map(digest)]) : undefined;
   const search = (query: string) =>
     Promise.try(() => index.search(query, max_results)).catch((error) => {
       throw new ServiceError(messageOf(error), "request");

@@ -1,15 +1,17 @@
-import { readdir } from "node:fs/promises";
+import { readdirSync, realpathSync } from "node:fs";
 import { basename, join, parse } from "node:path";
+import pMap from "p-map";
 import { TooltutorError } from "../base/errors.ts";
-import { readText } from "../base/files.ts";
+import { readText, unreadable } from "../base/files.ts";
 import { isText } from "../base/json.ts";
+import { isTaken } from "../config/outputs.ts";
 import { announce } from "../display/output.ts";
 import { readRows } from "../traces/read_rows.ts";
 import type { Source } from "../traces/view.ts";
 
 const MAX_FILE_BYTES = 50e6;
 /** Longer paragraphs become several passages, so that one result can't fill the prompt. */
-const PASSAGE = /\S.{0,499}(?=\s|$)|\S{500}/gsu;
+const PASSAGE = /\S.{0,499}(?:(?=\s|$)|(?<=[。！？；]))|\S{500}/gsu;
 
 const READABLE = /\.(md|markdown|txt|jsonl)$/i;
 const TEXT_KEYS = ["text", "content", "contents", "body", "passage", "snippet"];
@@ -44,36 +46,62 @@ async function passagesOfRows(path: string, name: string): Promise<Source[]> {
   return documents.flat();
 }
 
-async function passagesOfFile(path: string, name: string): Promise<Source[]> {
+export interface CorpusFile {
+  path: string;
+  /** Its path inside the corpus. */
+  name: string;
+  /** Changes whenever the file does. */
+  stamp: string;
+}
+
+export async function passagesOfFile({ path, name }: CorpusFile): Promise<Source[]> {
   if (/\.jsonl$/i.test(name)) return await passagesOfRows(path, name);
   return passagesOf(await readText(path, MAX_FILE_BYTES), name);
 }
 
-/** The passages of one file, or of every Markdown, text and JSONL file under a folder. */
-export async function readCorpus(folder: string): Promise<Source[]> {
-  const names = await readdir(folder, { recursive: true }).catch(() => undefined);
-  if (!names && READABLE.test(folder)) return passagesOfFile(folder, basename(folder));
-  if (!names) {
+/** Follows links. `above` are the real paths of the folders that led here. */
+function filesAt(path: string, name: string, above: string[]): CorpusFile[] {
+  try {
+    const { isDirectory, ino, size, mtime, ctime } = Deno.statSync(path);
+    const stamp = [ino, size, mtime?.getTime(), ctime?.getTime()].join();
+    if (!isDirectory) return [{ path, name: name || basename(path), stamp }];
+    const real = realpathSync(path);
+    if (above.includes(real)) {
+      throw new TooltutorError(`${path} is a link to a folder that holds it. Remove the link.`);
+    }
+    return readdirSync(path).filter((child) => !child.startsWith("."))
+      .flatMap((child) => filesAt(join(path, child), join(name, child), [...above, real]));
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+/** One file, or the Markdown, text and JSONL files under a folder, and the names of the others. */
+export function listCorpus(folder: string): { files: CorpusFile[]; skipped: string[] } {
+  if (!isTaken(folder)) {
     throw new TooltutorError(`There is no folder ${folder} to search. Check tool.corpus.`);
   }
-  const passages: Source[][] = [];
-  const skipped: string[] = [];
-  for (const name of names.sort()) {
-    const path = join(folder, name);
-    if (/(^|\/)\./.test(name) || !(await Deno.stat(path)).isFile) continue;
-    if (!READABLE.test(name)) skipped.push(name);
-    else passages.push(await passagesOfFile(path, name));
-  }
-  if (!passages.length) {
+  const all = filesAt(folder, "", []).sort((a, b) => a.name < b.name ? -1 : 1);
+  const files = all.filter(({ name }) => READABLE.test(name));
+  if (!files.length) {
     throw new TooltutorError(
       `${folder} has no .md, .txt or .jsonl files. Add some, or set tool.corpus.`,
     );
   }
-  if (skipped.length) {
-    await announce(
-      `Search reads only .md, .txt and .jsonl files. It skips ${skipped.length} in ${folder}, ` +
-        `such as ${skipped[0]}.`,
-    );
-  }
-  return passages.flat();
+  return { files, skipped: all.map(({ name }) => name).filter((name) => !READABLE.test(name)) };
+}
+
+export async function announceSkipped(folder: string, skipped: string[]): Promise<void> {
+  if (!skipped.length) return;
+  await announce(
+    `Search reads only .md, .txt and .jsonl files. It skips ${skipped.length} in ${folder}, ` +
+      `such as ${skipped[0]}.`,
+  );
+}
+
+/** The corpus's passages as they are now. */
+export async function readCorpus(folder: string): Promise<Source[]> {
+  const { files, skipped } = listCorpus(folder);
+  await announceSkipped(folder, skipped);
+  return (await pMap(files, passagesOfFile, { concurrency: 1 })).flat();
 }

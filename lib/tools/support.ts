@@ -1,5 +1,5 @@
 /** Whether search results hold what an answer says, judged by its words alone. */
-import { keywordsOf } from "./search_index.ts";
+import { keywordsOf, usualWidth } from "./words.ts";
 
 /** Words are compared by their first letters, so that "chaired" matches "chair". */
 const STEM_LENGTH = 4;
@@ -10,7 +10,10 @@ const CITATION = /\[\d+(?:, ?\d+)*\]/g;
 const ADMITS_NOT_FINDING = new RegExp(
   "(can?|could|did|do|does|was)(n['’]t| ?not) (able to )?(find|turn up|say|tell|confirm|know|state|" +
     "mention|give|show|contain|include|provide|specify)|found (nothing|no)\\b|unable to|" +
-    "none (was|were) found|\\bno (results?|information|mention|record)|nothing (about|on|was found|came|turned)",
+    "none (was|were) found|\\bno (results?|information|mention|record)|nothing (about|on|was found|came|turned)|" +
+    "[没沒未]有?能?(找到|查到|提到|提及)|[找查]不到|[无無]法(找到|确[定认]|確[定認])|" +
+    "見つか(りません|らな)|[分わ]かりません|記載[がは]?(ありません|されていません)|" +
+    "ไม่พบ|ไม่เจอ|ไม่มีข้อมูล",
   "i",
 );
 
@@ -20,7 +23,7 @@ const stem = (word: string) =>
   word.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().slice(0, STEM_LENGTH);
 const stemsOf = (text: string) => new Set(keywordsOf(text).map(stem));
 const valueOf = (number: string) => Number(number.replaceAll(",", ""));
-const numbersIn = (text: string) => text.match(NUMBER) ?? [];
+const numbersIn = (text: string) => usualWidth(text).match(NUMBER) ?? [];
 
 /** Why `results` do not support `answer`, or undefined if they seem to. */
 export function whyUnsupported(

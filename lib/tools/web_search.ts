@@ -2,9 +2,8 @@ import { z } from "zod";
 import type { Config } from "../config/schema.ts";
 import { pacer, withRetries } from "../requests/retry.ts";
 import type { Source } from "../traces/view.ts";
-import { readCorpus } from "./corpus.ts";
 import { fitResults } from "./fit.ts";
-import { SearchIndex } from "./search_index.ts";
+import { LiveIndex } from "./live_index.ts";
 import type { SearchService } from "./search_service.ts";
 import { tavily } from "./tavily.ts";
 import { defineTool, type Tool } from "./tool.ts";
@@ -27,12 +26,13 @@ export function searchTool(
   });
 }
 
-/** `web_search` over the Markdown, text and JSONL files in a folder. */
+/** `web_search` over the Markdown, text and JSONL files in a folder, as they are at each call. */
 export async function localSearch(
   folder: string,
   { maxResults = 2, maxTokens = Infinity } = {},
 ): Promise<Tool> {
-  const index = new SearchIndex(await readCorpus(folder));
+  const index = new LiveIndex(folder);
+  await index.refresh();
   return searchTool((query) => index.search(query, maxResults), maxTokens);
 }
 

@@ -5,7 +5,7 @@ import { tokenF1 } from "../../lib/eval/benchmarks/squad.ts";
 import { withInterval } from "../../lib/eval/report/format.ts";
 import { average } from "../../lib/eval/statistics.ts";
 import { evaluate, localSearch } from "../../lib/mod.ts";
-import { keywordsOf } from "../../lib/tools/search_index.ts";
+import { keywordsOf } from "../../lib/tools/words.ts";
 import { resultsProject } from "./results_project.ts";
 
 const { folder, preset, rows } = new Command()
