@@ -23,9 +23,9 @@ function toolOf(exported: Record<string, unknown>): Tool {
   return defineTool({ ...rest, parameters: schema as unknown as z.ZodObject });
 }
 
-/** The tools that a module exports, alone or in lists, and a digest of its text. */
-export async function readOwnTools(path: string): Promise<{ tools: Tool[]; version: string }> {
-  const { exports, version } = await importFile(path);
+/** The tools that a module exports, alone or in lists. */
+export async function readOwnTools(path: string): Promise<Tool[]> {
+  const { exports } = await importFile(path);
   // Other exports, such as a helper or a table of data, have neither of these.
   const candidates = [...new Set(Object.values(exports).flat())].filter(isRecord)
     .filter((value) => "run" in value || "parameters" in value);
@@ -46,5 +46,5 @@ export async function readOwnTools(path: string): Promise<{ tools: Tool[]; versi
   }
   if (!candidates.length) faults.push(`it exports no tool. Write \`export default [${SHAPE}]\`.`);
   if (faults.length) throw faultReport(path, faults);
-  return { tools, version };
+  return tools;
 }

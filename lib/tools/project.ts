@@ -3,8 +3,8 @@ import type { Project } from "../config/project.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import { calculator } from "./calculator.ts";
 import { calendar } from "./calendar.ts";
-import { readOwnTools } from "./own_tools.ts";
 import type { Tool } from "./tool.ts";
+import { openUserModule } from "./user_module.ts";
 import { liveSearch, localSearch, SEARCH_TOOL, searchServiceOf, searchTool } from "./web_search.ts";
 
 export const SEARCH_SPEC: ToolSpec = searchTool(() => []).spec;
@@ -22,6 +22,8 @@ export interface ToolSet {
   /** `ready`, with the calendar tool set to another day. */
   readyOn(today: string): Tool[];
   searches: boolean;
+  /** The names of the tools in the user's module. */
+  own?: string[];
   /** A digest of the user's module. */
   version?: string;
 }
@@ -29,7 +31,7 @@ export interface ToolSet {
 /** The tools that `tool.built_in` and `tool.module` name. */
 export async function toolSetOf(project: Project): Promise<ToolSet> {
   const { module, built_in } = project.config.tool;
-  const own = module === null ? undefined : await readOwnTools(project.path(module));
+  const own = module === null ? undefined : await openUserModule(project.path(module));
   const isOffered = (name: string) => built_in?.some((listed) => listed === name) ?? !own;
   const duplicate = own?.tools.find(({ spec }) => isOffered(spec.function.name));
   if (duplicate) {
@@ -44,7 +46,8 @@ export async function toolSetOf(project: Project): Promise<ToolSet> {
   const ready = readyOn(project.config.project.today);
   const searches = isOffered(SEARCH_TOOL);
   const specs = [...searches ? [SEARCH_SPEC] : [], ...ready.map((tool) => tool.spec)];
-  return { specs, ready, readyOn, searches, version: own?.version };
+  const names = own?.tools.map((tool) => tool.spec.function.name);
+  return { specs, ready, readyOn, searches, own: names, version: own?.version };
 }
 
 export async function openSearch(project: Project): Promise<Tool> {

@@ -23,6 +23,8 @@ export interface Tool {
   readonly spec: ToolSpec;
   /** Checks the arguments, runs the tool, and returns what the model would read. */
   run(args: Record<string, unknown>): Promise<string>;
+  /** Like `run`, for a tool in another process, which keeps the time limit and Stop itself. */
+  runWithin?(args: Record<string, unknown>, seconds: number, signal?: AbortSignal): Promise<string>;
 }
 
 /** Makes a tool. Its schema is both shown to the model and used to check the model's arguments. */
@@ -40,6 +42,15 @@ export function defineTool<Schema extends z.ZodObject>(definition: ToolDefinitio
 }
 
 export const isErrorResult = (result: string): boolean => result.startsWith("Error:");
+
+/** Also true of `{"error": …}`, which is what many tools return in place of throwing. */
+export function reportsError(result: string): boolean {
+  try {
+    return isErrorResult(result) || Boolean(JSON.parse(result).error);
+  } catch {
+    return false;
+  }
+}
 
 /**
  * What a tool gives, or "Error: …" if it throws, takes too long or gives too much. Only Stop is
@@ -65,11 +76,13 @@ export async function resultOrError(
 export async function runCall(
   call: ToolCall,
   tools: Tool[],
-  seconds?: number,
+  seconds = TOOL_SECONDS,
   signal?: AbortSignal,
 ): Promise<string> {
   const fault = callFault(call, tools.map((tool) => tool.spec));
   if (fault) return `Error: ${fault}`;
-  const tool = tools.find(({ spec }) => spec.function.name === call.function.name)!;
-  return await resultOrError(() => tool.run(call.function.arguments), seconds, signal);
+  const { name, arguments: args } = call.function;
+  const tool = tools.find(({ spec }) => spec.function.name === name)!;
+  if (!tool.runWithin) return await resultOrError(() => tool.run(args), seconds, signal);
+  return await resultOrError(() => tool.runWithin!(args, seconds, signal), Infinity, signal);
 }
