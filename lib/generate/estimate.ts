@@ -10,14 +10,15 @@ import { costOf } from "../models/cached.ts";
 import { Cache } from "../requests/cache.ts";
 import { RequestClient } from "../requests/client.ts";
 import type { Spending } from "../requests/meter.ts";
-import { CacheMiss, RecordedFailure, Replaying } from "../requests/recorder.ts";
+import { CacheMiss, Replaying } from "../requests/recorder.ts";
+import { ServiceError } from "../requests/retry.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
 import { openFilters } from "./filters.ts";
 import { type GenerateOptions, modeOf } from "./generate.ts";
 import { inputsOf, Output } from "./output.ts";
 import { withRecordedTeacher } from "./recorded_teacher.ts";
-import { chooseRows } from "./rows.ts";
+import { chooseRows, redoToolErrors } from "./rows.ts";
 import { TraceMaker } from "./trace_maker.ts";
 
 /** Assumed lengths of a stage's JSON or a call, and of an answer. */
@@ -79,12 +80,12 @@ function promptSizes(
   const size = (name: keyof typeof prompts, results = 0) =>
     estimateTokens(prompts[name]) + results * project.config.tool.max_result_tokens;
   const each = (times: number) => Array.from({ length: times }, (_, round) => round);
-  if (usesToolLoop) {
-    const listed = estimateTokens(JSON.stringify(tools.specs));
-    return each(rounds + 1).map((round) => size("tool_user", round) + listed);
-  }
+  const listed = estimateTokens(JSON.stringify(tools.specs));
+  if (usesToolLoop) return each(rounds + 1).map((round) => size("tool_user", round) + listed);
+  const mayTryOtherTools = rounds === maxRounds && tools.ready.length > 0;
   return [
     size("router"),
+    ...mayTryOtherTools ? [size("tool_user") + listed] : [],
     ...each(rounds).map(() => size("query_writer")),
     ...each(Math.min(rounds, maxRounds - 1)).map((round) => size("critique", round + 1)),
     size("answerer", rounds),
@@ -106,7 +107,7 @@ function spendingOn(rows: Question[], traceMaker: TraceMaker, rounds: number): S
 
 function isCached(traceMaker: TraceMaker, row: Question): Promise<boolean> {
   return traceMaker.trace(row).then(() => true, (error) => {
-    if (error instanceof CacheMiss || error instanceof RecordedFailure) return false;
+    if (error instanceof CacheMiss || error instanceof ServiceError) return false;
     if (error instanceof UnusableReply) return true;
     throw error;
   });
@@ -131,6 +132,7 @@ export async function estimateGeneration(
   await using traceMaker = await TraceMaker.open(taught, client, { open: false });
   await output.read(traceMaker.settings(), questions, mode);
   const filters = await openFilters(project);
+  redoToolErrors(output, questions, filters);
   const { asked, removed } = chooseRows({
     rows: questions,
     prefilter: (row) => filters.onQuestion(row.id, row.question),

@@ -1,8 +1,9 @@
 import type { Project } from "../config/project.ts";
 import type { OPTIONAL_FILTERS } from "../config/schema.ts";
 import { whyUnsupported } from "../tools/support.ts";
+import { reportsError } from "../tools/tool.ts";
 import { callFault } from "../traces/check.ts";
-import { callsOf, isConversation, isLearned, type Trace } from "../traces/trace.ts";
+import { callsOf, isConversation, isLearned, type Message, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
 import { QuestionIndex } from "./duplicates.ts";
 import { heldOutQuestions } from "./held_out.ts";
@@ -61,8 +62,18 @@ function wrongDecision({ messages, metadata }: Trace): string | undefined {
   return `the question was written as ${kind}, but the teacher called ${called[0] ?? "no tool"}`;
 }
 
+/** The first error that a call gave, unless the call is not learned. */
+export function toolError(messages: Message[]): string | undefined {
+  const callerOf = (at: number) => messages.findLast((m, n) => n < at && m.role === "assistant");
+  const failed = messages.find(({ role, content }, at) =>
+    role === "tool" && reportsError(content) && isLearned(callerOf(at))
+  );
+  return failed && `a tool gave ${failed.content}`;
+}
+
 const ON_TRACES = {
   invalid_call: invalidCall,
+  tool_error: ({ messages }: Trace) => toolError(messages),
   empty_answer: emptyAnswer,
   wrong_decision: wrongDecision,
   unsupported_answer: unsupportedAnswer,
@@ -89,9 +100,12 @@ export class Filters {
     seen.add(question, id);
   }
 
-  onTrace(trace: Trace): Removal | undefined {
+  onTrace(
+    trace: Trace,
+    only = Object.keys(ON_TRACES) as (keyof typeof ON_TRACES)[],
+  ): Removal | undefined {
     if (!isConversation(trace)) return undefined;
-    for (const filter of Object.keys(ON_TRACES) as (keyof typeof ON_TRACES)[]) {
+    for (const filter of only) {
       const reason = !this.skipped.has(filter) && ON_TRACES[filter](trace);
       if (reason) return { filter, reason };
     }

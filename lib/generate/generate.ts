@@ -16,7 +16,7 @@ import { openFilters } from "./filters.ts";
 import { inputsOf, type Mode, Output } from "./output.ts";
 import { runPairs } from "./preference.ts";
 import { withRecordedTeacher } from "./recorded_teacher.ts";
-import { writeRows } from "./rows.ts";
+import { redoToolErrors, writeRows } from "./rows.ts";
 import { Generation, notesOn, type PairGeneration, removalsView } from "./summary.ts";
 import { TraceMaker } from "./trace_maker.ts";
 
@@ -70,6 +70,7 @@ async function run(
   await using traceMaker = await TraceMaker.open(taught, client, source);
   const settings = traceMaker.settings();
   await output.read(settings, rows, mode);
+  redoToolErrors(output, rows, filters);
   if (source.asksModels) await traceMaker.prepare();
 
   const priced = !source.asksModels || Boolean(traceMaker.teacher.settings.price);

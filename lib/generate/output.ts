@@ -220,6 +220,11 @@ export class Output implements Disposable {
     return this.#traces.has(id) || this.#rejections.has(id);
   }
 
+  /** Has a row that an earlier run wrote be written again. Call it before `begin`. */
+  redo(id: string): void {
+    this.#traces.delete(id);
+  }
+
   notePayment(dollars: number): void {
     appendFileSync(join(this.folder, "spent.txt"), `${dollars}\n`);
   }

@@ -12,7 +12,7 @@ import type { Mode, Output } from "./output.ts";
 import { PairMaker } from "./pair_maker.ts";
 import { openPairSources } from "./pair_sources.ts";
 import { withRecordedTeacher } from "./recorded_teacher.ts";
-import { writeRows } from "./rows.ts";
+import { redoToolErrors, writeRows } from "./rows.ts";
 import { PairGeneration, type PairSummary, removalsView } from "./summary.ts";
 import { TraceMaker } from "./trace_maker.ts";
 
@@ -43,6 +43,7 @@ export async function runPairs(
     : undefined;
   const settings = { ...traceMaker?.settings(), ...pairMaker.settings() };
   await output.read(settings, rows, mode);
+  redoToolErrors(output, rows, filters);
   await traceMaker?.prepare();
   await pairMaker.student.prepare();
   const [student, { price }] = [pairMaker.description, pairMaker.student.settings];
@@ -60,7 +61,7 @@ export async function runPairs(
     detail: () => `${count(output.traces)} pairs`,
     async work(row) {
       const trace = row.trace ?? await traceMaker!.trace(row);
-      const removal = row.trace ? undefined : filters.onTrace(trace);
+      const removal = filters.onTrace(trace, row.trace && ["tool_error"]);
       if (removal) return { ...removal, trace };
       const pair = await pairMaker.pairFrom(trace);
       return pair ? { kept: pairRow(pair) } : NO_MISTAKE;

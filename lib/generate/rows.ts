@@ -7,7 +7,8 @@ import type { RequestClient } from "../requests/client.ts";
 import { eachRow, withKept } from "../requests/each_row.ts";
 import { CacheMiss } from "../requests/recorder.ts";
 import type { Question } from "../traces/questions.ts";
-import type { Removal } from "./filters.ts";
+import type { Message } from "../traces/trace.ts";
+import { type Filters, type Removal, toolError } from "./filters.ts";
 import type { Mode, Output, Rejection } from "./output.ts";
 import type { GenerationSummary } from "./summary.ts";
 
@@ -34,6 +35,17 @@ export interface RowsRun<Row> extends RowChoice<Row> {
 }
 
 const rejectionOf = ({ id, place, question }: Question) => ({ id, place, question });
+
+/** The first release kept rows that hold a tool's error, so a run that goes on asks them again. */
+export function redoToolErrors(output: Output, rows: Question[], { skipped }: Filters): void {
+  if (skipped.has("tool_error")) return;
+  const ids = new Set(rows.map(({ id }) => id));
+  type Written = { id: string; messages?: Message[]; prompt?: Message[] };
+  for (const { id, messages, prompt } of output.rows as Written[]) {
+    const turns = messages ?? prompt;
+    if (ids.has(id) && Array.isArray(turns) && toolError(turns)) output.redo(id);
+  }
+}
 
 /** The rows to ask about, and those that a filter removes first. */
 export function chooseRows<Row extends Question>(

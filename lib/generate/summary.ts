@@ -3,7 +3,6 @@ import { table } from "../display/table.ts";
 import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { type Spending, spendingText } from "../requests/meter.ts";
 import { type FittedResults, wasFitted } from "../tools/fit.ts";
-import { isErrorResult } from "../tools/tool.ts";
 import { someOf } from "../traces/row.ts";
 import { callsOf, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
@@ -28,8 +27,6 @@ const NOTES: Record<string, (trace: Trace) => boolean> = {
     const calls = messages.flatMap(callsOf).map((call) => JSON.stringify(call.function));
     return new Set(calls).size < calls.length;
   },
-  "A tool gave an error": ({ messages }) =>
-    messages.some(({ role, content }) => role === "tool" && isErrorResult(content)),
 };
 
 export function notesOn(trace: Trace): string[] {
@@ -88,7 +85,9 @@ export class Generation extends Viewable {
       `${spendingText(spent, priced)}. From the cache: ${count(reused)}.`,
       ...Object.entries(notes).map(([note, ids]) => `${note}: ${someOf(ids, SHOWN_IDS)}.`),
       ...previous ? [`The file that it replaces is kept as ${previous}.`] : [],
-      ...rejected.some(({ retry }) => retry) ? ["--resume tries the failed rows again."] : [],
+      ...rejected.some(({ retry }) => retry)
+        ? ["The next run, plain or with --resume, tries the failed rows again."]
+        : [],
     ];
   }
 

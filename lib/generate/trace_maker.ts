@@ -1,6 +1,7 @@
 /** Has the teacher turn one question into one trace. */
 import { loadPrompts, type PromptName, type Prompts } from "../agents/prompts.ts";
 import { answerInStages, routeQuestion, type Stages } from "../agents/staged_search.ts";
+import { UnusableReply } from "../agents/stages.ts";
 import { digest, sha256 } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
 import { parseConfig } from "../config/parse.ts";
@@ -10,6 +11,7 @@ import { announce } from "../display/output.ts";
 import { CachedModel, teacherSettings } from "../models/cached.ts";
 import { isHosted } from "../models/spec.ts";
 import type { RequestClient } from "../requests/client.ts";
+import { CacheMiss, ToolFailure } from "../requests/recorder.ts";
 import {
   cachedToolbox,
   openSearcher,
@@ -17,11 +19,18 @@ import {
   type SearcherOptions,
 } from "../tools/cached_search.ts";
 import { SEARCH_SPEC, type ToolSet, toolSetOf } from "../tools/project.ts";
+import { reportsError } from "../tools/tool.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { callFault } from "../traces/check.ts";
 import type { Question } from "../traces/questions.ts";
-import { callsOf, type Message, type Trace } from "../traces/trace.ts";
+import {
+  callsOf,
+  type Message,
+  type ToolCall,
+  type ToolSpec,
+  type Trace,
+} from "../traces/trace.ts";
 import { writtenKind } from "./filters.ts";
 import { answerGuided } from "./guided.ts";
 import { answerForStudent, routingFor, studentSettings } from "./student.ts";
@@ -44,8 +53,14 @@ const SETTINGS_THAT_CHANGE_TRACES = [
 const STAGE_PROMPTS: PromptName[] = ["router", "query_writer", "critique", "answerer"];
 const TOOL_LOOP_PROMPTS: PromptName[] = ["tool_user", "arguments", "answerer"];
 
+/** Two numbers, a percentage, or a word for a date. */
+const MAY_NEED_OTHER_TOOL =
+  /\d[^\d.,]+\d|\d\s*%|\b(root|squared|date|days?|weeks?|weekday|today|tomorrow|yesterday)\b|[今明昨][天日]|星期|曜日|วันนี้/i;
+
 interface Draft {
   messages: Message[];
+  /** Those that the teacher could use, if not all of the project's. */
+  tools?: ToolSpec[];
   reason?: string;
   metadata?: Record<string, unknown>;
 }
@@ -130,12 +145,15 @@ export class TraceMaker implements AsyncDisposable {
   async trace(row: Question): Promise<Trace> {
     const draft = () => this.usesToolLoop ? this.#withToolLoop(row) : this.#inStages(row);
     const identity = [this.settings(), row.id, row.question];
-    const { messages, reason, metadata } = await this.client.recorder.row(identity, draft);
+    const { messages, tools = this.tools.specs, reason, metadata } = await this.client.recorder.row(
+      identity,
+      draft,
+    );
     const searches = messages.flatMap(callsOf).filter((c) => c.function.name === SEARCH_TOOL);
     return {
       id: row.id,
       messages,
-      tools: this.usesToolLoop ? this.tools.specs : [SEARCH_SPEC],
+      tools,
       labels: {
         search_used: searches.length > 0,
         search_reason: reason,
@@ -164,25 +182,53 @@ export class TraceMaker implements AsyncDisposable {
       },
     };
     const label = this.project.config.generation.labels === "file" ? row.requiresSearch : undefined;
-    const routing = () =>
-      label === undefined ? routeQuestion(stages, row.question) : routingFor(label);
-    const run = this.student
-      ? await answerForStudent(stages, this.student.ask, row)
-      : await answerInStages(stages, row.question, await routing());
+    const routing = label !== undefined
+      ? routingFor(label)
+      : this.student
+      ? undefined
+      : await routeQuestion(stages, row.question);
+    const mayNeedOtherTool = !label && (routing?.reason === "arithmetic" ||
+      MAY_NEED_OTHER_TOOL.test(row.question) || this.tools.ready.some((tool) =>
+        tool.spec.function.name === row.metadata.tool
+      ));
+    const other = mayNeedOtherTool ? await this.#withOtherTool(row) : {};
+    if (other.messages) return { messages: other.messages };
+    const run = routing
+      ? await answerInStages(stages, row.question, routing)
+      : await answerForStudent(stages, this.student!.ask, row);
     const metadata = {
       ...run.critiques.length > 0 && { critiques: run.critiques },
       ...reworded.length > 0 && { reworded_queries: reworded },
       ..."reply" in run && { student_reply: run.reply },
     };
-    return { messages: run.messages, reason: run.reason, metadata };
+    return { messages: run.messages, tools: other.tools, reason: run.reason, metadata };
   }
 
-  async #withToolLoop(row: Question): Promise<Draft> {
+  /**
+   * The stages can only search, and a trace that lists the calculator but does a sum in its head
+   * teaches that. So the teacher is offered the tools, and its turns are kept if it needs no search.
+   */
+  async #withOtherTool(row: Question): Promise<Partial<Draft>> {
+    if (!this.tools.ready.length) return {};
+    const isOther = (call: ToolCall) => call.function.name !== SEARCH_TOOL;
+    try {
+      const { messages } = await this.#withToolLoop(row, isOther);
+      const calls = messages.flatMap(callsOf);
+      return calls.length > 0 && calls.every(isOther) ? { messages } : {};
+    } catch (error) {
+      // The first release's teacher was never offered them, so its trace can't list them.
+      if (error instanceof CacheMiss) return { tools: [SEARCH_SPEC] };
+      if (error instanceof UnusableReply) return {};
+      throw error;
+    }
+  }
+
+  async #withToolLoop(row: Question, canRun: Toolbox["canRun"] = () => true): Promise<Draft> {
     const [kind, { name, maxNewTokens }] = [writtenKind(row.metadata), this.teacher.settings];
     const loop: TeacherLoop = {
       ask: this.teacher.ask,
       prompts: this.prompts,
-      toolbox: this.#toolboxFor(row),
+      toolbox: { ...this.#toolboxFor(row), canRun },
       maxRounds: this.maxRounds,
       replyLimit: { tokens: maxNewTokens, setting: "teacher.max_new_tokens" },
       signal: this.client.signal,
@@ -198,15 +244,23 @@ export class TraceMaker implements AsyncDisposable {
   #toolboxFor({ id, question }: Question): Toolbox {
     const toolbox = cachedToolbox(this.project, this.tools, this.searcher);
     const version = digest([this.tools.version, this.project.config.project.today]);
-    const run: Toolbox["run"] = (call, context) => {
+    const run: Toolbox["run"] = async (call, context) => {
       const { name } = call.function;
       const work = () => toolbox.run(call, context);
       if (name === SEARCH_TOOL && this.searcher || callFault(call, toolbox.specs)) return work();
+      // The calculator and the calendar refuse only bad arguments, and the teacher reads why.
+      const hasFailed = (result: string) =>
+        Boolean(this.tools.own?.includes(name)) && reportsError(result);
+      const checked = (result: string) => {
+        if (hasFailed(result)) throw new ToolFailure(`The tool ${name} failed. ${result}`);
+        return result;
+      };
       const key = sha256(JSON.stringify([[id, question, context.position], call.function]));
-      return this.client.recorder.through(
-        { kind: "tool", key, version },
-        `result of ${name}`,
-        work,
+      const entry = { kind: "tool", key, version } as const;
+      const fetch = () => work().then(checked);
+      // A cache of the first release may hold a failure as if it were a result.
+      return checked(
+        await this.client.recorder.through(entry, `result of ${name}`, fetch, hasFailed),
       );
     };
     return { ...toolbox, run };

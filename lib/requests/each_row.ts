@@ -3,7 +3,7 @@ import pMap from "p-map";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import type { RequestClient } from "./client.ts";
 import { CapReached } from "./meter.ts";
-import { RecordedFailure } from "./recorder.ts";
+import { RecordedFailure, ToolFailure } from "./recorder.ts";
 import { ServiceError } from "./retry.ts";
 
 const MAX_FAILURES_IN_A_ROW = 8;
@@ -32,8 +32,8 @@ export async function eachRow<Row>(
       client.signal.throwIfAborted();
       if (!(error instanceof ServiceError) || error.scope === "account") throw error;
       onFailure(row, error);
-      const usedUpRetries = error.scope === "attempt" && !(error instanceof RecordedFailure);
-      if (usedUpRetries && ++failures >= MAX_FAILURES_IN_A_ROW) {
+      if (error instanceof RecordedFailure || error instanceof ToolFailure) return;
+      if (error.scope === "attempt" && ++failures >= MAX_FAILURES_IN_A_ROW) {
         throw new TooltutorError(`${failures} rows in a row have failed. ${error.message}`);
       }
     }

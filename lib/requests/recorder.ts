@@ -6,13 +6,25 @@ import { type FaultScope, ServiceError } from "./retry.ts";
 /** Replay asked for something that was never recorded. */
 export class CacheMiss extends TooltutorError {}
 
+/** A user's tool failed on one row, which says nothing of how it will do on the next. */
+export class ToolFailure extends ServiceError {
+  constructor(message: string) {
+    super(message, "attempt");
+  }
+}
+
+type Test<T> = (reply: T) => boolean;
+
 /** Decides whether a reply comes from the cache or is fetched. */
 export interface Recorder {
   readonly cache: Cache;
   /** How many replies came from a cache. */
   readonly reused: number;
-  /** The reply to `entry`, from the cache or from `fetch`. `what` describes it in errors. */
-  through<T>(entry: Entry, what: string, fetch: () => Promise<T>): Promise<T>;
+  /**
+   * The reply to `entry`, from the cache or from `fetch`. `what` describes it in errors. A cached
+   * reply that `isBad` is fetched again, where this recorder may fetch.
+   */
+  through<T>(entry: Entry, what: string, fetch: () => Promise<T>, isBad?: Test<T>): Promise<T>;
   /** Runs one row. A service's failure is cached too, so that replay leaves out the same rows. */
   row<T>(identity: unknown, work: () => Promise<T>): Promise<T>;
 }
@@ -35,11 +47,11 @@ export class Recording implements Recorder {
 
   constructor(readonly cache: Cache) {}
 
-  through<T>(entry: Entry, _what: string, fetch: () => Promise<T>): Promise<T> {
+  through<T>(entry: Entry, _what: string, fetch: () => Promise<T>, isBad?: Test<T>): Promise<T> {
     const key = keyOf(entry);
     // Identical requests in flight share one reply, since the cache can keep only one.
     const known = this.#inFlight.get(key) ?? this.cache.get(entry);
-    if (known !== undefined) {
+    if (known !== undefined && (this.#inFlight.has(key) || !isBad?.(known as T))) {
       this.reused++;
       return Promise.resolve(known as T);
     }
@@ -63,7 +75,7 @@ export class Recording implements Recorder {
   }
 }
 
-/** Reads only from the cache. With `liveTeacher`, a model's replies are fetched through that. */
+/** Reads only from the cache. With `liveTeacher`, all but searches are fetched through that. */
 export class Replaying implements Recorder {
   #found = 0;
 
@@ -74,7 +86,8 @@ export class Replaying implements Recorder {
   }
 
   async through<T>(entry: Entry, what: string, fetch: () => Promise<T>): Promise<T> {
-    if (entry.kind === "model" && this.liveTeacher) {
+    // A search has no version here, while the tools that a live teacher calls have one.
+    if (this.liveTeacher && entry.kind !== "search" && (entry.kind === "model" || entry.version)) {
       return await this.liveTeacher.through(entry, what, fetch);
     }
     const known = this.cache.get(

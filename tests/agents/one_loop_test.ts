@@ -96,12 +96,15 @@ Deno.test("all four give the same messages, and end for the same reason", async 
       // The server keeps the markup of an unused call out of the text that it sends.
       if (problem) served.messages.at(-1).content = served.raw;
       assert.deepEqual([comparable(served.messages), served.problem], [expected, problem], name);
-      if (problem) assert.equal(rejected.find(({ id }) => id === name).reason, problem);
-      else {assert.deepEqual(
-          comparable(traces.find(({ id }) => id === name).messages.slice(1)),
-          expected,
-          name,
-        );}
+      const reason = rejected.find(({ id }) => id === name)?.reason;
+      if (problem) assert.equal(reason, problem);
+      else if (name.startsWith("a tool that")) {
+        // The teacher's row ends at the error that the others read.
+        assert.equal(reason, `The tool ${messages[1].name} failed. ${messages[1].content}`);
+      } else {
+        const trace = traces.find(({ id }) => id === name);
+        assert.deepEqual(comparable(trace.messages.slice(1)), expected, name);
+      }
     }
   })();
 
