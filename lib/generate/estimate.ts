@@ -10,7 +10,7 @@ import { costOf } from "../models/cached.ts";
 import { Cache } from "../requests/cache.ts";
 import { RequestClient } from "../requests/client.ts";
 import type { Spending } from "../requests/meter.ts";
-import { CacheMiss, Replaying } from "../requests/recorder.ts";
+import { CacheMiss, Recording, Replaying } from "../requests/recorder.ts";
 import { ServiceError } from "../requests/retry.ts";
 import { estimateTokens } from "../tools/fit.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
@@ -124,12 +124,19 @@ export async function estimateGeneration(
     ? new Cache(path, { readOnly: true })
     : new Cache(":memory:");
   const { signal } = new AbortController();
-  const client = new RequestClient(new Replaying(cache), { max_cost: null, retries: 0 }, signal);
+  const recorder = new Replaying(cache);
+  recorder.anyVersion = false;
+  const client = new RequestClient(recorder, { max_cost: null, retries: 0 }, signal);
   const [questions, output] = [await readQuestions(options.input), new Output(options.output)];
   const mode = modeOf(options);
   await output.check(mode, [options.input, ...inputsOf(project)]);
   const taught = await withRecordedTeacher(project, { cache, rows: questions, output, mode });
-  await using traceMaker = await TraceMaker.open(taught, client, { open: false });
+  // A local search is free, so it is run, in case the corpus has changed.
+  using searches = new Cache(":memory:");
+  const search = tool.provider === "local"
+    ? { open: true, recorder: new Recording(searches) }
+    : { open: false };
+  await using traceMaker = await TraceMaker.open(taught, client, search);
   await output.read(traceMaker.settings(), questions, mode);
   const filters = await openFilters(project);
   redoToolErrors(output, questions, filters);

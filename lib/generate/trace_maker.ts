@@ -182,16 +182,10 @@ export class TraceMaker implements AsyncDisposable {
       },
     };
     const label = this.project.config.generation.labels === "file" ? row.requiresSearch : undefined;
-    const routing = label !== undefined
-      ? routingFor(label)
-      : this.student
-      ? undefined
-      : await routeQuestion(stages, row.question);
-    const mayNeedOtherTool = !label && (routing?.reason === "arithmetic" ||
-      MAY_NEED_OTHER_TOOL.test(row.question) || this.tools.ready.some((tool) =>
-        tool.spec.function.name === row.metadata.tool
-      ));
-    const other = mayNeedOtherTool ? await this.#withOtherTool(row) : {};
+    const asksRouter = label === undefined && !this.student;
+    const given = label === undefined ? undefined : routingFor(label);
+    const routing = asksRouter ? await routeQuestion(stages, row.question) : given;
+    const other = label ? {} : await this.#withOtherTool(row, routing?.reason);
     if (other.messages) return { messages: other.messages };
     const run = routing
       ? await answerInStages(stages, row.question, routing)
@@ -208,8 +202,11 @@ export class TraceMaker implements AsyncDisposable {
    * The stages can only search, and a trace that lists the calculator but does a sum in its head
    * teaches that. So the teacher is offered the tools, and its turns are kept if it needs no search.
    */
-  async #withOtherTool(row: Question): Promise<Partial<Draft>> {
-    if (!this.tools.ready.length) return {};
+  async #withOtherTool(row: Question, reason?: string): Promise<Partial<Draft>> {
+    const others = this.tools.ready.map((tool) => tool.spec.function.name);
+    const mayNeedOne = reason === "arithmetic" || others.includes(String(row.metadata.tool)) ||
+      MAY_NEED_OTHER_TOOL.test(row.question);
+    if (!others.length || !mayNeedOne) return {};
     const isOther = (call: ToolCall) => call.function.name !== SEARCH_TOOL;
     try {
       const { messages } = await this.#withToolLoop(row, isOther);

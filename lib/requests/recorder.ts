@@ -77,6 +77,8 @@ export class Recording implements Recorder {
 
 /** Reads only from the cache. With `liveTeacher`, all but searches are fetched through that. */
 export class Replaying implements Recorder {
+  /** False to pass over what another version of a module gave, as a real run would. */
+  anyVersion = true;
   #found = 0;
 
   constructor(readonly cache: Cache, readonly liveTeacher?: Recording) {}
@@ -91,7 +93,7 @@ export class Replaying implements Recorder {
       return await this.liveTeacher.through(entry, what, fetch);
     }
     const known = this.cache.get(
-      entry.kind === "search" ? entry : { ...entry, version: undefined },
+      entry.kind === "search" || !this.anyVersion ? entry : { ...entry, version: undefined },
     );
     if (known === undefined) throw new CacheMiss(`${this.cache.path} holds no ${what}`);
     this.#found++;

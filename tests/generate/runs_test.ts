@@ -71,6 +71,7 @@ Deno.test("an edited corpus is searched afresh", async () => {
   });
   for (const length of [9, 12]) {
     await writeText(at.path("data/corpus/a.md"), `The long pier. It is ${length} metres long.`);
+    assert.equal((await at.step(estimateGeneration)()).summary.cached, 0);
     await at.generate();
     assert.equal(at.rows()[0].messages.at(-1).content, `It is ${length} metres long.`);
   }
@@ -134,7 +135,7 @@ Deno.test("a fault that passes is retried, and one that stays costs only its row
       : pierResults(query);
   const settings = { generation: { retries: 2 } };
   await using at = school({ search, settings, questions: pierQuestions(5) });
-  assert.match((await at.generate()).view().text, /--resume tries.*q3: Tavily answered 500/s);
+  assert.match((await at.generate()).view().text, /--resume, tries.*q3: Tavily answered 500/s);
   assert.equal(ids(at), "q0 q1 q2 q4");
   broken = false;
   await at.generate({ resume: true });
@@ -191,7 +192,7 @@ Deno.test("a dry run sends and writes nothing, and its range holds the real coun
   assert.deepEqual([least, oneCall, most].map((s) => [s.modelCalls, s.searches]), [
     [18, 0],
     [36, 9],
-    [45, 18],
+    [54, 18],
   ]);
   assert.deepEqual([at.requests(), globSync(at.path("*")).length], [0, 2]);
   await at.generate({ limit: 6 });
