@@ -6,7 +6,7 @@ import type { Model } from "../models/model.ts";
 import { annotate, MAX_TEXT_LENGTH } from "../toolformer/annotate.ts";
 import { interleave, splice, writeCall } from "../toolformer/inline.ts";
 import { MAX_PIECE_LENGTH } from "../toolformer/proposals.ts";
-import { failed, loadTasks } from "../toolformer/task.ts";
+import { loadTasks } from "../toolformer/task.ts";
 
 /** The router picks one task for each piece of text, so a selection is split into sentences. */
 function sentencesOf(text: string): { text: string; at: number }[] {
@@ -44,7 +44,7 @@ export async function annotateSelection(
     parts: interleave(text, calls).flatMap((part) =>
       typeof part === "string"
         ? [{ text: part }]
-        : [{ text: " " }, { text: writeCall(part), call: { ...part, failed: failed(part) } }]
+        : [{ text: " " }, { text: writeCall(part), call: part }]
     ),
     problems: pieces.flatMap((piece) => piece.problems),
   };

@@ -3,7 +3,7 @@ import { interruptible } from "../display/interrupt.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { LocalModel } from "../models/local/local.ts";
 import type { Model } from "../models/model.ts";
-import { type InlineCall, splice } from "./inline.ts";
+import { type InlineCall, splice, writeCall } from "./inline.ts";
 import {
   copyWithCalls,
   finishCalls,
@@ -12,7 +12,7 @@ import {
   type Proposed,
 } from "./proposals.ts";
 import { route } from "./router.ts";
-import { loadTasks, runInline, type RunOptions, type Task } from "./task.ts";
+import { failed, loadTasks, runInline, type RunOptions, type Task } from "./task.ts";
 import { annotatedView } from "./view.ts";
 
 export const ANNOTATOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct";
@@ -74,6 +74,10 @@ async function propose(model: Model, task: Task, text: string, signal: AbortSign
   return finishCalls(model, task, text, places, signal);
 }
 
+function leftOut({ name, input, result }: InlineCall): string {
+  return `${writeCall({ name, input })} failed, so it was left out. ${result}`;
+}
+
 /** Few-shot Toolformer: routes each line to a task, has calls written into it, and runs them. */
 export async function annotate(
   model: Model,
@@ -93,7 +97,8 @@ export async function annotate(
       const calls: InlineCall[] = await Promise.all(
         proposed.calls.map((call) => runInline(call, tasks, { ...rest, model, signal })),
       );
-      pieces.push({ text, task: task?.name ?? null, calls, problems: proposed.problems });
+      const problems = [...proposed.problems, ...calls.filter(failed).map(leftOut)];
+      pieces.push({ text, task: task?.name ?? null, calls, problems });
     }
     return new Annotation(pieces);
   }, options.signal);

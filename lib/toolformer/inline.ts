@@ -1,4 +1,5 @@
 /** Calls written into text: `[Tool(input)]`, and once run, `[Tool(input) -> result]`. */
+import { isErrorResult } from "../tools/tool.ts";
 
 const MAX_INPUT_LENGTH = 500;
 
@@ -75,12 +76,16 @@ export function writeCall({ name, input, result }: Omit<InlineCall, "at">): stri
   return `[${name}(${input})${tidy === undefined ? "" : ` -> ${tidy}`}]`;
 }
 
-/** `text` in parts, with each call in its place. No character of the text changes. */
+/**
+ * `text` in parts, with each call in its place. No character of the text changes, and a call that
+ * failed is left out, since its error is no part of the text.
+ */
 export function interleave<Call extends InlineCall>(
   text: string,
   calls: Call[],
 ): (string | Call)[] {
-  const ordered = calls.toSorted((a, b) => a.at - b.at);
+  const ordered = calls.filter(({ result = "" }) => !isErrorResult(result))
+    .sort((a, b) => a.at - b.at);
   return [
     ...ordered.flatMap((call, n) => [text.slice(ordered[n - 1]?.at ?? 0, call.at), call]),
     text.slice(ordered.at(-1)?.at ?? 0),

@@ -7,7 +7,7 @@ import { issuesOf } from "../base/json.ts";
 import { importFile } from "../base/modules.ts";
 import type { Project } from "../config/project.ts";
 import type { Model } from "../models/model.ts";
-import { resultOrError, TOOL_SECONDS } from "../tools/tool.ts";
+import { isErrorResult, resultOrError, TOOL_SECONDS } from "../tools/tool.ts";
 import { type InlineCall, parseInline, TOOL_NAME } from "./inline.ts";
 
 /** What the router says of text that needs no tool. */
@@ -84,7 +84,10 @@ export async function loadTasks(folder?: string): Promise<Task[]> {
   return [...new Map(tasks.map((task) => [task.name, task])).values()];
 }
 
-/** The call with its result. An unknown tool, or one that throws or hangs, gives "Error: …". */
+/**
+ * The call with its result. An unknown tool, or one that throws, hangs or returns nothing, gives
+ * "Error: …".
+ */
 export async function runInline<Call extends Pick<InlineCall, "name" | "input">>(
   call: Call,
   tasks: Task[],
@@ -95,12 +98,16 @@ export async function runInline<Call extends Pick<InlineCall, "name" | "input">>
     const names = tasks.map(({ name }) => name).join(", ");
     if (!task) throw new Error(`there is no tool "${call.name}" (the tools are: ${names})`);
     const value = await task.run(call.input, context);
-    return typeof value === "string" ? value : JSON.stringify(value ?? null);
+    if (value instanceof Error) throw value;
+    // JSON has no NaN or Infinity, and writes them as null.
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    if (!text?.trim() || text === "null") throw new Error("the tool gave no result");
+    return text;
   }, toolSeconds);
   context.signal?.throwIfAborted();
   return { ...call, result };
 }
 
-export function failed({ result }: Pick<InlineCall, "result">): boolean {
-  return result?.startsWith("Error:") ?? false;
+export function failed({ result = "" }: Pick<InlineCall, "result">): boolean {
+  return isErrorResult(result);
 }

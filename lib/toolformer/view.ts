@@ -2,7 +2,6 @@ import { chart } from "../display/chart.ts";
 import { html, tag, TINT } from "../display/html.ts";
 import { View } from "../display/view.ts";
 import { type InlineCall, interleave, splice, writeCall } from "./inline.ts";
-import { failed } from "./task.ts";
 
 const VERDICT_COLOURS = {
   "kept": "#28a05a",
@@ -17,14 +16,10 @@ interface Annotated {
   problems?: string[];
 }
 
-/** Each text with its calls marked: amber, or red for one that failed. */
+/** Each text with its calls marked, and its problems under it. */
 export function annotatedView(texts: Annotated[]): View {
   const marked = (call: InlineCall) =>
-    tag(
-      "mark",
-      `color:inherit;background:${failed(call) ? TINT.red : TINT.amber}`,
-      writeCall(call),
-    );
+    tag("mark", `color:inherit;background:${TINT.amber}`, writeCall(call));
   const blocks = texts.map(({ text, calls, problems = [] }) =>
     tag("div", "margin:4px 0;white-space:pre-wrap;overflow-wrap:anywhere", [
       interleave(text, calls).map((part) => typeof part === "string" ? part : [" ", marked(part)]),

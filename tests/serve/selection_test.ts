@@ -11,11 +11,11 @@ Deno.test("a selection is routed a sentence at a time, and keeps every character
   await using server = await served(() => "", { annotator });
   const annotate = (text) => server.post("/tooltutor/annotate", { text });
   const lead = `\t${"A long paragraph of 😀 talk.  ".repeat(40)}\r\n\n  `;
-  const { text, parts } = await annotate(`${lead}So 2\n`);
-  assert.ok(text.startsWith(`${lead}So [Calculator(1 / 0) -> Error:`));
-  assert.ok(text.endsWith("] 2 [Calculator(1 + 1) -> 2]\n"));
+  const { text, parts, problems } = await annotate(`${lead}So 2\n`);
+  assert.equal(text, `${lead}So 2 [Calculator(1 + 1) -> 2]\n`);
+  assert.match(problems.join(), /^\[Calculator\(1 \/ 0\)\] failed.*Division by zero/);
   assert.equal(parts.map((part) => part.text).join(""), text);
-  assert.deepEqual(parts.flatMap(({ call }) => call?.failed ?? []), [true, false]);
+  assert.deepEqual(parts.flatMap(({ call }) => call?.at ?? []), [lead.length + 4]);
 
   const refused = [[" \n", /empty/], ["A. ".repeat(7000), /over 20000/], [
     "a".repeat(1001),

@@ -51,9 +51,29 @@ Deno.test("bad calls give clear results, and the rest still run", async () => {
   const copy = `A ${Object.keys(cases).map((call) => `[${call}]`).join(" ")} b [Calculator(1 +`;
   const { pieces: [piece] } = await only("A b", ["Calculator", copy], { tasks, toolSeconds: 0.05 });
   Object.values(cases).forEach((expected, at) => assert.match(piece.calls[at].result, expected));
-  assert.deepEqual(piece.problems, [
-    "A call was never closed, so it was not run: [Calculator(1 +",
-  ]);
+  assert.equal(piece.problems[0], "A call was never closed, so it was not run: [Calculator(1 +");
+  assert.deepEqual(
+    piece.problems.slice(1).map((problem) => problem.match(/^\[(.*?)\] failed/)[1]),
+    Object.keys(cases).slice(0, -1),
+  );
+});
+
+Deno.test("a tool that fails or gives nothing adds nothing to the text", async () => {
+  const filled = (run) =>
+    only("It is 4.", ["F", "It is [F(x)] 4."], {
+      tasks: [{ name: "F", description: "d", examples: [], run }],
+    });
+  const values = [undefined, null, " ", NaN, Infinity, new Error("down"), "Error: down"];
+  for (const run of [() => Promise.reject("down"), ...values.map((value) => () => value)]) {
+    const annotation = await filled(run);
+    assert.equal(annotation.text, "It is 4.");
+    assert.match(
+      annotation.view().text,
+      /^It is 4\.\n.*\[F\(x\)\] failed, so it was left out\. Error: (down|the tool gave no result)/,
+    );
+  }
+  assert.equal((await filled(() => 0)).text, "It is [F(x) -> 0] 4.");
+  assert.equal((await filled(() => false)).text, "It is [F(x) -> false] 4.");
 });
 
 Deno.test("a model that does not play along leaves the text whole, with the reason", async () => {
