@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
+import { TINT } from "../../lib/display/html.ts";
 import { exam, pierModel, QUESTIONS } from "../eval/exam.ts";
 import { launchChromium, testWithChromium } from "./chromium.ts";
 
@@ -53,4 +54,37 @@ testWithChromium("report.html filters by cell or verdict, and keeps text as text
   ]);
   assert.deepEqual([requests, faults], [[address], []]);
   assert.doesNotMatch(at.text("scores/report.md"), /(?<!\\)[<[]/);
+});
+
+testWithChromium("report.html shows failures and earlier turns, at any width", async () => {
+  const turns = (...texts) =>
+    texts.map((content, at) => ({ role: at % 2 ? "assistant" : "user", content }));
+  const traces = [
+    turns("I moor at the quay.", "Noted.", "How long is it?", "40 metres"),
+    turns("Greet the guest.", "Hello."),
+  ].map((messages, at) => ({
+    id: `t${at}`,
+    messages,
+    metadata: { kind: `multi_turn_kind_${at}` },
+  }));
+  await using at = exam({ questions: traces });
+  await at.evaluate({ models: ["openai:shy", "openai:keen"] });
+  await using browser = await launchChromium();
+  const page = await browser.newPage();
+  await page.goto(pathToFileURL(at.path("scores/report.html")).href);
+
+  const failure = page.locator("section").first().locator("details:visible");
+  await failure.locator("summary").click();
+  assert.match(await failure.innerText(), /I moor at the quay.*Noted.*How long is it.*Hello/s);
+  const markup = await failure.innerHTML();
+  assert.deepEqual([markup.includes(TINT.red), markup.includes(TINT.green)], [true, false]);
+
+  await page.getByText("Share done by category").waitFor();
+  for (const width of [1200, 700, 375]) {
+    await page.setViewportSize({ width, height: 800 });
+    const cutOff = await page.locator("html, div").evaluateAll((all) =>
+      all.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.textContent)
+    );
+    assert.deepEqual(cutOff, [], `at ${width} px`);
+  }
 });

@@ -1,9 +1,9 @@
 /** report.html: one file that asks for nothing, and runs no script but its own. */
 import { createHash } from "node:crypto";
 import { chart } from "../../display/chart.ts";
-import { type Html, html } from "../../display/html.ts";
+import { type Html, html, tag, TINT } from "../../display/html.ts";
 import type { View } from "../../display/view.ts";
-import { showTrace } from "../../traces/view.ts";
+import { linesOf, linesView } from "../../traces/view.ts";
 import { failuresOf, type ScoredRow } from "../scored_row.ts";
 import { modelsOf, type ModelSummary } from "../summary.ts";
 import { VERDICTS } from "../verdict.ts";
@@ -18,19 +18,31 @@ const STYLE = `
   :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
   body { max-width: 1000px; margin: 2em auto; padding: 0 1em; overflow-wrap: break-word }
   .wide { overflow-x: auto; margin: 1.2em 0 }
-  .wide td { white-space: nowrap }
-  .sentences td { white-space: normal }
-  details td { overflow-wrap: anywhere }
   table { border-collapse: collapse }
   th, td { padding: 3px 10px; border-bottom: 1px solid #8884; text-align: left }
+  details td, .sentences td { overflow-wrap: anywhere }
   img { max-width: 100%; background: white; margin: 8px 0 }
   button { font: inherit; color: inherit; cursor: pointer; min-width: 4em; padding: 3px 10px;
-    border: 2px solid transparent; border-radius: 4px; background: #8882 }
-  summary small { opacity: .7; white-space: nowrap }
+    margin: 2px 0; border: 2px solid transparent; border-radius: 4px; background: #8882 }
   button[aria-pressed=true] { border-color: currentColor }
   details { border-bottom: 1px solid #8884; padding: 4px 0 }
   summary { cursor: pointer }
-  details div b { flex: 0 0 6em }`;
+  summary small { padding: 0 4px; border-radius: 4px; white-space: nowrap }
+  details div b { flex: 0 0 6em }
+  @media (min-width: 1001px) { .wide:not(.sentences) td { white-space: nowrap } }
+  @media (max-width: 1000px) {
+    .wide table { font-size: 13px }
+    th, td, td button { padding: 3px 5px }
+  }
+  @media (max-width: 800px) {
+    thead:has(th:nth-child(6)) th + th { writing-mode: vertical-rl; white-space: nowrap }
+  }
+  @media (max-width: 600px) {
+    .wide table { font-size: 12px }
+    th, td, td button { padding: 3px 2px; min-width: 1.5em }
+    .wide td { border-left: 1px solid #8884; vertical-align: top }
+    .wide td:first-child { border-left: 0; overflow-wrap: anywhere; min-width: 6em }
+  }`;
 
 const SCRIPT = `
   for (const section of document.querySelectorAll("section")) {
@@ -86,6 +98,19 @@ function sharesChart(models: ModelSummary[]): View {
   });
 }
 
+/** Earlier turns are grey, since they are the row's and not the model's. A failure is never green. */
+function conversation(row: ScoredRow, hasFailed: boolean): View {
+  const { earlier = [], question, reply, trajectory } = row;
+  const replies = (trajectory ?? [{ role: "assistant", content: reply }]).flatMap(linesOf);
+  return linesView([
+    ...earlier.flatMap(linesOf).map((line) => ({ ...line, tint: TINT.grey })),
+    ...linesOf({ role: "user", content: question }),
+    ...replies.map((line) =>
+      hasFailed && line.tint === TINT.green ? { ...line, tint: TINT.red } : line
+    ),
+  ]);
+}
+
 /** `filters` are the titles of the buttons that show this row. */
 function drillDown(row: ScoredRow, filters: string[]): Html {
   const facts = Object.entries({
@@ -107,14 +132,12 @@ function drillDown(row: ScoredRow, filters: string[]): Html {
       </tr>
     `
   );
-  const asked = row.earlier
-    ? [...row.earlier, { role: "user" as const, content: row.question }]
-    : [];
-  const replies = row.trajectory ?? [{ role: "assistant", content: row.reply }];
-  const hidden = !filters.includes(FAILURES) && "hidden";
-  return html`<details data-filters="${JSON.stringify(filters)}" ${hidden}>
-    <summary><b>${row.id}</b> ${row.question} <small>${labelOf(row.verdict ?? "")}</small></summary>
-    ${showTrace({ messages: [...asked, ...replies] }).html}
+  const hasFailed = filters.includes(FAILURES);
+  const tint = hasFailed ? TINT.red : TINT.green;
+  const verdict = row.verdict && tag("small", `background:${tint}`, labelOf(row.verdict));
+  return html`<details data-filters="${JSON.stringify(filters)}" ${!hasFailed && "hidden"}>
+    <summary><b>${row.id}</b> ${row.question} ${verdict}</summary>
+    ${conversation(row, hasFailed).html}
     <table>${facts}</table>
   </details>`;
 }
@@ -150,7 +173,9 @@ function modelSection(summary: ModelSummary, rows: ScoredRow[]): Html {
     ${task && wide(lossesView(model, task.verdicts))}
     <p>Choose a cell or a verdict to see its rows, and a row to see what happened. Green is a right
       decision, and amber a right decision after which some tasks failed.</p>
-    <div class="wide"><table><tr><th>${CORNER}</th>${columns}<th>recall</th></tr>${lines}</table></div>
+    <div class="wide"><table>
+      <thead><tr><th>${CORNER}</th>${columns}<th>recall</th></tr></thead>${lines}
+    </table></div>
     <p><button title="${FAILURES}" aria-pressed="true">All failures</button> ${byVerdict}</p>
     <p><output>${failures.size} shown: ${FAILURES}</output></p>
     ${rows.map((row) => drillDown(row, filtersOf(row)))}
@@ -175,7 +200,9 @@ export async function reportPage(report: Report): Promise<string> {
     ${wide(report.scores())}
     ${notesOn(summary).map((note) => html`<p>${note}</p>`)}
     ${Object.keys(summary.categories).length > 0 && wide(report.categories())}
-    ${summary.argument_mistakes.length > 0 && wide(report.arguments({ limit: Infinity }))}
+    ${
+    summary.argument_mistakes.length > 0 && wide(report.arguments({ limit: Infinity }), "sentences")
+  }
     ${last}
     <h2>All the figures</h2>
     ${wide(report.metrics())}
