@@ -93,7 +93,7 @@ export async function runInline<Call extends Pick<InlineCall, "name" | "input">>
   tasks: Task[],
   { toolSeconds = TOOL_SECONDS, ...context }: TaskContext & RunOptions,
 ): Promise<Call & { result: string }> {
-  const result = await resultOrError(async () => {
+  const run = async () => {
     const task = tasks.find(({ name }) => name === call.name);
     const names = tasks.map(({ name }) => name).join(", ");
     if (!task) throw new Error(`there is no tool "${call.name}" (the tools are: ${names})`);
@@ -103,7 +103,8 @@ export async function runInline<Call extends Pick<InlineCall, "name" | "input">>
     const text = typeof value === "string" ? value : JSON.stringify(value);
     if (!text?.trim() || text === "null") throw new Error("the tool gave no result");
     return text;
-  }, toolSeconds);
+  };
+  const result = await resultOrError(run, toolSeconds, context.signal);
   context.signal?.throwIfAborted();
   return { ...call, result };
 }

@@ -76,6 +76,14 @@ Deno.test("a tool that fails or gives nothing adds nothing to the text", async (
   assert.equal((await filled(() => false)).text, "It is [F(x) -> false] 4.");
 });
 
+Deno.test("Stop does not wait for a tool", async () => {
+  const stop = new AbortController();
+  const run = () => new Promise(() => setTimeout(() => stop.abort(new Error("Stopped."))));
+  const tasks = [{ name: "F", description: "d", examples: [], run }];
+  const options = { tasks, signal: stop.signal, toolSeconds: Infinity };
+  await assert.rejects(only("A b", ["F", "A [F()] b"], options), /Stopped/);
+});
+
 Deno.test("a model that does not play along leaves the text whole, with the reason", async () => {
   const cases = [
     [["Banana"], /named no task.*Banana/],
