@@ -1,14 +1,19 @@
 // @ts-check
 /// <reference lib="dom" />
 /**
- * @typedef {{ text: string, call?: { failed: boolean } }} Part
- * @typedef {{ text: string, parts: Part[], problems: string[] } | { error: string }} Reply
+ * @typedef {{ text: string, call?: { at: number } }} Part
+ * @typedef {{ parts: Part[], problems: string[] } | { error: string }} Reply
+ * @typedef {{ text: string, isEditable: boolean, documentId: string }} Selected
+ * @typedef {Selected | { site: string, click: object } | { error: string }} Found
  */
 
-// In a block, since Chrome runs this file again for each selection.
-{
+/**
+ * Chrome runs this function's source in the page, so it can use nothing else in this file.
+ * @param {Found} found
+ */
+export function showPanel(found) {
   const STYLE = `
-    :host { all: initial !important; }
+    :host { all: initial !important; display: contents !important; }
     section { box-sizing: border-box; position: fixed; inset: auto 16px 16px auto; margin: 0;
       width: min(460px, 100vw - 32px); max-height: 60vh; overflow: auto; padding: 14px;
       border: 1px solid #8886; border-radius: 12px; box-shadow: 0 6px 24px #0004;
@@ -19,6 +24,7 @@
     .problem { background: rgb(220 60 60 / .2); }
     button { float: right; margin-left: 8px; font: inherit; }`;
   const CLOSE = "tooltutor-close";
+  const STOPPED = "The extension was stopped. Try again.";
 
   /**
    * Strings become text nodes.
@@ -32,39 +38,23 @@
     return element;
   };
 
-  /**
-   * The selected text. Where it can be edited, `reselect` says whether it is still there.
-   * @returns {{ text: string, reselect?: () => boolean }}
-   */
-  const readSelection = () => {
-    const field = document.activeElement;
-    if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
-      const { value, selectionStart: start, selectionEnd: end, type, readOnly } = field;
-      const text = type === "password" ? "" : value.slice(start ?? 0, end ?? 0);
-      const reselect = () => {
-        field.focus();
-        field.setSelectionRange(start, end);
-        return field.isConnected && field.value === value;
-      };
-      return readOnly ? { text } : { text, reselect };
+  /** The dialog that has the focus. Outside it the panel would be inert, or a click would shut it. */
+  const openDialog = () => {
+    /** @type {Node | null} */
+    let node = null;
+    for (let inner = document.activeElement; inner instanceof HTMLElement;) {
+      node = inner;
+      inner = chrome.dom.openOrClosedShadowRoot(inner)?.activeElement ?? null;
     }
-    const selection = getSelection();
-    const text = selection?.toString() ?? "";
-    if (!selection || !text || !(field instanceof HTMLElement && field.isContentEditable)) {
-      return { text };
+    while (node instanceof Element && !node.matches(":modal, :popover-open, [role=dialog]")) {
+      /** @type {Node | null} */
+      const parent = node.assignedSlot ?? node.parentNode;
+      node = parent instanceof ShadowRoot ? parent.host : parent;
     }
-    const range = selection.getRangeAt(0).cloneRange();
-    const reselect = () => {
-      field.focus();
-      selection.removeAllRanges();
-      selection.addRange(range);
-      return selection.toString() === text;
-    };
-    return { text, reselect };
+    return node instanceof Element ? node : undefined;
   };
 
   document.dispatchEvent(new Event(CLOSE));
-  const { text, reselect } = readSelection();
   const port = chrome.runtime.connect();
   const listening = new AbortController();
   const host = make("div", {});
@@ -73,44 +63,78 @@
     port.disconnect();
     host.remove();
   };
+  /**
+   * Pressing it leaves the focus in the field, which a page may put away once it is left.
+   * @param {string} label
+   * @param {HTMLElement["onclick"]} onclick
+   */
+  const button = (label, onclick) =>
+    make("button", { onclick, onmousedown: (event) => event.preventDefault() }, label);
   const body = make("div", { role: "status" }, make("p", {}, "Filling in…"));
   const panel = make("section", { popover: "manual", ariaLabel: "Tooltutor" }, body);
-  panel.append(make("button", { onclick: close }, "Close"));
+  panel.append(button("Close", close));
 
   /** @param {string} problem */
   const problemLine = (problem) => make("p", { className: "problem" }, problem);
 
-  /** @param {string} filled */
-  const replace = (filled) => {
-    // Unlike setting the value, this can be undone, and fires the page's input event.
-    if (reselect?.() && document.execCommand("insertText", false, filled)) close();
-    else body.append(problemLine("The text has changed since. Select it again."));
+  /**
+   * A button that has the extension's worker do something, and shows why if it can't.
+   * @param {string} label
+   * @param {object} request
+   */
+  const offer = (label, request) => {
+    const outcome = problemLine("");
+    const offered = button(label, async () => {
+      offered.inert = true;
+      const problem = await chrome.runtime.sendMessage(request).catch(() => STOPPED);
+      offered.inert = false;
+      if (!problem) return close();
+      outcome.textContent = problem;
+      body.append(outcome);
+      outcome.scrollIntoView({ block: "nearest" });
+    });
+    panel.append(offered);
   };
 
   /** @param {Reply} reply */
   const show = (reply) => {
     port.disconnect();
     if ("error" in reply) return body.replaceChildren(problemLine(reply.error));
-    const parts = reply.parts.map(({ text, call }) =>
-      call ? make("mark", { className: call.failed ? "problem" : "" }, text) : text
-    );
+    const parts = reply.parts.map(({ text, call }) => call ? make("mark", {}, text) : text);
     body.replaceChildren(make("p", {}, ...parts), ...reply.problems.map(problemLine));
-    if (reply.text === text) body.append(make("p", {}, "Nothing was filled in."));
-    else if (reselect) {
-      panel.append(make("button", { onclick: () => replace(reply.text) }, "Replace the selection"));
+    const additions = reply.parts
+      .flatMap(({ text, call }) => call ? { at: call.at, text: ` ${text}` } : []);
+    if (!additions.length) body.append(make("p", {}, "Nothing was filled in."));
+    else if ("text" in found && found.isEditable) {
+      offer("Replace the selection", { documentId: found.documentId, additions });
     }
+  };
+
+  /** @param {KeyboardEvent} event */
+  const closeOnEscape = (event) => {
+    if (event.key !== "Escape") return;
+    // Or the page's dialog would close too, with the text in it.
+    event.preventDefault();
+    event.stopPropagation();
+    close();
   };
 
   // A closed shadow root, so that the page's scripts can't read results from the user's files.
   const root = host.attachShadow({ mode: "closed" });
   root.append(make("style", {}, STYLE), panel);
-  document.documentElement.append(host);
+  const dialog = openDialog();
+  (dialog ?? document.documentElement).append(host);
   panel.showPopover();
   const { signal } = listening;
+  dialog?.addEventListener("close", close, { signal });
   document.addEventListener(CLOSE, close, { signal });
-  document.addEventListener("keydown", ({ key }) => key === "Escape" && close(), { signal });
+  addEventListener("keydown", closeOnEscape, { signal, capture: true });
   port.onMessage.addListener(show);
-  port.onDisconnect.addListener(() => show({ error: "The extension was stopped. Try again." }));
-  if (text.trim()) port.postMessage(text);
+  port.onDisconnect.addListener(() => show({ error: STOPPED }));
+  if ("error" in found) show(found);
+  else if ("site" in found) {
+    show({ error: `The selection is in a frame from ${found.site}, which needs your permission.` });
+    offer("Allow this site", found);
+  } else if (found.text.trim()) port.postMessage(found.text);
   else show({ error: "Select some text first." });
 }

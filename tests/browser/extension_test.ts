@@ -1,10 +1,8 @@
 import assert from "node:assert/strict";
-import { packagePath } from "../../lib/base/files.ts";
-import { EXTENSION_ORIGIN } from "../../lib/serve/guard.ts";
-import { DEFAULTS } from "../../lib/serve/server.ts";
 import { newProject, until } from "../helpers.ts";
 import { served, untilAborted, writingModel } from "../serve/served.ts";
 import { launchForExtensions, site, testWithChromium } from "./chromium.ts";
+import { withExtension } from "./extension.ts";
 
 const TOKEN = "a-token-for-this-test";
 const MARKUP = '<img src="x.png" onerror="document.title=1">';
@@ -31,56 +29,9 @@ testWithChromium("the loaded extension", async (test) => {
   await using server = await served(() => "", { project, annotator, token: TOKEN });
   await using web = site(PAGE);
   await using context = await launchForExtensions();
-  const browser = await context.browser().newBrowserCDPSession();
-  const { id } = await browser.send("Extensions.loadUnpacked", { path: packagePath("extension") });
-  assert.equal(`chrome-extension://${id}`, EXTENSION_ORIGIN);
-  // Chrome drops a click that comes before the worker listens, which it does once its menu is made.
-  const worker = await until(() => context.serviceWorkers()[0], 60);
-  const touchMenu = () => chrome.contextMenus.update("fill", {});
-  await until(() => worker.evaluate(touchMenu).then(() => true, () => false), 60);
-
-  const [options, page] = [await context.newPage(), await context.newPage()];
-  await options.goto(`${EXTENSION_ORIGIN}/options.html`);
-  const address = options.getByLabel("Server address");
-  assert.equal(await until(() => address.inputValue()), `http://127.0.0.1:${DEFAULTS.port}`);
-  const configure = async (token) => {
-    await address.fill(`${server.url}/v1`);
-    await options.getByLabel("Token").fill(token);
-    await options.getByRole("button").click();
-    await options.getByText("Saved.").waitFor();
-  };
-  await page.goto(web.url);
-  const tab = await context.newCDPSession(page);
-  const { targetInfos } = await browser.send("Target.getTargets", { filter: [{ type: "tab" }] });
-  const { targetId } = targetInfos.find(({ url }) => url === web.url);
-
-  // The panel is in a closed shadow root, so it is read as a screen reader would read it.
-  const inPanel = async (role) => {
-    const { nodes } = await tab.send("Accessibility.getFullAXTree");
-    const under = (
-      node,
-    ) => [node, ...nodes.filter((n) => n.parentId === node.nodeId).flatMap(under)];
-    return nodes.filter((node) => node.role?.value === "region" || node.role?.value === "group")
-      .filter((node) => node.name.value === "Tooltutor").flatMap(under)
-      .filter((node) => node.role?.value === role);
-  };
-  const panelText = async () =>
-    (await inPanel("StaticText")).map(({ name }) => name.value).join("");
-  const panelWith = (text) => until(async () => (await panelText()).includes(text), 60);
-  const pressToolbarButton = async () => {
-    await page.bringToFront();
-    await browser.send("Extensions.triggerAction", { id, targetId });
-  };
-  const fillIn = async (selector) => {
-    await page.locator(selector).selectText();
-    await pressToolbarButton();
-  };
-  const replace = async () => {
-    const named = ({ name }) => name.value === "Replace the selection";
-    const { backendDOMNodeId } = await until(async () => (await inPanel("button")).find(named), 60);
-    await tab.send("DOM.focus", { backendNodeId: backendDOMNodeId });
-    await page.keyboard.press("Enter");
-  };
+  const user = await withExtension(context, server, web.url);
+  const { page, configure, fillIn, inPanel, panelText, panelWith, pressToolbarButton, replace } =
+    user;
 
   await test.step("says what is missing", async () => {
     await configure("");
@@ -120,11 +71,7 @@ testWithChromium("the loaded extension", async (test) => {
 
   await test.step("answers its entry in the context menu", async () => {
     await page.locator("#all").selectText();
-    // No protocol opens Chrome's own menu, so the event that a click on it sends is sent here.
-    await worker.evaluate(async () => {
-      const [tab] = await chrome.tabs.query({ active: true });
-      chrome.contextMenus.onClicked.dispatch({ menuItemId: "fill", frameId: 0 }, tab);
-    });
+    await user.chooseInMenu({ frameId: 0 });
     await panelWith("[Calendar() -> Saturday");
   });
 
