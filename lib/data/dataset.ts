@@ -2,24 +2,35 @@ import pl, { type DataFrame } from "nodejs-polars";
 import { chart } from "../display/chart.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
-import { ANSWER, isConversation, lastDecision, subjectOf, type Trace } from "../traces/trace.ts";
+import {
+  ANSWER,
+  isConversation,
+  lastDecision,
+  scorablePart,
+  subjectOf,
+  type Trace,
+} from "../traces/trace.ts";
 import { MOST_TOOL_CLASSES } from "./decisions.ts";
-import { type Splits, topicOf } from "./split.ts";
+import { type LeftOut, SPLIT_NAMES, type Splits, topicOf } from "./split.ts";
 
-const SPLIT_NAMES = ["train", "validation", "test"] as const;
-const NOT_TOOLS = [ANSWER, "plain text"];
+const NOT_TOOLS = [ANSWER, "plain text", "no decision"];
 
-const decisionOf = (trace: Trace) =>
-  isConversation(trace) ? lastDecision(trace).decision : "plain text";
+function decisionOf(trace: Trace): string {
+  if (!isConversation(trace)) return "plain text";
+  const scorable = scorablePart(trace);
+  return scorable ? lastDecision(scorable).decision : "no decision";
+}
 
 /** A project's traces, split by topic. */
 export class Dataset extends Viewable {
   readonly train: Trace[];
   readonly validation: Trace[];
   readonly test: Trace[];
+  readonly leftOut: LeftOut[];
 
-  constructor({ train, validation, test }: Splits) {
+  constructor({ train, validation, test, leftOut }: Splits) {
     super();
+    this.leftOut = leftOut;
     this.train = train;
     this.validation = validation;
     this.test = test;

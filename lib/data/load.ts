@@ -9,7 +9,7 @@ import { CORRECTIONS_FILE, correctionsText, readCorrections } from "./correction
 import { Dataset } from "./dataset.ts";
 import { maskNames } from "./mask.ts";
 import { overruled } from "./overrule.ts";
-import { joinSplits, splitTraces } from "./split.ts";
+import { leftOutNotes, splitFiles } from "./split.ts";
 import { withholdTools } from "./withhold.ts";
 
 /** `data.traces`, `data.more_traces`, and the file of corrections if it holds any. */
@@ -61,14 +61,8 @@ async function readTraceFiles(project: Project): Promise<Trace[][]> {
 /** Reads, checks and splits the project's traces. Those without `tools` get the project's. */
 export async function loadData(project: Project): Promise<Dataset> {
   const { data } = project.config;
-  // Each file is split separately, so that adding a file doesn't change another's split.
-  const splits = joinSplits((await readTraceFiles(project)).map((file) => splitTraces(file, data)));
-  if (splits.repeated.length) {
-    await announce(
-      "These held-out traces repeat a question from another split, so they are left out: " +
-        splits.repeated.map((trace) => trace.id).join(", "),
-    );
-  }
+  const splits = splitFiles(await readTraceFiles(project), data);
+  for (const note of leftOutNotes(splits)) await announce(note);
   const withRefusals = withholdTools(
     await overruled(splits.train),
     data.withhold_tools,

@@ -8,10 +8,11 @@ import { type Pair, traceOfPair } from "../traces/pair.ts";
 import { holdsTraces, readPairs } from "../traces/read.ts";
 import { someOf } from "../traces/row.ts";
 import { isHubSource } from "../traces/source.ts";
-import { isConversation, questionKey, type Trace } from "../traces/trace.ts";
+import type { Trace } from "../traces/trace.ts";
 import { Dataset } from "./dataset.ts";
 import { loadData } from "./load.ts";
-import { splitTraces } from "./split.ts";
+import { leftOutNotes, namesTopic, splitFiles, topicOf } from "./split.ts";
+import { sameMeaning, TwinIndex } from "./twins.ts";
 
 export interface PairData {
   /** Each pair as the trace that ends with its chosen reply. */
@@ -30,14 +31,15 @@ export async function tracesIfAny(project: Project): Promise<Dataset | undefined
   return exists(path) && await holdsTraces(path) ? await loadData(project) : undefined;
 }
 
-/** Makes a test of whether any turn of a trace asks a validation or test trace's question. */
-function heldOutTest({ validation, test }: Dataset): (trace: Trace) => boolean {
-  const heldOut = [...validation, ...test].filter(isConversation);
-  const keys = new Set(heldOut.map(({ messages }) => questionKey(messages)));
-  return ({ messages }) =>
-    messages.some(({ role }, at) =>
-      role === "user" && keys.has(questionKey(messages.slice(0, at + 1)))
-    );
+/** Makes a test of whether a trace has a validation or test trace's topic, or is its twin. */
+function heldOutTest({ validation, test }: Dataset, traces: Trace[]): (trace: Trace) => boolean {
+  const heldOut = [...validation, ...test];
+  const marks = sameMeaning([...heldOut, ...traces]);
+  const index = new TwinIndex();
+  for (const trace of heldOut) index.add(trace, marks(trace).scored);
+  const topics = new Set(heldOut.filter(namesTopic).map(topicOf));
+  return (trace) =>
+    namesTopic(trace) && topics.has(topicOf(trace)) || Boolean(index.find(marks(trace).taught));
 }
 
 export async function loadPairs(project: Project): Promise<PairData> {
@@ -51,20 +53,21 @@ export async function loadPairs(project: Project): Promise<PairData> {
   }
   const all = await readPairs(path, (await toolSetOf(project)).specs);
   const traces = await tracesIfAny(project);
-  const isHeldOut = traces && heldOutTest(traces);
+  const asTraces = all.map((pair) => traceOfPair(pair));
+  const isHeldOut = traces && heldOutTest(traces, asTraces);
   const { free = [], held = [] } = Object.groupBy(
-    all.map((pair) => traceOfPair(pair)),
+    asTraces,
     (trace) => isHeldOut?.(trace) ? "held" : "free",
   );
   const share = Math.min(settings.validation_share, training.validation_traces / all.length);
-  const splits = splitTraces(free, { ...settings, validation_share: share, test_share: 0 });
-  const reasons = {
-    "ask a question of the project's validation or test traces": held,
-    "were dealt to validation, but repeat a training pair's question": splits.repeated,
-  };
-  const warnings = Object.entries(reasons).filter(([, rows]) => rows.length).map(([why, rows]) =>
-    `${count(rows.length)} pairs ${why}, and are left out: ${someOf(rows.map(({ id }) => id))}`
-  );
+  const splits = splitFiles([free], { ...settings, validation_share: share, test_share: 0 });
+  const warnings = leftOutNotes(splits);
+  if (held.length) {
+    warnings.push(
+      `${count(held.length)} pairs share a question or a topic with the project's validation or ` +
+        `test traces, and are left out: ${someOf(held.map(({ id }) => id))}`,
+    );
+  }
   const pairs = new Map(all.map((pair) => [pair.id, pair]));
   return { data: new Dataset(splits), pairs, traces, warnings };
 }

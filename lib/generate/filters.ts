@@ -5,7 +5,7 @@ import { reportsError } from "../tools/tool.ts";
 import { callFault } from "../traces/check.ts";
 import { callsOf, isConversation, isLearned, type Message, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
-import { QuestionIndex } from "./duplicates.ts";
+import { QuestionIndex } from "../data/duplicates.ts";
 import { heldOutQuestions } from "./held_out.ts";
 
 type FilterName = typeof OPTIONAL_FILTERS[number] | "invalid_call" | "empty_answer";

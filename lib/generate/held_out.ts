@@ -5,7 +5,7 @@ import { importTraces } from "../traces/import.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { holdsTraces } from "../traces/read.ts";
 import { subjectOf } from "../traces/trace.ts";
-import { QuestionIndex } from "./duplicates.ts";
+import { QuestionIndex } from "../data/duplicates.ts";
 
 /** Where tool-trainer's users keep their evaluation rows. */
 const USUAL_FILE = "data/eval.jsonl";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { statesAnswer } from "../../lib/eval/answers.ts";
-import { QuestionIndex } from "../../lib/generate/duplicates.ts";
+import { QuestionIndex } from "../../lib/data/duplicates.ts";
 import { filterTraces, readTraces } from "../../lib/mod.ts";
 import { nearestRecordedQuery } from "../../lib/tools/cached_search.ts";
 import { whyUnsupported } from "../../lib/tools/support.ts";

@@ -20,10 +20,10 @@ Deno.test("another file joins every split and moves no trace", async () => {
   }
 });
 
-Deno.test("a held-out question that another file trains on is left out", async () => {
-  const [{ id, messages }] = alone.test;
+Deno.test("a later file does not train on a held-out question", async () => {
+  const [{ messages }] = alone.test;
   const both = await load({ traces: TOOLS, more_traces: [file([chat("a", messages[0].content)])] });
-  assert.deepEqual(ids(both.test), ids(alone.test).filter((other) => other !== id));
+  assert.deepEqual([both.train, both.test], [alone.train, alone.test]);
 });
 
 Deno.test("an id in two files, or a file named twice, is refused", async () => {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { splitTraces } from "../../lib/data/split.ts";
+import { splitFiles } from "../../lib/data/split.ts";
 import { parseConfig, readTraces } from "../../lib/mod.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { calls, refusal, result, says, SEARCH_TURNS, tempFile, user } from "../helpers.ts";
@@ -81,17 +81,17 @@ const trace = (id, topic, question = `q${id}`) => ({
 Deno.test("a split keeps topics whole, loses nothing, and ignores the file's order", () => {
   const traces = Array.from({ length: 400 }, (_, n) => trace(n, `topic ${n % 40}`));
   const ids = (splits) => Object.values(splits).map((part) => part.map((t) => t.id).sort());
-  const splits = splitTraces(traces, settings);
+  const splits = splitFiles([traces], settings);
   assert.deepEqual(Object.values(splits).map((part) => part.length), [330, 20, 50, 0]);
   const topics = Object.values(splits).flatMap((
     part,
   ) => [...new Set(part.map((t) => t.metadata.topic))]);
   assert.equal(topics.length, 40);
-  assert.deepEqual(ids(splitTraces(traces.toReversed(), settings)), ids(splits));
+  assert.deepEqual(ids(splitFiles([traces.toReversed()], settings)), ids(splits));
 });
 
 Deno.test("a held-out row that repeats a training question is set aside", () => {
   const traces = ["Hello!", "hello", " HELLO ?"].map((text, n) => trace(n, `topic ${n}`, text));
-  const { train, validation, test, repeated } = splitTraces(traces, settings);
-  assert.deepEqual([train, validation, test, repeated].map((part) => part.length), [1, 0, 0, 2]);
+  const { train, validation, test, leftOut } = splitFiles([traces], settings);
+  assert.deepEqual([train, validation, test, leftOut].map((part) => part.length), [1, 0, 0, 2]);
 });
