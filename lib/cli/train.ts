@@ -27,7 +27,7 @@ const FLAGS = {
   seed: "--seed <number>",
 };
 
-interface TrainOptions extends Record<string, unknown> {
+export interface TrainOptions extends Record<string, unknown> {
   json: boolean;
   config: string;
   launcher?: LauncherName;
@@ -42,7 +42,7 @@ function folderName(typed: string): string {
 }
 
 /** The project with the flags applied, and without them. */
-async function openWithFlags(
+export async function openWithFlags(
   options: TrainOptions,
 ): Promise<{ project: Project; withoutFlags?: Project }> {
   const { config, data, bf16 } = options;
@@ -105,22 +105,33 @@ function dataOption(): Option {
   return option;
 }
 
-export function addTrain(tt: Command): void {
-  const command = projectCommand(tt, "train", "start the job, resume it or attach to it")
-    .addOption(launcherOption())
+/** The flags that say which job is meant. */
+export function addJobFlags(command: Command): Command {
+  command.addOption(launcherOption())
     .addOption(dataOption())
     .option("--output <folder>", "also save the adapter and tokenizer here", folderName);
   for (const [key, flag] of Object.entries(FLAGS)) {
     command.addOption(settingOption(flag, `training.${key}`));
   }
-  command.option("--bf16", "use bfloat16 where the hardware has it")
-    .option("--no-bf16", "never use bfloat16")
+  return command.option("--bf16", "use bfloat16 where the hardware has it")
+    .option("--no-bf16", "never use bfloat16");
+}
+
+export async function checkOutputFlag(project: Project, { output }: TrainOptions): Promise<void> {
+  if (!output) return;
+  const { training: { start_from, base_model }, data: { traces, pairs } } = project.config;
+  const files = [start_from ?? [], base_model, traces, pairs].flat();
+  await checkAdapterFolder(output, [...files.map((f) => project.path(f)), project.output("jobs")]);
+}
+
+export function addTrain(tt: Command): void {
+  addJobFlags(projectCommand(tt, "train", "start the job, resume it or attach to it"))
     .action(async (options: TrainOptions) => {
       const { project, withoutFlags } = await openWithFlags(options);
       if (options.beta !== undefined && project.config.training.method !== "dpo") {
         await announce("--beta has no effect without --method dpo.");
       }
-      if (options.output) await checkAdapterFolder(options.output);
+      await checkOutputFlag(project, options);
       const job = await train(project);
       const status = await showToEnd(job, options.json, options.output);
       for (const note of unfulfilledOptions(project, options, status)) await announce(note);

@@ -3,17 +3,19 @@ import { existsSync } from "node:fs";
 import { loadPrompts } from "../agents/prompts.ts";
 import { faultReport, TooltutorError } from "../base/errors.ts";
 import { parseConfig } from "../config/parse.ts";
-import { openProject, type Project } from "../config/project.ts";
+import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
+import { prose, stack } from "../display/view.ts";
 import { openFilters } from "../generate/filters.ts";
 import { dataKeyOf } from "../jobs/identity.ts";
 import { teacherSettings } from "../models/cached.ts";
 import { isHosted } from "../models/spec.ts";
 import { openTools } from "../tools/project.ts";
 import { readQuestions } from "../traces/questions.ts";
-import { holdsPairs, holdsTraces } from "../traces/read.ts";
-import { prepare } from "../trainer/prepare.ts";
+import { holdsTraces } from "../traces/read.ts";
+import { checkTraining } from "../trainer/check.ts";
 import { absolutePath, print, projectCommand } from "./shared.ts";
+import { addJobFlags, checkOutputFlag, openWithFlags, type TrainOptions } from "./train.ts";
 
 /** What one check found: for people, and for `--json`. */
 interface Finding {
@@ -26,25 +28,33 @@ function needsTeacher({ config }: Project): boolean {
   return config.tool.provider === "tavily" || config.teacher.model !== null;
 }
 
-async function checkData(project: Project): Promise<Finding> {
-  if (project.config.training.method === "dpo") {
-    const { data, traces, warnings } = await prepare(project);
-    const path = project.path(project.config.data.pairs);
-    const shown = `${path} has ${count(traces.length)} pairs to train on.`;
-    return { shown, data: { pairs: traces.length, splits: data.counts(), warnings } };
-  }
-  const path = project.path(project.config.data.traces);
-  const isNamed = project.config.data.traces !== parseConfig("").config.data.traces;
-  if (!isNamed && !existsSync(path) && needsTeacher(project)) {
-    return { shown: `There is no ${path} yet. --data FILE checks other traces, or questions.` };
-  }
-  if (await holdsTraces(path)) {
-    // All that `train` would check, with no weights fetched.
-    const { data, warnings } = await prepare(project);
-    return { shown: data, data: { splits: data.counts(), warnings } };
+/** True of a project whose teacher is yet to write its traces, as a new one of tool-trainer's. */
+function awaitsTraces(project: Project): boolean {
+  const { traces } = project.config.data;
+  const isNamed = traces !== parseConfig("").config.data.traces;
+  return !isNamed && !existsSync(project.path(traces)) && needsTeacher(project);
+}
+
+async function checkQuestions(project: Project, path?: string): Promise<Finding> {
+  const data = { ready_for: "generate" };
+  if (!path) {
+    return { shown: `There is no ${project.path(project.config.data.traces)} yet.`, data };
   }
   const { length } = await readQuestions(path);
-  return { shown: `${path} has ${count(length)} questions.`, data: { questions: length } };
+  return { shown: `${path} has ${count(length)} questions.`, data: { ...data, questions: length } };
+}
+
+async function checkJob(project: Project, options: TrainOptions): Promise<Finding> {
+  await checkOutputFlag(project, options);
+  const { data, traces, warnings } = await checkTraining(project, { everyRow: true });
+  const rows = dataKeyOf(project.config.training.method);
+  const used = `The job takes ${count(traces.length)} of ${
+    count(data.train.length)
+  } training ${rows}.`;
+  return {
+    shown: stack([data.view(), prose([used])]),
+    data: { ready_for: "train", [rows]: traces.length, splits: data.counts(), warnings },
+  };
 }
 
 async function checkTools(project: Project): Promise<Finding> {
@@ -68,9 +78,13 @@ async function checkTeacher(project: Project, ping?: boolean): Promise<Finding> 
 }
 
 /** Runs every check, so that all the faults can be mended in one go. */
-async function validate(project: Project, ping?: boolean): Promise<Finding[]> {
+async function validate(
+  project: Project,
+  checkData: () => Promise<Finding>,
+  ping?: boolean,
+): Promise<Finding[]> {
   const checks: (() => Promise<Finding | void>)[] = [
-    () => checkData(project),
+    checkData,
     () => checkTools(project),
     async () => void await loadPrompts(project.path("prompts")),
     async () => void await openFilters(project),
@@ -91,21 +105,37 @@ async function validate(project: Project, ping?: boolean): Promise<Finding[]> {
   return findings;
 }
 
+function verdictOn({ config: { launcher } }: Project, readyFor: string): string {
+  if (readyFor === "generate") {
+    return "Nothing stands in the way of `tt generate`. Training needs the traces that it writes.";
+  }
+  const isHere = ["local", "manual"].includes(launcher.type);
+  return "Nothing stands in the way of `tt train`." +
+    (isHere ? "" : ` The ${launcher.type} launcher's service was not contacted.`);
+}
+
 export function addValidate(tt: Command): void {
-  projectCommand(tt, "validate", "check the config, the data, the tools, the prompts and the keys")
-    .option("--data <file>", "check these traces, questions or pairs instead of the config's")
+  const about = "check all that train would, and the tools, the prompts and the keys";
+  addJobFlags(projectCommand(tt, "validate", about))
+    .option(
+      "--questions <file>",
+      "check these questions for generate, instead of the training data",
+    )
     .option("--ping", "make one call to the teacher (the default, if the config names one)")
     .option("--no-ping", "check that its key is set, and send nothing")
-    .action(async ({ json, config, data, ping }) => {
-      const path = data && absolutePath(data);
-      // A file that can't be read is reported by its check, together with the other faults.
-      const method = path && (await holdsPairs(path).catch(() => false) ? "dpo" : "sft");
-      const overrides = {
-        data: { [dataKeyOf(method)]: path },
-        training: { method, max_traces: null, validation_traces: 1e5 },
-      };
-      const findings = await validate(await openProject({ config, overrides }), ping);
+    .action(async (options: TrainOptions & { questions?: string; ping?: boolean }) => {
+      const { project, withoutFlags = project } = await openWithFlags(options);
+      const data = options.data && absolutePath(options.data);
+      // tool-trainer's users name their questions with --data.
+      const isForTeacher = awaitsTraces(withoutFlags) && project.config.training.method === "sft" &&
+        !(data && await holdsTraces(data).catch(() => true));
+      const questions = options.questions ? absolutePath(options.questions) : data;
+      const checkData = options.questions || isForTeacher
+        ? () => checkQuestions(project, questions)
+        : () => checkJob(project, options);
+      const findings = await validate(project, checkData, options.ping);
       const result = Object.assign({}, ...findings.map((finding) => finding.data));
-      print(json, result, [...findings.map(({ shown }) => shown), "Nothing stands in the way."]);
+      const verdict = verdictOn(project, result.ready_for);
+      print(options.json, result, [...findings.map(({ shown }) => shown), verdict]);
     });
 }

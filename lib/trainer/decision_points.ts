@@ -1,7 +1,7 @@
 /** What the worker needs to measure decision accuracy at each validation. */
 import { decisionRows } from "../data/decisions.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
-import { callsOf, type Trace } from "../traces/trace.ts";
+import { callsOf, isLearned, type Trace } from "../traces/trace.ts";
 
 /** If more of the calls than this follow prose, a reply's start doesn't show whether it calls. */
 export const MAX_PROSE_BEFORE_CALLS = 0.05;
@@ -16,7 +16,9 @@ export interface DecisionPoints {
 }
 
 export function proseBeforeCalls(traces: Trace[]): number {
-  const calling = traces.flatMap((trace) => trace.messages).filter((m) => callsOf(m).length);
+  const calling = traces.flatMap((trace) => trace.messages).filter((m) =>
+    isLearned(m) && callsOf(m).length
+  );
   return calling.filter((message) => message.content.trim()).length / (calling.length || 1);
 }
 

@@ -3,7 +3,6 @@ import type { Project } from "../config/project.ts";
 import type { Dataset } from "../data/dataset.ts";
 import { loadData } from "../data/load.ts";
 import { loadPairs } from "../data/pairs.ts";
-import { shuffled } from "../data/split.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
 import type { Plan } from "../jobs/records.ts";
@@ -12,7 +11,8 @@ import { type Example, type Tokenized, tokenizeTraces } from "../tokenize/exampl
 import { tokenizePairs } from "../tokenize/pairs.ts";
 import { type ChatTokenizer, openTokenizer } from "../tokenize/tokenizer.ts";
 import { someOf } from "../traces/row.ts";
-import { isAlwaysTrained, type Trace } from "../traces/trace.ts";
+import { isCorrection, type Trace } from "../traces/trace.ts";
+import { checkCoverage, checkSplit, classesIn, sample } from "./coverage.ts";
 import { type DecisionPoints, decisionPoints, proseBeforeCalls } from "./decision_points.ts";
 import { makePlan } from "./plan.ts";
 import { openStart, type Start } from "./start.ts";
@@ -26,6 +26,8 @@ export interface Prepared {
   tokenizer: ChatTokenizer;
   /** The traces that will be trained on, with their turns fitted to the chat template. */
   traces: Trace[];
+  /** The rows that validation looks at. */
+  validation: Trace[];
   examples: Example[];
   plan: Plan;
   start?: Start;
@@ -35,10 +37,9 @@ export interface Prepared {
   warnings: string[];
 }
 
-function sample(traces: Trace[], limit: number | null, seed: number): Trace[] {
-  return shuffled(traces, (trace) => trace.id, seed)
-    .sort((a, b) => Number(isAlwaysTrained(b)) - Number(isAlwaysTrained(a)))
-    .slice(0, limit ?? undefined);
+export interface PrepareOptions {
+  /** Also tokenizes the rows that sampling leaves out, to find their faults. */
+  everyRow?: boolean;
 }
 
 function caveatWarning(caveat: Caveat, ids: string[]): string {
@@ -57,7 +58,7 @@ function warningsOn(
     warnings.push(
       `${count(dropped.length)} ${noun}s are over training.max_seq_length ` +
         `(${limit}) and are left out. Raise it or shorten them: ` +
-        dropped.map(({ id, tokens }) => `${id} (${tokens} tokens)`).join(", "),
+        someOf(dropped.map(({ id, tokens }) => `${id} (${tokens} tokens)`), IDS_SHOWN),
     );
   }
   if (alike.length) {
@@ -78,24 +79,30 @@ function warningsOn(
   return warnings;
 }
 
-export async function prepare(project: Project): Promise<Prepared> {
+export async function prepare(
+  project: Project,
+  { everyRow }: PrepareOptions = {},
+): Promise<Prepared> {
   const { training, data: files } = project.config;
   const paired = training.method === "dpo" ? await loadPairs(project) : undefined;
   const [data, noun] = paired ? [paired.data, "pair"] : [await loadData(project), "trace"];
   const tokenizer = await openTokenizer(project);
   const start = await openStart(project, tokenizer);
-  const chosen = sample(data.train, training.max_traces, training.seed);
+  if (!paired) checkSplit(data);
+  const classes = classesIn(data.train);
+  const chosen = sample(data.train, training.max_traces, training.seed, classes);
   const checked = sample(data.validation, training.validation_traces, 0);
-  const [rows, maxLength] = [[...chosen, ...checked], training.max_seq_length];
+  const spare = everyRow ? [...data.train, ...data.validation] : [];
+  const rows = [...new Set([...chosen, ...checked, ...spare])];
+  const maxLength = training.max_seq_length;
   const options = { maxLength, decisionWeight: training.decision_weight };
   const tokenized = paired
     ? tokenizePairs(tokenizer, rows.map(({ id }) => paired.pairs.get(id)!), options)
     : tokenizeTraces(tokenizer, rows, options);
-  const { examples, kept, faults } = tokenized;
-  if (faults.length) {
-    const sources = paired ? [files.pairs] : [files.traces, ...files.more_traces ?? []];
-    throw faultReport(sources.map((file) => project.path(file)).join(" or "), faults);
-  }
+  const { examples, kept, dropped, faults } = tokenized;
+  const sources = paired ? [files.pairs] : [files.traces, ...files.more_traces ?? []];
+  const source = sources.map((file) => project.path(file)).join(" or ");
+  if (faults.length) throw faultReport(source, faults);
 
   const warnings = [
     ...warningsOn(tokenized, noun, maxLength),
@@ -104,7 +111,13 @@ export async function prepare(project: Project): Promise<Prepared> {
   ];
   const fits = new Set(kept);
   const [traces, validation] = [chosen, checked].map((all) => all.filter((t) => fits.has(t.id)));
-  if (!traces.length) throw new TooltutorError(`No ${noun} is left to train on. ${warnings[0]}`);
+  if (!traces.length) {
+    throw new TooltutorError(`${source}: No ${noun} is left to train on. ${warnings[0] ?? ""}`);
+  }
+  warnings.push(...checkCoverage(classes, { noun, source, chosen, dropped }, training));
+  if (paired?.traces?.train.some(isCorrection)) {
+    warnings.push("Corrections from chat are learned only by `tt train --method sft`.");
+  }
   if (!validation.length && training.keep_best) {
     throw new TooltutorError(
       `training.keep_best chooses by validation, and no ${noun} is left for that. Raise ` +
@@ -127,12 +140,19 @@ export async function prepare(project: Project): Promise<Prepared> {
     warnings.push(`training.keep_best goes by validation loss alone, since ${points}.`);
   }
   for (const warning of warnings) await announce(warning);
+  const corrections = traces.filter(isCorrection).length;
+  if (corrections) {
+    await announce(
+      `Corrections from chat to train on: ${corrections}. \`tt corrections\` lists them.`,
+    );
+  }
   const plan = makePlan(traces.map((t) => t.id), validation.map((t) => t.id), training);
   const decisions = typeof points === "string" ? undefined : points;
   return {
     data,
     tokenizer,
     traces: learned,
+    validation: [...new Set([...validation, ...deciding])],
     examples,
     plan,
     start,

@@ -19,11 +19,11 @@ import {
 import { launcherSettings } from "../launchers/run.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
 import { bundleOptions } from "./bundle_options.ts";
+import { checkTraining } from "./check.ts";
 import { createJobFolder } from "./create_job.ts";
 import { secondsOnT4 } from "./estimate.ts";
 import { Job, openJob, runningJobs } from "./job.ts";
 import { packedInstructions, packFolder } from "./pack.ts";
-import { prepare } from "./prepare.ts";
 import { newestSftJob } from "./tuned.ts";
 import { setReporting } from "./wandb.ts";
 import { requireWandb } from "./wandb_client.ts";
@@ -77,8 +77,7 @@ async function start(project: Project, job: Job, detail = ""): Promise<Job> {
 
 /** Starts the job that the config and data describe, resumes it, or attaches to it. */
 export async function train(project: Project): Promise<Job> {
-  if (project.config.training.report_to === "wandb") await requireWandb();
-  const prepared = await prepare(project);
+  const prepared = await checkTraining(project);
   const model = await fetchBaseModel(project, project.config.launcher.type === "local");
   const job = await Job.open(await createJobFolder(project, prepared, model));
   await setReporting(project, job);

@@ -10,8 +10,8 @@ const NO_KEY = 3;
 /** When the server refuses an upload, the client only prints a line like this. */
 const GAVE_UP = /^wandb: (ERROR |WARNING (?=Fatal))/;
 
-async function wandbVariables(): Promise<Record<string, string>> {
-  return Object.fromEntries([...await readVariables()].filter(([name]) => /^WANDB_/.test(name)));
+function wandbVariables(): Record<string, string> {
+  return Object.fromEntries([...readVariables()].filter(([name]) => /^WANDB_/.test(name)));
 }
 
 export interface WandbScript {
@@ -22,7 +22,7 @@ export interface WandbScript {
 
 /** Starts the script that holds wandb's client. Its files go to `folder`/wandb, or WANDB_DIR. */
 export async function spawnWandb(folder: string, ...args: string[]): Promise<WandbScript> {
-  const variables = await wandbVariables();
+  const variables = wandbVariables();
   const child = new Deno.Command(await ensurePython("wandb"), {
     args: [packagePath("kernels/report/to_wandb.py"), ...args],
     env: { WANDB_DIR: resolve(folder), ...variables, WANDB_ERROR_REPORTING: "false" },

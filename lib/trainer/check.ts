@@ -1,0 +1,64 @@
+/** All that can be checked before a job is made. `tt validate` and `tt train` both go through it. */
+import { constants, existsSync, statSync } from "node:fs";
+import { access } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { z } from "zod";
+import { TooltutorError } from "../base/errors.ts";
+import type { Project } from "../config/project.ts";
+import { dataKeyOf } from "../jobs/identity.ts";
+import { fetchBaseModel } from "../runtime/hub.ts";
+import { Worker } from "../runtime/worker.ts";
+import { holdsPairs, holdsTraces } from "../traces/read.ts";
+import { prepare, type Prepared, type PrepareOptions } from "./prepare.ts";
+import { requireWandb } from "./wandb_client.ts";
+
+async function checkJobsFolder(project: Project): Promise<void> {
+  let folder = resolve(project.output("jobs"));
+  while (!existsSync(folder)) folder = dirname(folder);
+  const isWritable = await access(folder, constants.W_OK).then(() => true, () => false);
+  if (isWritable && statSync(folder).isDirectory()) return;
+  throw new TooltutorError(
+    `No job can be written, as ${folder} is not a folder that you can write to. Set ` +
+      "project.output_dir to one that is.",
+  );
+}
+
+/** Only PyTorch knows if the named device is there. */
+async function checkDevice({ config: { launcher, training } }: Project): Promise<void> {
+  const { device, bf16 } = training;
+  if (launcher.type !== "local" || device === "auto" || device === "cpu") return;
+  await using worker = await Worker.start();
+  await worker.call("machine", { device, bf16 }, z.unknown());
+}
+
+/** Reading another kind of file finds a fault in every row, which hides the one cause. */
+async function refuseOtherRows(project: Project): Promise<void> {
+  const { data, training } = project.config;
+  const key = dataKeyOf(training.method);
+  const path = project.path(data[key]);
+  if (!existsSync(path)) return;
+  if (key === "traces" && await holdsPairs(path).catch(() => false)) {
+    throw new TooltutorError(`${path} holds preference pairs. Add --method dpo to train on them.`);
+  }
+  const holdsOurs = key === "pairs" && await holdsPairs(path).catch(() => true);
+  if (holdsOurs || await holdsTraces(path).catch(() => true)) return;
+  throw new TooltutorError(
+    `${path} holds questions, and training needs ${key}, which have the replies too. Have a ` +
+      `teacher write them with \`tt generate --input FILE --output ${key}.jsonl` +
+      `${key === "pairs" ? " --mode preference" : ""}\`. To check the questions themselves, run ` +
+      "`tt validate --questions FILE`.",
+  );
+}
+
+/** Downloads no weights, writes no job and asks nothing of a launcher's service. */
+export async function checkTraining(project: Project, options?: PrepareOptions): Promise<Prepared> {
+  await checkJobsFolder(project);
+  if (project.config.training.report_to === "wandb") await requireWandb();
+  const prepared = await prepare(project, options).catch(async (error) => {
+    await refuseOtherRows(project);
+    throw error;
+  });
+  await fetchBaseModel(project, "listed");
+  await checkDevice(project);
+  return prepared;
+}
