@@ -46,6 +46,7 @@ export function addEval(tt: Command): void {
       "test",
     )
     .option("--output <folder>", "for the report (default: outputs/eval)")
+    .option("--keep-seen", "also score the rows that a model was trained on")
     .option("--decisions-only", "run no tool, and stop each row once its decision is known")
     .addOption(settingOption("--loop <name>", "evaluation.loop"))
     .addOption(settingOption("--shots <count>", "evaluation.shots"))
@@ -65,7 +66,9 @@ export function addEval(tt: Command): void {
         cache: flags.cache === "on",
       });
       const page = `Every row is in ${join(report.folder, "report.html")}`;
-      print(json, report.summary, [report, ...notesOn(report.summary), page]);
+      // The report's own view has said which rows were left out.
+      const notes = notesOn({ ...report.summary, excluded: [] });
+      print(json, report.summary, [report, ...notes, page]);
     });
 
   addGradingOptions(projectCommand(tt, "threshold", "choose and save the tuned model's threshold"))

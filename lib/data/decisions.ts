@@ -1,9 +1,9 @@
 import { plainName } from "../traces/row.ts";
 import {
   ANSWER,
-  isConversation,
   lastDecision,
   type Message,
+  scorablePart,
   type ToolSpec,
   type Trace,
 } from "../traces/trace.ts";
@@ -39,7 +39,7 @@ export interface DecisionRow {
 }
 
 export function decisionRows(traces: Trace[]): DecisionRow[] {
-  return traces.filter(isConversation).map((trace) => {
+  return traces.flatMap((trace) => scorablePart(trace) ?? []).map((trace) => {
     const { context, decision } = lastDecision(trace);
     const { decision: label, kind } = trace.metadata;
     const expected = decision === ANSWER ? labelNamed(label) ?? labelNamed(kind) : undefined;
@@ -56,19 +56,28 @@ export function classesOf(rows: DecisionRow[]): (row: DecisionRow) => string | u
   return ({ expected }) => hasMany && needsCall(expected) ? "call a tool" : expected;
 }
 
-/** Samples the classes evenly, since the smallest class sets the width of a confidence interval. */
-export function evenSample<Row extends DecisionRow>(
-  rows: Row[],
-  limit: number,
-  classOf: (row: Row) => unknown = classesOf(rows),
-): Row[] {
-  const classes = Map.groupBy(shuffled(rows, (row) => row.id, 0), classOf);
-  const chosen = new Set(
-    [...classes.values()].flatMap((members) => members.map((row, turn) => ({ row, turn })))
-      .sort((a, b) => a.turn - b.turn).slice(0, limit).map(({ row }) => row),
-  );
-  return rows.filter((row) => chosen.has(row));
+/** Takes rows from the classes in turn. `turnOf` says when a class of `size` gives its `nth`. */
+function sampler(turnOf: (nth: number, size: number) => number) {
+  return <Row extends DecisionRow>(
+    rows: Row[],
+    limit: number,
+    classOf: (row: Row) => unknown = classesOf(rows),
+  ): Row[] => {
+    const classes = Map.groupBy(shuffled(rows, (row) => row.id, 0), classOf);
+    const chosen = new Set(
+      [...classes.values()]
+        .flatMap((members) => members.map((row, at) => ({ row, turn: turnOf(at, members.length) })))
+        .sort((a, b) => a.turn - b.turn).slice(0, limit).map(({ row }) => row),
+    );
+    return rows.filter((row) => chosen.has(row));
+  };
 }
+
+/** As many rows of each class. An average over them says nothing of the data's own mix. */
+export const evenSample = sampler((nth) => nth);
+
+/** Each class keeps its share of the rows, so an average over them holds for the whole. */
+export const proportionalSample = sampler((nth, size) => (nth + 0.5) / size);
 
 export const questionOf = ({ context }: DecisionRow): string => context.at(-1)!.content;
 

@@ -4,19 +4,25 @@ import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { type DecisionRow, questionOf } from "../data/decisions.ts";
 import { interruptible } from "../display/interrupt.ts";
+import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
 import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
+import { costOf, settingsFor } from "../models/cached.ts";
 import type { ChatOptions, Model, Reply } from "../models/model.ts";
 import { formatOf } from "../models/reply.ts";
-import { resolveModel } from "../models/resolve.ts";
+import { type ResolvedModel, resolveModel } from "../models/resolve.ts";
 import { thresholdInForce } from "../models/threshold.ts";
+import { Meter } from "../requests/meter.ts";
+import { estimateTokens } from "../tools/fit.ts";
 import type { Message, Trace } from "../traces/trace.ts";
 import { loadBenchmark } from "./benchmarks/load.ts";
 import { columnsOf, type DecisionScores, scoreDecisions } from "./confusion.ts";
 import { labelsProse, type Outcome, outcomeOf } from "./decision.ts";
 import { FEWEST_TOKENS, replyLimit } from "./reply_limit.ts";
 import { balanced } from "./report/format.ts";
+import { excludedNotes } from "./report/notes.ts";
+import { exposureOf } from "./seen.ts";
 import { afterExamples, workedExamples } from "./shots.ts";
 
 export interface Approach {
@@ -74,8 +80,25 @@ function withReactCall(reply: Reply): Reply {
   return { ...reply, calls: call ? [call] : [], malformed, finish: "end" };
 }
 
+/** The model's `chat`, under the project's spending cap. */
+function cappedChat({ config }: Project, model: Model, resolved: ResolvedModel): Model["chat"] {
+  const [meter, { price }] = [new Meter(config.generation.max_cost), settingsFor(config, resolved)];
+  if (!price && meter.cap !== null) {
+    throw new TooltutorError(
+      `generation.max_cost needs the price of ${model.name}. Name it as teacher.model, and set ` +
+        "teacher.input_price and teacher.output_price.",
+    );
+  }
+  return (messages, options) => {
+    const inputTokens = estimateTokens(JSON.stringify([messages, options?.tools]));
+    const most = costOf({ inputTokens, outputTokens: options!.maxNewTokens! }, price);
+    const bill = ({ usage }: Reply) => ({ dollars: costOf(usage, price) });
+    return meter.pay("modelCalls", most, () => model.chat(messages, options), bill);
+  };
+}
+
 async function firstReply(
-  model: Model,
+  chat: Model["chat"],
   style: Approach["style"],
   examples: Trace[],
   row: DecisionRow,
@@ -84,10 +107,10 @@ async function firstReply(
   const [context, { tools }] = [afterExamples(row, examples), row];
   const own = context.filter(({ role }) => role === "system");
   const turns = context.slice(own.length);
-  if (style === "native") return await model.chat([...own, ...turns], { ...options, tools });
+  if (style === "native") return await chat([...own, ...turns], { ...options, tools });
   const content = [...own.map((message) => message.content), reactPrompt(tools)].join("\n\n");
   const messages: Message[] = [{ role: "system", content }, ...inReactForm(turns)];
-  return withReactCall(await model.chat(messages, { ...options, stop: [OBSERVATION] }));
+  return withReactCall(await chat(messages, { ...options, stop: [OBSERVATION] }));
 }
 
 /** Asks a model the project's held-out questions in one way, and scores its first decisions. */
@@ -99,10 +122,13 @@ export async function tryApproach(
   if (style !== "react" && style !== "native") {
     throw new TooltutorError(`There is no style "${style}". Use react or native.`);
   }
-  const { kind, rows } = await loadBenchmark(project, benchmark);
+  const resolved = await resolveModel(project, model);
+  const exposure = await exposureOf(project, [resolved]);
+  const { kind, rows, excluded } = await loadBenchmark(project, benchmark, { exposure });
+  for (const note of excludedNotes({ excluded })) await announce(note);
   const { batch_size } = project.config.evaluation;
-  const { savedThreshold } = await resolveModel(project, model);
-  const threshold = await thresholdInForce(project, savedThreshold);
+  const threshold = await thresholdInForce(project, resolved.savedThreshold);
+  const chat = cappedChat(project, model, resolved);
   const examples = await workedExamples(project, shots);
   const approach = `${style === "react" ? "ReAct" : "native calls"}, ${shots} shots`;
 
@@ -117,7 +143,7 @@ export async function tryApproach(
     };
     for (const start of range(0, rows.length, batch_size)) {
       const batch = rows.slice(start, start + batch_size);
-      const asked = batch.map((row) => firstReply(model, style, examples, row, options));
+      const asked = batch.map((row) => firstReply(chat, style, examples, row, options));
       bar.update(replies.push(...await Promise.all(asked)));
     }
   }, outer);

@@ -5,19 +5,28 @@ import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
 import { questionDigest } from "../jobs/records.ts";
-import { teacherName } from "../models/cached.ts";
-import { checkModelName, hasTunedModel, MODEL_FORMS } from "../models/resolve.ts";
+import { CachedModel, settingsFor, teacherName } from "../models/cached.ts";
+import {
+  checkModelName,
+  hasTunedModel,
+  MODEL_FORMS,
+  type ResolvedModel,
+  resolveModel,
+} from "../models/resolve.ts";
+import { isHosted } from "../models/spec.ts";
 import { RequestClient } from "../requests/client.ts";
 import { withKept } from "../requests/each_row.ts";
+import type { Meter } from "../requests/meter.ts";
 import type { Benchmark } from "./benchmarks/benchmark.ts";
 import { loadBenchmark } from "./benchmarks/load.ts";
 import { Journal } from "./journal.ts";
 import { MATCH, openJudge } from "./judge.ts";
 import { differenceOf } from "./metrics.ts";
-import { writeOutputs } from "./report/files.ts";
+import { checkReportFolder, writeOutputs } from "./report/files.ts";
 import { Report } from "./report/report.ts";
 import { runRows } from "./run_rows.ts";
 import { type ScoredRow, withheld } from "./scored_row.ts";
+import { exposureOf } from "./seen.ts";
 import { workedExamples } from "./shots.ts";
 import { openSubject, type Subject } from "./subject.ts";
 import { baselinesOf, type ModelSummary, summariseModel, type Summary } from "./summary.ts";
@@ -37,6 +46,8 @@ export interface EvaluateOptions {
   decisionsOnly?: boolean;
   /** At most this many rows. */
   limit?: number;
+  /** Also scores the rows that a model was trained on, to see what it has memorised. */
+  keepSeen?: boolean;
   /** Any model's name, or "match" for string match. The config's by default. */
   judge?: string;
   /** Answers each row both with and without a call, so that the curve is of answer accuracy. */
@@ -63,31 +74,39 @@ function checkModels(models: string[]): void {
   models.forEach(checkModelName);
 }
 
-/** Says so if the model, or its threshold, has met these rows before. */
-async function countSeen(
-  { name, local, savedThreshold: saved }: Subject,
-  benchmark: Benchmark,
-): Promise<number> {
-  const trainedOn = new Set(local?.tuning?.origin.questions);
-  const seen = benchmark.rows.filter((row) => trainedOn.has(questionDigest(row.context)));
-  if (seen.length) {
-    await announce(
-      `The ${name} model was trained on ${seen.length} of these questions (such as ${
-        seen[0].id
-      }), ` +
-        "so its score flatters it.",
-    );
+/** How many rows the model was trained on, word for word, and how many chose its threshold. */
+function countSeen({ local, savedThreshold: saved }: Subject, { name, rows }: Benchmark) {
+  const among = (digests: string[] = []) => {
+    const met = new Set(digests);
+    return rows.filter((row) => met.has(questionDigest(row.context))).length;
+  };
+  const areSameRows = saved?.benchmark === name && saved.rows === rowsDigest(rows);
+  return {
+    seen: among(local?.tuning?.origin.questions),
+    choseThreshold: areSameRows ? rows.length : among(saved?.questions),
+  };
+}
+
+/** A missing key or price must end the run before another model has been paid for. */
+async function checkHosted(project: Project, models: ResolvedModel[], client: RequestClient) {
+  for (const model of models.filter(({ name }) => isHosted(name))) {
+    await using probe = new CachedModel(settingsFor(project.config, model), client);
+    await probe.prepare();
   }
-  if (saved?.benchmark === benchmark.name && saved.rows === rowsDigest(benchmark.rows)) {
-    await announce("The saved threshold was chosen on these rows, so its score flatters it.");
-  }
-  return seen.length;
+}
+
+/** The cap is for the whole run, so what an attempt spends is kept for the next. Gives a reset. */
+function carrySpending({ cache }: Journal, meter: Meter, run: unknown): () => void {
+  const entry = { kind: "tool", key: `spent ${digest(run)}` } as const;
+  meter.spentBefore = Number(cache.get(entry) ?? 0);
+  meter.onPaid = () => cache.put(entry, meter.spentBefore + meter.spent.dollars);
+  return () => cache.put(entry, 0);
 }
 
 async function run(
   project: Project,
   benchmark: Benchmark,
-  models: string[],
+  resolved: ResolvedModel[],
   journal: Journal,
   options: EvaluateOptions & { signal: AbortSignal },
 ): Promise<Pick<Report, "summary" | "rows">> {
@@ -95,6 +114,9 @@ async function run(
   const { config } = project;
   const { shots } = config.evaluation;
   const client = new RequestClient(journal.recording, config.generation, options.signal);
+  const models = resolved.map(({ name }) => name);
+  const resetSpending = carrySpending(journal, client.meter, [benchmark.name, models]);
+  await checkHosted(project, resolved, client);
   using tools = decisionsOnly
     ? undefined
     : await TaskTools.open(project, client, benchmark, cache && !benchmark.secret);
@@ -113,17 +135,21 @@ async function run(
   const rows: Record<string, ScoredRow[]> = {};
   const summaries: ModelSummary[] = [];
   let isFromJob = false;
-  // The last model goes first: that is the tuned one, which may turn out not to exist.
-  for (const name of models.toReversed()) {
-    await using subject = await openSubject(project, name, client, { ...benchmark, decisionsOnly });
+  // The last model goes first: that is the tuned one, which may turn out not to load.
+  for (const model of resolved.toReversed()) {
+    const { name } = model;
+    await using subject = await openSubject(project, model, client, {
+      ...benchmark,
+      decisionsOnly,
+    });
     const results = await runRows(subject, settings, journal);
-    const seen = await countSeen(subject, benchmark);
-    summaries.unshift(
-      summariseModel(subject, benchmark, results, { seen, decisionsOnly, answerCurve }),
-    );
+    const facts = { ...countSeen(subject, benchmark), decisionsOnly, answerCurve };
+    summaries.unshift(summariseModel(subject, benchmark, results, facts));
     rows[name] = benchmark.secret ? results.map(withheld) : results;
     isFromJob ||= subject.isFromJob;
   }
+
+  resetSpending();
 
   const last = summaries.at(-1)!;
   const summary: Summary = {
@@ -133,6 +159,8 @@ async function run(
     judge_model: needsJudge ? judge?.settings.name ?? MATCH : null,
     shots,
     left_out: benchmark.leftOut ?? [],
+    excluded: benchmark.excluded?.filter(({ ids }) => ids.length) ?? [],
+    sampling: benchmark.sampling,
     n: benchmark.rows.length,
     n_labelled: rows[last.model].filter((row) => row.expected).length,
     n_available: benchmark.available,
@@ -152,13 +180,20 @@ export async function evaluate(project: Project, options: EvaluateOptions = {}):
   const { output = project.output("eval"), resume = false } = options;
   const models = [...new Set(options.models ?? await defaultModels(project))];
   checkModels(models);
-  const benchmark = await loadBenchmark(project, options.benchmark ?? "test", options.limit);
+  const { benchmark: spec = "test", limit } = options;
+  const { traces, more_traces } = project.config.data;
+  const inputs = [traces, ...more_traces ?? []].map((file) => project.path(file));
+  await checkReportFolder(output, [...inputs, ...spec.match(/(?<=:).+/s) ?? []]);
+  const resolved: ResolvedModel[] = [];
+  for (const name of models) resolved.push(await resolveModel(project, name));
+  const exposure = options.keepSeen ? undefined : await exposureOf(project, resolved);
+  const benchmark = await loadBenchmark(project, spec, { limit, exposure });
   if (options.decisionsOnly && benchmark.kind !== "answers") {
     throw new TooltutorError(`${benchmark.name} needs whole replies. Leave out --decisions-only.`);
   }
   using journal = await Journal.open(output, resume);
   const { summary, rows } = await interruptible(
-    (signal) => run(project, benchmark, models, journal, { ...options, signal }),
+    (signal) => run(project, benchmark, resolved, journal, { ...options, signal }),
     options.signal,
   ).catch((error) => {
     const kept = "Finished rows are kept. Run it again to go on: no reply is paid for twice.";

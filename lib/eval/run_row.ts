@@ -147,17 +147,19 @@ export class RowRunner {
   async #task(row: BenchmarkRow, first: Outcome, episode: Episode, tools: RowTools) {
     const judge = this.#judge();
     const judged = await judgeEpisode(row, first, episode, { judge, sameResult: tools.sameResult });
+    const flags = flagsOf(episode, {
+      notRun: row.checkCalls ? [] : tools.notRun,
+      argumentsRight: judged.arguments_right,
+      chatLimit: this.settings.config.chat.max_new_tokens,
+    });
+    // An answer that is wrong because the tool broke says nothing of the model.
+    const isVoid = flags.tool_failed && judged.verdict === "wrong_answer";
     return {
-      ...judged,
+      ...isVoid ? { arguments_right: true } : { ...judged, ...answerMetrics(row, episode) },
       answer: episode.answer,
       trajectory: episode.messages,
       problem: episode.problem?.message,
-      ...answerMetrics(row, episode),
-      ...flagsOf(episode, {
-        notRun: row.checkCalls ? [] : tools.notRun,
-        argumentsRight: judged.arguments_right,
-        chatLimit: this.settings.config.chat.max_new_tokens,
-      }),
+      ...flags,
       from_memory: await this.#fromMemory(row, episode, judged.right, judge),
       judge_usage: judge?.usage,
     };

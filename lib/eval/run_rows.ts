@@ -5,6 +5,7 @@ import { questionOf } from "../data/decisions.ts";
 import { Progress } from "../display/progress.ts";
 import { eachRow } from "../requests/each_row.ts";
 import type { ServiceError } from "../requests/retry.ts";
+import { isErrorResult } from "../tools/tool.ts";
 import { ANSWER } from "../traces/trace.ts";
 import { MAX_PROSE_BEFORE_CALLS } from "../trainer/decision_points.ts";
 import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
@@ -55,6 +56,11 @@ function scoredRow(row: BenchmarkRow, scores: RowScores): ScoredRow {
   };
 }
 
+/** A judge or a tool that failed may work next time, and the model's replies are cached. */
+const isFinal = ({ judgment, trajectory = [] }: RowScores) =>
+  judgment !== "judge_failed" &&
+  !trajectory.some(({ role, content }) => role === "tool" && isErrorResult(content));
+
 export async function runRows(
   subject: Subject,
   settings: RunSettings,
@@ -84,7 +90,6 @@ export async function runRows(
   };
   const run = async (some: BenchmarkRow[]) => {
     const ending = await eachRow(some, async (row) => {
-      const isFinal = ({ judgment }: RowScores) => judgment !== "judge_failed";
       keep(row, await journal.once([method, row], () => runner.run(row), isFinal));
     }, { client: model.client, concurrency, onFailure });
     if (ending) throw ending;

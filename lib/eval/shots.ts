@@ -2,7 +2,7 @@ import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { type DecisionRow, decisionRows, evenSample } from "../data/decisions.ts";
 import { loadData } from "../data/load.ts";
-import { callsOf, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
+import { callsOf, isUnlearned, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 
 /** No question can follow a call that has no result. */
 function closed(messages: Message[]): Message[] {
@@ -15,7 +15,7 @@ function closed(messages: Message[]): Message[] {
 /** Chosen by hash from the training split, so no held-out row is ever an example. */
 export async function workedExamples(project: Project, shots: number): Promise<Trace[]> {
   if (shots === 0) return [];
-  const { train } = await loadData(project);
+  const train = (await loadData(project)).train.filter((t) => !t.messages.some(isUnlearned));
   const single = decisionRows(train).filter(({ context }) => context.length === 1);
   if (!Number.isInteger(shots) || shots < 0 || shots > single.length) {
     throw new TooltutorError(`shots must be a whole number from 0 to ${single.length}.`);

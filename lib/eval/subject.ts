@@ -5,7 +5,7 @@ import { announce } from "../display/output.ts";
 import { CachedModel, settingsFor } from "../models/cached.ts";
 import type { LocalModel } from "../models/local/local.ts";
 import { openStoredReplies } from "../models/local/stored_replies.ts";
-import { type ResolvedModel, resolveModel } from "../models/resolve.ts";
+import type { ResolvedModel } from "../models/resolve.ts";
 import { isHosted } from "../models/spec.ts";
 import { thresholdInForce } from "../models/threshold.ts";
 import type { RequestClient } from "../requests/client.ts";
@@ -39,12 +39,11 @@ async function storedReplies(project: Project, name: string, rows: BenchmarkRow[
 
 export async function openSubject(
   project: Project,
-  name: string,
+  resolved: ResolvedModel,
   client: RequestClient,
   { rows, decisionsOnly }: { rows: BenchmarkRow[]; decisionsOnly: boolean },
 ): Promise<Subject> {
-  const { config } = project;
-  const resolved = await resolveModel(project, name);
+  const [{ config }, { name }] = [project, resolved];
   const loop = await loopFor(project, resolved);
   const threshold = await thresholdInForce(project, resolved.savedThreshold);
   const settings = settingsFor(config, resolved);

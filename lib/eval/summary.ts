@@ -3,7 +3,7 @@ import { mean, sum } from "d3-array";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { ANSWER } from "../traces/trace.ts";
 import type { ArgumentMistake } from "./arguments.ts";
-import type { Benchmark } from "./benchmarks/benchmark.ts";
+import type { Benchmark, Excluded } from "./benchmarks/benchmark.ts";
 import { columnsOf, type DecisionScores, scoreDecisions } from "./confusion.ts";
 import { type Bin, type Curve, curveOf, reliabilityOf } from "./curve.ts";
 import {
@@ -62,7 +62,10 @@ export interface ModelSummary extends Totals {
   loop: Loop;
   /** Null where the model writes prose before its calls, so that no threshold applies. */
   threshold: number | null;
+  /** Scored rows that it was trained on, which only `keepSeen` allows. */
   n_seen_in_training: number;
+  /** Scored rows on which its saved threshold was chosen. */
+  n_chose_threshold?: number;
   decision: DecisionScores;
   greedy: DecisionScores;
   valid_call_rate: Rate | null;
@@ -82,6 +85,9 @@ export interface Summary extends ModelSummary {
   shots: number;
   /** What the benchmark has that could not be scored. */
   left_out: string[];
+  /** The rows that are in no score. Like `sampling`, it is absent from older summaries. */
+  excluded?: Excluded[];
+  sampling?: Benchmark["sampling"];
   n: number;
   n_labelled: number;
   n_available: number;
@@ -148,7 +154,7 @@ export function summariseModel(
   { name, baseModel, job, local, loop, threshold, model }: Subject,
   benchmark: Benchmark,
   all: ScoredRow[],
-  facts: { seen: number; decisionsOnly: boolean; answerCurve: boolean },
+  facts: { seen: number; choseThreshold: number; decisionsOnly: boolean; answerCurve: boolean },
 ): ModelSummary {
   const rows = all.filter((row) => !row.failed);
   const metrics = metricsOf(rows, facts.decisionsOnly);
@@ -170,6 +176,7 @@ export function summariseModel(
     loop,
     threshold: rows[0].call_probability === undefined ? null : threshold,
     n_seen_in_training: facts.seen,
+    n_chose_threshold: facts.choseThreshold,
     ...totalsOf(name, all, metrics),
     decision: scoreDecisions(rows, columns),
     greedy: scoreDecisions(rows.map((row) => ({ ...row, ...row.greedy })), columns),

@@ -3,10 +3,12 @@ import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { table } from "../display/table.ts";
 import { prose, stack, type View, Viewable } from "../display/view.ts";
+import { questionDigest } from "../jobs/records.ts";
 import { saveThreshold } from "../models/threshold.ts";
 import { alwaysLabel, bestWithin, type CurvePoint, curvePoints } from "./curve.ts";
 import { evaluate, type EvaluateOptions, rowsDigest } from "./evaluate.ts";
 import { withInterval } from "./report/format.ts";
+import { excludedNotes } from "./report/notes.ts";
 import type { Report } from "./report/report.ts";
 
 export interface ThresholdOptions
@@ -41,7 +43,10 @@ export class ThresholdChoice extends Viewable {
       `${this.chosen.accuracy.n} ${benchmark} rows`;
     return stack([
       table(rows, { title }),
-      prose([`It is saved with job ${job}, and chat uses it.`]),
+      prose([
+        ...excludedNotes(this.report.summary),
+        `It is saved with job ${job}, and chat uses it.`,
+      ]),
     ]);
   }
 }
@@ -81,6 +86,9 @@ export async function chooseThreshold(
     budget,
     benchmark: summary.benchmark,
     rows: rowsDigest(rows),
+    questions: rows.map(({ earlier = [], question }) =>
+      questionDigest([...earlier, { role: "user", content: question }])
+    ),
   });
   if (project.config.chat.threshold !== null) {
     await announce("Take chat.threshold out of the config, or it will overrule the saved one.");

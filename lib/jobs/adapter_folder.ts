@@ -7,11 +7,12 @@ import { sha256Of } from "../base/digest.ts";
 import { readJson, writeJson } from "../base/files.ts";
 import { checkOutput, isUncheckedOutput, removeOutput, writeOutput } from "../config/outputs.ts";
 import { announce } from "../display/output.ts";
-import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "./folder.ts";
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, FILES } from "./folder.ts";
 import { readRequest, requestSchema, type StoredJob } from "./records.ts";
-import { THRESHOLD_FILE } from "./threshold_file.ts";
 
 const METADATA = "metadata.json";
+/** These come from the job's folder. By the origin, evaluation leaves out what was trained on. */
+const OF_THE_JOB = [FILES.threshold, FILES.origin];
 /**
  * The files that we write, and any that a loader would read along with them. The config is removed
  * first and written last, since nothing loads a half-written folder that lacks it.
@@ -25,7 +26,7 @@ const ADAPTER_FILES = [
   "chat_template.jinja",
   "special_tokens_map.json",
   "added_tokens.json",
-  THRESHOLD_FILE,
+  ...OF_THE_JOB,
 ];
 
 const metadataSchema = requestSchema.extend({
@@ -72,7 +73,7 @@ export async function saveAdapter(job: StoredJob, folder: string): Promise<void>
   await lock.lock(true);
   const old = await readMetadata(folder);
   const sources = ADAPTER_FILES
-    .map((name) => join(name === THRESHOLD_FILE ? job.folder : job.adapter, name))
+    .map((name) => join(OF_THE_JOB.includes(name) ? job.folder : job.adapter, name))
     .filter(existsSync);
   const files: Metadata["files"] = {};
   for (const source of sources) files[basename(source)] = await sha256Of(source);

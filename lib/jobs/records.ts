@@ -60,7 +60,7 @@ export function readPlan(folder: string): Promise<Plan> {
 }
 
 /** origin.json: what the job was made from. It is copied into merged and exported models. */
-const originSchema = z.object({
+export const originSchema = z.object({
   /** The two formats differ only in how `inputs` was computed. */
   format: z.literal([1, 2]),
   /** A digest of the settings and data with which the job was last asked for. */
@@ -69,6 +69,14 @@ const originSchema = z.object({
   prose_before_calls: z.number(),
   /** A `questionDigest` for each question trained on, so that evaluation can leave them out. */
   questions: z.array(z.string()),
+  /** To do the same for their twins: the digests of each question's `Wording`, with spaces. */
+  wordings: z.array(z.string()).optional(),
+  /** A digest of each topic trained on. */
+  topics: z.array(z.string()).optional(),
+  /** A `questionDigest` for each validation question by which `keep_best` chose the adapter. */
+  chosen_on: z.array(z.string()).optional(),
+  /** True if it went on from an adapter whose training data is unknown. */
+  unknown_start: z.boolean().optional(),
   /** The commonest tools that its traces offered. Older jobs lack it. */
   tools: z.array(toolSpecSchema).optional(),
 });

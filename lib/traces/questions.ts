@@ -27,8 +27,20 @@ export interface Question {
 const QUESTION_KEYS = ["question", "questions", "query", "prompt", "problem"];
 /** These often mean something else, so they are read only if the file has none of the above. */
 const FALLBACK_QUESTION_KEYS = ["request", "utterance", "input"];
-const ANSWER_KEYS = ["answer", "goldanswer", "expectedanswer", "correctanswer"];
-const LABEL_KEYS = ["requiressearch", "shouldsearch", "needssearch"];
+const ANSWER_KEYS = [
+  ...["", "gold", "expected", "correct", "right", "reference"].map((kind) => `${kind}answer`),
+  "groundtruth",
+];
+const LABEL_KEYS = [
+  "requiressearch",
+  "shouldsearch",
+  "needssearch",
+  "searchneeded",
+  "searchrequired",
+];
+
+/** A heading may end in a mark, as "Needs search?" does. */
+const headingOf = (key: string) => plainName(key).replace(/[?:*]+$/, "");
 
 const questionSchema = z.string({ error: "expected text; write the question" })
   .regex(/\S/, "it is empty; write the question");
@@ -95,7 +107,7 @@ const isBlank = (value: unknown) => value == null || (typeof value === "string" 
 function questionOf(raw: Raw, place: string, questionKeys: string[], log: RowLog): Question {
   const { own, nested } = fieldsOf(raw);
   const take = (names: string[], fits = (_: unknown) => true) => {
-    const at = names.map((name) => own.findIndex(([key]) => plainName(key) === name))
+    const at = names.map((name) => own.findIndex(([key]) => headingOf(key) === name))
       .find((index) => index >= 0 && fits(own[index][1]));
     return at === undefined ? undefined : own.splice(at, 1)[0][1];
   };
@@ -110,7 +122,7 @@ function questionOf(raw: Raw, place: string, questionKeys: string[], log: RowLog
   const answer = take(ANSWER_KEYS, (value) => typeof value !== "object");
 
   const rest = [...own, ...nested];
-  const isLabel = ([key]: [string, unknown]) => LABEL_KEYS.includes(plainName(key));
+  const isLabel = ([key]: [string, unknown]) => LABEL_KEYS.includes(headingOf(key));
   const labelFields = rest.filter(isLabel).filter(([, value]) => !isBlank(value));
   const labels = labelFields.flatMap(([key, value]) => checked(key, labelSchema, value) ?? []);
   if (new Set(labels).size > 1) {
@@ -135,12 +147,20 @@ async function announceNearLabels(source: string, questions: Question[]): Promis
   }
 }
 
-/** Warns if the first line of plain text looks like a title, since it is read as a question. */
-async function announceTitle(source: string, [first, ...rest]: SourceRow[]): Promise<void> {
-  const asks = ({ value }: SourceRow) => /[?？]$/.test(String(value));
-  if (typeof first.value !== "string" || asks(first)) return;
-  if (!/^#|:$/.test(first.value) && rest.filter(asks).length <= rest.length / 2) return;
-  await announce(`${source}: ${first.place} is read as a question. If it is a title, remove it.`);
+/** Takes a heading off the top of plain text. A line that could be either is refused. */
+async function withoutTitle(source: string, rows: SourceRow[]): Promise<SourceRow[]> {
+  const [{ value: first, place, json }, ...rest] = rows;
+  if (typeof first !== "string" || json || !rest.length) return rows;
+  if (/^#+ |:$/.test(first) && !rest.some(({ value }) => /^#+ |:$/.test(String(value)))) {
+    await announce(`${source}: ${place} is taken for a title, and not asked.`);
+    return rest;
+  }
+  const endsSentence = ({ value }: SourceRow) => /[\p{STerm}"”)]$/u.test(String(value));
+  if (endsSentence(rows[0]) || !rest.every(endsSentence) || rest.length < 2) return rows;
+  throw new TooltutorError(
+    `${source}, ${place}: this may be a title, as every other line ends a sentence. Remove it, ` +
+      'or end it with "?" or "." if it is a question.',
+  );
 }
 
 /**
@@ -148,7 +168,7 @@ async function announceTitle(source: string, [first, ...rest]: SourceRow[]): Pro
  * set. It throws with every fault, by line.
  */
 export async function readQuestions(source: string): Promise<Question[]> {
-  const written = await readSource(source, textRows);
+  const written = await withoutTitle(source, await readSource(source, textRows));
   const rows = written.map((row) =>
     typeof row.value === "string" ? { ...row, value: { question: row.value } } : row
   );
@@ -165,6 +185,5 @@ export async function readQuestions(source: string): Promise<Question[]> {
   });
   if (rejected.length) throw faultReport(source, faultLines(rejected));
   await announceNearLabels(source, questions);
-  await announceTitle(source, written);
   return questions;
 }

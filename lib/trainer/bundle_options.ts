@@ -2,7 +2,7 @@
 import { isAbsolute, join } from "node:path";
 import { digest } from "../base/digest.ts";
 import type { Project } from "../config/project.ts";
-import { decisionRows, evenSample } from "../data/decisions.ts";
+import { decisionRows, proportionalSample } from "../data/decisions.ts";
 import { loadData } from "../data/load.ts";
 import { FILES } from "../jobs/folder.ts";
 import { baseModelOf, type StoredJob } from "../jobs/records.ts";
@@ -20,7 +20,7 @@ async function evaluationPrompts(project: Project, job: StoredJob): Promise<obje
   const max_new_tokens = project.config.evaluation.max_new_tokens ?? DEFAULT_REPLY_TOKENS;
   const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, FILES.tokenizer));
   const rows = decisionRows((await loadData(project)).test);
-  const prompts = evenSample(rows, max_examples ?? held_out_rows ?? Infinity)
+  const prompts = proportionalSample(rows, max_examples ?? held_out_rows ?? Infinity)
     .map(({ context, tools }) => tokenizer.prompt(context, tools))
     // Evaluation reports the rows that are too long.
     .filter((ids) => ids.length < project.config.training.max_seq_length);

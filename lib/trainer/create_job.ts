@@ -2,9 +2,14 @@
 import { existsSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
+import { digest } from "../base/digest.ts";
 import { withLock, writeJson, writeJsonLines, writeText, writeWhole } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import type { Config } from "../config/schema.ts";
+import { decisionRows } from "../data/decisions.ts";
+import { wordingOf } from "../data/duplicates.ts";
+import { namesTopic, topicOf } from "../data/split.ts";
+import { questionsOf } from "../data/twins.ts";
 import { FILES } from "../jobs/folder.ts";
 import { dataPathOf, inputsDigest, jobId } from "../jobs/identity.ts";
 import {
@@ -24,18 +29,36 @@ import type { Prepared } from "./prepare.ts";
 export const AWKWARD_TEXTS = ["שלום", "2023", "I'LL", "a\r\nb", "a\u00a0b", "👩‍👩‍👧"];
 const SAMPLED_QUESTIONS = 8;
 
-async function originOf(
-  project: Project,
-  { traces, start, proseShare }: Prepared,
-): Promise<Origin> {
+/** What the job meets, with all that the job which it goes on from met. */
+function metBy({ traces, validation, start }: Prepared, keepsBest: boolean) {
+  const before = start?.origin;
   const asked = traces.flatMap(({ messages }) =>
     messages.flatMap(({ role }, at) => role === "user" ? [messages.slice(0, at + 1)] : [])
   );
-  const questions = [...start?.origin?.questions ?? [], ...asked.map(questionDigest)];
-  const offered = [start?.origin?.tools ?? [], ...traces.map((trace) => trace.tools)];
-  const tools = commonestTools(offered, project.config.data.mask_names > 0);
-  const inputs = await inputsDigest(project);
-  return { format: 2, inputs, prose_before_calls: proseShare, questions, tools };
+  const wordings = traces.flatMap(questionsOf).map((one) => wordingOf(one).map(digest).join(" "));
+  const topics = traces.filter(namesTopic).map((trace) => digest(topicOf(trace)));
+  const chosenOn = keepsBest ? decisionRows(validation).map((r) => questionDigest(r.context)) : [];
+  const joined = (earlier: string[] = [], now: string[]) => [...new Set([...earlier, ...now])];
+  return {
+    questions: joined(before?.questions, asked.map(questionDigest)),
+    wordings: joined(before?.wordings, wordings),
+    topics: joined(before?.topics, topics),
+    chosen_on: joined(before?.chosen_on, chosenOn),
+    unknown_start: start && (!before || before.unknown_start),
+  };
+}
+
+async function originOf(project: Project, prepared: Prepared): Promise<Origin> {
+  const { training, data } = project.config;
+  const { traces, start, proseShare } = prepared;
+  const lists = [start?.origin?.tools ?? [], ...traces.map((trace) => trace.tools)];
+  return {
+    format: 2,
+    inputs: await inputsDigest(project),
+    prose_before_calls: proseShare,
+    tools: commonestTools(lists, data.mask_names > 0),
+    ...metBy(prepared, training.keep_best),
+  };
 }
 
 function requestOf(project: Project, { traces, examples }: Prepared): JobRequest {

@@ -85,27 +85,29 @@ Deno.test("the flow, from the command line", async (t) => {
     assert.deepEqual((await step("cancel")).cancelled, []);
   });
 
-  await t.step("eval scores a file of questions, and spots one that was trained on", async () => {
-    const { steps } = JSON.parse(
-      Deno.readTextFileSync(project.output("jobs", job.id, "plan.json")),
-    );
-    const trained = Deno.readTextFileSync(project.path("data/traces.jsonl")).split("\n")
-      .find((line) => line.includes(`"${steps[0].traces[0]}"`));
-    const file = tempFile([
-      { id: "a", question: "Rain today?", should_search: true },
-      { id: "b", question: "Hello there", metadata: { requires_search: false } },
-      { id: "c", question: JSON.parse(trained).messages[0].content },
-    ]);
-    const output = tempDir();
-    const flags = ["--benchmark", `local:${file}`, "--output", output, "--decisions-only"];
-    const { stderr, ...printed } = await step("eval", "--model", "tuned", ...flags);
-    const saved = JSON.parse(Deno.readTextFileSync(join(output, "summary.json")));
-    assert.deepEqual(saved, printed);
-    // Random weights never open a call, so they are right on one class of the two.
-    assert.deepEqual([saved.n, saved.n_labelled, saved.decision.balanced_accuracy], [3, 2, 0.5]);
-    assert.equal(saved.n_seen_in_training, 1);
-    assert.match(stderr, /trained on 1 of these questions \(such as c\)/);
-  });
+  await t.step(
+    "eval scores a file of questions, and leaves out one that was trained on",
+    async () => {
+      const { steps } = JSON.parse(
+        Deno.readTextFileSync(project.output("jobs", job.id, "plan.json")),
+      );
+      const trained = Deno.readTextFileSync(project.path("data/traces.jsonl")).split("\n")
+        .find((line) => line.includes(`"${steps[0].traces[0]}"`));
+      const file = tempFile([
+        { id: "a", question: "Rain today?", should_search: true },
+        { id: "b", question: "Hello there", metadata: { requires_search: false } },
+        { id: "c", question: JSON.parse(trained).messages[0].content },
+      ]);
+      const output = tempDir();
+      const flags = ["--benchmark", `local:${file}`, "--output", output, "--decisions-only"];
+      const { stderr: _, ...printed } = await step("eval", "--model", "tuned", ...flags);
+      const saved = JSON.parse(Deno.readTextFileSync(join(output, "summary.json")));
+      assert.deepEqual(saved, printed);
+      // Random weights never open a call, so they are right on one class of the two.
+      assert.deepEqual([saved.n, saved.n_labelled, saved.decision.balanced_accuracy], [2, 2, 0.5]);
+      assert.deepEqual([saved.n_seen_in_training, saved.excluded[0].ids], [0, ["c"]]);
+    },
+  );
 
   await t.step("a threshold is chosen for a budget, and chat and eval then use it", async () => {
     const chosen = await step("threshold", "--budget", "0.3");

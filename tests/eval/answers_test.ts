@@ -189,8 +189,8 @@ testWithSharedData("SimpleQA and BFCL run from their publishers' files", async (
   assert.deepEqual([
     categories.irrelevance.accuracy,
     categories.parallel.accuracy,
-    categories.parallel.n,
-  ], [1, 0, 2]);
+    categories.simple_python.n,
+  ], [1, 0, 3]); // 400 of BFCL's 1,240 rows are of that category
   const when2call = `when2call:${sharedPath("when2call/when2call_test_llm_judge.jsonl")}`;
   assert.match(await refusal(() => at.evaluate({ benchmark: when2call })), /log-probability/);
 });
@@ -215,7 +215,7 @@ Deno.test("BrowseComp and GAIA are scored, and leave no question or answer on di
     assert.deepEqual([report.summary.answer_accuracy, at.search.requests.length], [1, 1]);
     assert.equal(at.teacher.requests.some(isJudging), name === "browsecomp");
     const written = [...Deno.readDirSync(at.path("scores"))].map((entry) => entry.name).sort();
-    assert.deepEqual(written, [...OUTPUTS, "rows.jsonl"].sort());
+    assert.deepEqual(written, [...OUTPUTS, "rows.jsonl", ".tooltutor-checksums"].sort());
     assert.deepEqual(globSync("outputs/**/*.sqlite", { cwd: at.root }), []);
     const all = JSON.stringify(report.rows) + written.map((file) => at.text(`scores/${file}`));
     assert.doesNotMatch(all, /Quixotic|[" ]9877\b/);

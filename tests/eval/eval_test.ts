@@ -123,10 +123,12 @@ Deno.test("faulty questions are all reported, by line", async () => {
   );
 });
 
-Deno.test("a preset samples the held-out rows by class, and never a user's file", async () => {
-  const { project } = await newProject({ evaluation: { held_out_rows: 8 } });
+Deno.test("a preset samples the held-out rows in their own mix, and never a user's file", async () => {
+  const { project } = await newProject({ evaluation: { held_out_rows: 43 } });
   const classes = Map.groupBy((await loadBenchmark(project, "test")).rows, (row) => row.expected);
-  assert.deepEqual([...classes.values()].map((rows) => rows.length), [2, 2, 2, 2]);
+  // A tenth of the split's 193, 191, 28 and 19.
+  const names = [ANSWER, "web_search", "calculator", "calendar"];
+  assert.deepEqual(names.map((name) => classes.get(name).length), [19, 19, 3, 2]);
   const file = tempFile(Array.from({ length: 20 }, (_, id) => ({ id, question: "q" })));
   assert.equal((await loadBenchmark(project, `local:${file}`)).rows.length, 20);
   assert.match(await refusal(() => loadBenchmark(project, "mmlu")), /local:FILE/);

@@ -170,7 +170,7 @@ Deno.test("a user's tool is judged by its result, but only if that shows the arg
       "broken",
       { city: "Lima" },
       [calling("broken", { city: "Lima" }), "Sunny."],
-      "wrong_answer",
+      undefined,
     ],
     ["too much", "refund", { order: "A1", amount: 10 }, [
       calling("refund", { order: "A1", amount: 99 }),

@@ -100,13 +100,14 @@ testWithSharedData("tool-trainer's questions and SimpleQA's table are read", asy
   assert.equal(simple.filter((row) => row.answer && row.metadata.topic).length, 4326);
 });
 
-Deno.test("a likely title and a misspelt label are announced", async () => {
+Deno.test("a title is never asked, and a misspelt label is announced", async () => {
   const { error } = console;
   const said = [];
   console.error = (text) => said.push(text);
   try {
     await read("A?\nName a fruit.", "q.txt");
-    await read("My list\n\nA?\nB?", "q.txt");
+    assert.match(await refusal(() => read("My list\n\nA?\nB?", "q.txt")), /line 1: .*title/);
+    assert.equal((await read("# My list\nA?\nB?", "q.txt")).length, 2);
     await read("question,require_search\nA?,yes", "q.csv");
   } finally {
     console.error = error;
@@ -114,7 +115,7 @@ Deno.test("a likely title and a misspelt label are announced", async () => {
   assert.equal(said.length, 2);
   assert.match(
     said.join(),
-    /line 1 is read as a question.*"require_search" is not read as a label/,
+    /line 1 is taken for a title.*"require_search" is not read as a label/,
   );
 });
 

@@ -24,6 +24,7 @@ Deno.test("saving replaces our adapter, keeps other files, and spares another's"
     WEIGHTS,
     "metadata.json",
     "notes.txt",
+    "origin.json",
   ];
   assert.deepEqual(readdirSync(folder).sort(), names);
   assert.deepEqual([read(WEIGHTS), read("notes.txt")], ["second", "mine"]);

@@ -88,12 +88,13 @@ Deno.test("a job's life", async (t) => {
     const names = readdirSync(job.adapter);
     assert.deepEqual(
       readdirSync(folder).sort(),
-      [...names, "metadata.json", ".tooltutor-checksums"].sort(),
+      [...names, "metadata.json", "origin.json", ".tooltutor-checksums"].sort(),
     );
     assert.deepEqual(weightsOf({ adapter: folder }), weightsOf(job));
   });
   await t.step("merging never overwrites a folder that is not ours", async () => {
     Deno.mkdirSync(project.output("merged"));
+    Deno.writeTextFileSync(project.output("merged", "mine.txt"), "Mine.");
     assert.match(await refusal(() => merge(project)), /is not an earlier output.*Move it/);
   });
 });

@@ -29,6 +29,13 @@ export interface BenchmarkRow extends DecisionRow {
   choices?: Record<string, string>;
 }
 
+/** Rows that are in no score. */
+export interface Excluded {
+  /** Completes "Rows left out, as …". */
+  why: string;
+  ids: string[];
+}
+
 export interface Benchmark {
   name: string;
   /** How far a row goes: to the final answer, to the first calls, or to a ranking of replies. */
@@ -40,4 +47,7 @@ export interface Benchmark {
   secret?: boolean;
   /** What of the source is not in `rows`, and why. Each was announced on loading. */
   leftOut?: string[];
+  excluded?: Excluded[];
+  /** How `rows` were taken from those available, if some were not. */
+  sampling?: "proportional" | "first";
 }

@@ -1,37 +1,56 @@
 import { TooltutorError } from "../../base/errors.ts";
 import type { Project } from "../../config/project.ts";
-import { evenSample } from "../../data/decisions.ts";
+import type { Dataset } from "../../data/dataset.ts";
+import { proportionalSample } from "../../data/decisions.ts";
 import { loadData } from "../../data/load.ts";
+import { tracesIfAny } from "../../data/pairs.ts";
 import { toolSetOf } from "../../tools/project.ts";
 import { holdsTraces, readTraces } from "../../traces/read.ts";
+import { scorablePart, type Trace } from "../../traces/trace.ts";
+import { type Exposure, withoutSeen } from "../seen.ts";
 import type { Benchmark, BenchmarkRow } from "./benchmark.ts";
 import { isPublicBenchmark, loadPublicBenchmark } from "./public.ts";
 import { questionRows } from "./questions.ts";
 import { traceRows } from "./traces.ts";
 
+type Rows = Pick<Benchmark, "rows" | "leftOut" | "excluded">;
+
 export const isSplit = (name: string): name is "test" | "validation" =>
   name === "test" || name === "validation";
 
-async function splitRows(project: Project, split: "test" | "validation"): Promise<BenchmarkRow[]> {
-  const traces = (await loadData(project))[split];
-  if (traces.length) return traceRows(traces, `The ${split} split`);
-  throw new TooltutorError(
-    `The ${split} split is empty. Add topics, or raise data.${split}_share.`,
-  );
+function rowsOfTraces(traces: Trace[], source: string): Required<Omit<Rows, "leftOut">> {
+  const ids = traces.filter((trace) => !scorablePart(trace)).map(({ id }) => id);
+  const why = "they are plain text, or no question's first reply has weight 1";
+  return { rows: traceRows(traces, source), excluded: [{ why, ids }] };
+}
+
+function splitRows(data: Dataset, split: "test" | "validation"): Rows {
+  if (!data[split].length) {
+    throw new TooltutorError(
+      `The ${split} split is empty. Add topics, or raise data.${split}_share.`,
+    );
+  }
+  const { rows, excluded } = rowsOfTraces(data[split], `The ${split} split`);
+  const ids = data.leftOut.filter((row) => row.split === split).map(({ id }) => id);
+  return { rows, excluded: [...excluded, { why: "another split asks the same", ids }] };
+}
+
+async function readFileRows(project: Project, path: string): Promise<Rows> {
+  if (!await holdsTraces(path)) return await questionRows(project, path);
+  return rowsOfTraces(await readTraces(path, (await toolSetOf(project)).specs), path);
 }
 
 /** The rows of a file of traces, of questions, or of requests with their calls. */
 export async function fileRows(project: Project, path: string): Promise<BenchmarkRow[]> {
-  if (!await holdsTraces(path)) return await questionRows(project, path);
-  return traceRows(await readTraces(path, (await toolSetOf(project)).specs), path);
+  return (await readFileRows(project, path)).rows;
 }
 
-async function wholeBenchmark(project: Project, spec: string): Promise<Benchmark> {
+async function wholeBenchmark(project: Project, spec: string, data?: Dataset): Promise<Benchmark> {
   if (isSplit(spec) || spec.startsWith("local:")) {
-    const [name, rows] = isSplit(spec)
-      ? [spec, await splitRows(project, spec)]
-      : ["local", await fileRows(project, spec.slice("local:".length))];
-    return { name, kind: "answers", rows, available: rows.length };
+    const [name, read] = isSplit(spec)
+      ? [spec, splitRows(data!, spec)]
+      : ["local", await readFileRows(project, spec.slice("local:".length))];
+    return { name, kind: "answers", ...read, available: read.rows.length };
   }
   if (!isPublicBenchmark(spec)) {
     throw new TooltutorError(
@@ -45,22 +64,30 @@ async function wholeBenchmark(project: Project, spec: string): Promise<Benchmark
   return { ...benchmark, rows: benchmark.rows.map((row) => ({ ...row, tools })) };
 }
 
-/** `limit` takes the first questions, as tool-trainer does, or else as many from each class. */
+/**
+ * `limit` takes the first questions of a file, as tool-trainer does. Any other sample keeps the mix
+ * of right decisions or categories. Rows that are in `exposure` are left out first.
+ */
 export async function loadBenchmark(
   project: Project,
   spec: string,
-  limit?: number,
+  { limit, exposure }: { limit?: number; exposure?: Exposure } = {},
 ): Promise<Benchmark> {
   if (limit !== undefined && !(Number.isInteger(limit) && limit >= 1)) {
     throw new TooltutorError(`The limit is ${limit}. Use a whole number from 1 up.`);
   }
-  const { rows: all, ...benchmark } = await wholeBenchmark(project, spec);
+  const split = isSplit(spec) ? await loadData(project) : undefined;
+  const whole = await wholeBenchmark(project, spec, split);
+  const { rows: all, ...benchmark } = exposure?.origins.length
+    ? withoutSeen(whole, exposure, split ?? await tracesIfAny(project), isSplit(spec))
+    : whole;
   const { max_examples, held_out_rows } = project.config.evaluation;
-  const most = limit ?? max_examples ?? (isSplit(spec) ? held_out_rows : null) ?? Infinity;
-  const rows = benchmark.kind !== "answers"
-    ? evenSample(all, most, (row) => row.category)
-    : limit && !isSplit(spec)
-    ? all.slice(0, limit)
-    : evenSample(all, most);
-  return { ...benchmark, rows };
+  const most = limit ?? max_examples ?? (split ? held_out_rows : null) ?? Infinity;
+  if (most >= all.length) return { ...benchmark, rows: all };
+  const hasAnswers = benchmark.kind === "answers";
+  if (hasAnswers && limit && !split) {
+    return { ...benchmark, rows: all.slice(0, limit), sampling: "first" };
+  }
+  const rows = proportionalSample(all, most, hasAnswers ? undefined : (row) => row.category);
+  return { ...benchmark, rows, sampling: "proportional" };
 }

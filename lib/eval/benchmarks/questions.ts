@@ -13,7 +13,7 @@ import { type Question, readQuestions } from "../../traces/questions.ts";
 import { plainName } from "../../traces/row.ts";
 import { ANSWER, type Message, type ToolCall, type ToolSpec } from "../../traces/trace.ts";
 import { propertiesOf } from "../arguments.ts";
-import type { BenchmarkRow } from "./benchmark.ts";
+import type { Benchmark, BenchmarkRow } from "./benchmark.ts";
 
 /** Each column's names, as `plainName` spells them. */
 const COLUMNS = {
@@ -76,8 +76,10 @@ function labelsOf(
   question: Question,
   sheet: Sheet,
 ): Pick<BenchmarkRow, "expected" | "steps"> | string {
-  const [named, decision, kind] = (["tool", "decision", "writtenAs"] as const)
+  const [inColumn, decision, kind] = (["tool", "decision", "writtenAs"] as const)
     .map((column) => textOf(question, column));
+  // A decision that is no label must be a tool's name, or it would go unread.
+  const named = inColumn ?? (labelNamed(decision) ? undefined : decision);
   if (kind && kind !== "call") return { expected: labelNamed(kind) ?? ANSWER };
   const tool = named && toolNamed(sheet.tools, named);
   if (!tool) {
@@ -92,7 +94,7 @@ function labelsOf(
     }
     const { requiresSearch } = question;
     if (requiresSearch !== undefined) return { expected: requiresSearch ? SEARCH_TOOL : NO_SEARCH };
-    return { expected: sheet.hasTools ? ANSWER : undefined };
+    return { expected: sheet.hasTools || named ? ANSWER : undefined };
   }
   const expected = nameOf(tool);
   if (!sheet.hasArguments) return { expected };
@@ -105,7 +107,10 @@ function labelsOf(
   return fault ? `${fault}; mend the row or the tool` : { expected, steps: [{ call, round: 0 }] };
 }
 
-export async function questionRows(project: Project, path: string): Promise<BenchmarkRow[]> {
+export async function questionRows(
+  project: Project,
+  path: string,
+): Promise<Pick<Benchmark, "rows" | "leftOut">> {
   const questions = await readQuestions(path);
   const named = new Set(questions.flatMap((question) => textOf(question, "tool") ?? []));
   const tools = await toolsFor(
@@ -134,5 +139,8 @@ export async function questionRows(project: Project, path: string): Promise<Benc
   const read = [...Object.values(COLUMNS).flat(), ...ofArguments];
   const unread = columns.filter((name) => !read.includes(plainName(name)));
   if (unread.length) await announce(`${path}: evaluation does not read ${unread.join(", ")}.`);
-  return rows;
+  return {
+    rows,
+    leftOut: unread.length ? [`Columns that are not read: ${unread.join(", ")}.`] : [],
+  };
 }

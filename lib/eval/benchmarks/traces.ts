@@ -3,7 +3,7 @@ import { z } from "zod";
 import { TooltutorError } from "../../base/errors.ts";
 import { decisionRows, questionOf } from "../../data/decisions.ts";
 import { stepsOf } from "../../traces/steps.ts";
-import { ANSWER, callsOf, isConversation, type Trace } from "../../traces/trace.ts";
+import { ANSWER, callsOf, scorablePart, type Trace } from "../../traces/trace.ts";
 import type { BenchmarkRow } from "./benchmark.ts";
 
 const OPEN_ENDED_KINDS = ["chat", "writing"];
@@ -44,10 +44,10 @@ function rowOf(trace: Trace): BenchmarkRow {
 
 /** `source` names the traces in an error. */
 export function traceRows(traces: Trace[], source: string): BenchmarkRow[] {
-  const rows = traces.filter(isConversation).map(rowOf);
+  const rows = traces.flatMap((trace) => scorablePart(trace) ?? []).map(rowOf);
   if (rows.length) return rows;
   throw new TooltutorError(
-    `${source} has no conversation, and plain text holds no task to score. Add conversations, or ` +
+    `${source} has no conversation to score: plain text and replies of weight 0 hold no task. Add conversations, or ` +
       "name another file with local:FILE.",
   );
 }

@@ -13,13 +13,21 @@ const SCORED = {
     "read it beside the other categories.",
   choices: "Four written replies are ranked by log-probability.",
 };
+const SAMPLING = {
+  all: "",
+  first: ", taken from the top",
+  proportional: ", in the mix of the whole",
+  // A stored summary that names no sampling was made so.
+  even: ", taken evenly from each right decision",
+};
 const LOOPS = { native: "native tool calls", staged: "the staged router and critic" };
 
 function caveatsOf(of: ModelSummary, namesRows: boolean): string[] {
   const counts = {
     "Done, with no answer to check, so judged on the decision and calls": of.n_done_unchecked,
     "No verdict, as the row has neither a right decision nor an answer": of.n_nothing_to_check,
-    "Rows that it was trained on": of.n_seen_in_training,
+    "Rows that it was trained on, which flatter it": of.n_seen_in_training,
+    "Rows on which its threshold was chosen, which flatter it": of.n_chose_threshold ?? 0,
     "Judge failures, which are in no answer score": of.n_judge_failures,
     "Rows left out, as they could not be asked or a service failed (failures.jsonl says why)":
       of.n_failed,
@@ -29,7 +37,7 @@ function caveatsOf(of: ModelSummary, namesRows: boolean): string[] {
       "(evaluation.max_new_tokens raises the limit)",
     over_chat_limit: "Too long for chat, until chat.max_new_tokens is raised",
     tool_not_run: "The tool could not be run here, so the trace's own call and result stood in",
-    tool_failed: "The tool gave an error, though the arguments were right",
+    tool_failed: "The tool gave an error on the right arguments, so a wrong answer has no verdict",
   };
   const named = (ids: string[]) => namesRows ? ` (${someOf(ids)})` : "";
   return [
@@ -41,17 +49,28 @@ function caveatsOf(of: ModelSummary, namesRows: boolean): string[] {
   ];
 }
 
+export function excludedNotes(
+  { excluded = [] }: Pick<Summary, "excluded">,
+  namesRows = true,
+): string[] {
+  return excluded.filter(({ ids }) => ids.length).map(({ why, ids }) =>
+    `Rows left out, as ${why}: ${count(ids.length)}${namesRows ? ` (${someOf(ids)})` : ""}.`
+  );
+}
+
 /** What a reader must know before believing the figures. */
 export function notesOn(summary: Summary, { namesRows = true } = {}): string[] {
   const { n, n_available, benchmark, scored, judge_model, shots } = summary;
   const judge = judge_model === MATCH ? "string match" : judge_model;
-  const isEven = n < n_available && isSplit(benchmark);
+  const wasEven = n < n_available && isSplit(benchmark);
+  const taken = SAMPLING[summary.sampling ?? (wasEven ? "even" : "all")];
   return [
     `${count(n)} of ${count(n_available)} ${benchmark} rows` +
-    `${isEven ? ", taken evenly from each right decision" : ""}. ${SCORED[scored]}` +
+    `${taken}. ${SCORED[scored]}` +
     (judge ? ` Answers are graded by ${judge}.` : "") +
     (shots ? ` ${shots} worked examples come before each question.` : ""),
     ...summary.left_out,
+    ...excludedNotes(summary, namesRows),
     ...modelsOf(summary).map((of) => {
       const how = [
         LOOPS[of.loop],

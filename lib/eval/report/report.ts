@@ -8,6 +8,7 @@ import { curveView, reliabilityView } from "./curves.ts";
 import { titleOf } from "./format.ts";
 import { lossesView } from "./losses.ts";
 import { matrixView } from "./matrix.ts";
+import { excludedNotes } from "./notes.ts";
 import {
   argumentRows,
   categoriesTitle,
@@ -116,7 +117,7 @@ export class Report extends Viewable {
     const { task, n_labelled, categories, argument_mistakes, differences, benchmark } =
       this.summary;
     return stack([
-      prose([headline(this.summary)]),
+      prose([headline(this.summary), ...excludedNotes(this.summary)]),
       this.scores(),
       task && this.losses(),
       n_labelled > 0 && this.confusion(),
