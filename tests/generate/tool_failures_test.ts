@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { cpSync, readFileSync, renameSync } from "node:fs";
 import { packagePath, writeJsonLines, writeText } from "../../lib/base/files.ts";
-import { estimateGeneration, filterTraces } from "../../lib/mod.ts";
+import { estimateGeneration, evaluate, filterTraces } from "../../lib/mod.ts";
 import { calls, refusal, result, says, user } from "../helpers.ts";
 import { pierTeacher, school } from "./services.ts";
 
@@ -120,6 +120,20 @@ Deno.test("no pair is made from a tool's failure, in a question's trace or a giv
   await writeJsonLines(at.path("given.jsonl"), [trace("bolts", "Error: down"), trace("nuts", "3")]);
   const run = await at.generate({ ...options, input: at.path("given.jsonl") });
   assert.deepEqual(causes(run), ["tool_error: a tool gave Error: down"]);
+});
+
+Deno.test("an evaluation that goes on runs a failed tool again", async () => {
+  await using at = await shop(["bolts"]);
+  const options = {
+    models: ["openai:m"],
+    benchmark: `local:${at.path("questions.jsonl")}`,
+    output: at.path("scores"),
+    resume: true,
+  };
+  const answer = async () => (await at.step(evaluate)(options)).rows["openai:m"][0].answer;
+  assert.match(await answer(), /Error: no stock/);
+  await writeText(at.path("stock.txt"), "7");
+  assert.deepEqual([await answer(), at.teacher.requests.length], ["There are 7.", 3]);
 });
 
 function released() {
