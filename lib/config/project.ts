@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { protectKernelFromStop } from "../display/interrupt.ts";
@@ -7,6 +6,7 @@ import { table } from "../display/table.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { keepKeysOutOfGit } from "./gitignore.ts";
 import { useKeysIn } from "./keys.ts";
+import { isTaken } from "./outputs.ts";
 import { readConfig, SETTINGS } from "./parse.ts";
 import { type Config, type Section, type Settings, WITHOUT_EFFECT } from "./schema.ts";
 import { settingOf } from "./tool_trainer.ts";
@@ -51,7 +51,7 @@ export interface OpenProjectOptions {
 export async function openProject(options: OpenProjectOptions = {}): Promise<Project> {
   const { config: source = "config.yaml", overrides } = options;
   protectKernelFromStop();
-  if (!existsSync(source)) {
+  if (!isTaken(source)) {
     throw new TooltutorError(
       `There is no ${source}. Name your config with --config, or make a project with \`tt init\`. ` +
         "For the notebooks, start JupyterLab with `tt lab`.",
