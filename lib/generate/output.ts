@@ -145,7 +145,7 @@ export class Output implements Disposable {
   }
 
   /** `inputs` are the files that the run reads. */
-  static async lock(path: string, mode: Mode = "resume", inputs: string[] = []): Promise<Output> {
+  static async lock(path: string, mode: Mode, inputs: string[]): Promise<Output> {
     const output = new Output(path);
     await output.check(mode, inputs);
     mkdirSync(output.folder, { recursive: true });
