@@ -8,9 +8,9 @@ import { messageOf, TooltutorError } from "../base/errors.ts";
 import { readJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
 import { readMetadata } from "../jobs/adapter_folder.ts";
-import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "../jobs/folder.ts";
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, FILES } from "../jobs/folder.ts";
 import { isJobId } from "../jobs/identity.ts";
-import { type Origin, tuningOf } from "../jobs/records.ts";
+import { type Origin, tuningOf, tuningSchema } from "../jobs/records.ts";
 import { loraLayers } from "../jobs/safetensors.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
@@ -24,7 +24,7 @@ export interface Start {
   sha256: string;
   lora_r: number;
   lora_alpha: number;
-  /** Known only for the adapter of one of the project's jobs. */
+  /** Known only for an adapter that Tooltutor trained. */
   origin?: Origin;
   warnings: string[];
 }
@@ -110,6 +110,9 @@ export async function openStart(
   // Rank-stabilised LoRA divides by the root of the rank, where plain LoRA divides by the rank.
   const alpha = use_rslora ? lora_alpha * Math.sqrt(r) : lora_alpha;
   const template = await readFile(join(folder, "chat_template.jinja"), "utf8").catch(() => "");
+  const origin = job
+    ? (await tuningOf(job)).origin
+    : await readJson(join(folder, FILES.origin), tuningSchema.shape.origin).catch(() => undefined);
   const warnings = [
     (r !== training.lora_r || alpha !== training.lora_alpha) &&
     `The rank (${r}) and alpha (${alpha}) are those of ${name}, not training.lora_r and lora_alpha.`,
@@ -119,8 +122,8 @@ export async function openStart(
     `The chat template of ${name} is not the one that this job trains with.`,
     !job && madeFor && basename(madeFor) !== basename(base.id) &&
     `${name} says that it is for ${madeFor}, but training.base_model is ${base.id}.`,
-    !job && `What ${name} was trained on is unknown, so evaluation can't warn of its questions.`,
+    !origin &&
+    `What ${name} was trained on is unknown, so evaluation can't leave out its questions.`,
   ].filter((warning) => typeof warning === "string" && warning) as string[];
-  const origin = job && (await tuningOf(job)).origin;
   return { name, weights, sha256, lora_r: r, lora_alpha: alpha, origin, warnings };
 }
