@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import psutil
 import torch
 
+from machine import main_memory
 from precision import Precision
 
 # Under this, a pass spends longer reading the weights than computing.
@@ -29,7 +29,7 @@ class Budget(NamedTuple):
 
 def free_memory(device: torch.device) -> float:
     if device.type != "cuda":
-        return psutil.virtual_memory().available
+        return main_memory()[1]
     free, total = torch.cuda.mem_get_info(device)
     allowed = total * torch.cuda.get_per_process_memory_fraction()
     return min(free + torch.cuda.memory_reserved(), allowed) - torch.cuda.memory_allocated()

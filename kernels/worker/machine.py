@@ -1,16 +1,35 @@
 """Measures what this machine offers."""
 
+import contextlib
 import ctypes
 import gc
 import resource
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import psutil
 import torch
 
 from precision import Precision
+
+CGROUP = Path("/sys/fs/cgroup")
+# In cgroup v2 and v1: the file with the limit, and the statistic for what can't be reclaimed.
+CGROUP_LAYOUTS = [("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")]
+
+
+def main_memory() -> tuple[int, int]:
+    """Total and free bytes. psutil sees the host's, so a container's limit is applied here."""
+    host = psutil.virtual_memory()
+    for name, statistic in CGROUP_LAYOUTS:
+        path = CGROUP / name
+        with contextlib.suppress(OSError, ValueError, KeyError):  # "max" means no limit
+            limit = int(path.read_text())
+            lines = path.with_name("memory.stat").read_text().splitlines()
+            used = int(dict(line.split() for line in lines)[statistic])
+            return min(host.total, limit), min(host.available, limit - used)
+    return host.total, host.available
 
 
 def peak_memory(device: torch.device) -> int:
@@ -43,7 +62,7 @@ def matmul_rate(precision: Precision) -> float:
 
 
 def describe_machine(precision: Precision) -> dict[str, Any]:
-    memory = psutil.virtual_memory().total
+    memory, _ = main_memory()
     if precision.device.type == "cuda":
         memory = torch.cuda.get_device_properties(0).total_memory
     return {

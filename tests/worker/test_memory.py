@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import budget
+import machine
 import stepper
 import trainer
 from budget import Budget, activation_bytes, budgets
@@ -11,6 +12,21 @@ from layers import TREE_ARCHITECTURES, Pass, run_layers
 from loading import flat_gradient
 from tiny import FP32, adapted, events, tiny_job, tiny_model, trunk_examples
 from tree import Tree
+
+
+@pytest.mark.parametrize(
+    ("limit", "stat"),
+    [("memory.max", "anon 300\nfile 600"), ("memory/memory.limit_in_bytes", "total_rss 300")],
+)
+def test_a_container_s_limit_bounds_free_memory(monkeypatch, tmp_path, limit, stat):
+    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    path = tmp_path / limit
+    path.parent.mkdir(exist_ok=True)
+    path.with_name("memory.stat").write_text(stat)
+    path.write_text("1000\n")
+    assert budget.free_memory(torch.device("cpu")) == 700
+    path.write_text("max\n")
+    assert budget.free_memory(torch.device("cpu")) > 1e8
 
 
 @pytest.mark.parametrize(
