@@ -7,8 +7,6 @@ import { z } from "zod";
 import { messageOf, TooltutorError } from "./errors.ts";
 import { scratchFolder } from "./scratch.ts";
 
-export { scratchFolder };
-
 /** A path inside Tooltutor itself. */
 export function packagePath(path: string): string {
   return fileURLToPath(new URL(`../../${path}`, import.meta.url));

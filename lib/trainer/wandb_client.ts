@@ -1,7 +1,8 @@
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
-import { packagePath, scratchFolder } from "../base/files.ts";
+import { packagePath } from "../base/files.ts";
+import { scratchFolder } from "../base/scratch.ts";
 import { readVariables } from "../config/keys.ts";
 import { ensurePython, environmentProgram } from "../runtime/python.ts";
 
