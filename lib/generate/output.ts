@@ -140,6 +140,7 @@ export class Output implements Disposable {
       keepsCopy: mode === "resume" || Boolean(isUnchecked),
       cure: "Move it, choose another output, or add to it with `tt generate --resume`.",
     });
+    if (mode === "resume") await linesById(this.path);
     if (settings || unfinished || existsSync(join(this.folder, "lock"))) return;
     await checkOutput(this.folder, "generate", { isFolder: true });
   }

@@ -119,7 +119,8 @@ export async function writePackedJob(
   const [bundle, notebook] = ["zip", "ipynb"].map((end) => join(output, `tooltutor-${job}.${end}`));
   const result = `tooltutor-${job}-result.zip`;
   // A job that an earlier Tooltutor packed has no checksums.
-  const keepsCopy = !hasChecksum(bundle, "pack") && existsSync(join(folder, FILES.run));
+  const keepsCopy = !hasChecksum(bundle, "pack") &&
+    [bundle, join(folder, FILES.run)].every(existsSync);
   for (const file of [bundle, notebook]) await checkOutput(file, "pack", { keepsCopy });
   await writeOutput(bundle, "pack", (draft) => writeBundle(folder, draft, options));
   const cells = await notebookFor(job, bundle, result);
