@@ -10,7 +10,7 @@ type SplitName = typeof SPLIT_NAMES[number];
 
 /** A trace that is in no split, since `twin` is in another than the one it was dealt to. */
 export interface LeftOut {
-  id: string;
+  trace: Trace;
   split: SplitName;
   twin: string;
 }
@@ -75,7 +75,7 @@ function keepApart(parts: [SplitName, Trace[]][], marks: Marks, out: Map<Trace, 
     for (const trace of traces.filter((trace) => !out.has(trace))) {
       const own = marks(trace)[split === "train" ? "taught" : "scored"];
       const twin = others.map((index) => index.find(own)).find(Boolean);
-      if (twin) out.set(trace, { id: trace.id, split, twin: twin.id });
+      if (twin) out.set(trace, { trace, split, twin: twin.id });
       else kept.get(split)!.add(trace, own);
     }
   }
@@ -84,7 +84,7 @@ function keepApart(parts: [SplitName, Trace[]][], marks: Marks, out: Map<Trace, 
 export function leftOutNotes({ leftOut }: Splits): string[] {
   return [...Map.groupBy(leftOut, ({ split }) => split)].map(([split, rows]) =>
     `Left out of the ${split} split, for asking the same as a row of another split: ` +
-    `${count(rows.length)} (${someOf(rows.map(({ id, twin }) => `${id} as ${twin}`))}).`
+    `${count(rows.length)} (${someOf(rows.map(({ trace, twin }) => `${trace.id} as ${twin}`))}).`
   );
 }
 

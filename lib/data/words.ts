@@ -1,4 +1,5 @@
 /** The words that carry a question's meaning, each in one spelling. The lists are English. */
+import { LETTERS, UNSPACED_LETTER } from "../tools/words.ts";
 
 const setOf = (words: string) => new Set(words.split(/\s+/));
 
@@ -36,11 +37,9 @@ const PHRASES: [RegExp, string][] = [
 const NUMBER_WORD = new RegExp(`\\b(${NUMBERS.join("|")})\\b(?<!\\b(quick|another|the) one)`, "gi");
 const SPELLINGS = new Map(Object.entries({ plus: "+", minus: "-", percent: "%", into: "to" }));
 
-/** Chinese, Japanese and Thai put no space between words, so each character stands for one. */
-const UNSPACED = /[\p{sc=Han}\p{sc=Hira}\p{sc=Kana}\p{sc=Thai}]/u;
+const UNSPACED = new RegExp(UNSPACED_LETTER, "v");
 const PIECE = new RegExp(
-  String.raw`\d+(?:[.,:]\d+)*|${UNSPACED.source}|[[\p{L}\p{M}]--${UNSPACED.source}]+|` +
-    String.raw` - (?!\d)|[\p{Sm}\p{Sc}^*\/%#\-]|[,.:;!?\(\)\n。、]`,
+  String.raw`\d+(?:[.,:]\d+)*|${LETTERS}| - (?!\d)|[\p{Sm}\p{Sc}^*\/%#\-,.:;!?\(\)\n。、]`,
   "gv",
 );
 const CLAUSE_END = /^( - |[,.:;!?()\n。、])$/;

@@ -1,5 +1,6 @@
 /** The one comparer of a call's arguments with the right ones. */
 import { isRecord } from "../base/json.ts";
+import { LETTERS } from "../tools/words.ts";
 import { calculator } from "../tools/calculator.ts";
 import { calendar } from "../tools/calendar.ts";
 import { isErrorResult, runCall } from "../tools/tool.ts";
@@ -28,8 +29,8 @@ export function propertiesOf(tool?: ToolSpec): Record<string, unknown> {
   return isRecord(properties) ? properties : {};
 }
 
-const wordsOf = (text: string) =>
-  new Set(text.normalize("NFKC").toLowerCase().match(/\p{sc=Han}|[\p{L}\p{M}]+|\d+/gu));
+const WORD = new RegExp(`${LETTERS}|\\d+`, "gv");
+const wordsOf = (text: string) => new Set(text.normalize("NFKC").toLowerCase().match(WORD));
 const squeezed = (text: string) =>
   text.normalize("NFKC").toLowerCase().replace(/\s+|[.!?]$/g, "").replaceAll("’", "'");
 

@@ -13,6 +13,7 @@ import { namesTopic, topicOf } from "../data/split.ts";
 import { questionsIn, sameMeaning, TwinIndex } from "../data/twins.ts";
 import { FILES } from "../jobs/folder.ts";
 import { type Origin, originSchema, questionDigest } from "../jobs/records.ts";
+import { withWordings } from "../jobs/wordings.ts";
 import type { ResolvedModel } from "../models/resolve.ts";
 import { RECORD_FILE, recordSchema } from "../trainer/merge.ts";
 import type { Benchmark } from "./benchmarks/benchmark.ts";
@@ -30,8 +31,8 @@ async function originOf(
   const id = job ?? saved?.job;
   // A job's own adapter folder has its origin beside it.
   const places = [folder, folder && join(folder, ".."), id && project.output("jobs", id)];
-  const path = places.flatMap((place) => place ? join(place, FILES.origin) : []).find(existsSync);
-  if (path) return await readJson(path, originSchema);
+  const place = places.find((place) => place && existsSync(join(place, FILES.origin)));
+  if (place) return withWordings(await readJson(join(place, FILES.origin), originSchema), place);
   const record = folder ? join(folder, RECORD_FILE) : job && project.output("merged", RECORD_FILE);
   return record && existsSync(record) ? (await readJson(record, recordSchema)).origin : undefined;
 }
@@ -69,8 +70,10 @@ function seenTest(
   }
   const topics = new Set(origins.flatMap((origin) => origin.topics ?? []));
 
-  // An older job recorded only its questions' digests, so the rest comes from the traces of those.
-  const traces = data ? [...data.train, ...data.validation, ...data.test] : [];
+  // The traces that are still there have their topics and endings too, which an older job lacks.
+  const traces = data
+    ? [...data.train, ...data.validation, ...data.test, ...data.leftOut.map(({ trace }) => trace)]
+    : [];
   const [marks, trained] = [sameMeaning(traces), new TwinIndex()];
   for (const trace of traces.filter((trace) => questions.has(questionDigest(trace.messages)))) {
     trained.add(trace, marks(trace).taught);

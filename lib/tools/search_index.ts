@@ -2,8 +2,6 @@ import { DatabaseSync } from "node:sqlite";
 import type { Source } from "../traces/view.ts";
 import { keywordsOf, UNSPACED_LETTER, usualWidth } from "./words.ts";
 
-export { keywordsOf };
-
 /** Raise this when a query may find other passages than before, so that caches search again. */
 export const INDEX_VERSION = 2;
 /** A model writes the query, and a very long one would be slow to run. */

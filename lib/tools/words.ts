@@ -4,6 +4,11 @@ const WORD = /[\p{L}\p{M}\p{N}]+/gu;
 /** A letter of such a script, as a pattern for the `v` flag. */
 export const UNSPACED_LETTER = String
   .raw`[[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]&&[\p{L}\p{Nl}]]`;
+/**
+ * A word, or one letter of such a script, for the `v` flag. Two texts are compared by these, since
+ * the segmenter may cut the same phrase differently in each.
+ */
+export const LETTERS = String.raw`${UNSPACED_LETTER}\p{M}*|[[\p{L}\p{M}]--${UNSPACED_LETTER}]+`;
 /** Bounded, since the segmenter is slow on a long run. */
 const UNSPACED_RUN = new RegExp(String.raw`(?:${UNSPACED_LETTER}\p{M}*){1,500}`, "gv");
 const segmenter = new Intl.Segmenter("und", { granularity: "word" });

@@ -1,9 +1,8 @@
 /** All that can be checked before a job is made. `tt validate` and `tt train` both go through it. */
-import { constants, existsSync, statSync } from "node:fs";
-import { access } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { existsSync } from "node:fs";
 import { z } from "zod";
 import { TooltutorError } from "../base/errors.ts";
+import { checkOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { dataKeyOf } from "../jobs/identity.ts";
 import { fetchBaseModel } from "../runtime/hub.ts";
@@ -11,17 +10,6 @@ import { Worker } from "../runtime/worker.ts";
 import { holdsPairs, holdsTraces } from "../traces/read.ts";
 import { prepare, type Prepared, type PrepareOptions } from "./prepare.ts";
 import { requireWandb } from "./wandb_client.ts";
-
-async function checkJobsFolder(project: Project): Promise<void> {
-  let folder = resolve(project.output("jobs"));
-  while (!existsSync(folder)) folder = dirname(folder);
-  const isWritable = await access(folder, constants.W_OK).then(() => true, () => false);
-  if (isWritable && statSync(folder).isDirectory()) return;
-  throw new TooltutorError(
-    `No job can be written, as ${folder} is not a folder that you can write to. Set ` +
-      "project.output_dir to one that is.",
-  );
-}
 
 /** Only PyTorch knows if the named device is there. */
 async function checkDevice({ config: { launcher, training } }: Project): Promise<void> {
@@ -52,7 +40,7 @@ async function refuseOtherRows(project: Project): Promise<void> {
 
 /** Downloads no weights, writes no job and asks nothing of a launcher's service. */
 export async function checkTraining(project: Project, options?: PrepareOptions): Promise<Prepared> {
-  await checkJobsFolder(project);
+  await checkOutput(project.output("jobs", "new"), "train", { isFolder: true });
   if (project.config.training.report_to === "wandb") await requireWandb();
   const prepared = await prepare(project, options).catch(async (error) => {
     await refuseOtherRows(project);

@@ -7,7 +7,6 @@ import { withLock, writeJson, writeJsonLines, writeText, writeWhole } from "../b
 import type { Project } from "../config/project.ts";
 import type { Config } from "../config/schema.ts";
 import { decisionRows } from "../data/decisions.ts";
-import { wordingOf } from "../data/duplicates.ts";
 import { namesTopic, topicOf } from "../data/split.ts";
 import { questionsOf } from "../data/twins.ts";
 import { FILES } from "../jobs/folder.ts";
@@ -20,6 +19,7 @@ import {
   questionDigest,
 } from "../jobs/records.ts";
 import { commonestTools } from "../jobs/trained_tools.ts";
+import { withWordings, wordingDigests } from "../jobs/wordings.ts";
 import type { ModelFiles } from "../runtime/hub.ts";
 import { subjectOf } from "../traces/trace.ts";
 import { groupedByTools } from "./plan.ts";
@@ -30,12 +30,12 @@ export const AWKWARD_TEXTS = ["שלום", "2023", "I'LL", "a\r\nb", "a\u00a0b", 
 const SAMPLED_QUESTIONS = 8;
 
 /** What the job meets, with all that the job which it goes on from met. */
-function metBy({ traces, validation, start }: Prepared, keepsBest: boolean) {
-  const before = start?.origin;
+async function metBy({ traces, validation, start }: Prepared, keepsBest: boolean) {
+  const before = start?.origin && await withWordings(start.origin, join(start.weights, "..", ".."));
   const asked = traces.flatMap(({ messages }) =>
     messages.flatMap(({ role }, at) => role === "user" ? [messages.slice(0, at + 1)] : [])
   );
-  const wordings = traces.flatMap(questionsOf).map((one) => wordingOf(one).map(digest).join(" "));
+  const wordings = traces.flatMap(questionsOf).map((one) => wordingDigests(one).join(" "));
   const topics = traces.filter(namesTopic).map((trace) => digest(topicOf(trace)));
   const chosenOn = keepsBest ? decisionRows(validation).map((r) => questionDigest(r.context)) : [];
   const joined = (earlier: string[] = [], now: string[]) => [...new Set([...earlier, ...now])];
@@ -57,7 +57,7 @@ async function originOf(project: Project, prepared: Prepared): Promise<Origin> {
     inputs: await inputsDigest(project),
     prose_before_calls: proseShare,
     tools: commonestTools(lists, data.mask_names > 0),
-    ...metBy(prepared, training.keep_best),
+    ...await metBy(prepared, training.keep_best),
   };
 }
 

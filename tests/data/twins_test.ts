@@ -111,13 +111,17 @@ Deno.test("a twin under a training topic, or in a later turn, is left out", () =
   ];
   for (const files of [[[...starter, ...twins]], [starter, twins]]) {
     const { leftOut, test } = splitFiles(files, settings);
-    assert.deepEqual([ids(leftOut).sort(), ids(test)], [ids(twins), ids(alone.test)]);
+    assert.deepEqual([leftOut.map(({ trace }) => trace.id).sort(), ids(test)], [
+      ids(twins),
+      ids(alone.test),
+    ]);
   }
 });
 
 Deno.test("a paraphrase is known by its copied call, results and reply", () => {
-  const { leftOut } = splitFiles([starter, [copyOf(tested, () => "Other words.")]], settings);
-  assert.deepEqual(leftOut, [{ id: `copy:${tested.id}`, split: "train", twin: tested.id }]);
+  const trace = copyOf(tested, () => "Other words.");
+  const { leftOut } = splitFiles([starter, [trace]], settings);
+  assert.deepEqual(leftOut, [{ trace, split: "train", twin: tested.id }]);
   // An ending identifies nothing if many questions share it, or it lacks a question's names.
   const ending = [calls("help", { page: 1 }), result("Some help. ".repeat(20)), says("There.")];
   const many = Array.from({ length: 40 }, (_, at) => `help with ${"x".repeat(at + 2)}`);
@@ -140,7 +144,7 @@ Deno.test("a correction is trained on, and its twin is no longer a test", () => 
   const correction = copyOf(tested, (question) => `Hey, ${question}`, { always_train: true });
   const { train, test, leftOut } = splitFiles([starter, [correction]], settings);
   assert.ok(train.includes(correction) && !test.includes(tested));
-  assert.deepEqual(leftOut, [{ id: tested.id, split: "test", twin: correction.id }]);
+  assert.deepEqual(leftOut, [{ trace: tested, split: "test", twin: correction.id }]);
 });
 
 Deno.test("stock phrases and follow-ups take nothing from training", () => {
@@ -149,7 +153,7 @@ Deno.test("stock phrases and follow-ups take nothing from training", () => {
     return chat(`${at}`, ["Hi", `Weather in zone ${at}?`, last[at % 3]], { topic: at });
   });
   const { leftOut, test } = splitFiles([traces], settings);
-  assert.ok(leftOut.every(({ id, split }) => split !== "train" && id % 3 === 2));
+  assert.ok(leftOut.every(({ trace, split }) => split !== "train" && trace.id % 3 === 2));
   assert.ok(test.length >= 20);
 });
 

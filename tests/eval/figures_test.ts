@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { jsonLines } from "../../lib/base/files.ts";
+import { statesAnswer } from "../../lib/eval/answers.ts";
 import { tryApproach } from "../../lib/mod.ts";
 import { calls, newProject, refusal, result, says, tempFile, user } from "../helpers.ts";
 import { scriptedModel } from "../scripted_model.ts";
@@ -81,4 +82,10 @@ Deno.test("a sheet's columns are read, or named in the saved report", async () =
     at.evaluate({ benchmark: `local:${tempFile(`question,decision\nHi.,${cell}`, "sheet.csv")}` });
   assert.equal((await decided("calendar")).rows["openai:keen"][0].expected, "calendar");
   assert.match(await refusal(() => decided("look it up")), /line 2: there is no tool "look it up"/);
+});
+
+Deno.test("an answer is found inside text that has no spaces", () => {
+  assert.ok(statesAnswer("首都はいまも東京です。", "東京"));
+  assert.ok(statesAnswer("เมืองหลวงคือกรุงเทพครับ", "กรุงเทพ"));
+  assert.ok(!statesAnswer("首都は京都です。", "東京"));
 });

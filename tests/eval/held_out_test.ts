@@ -44,6 +44,9 @@ Deno.test("a released job is scored only on rows that it never saw", async (t) =
     const { test, validation } = await loadData(moved);
     const seen = ids(test).filter((id) => trained.has(id));
     const unseen = (traces) => ids(traces).filter((id) => !trained.has(id));
+    const known = (await loadData(await open())).train[0].messages[0].content;
+    const twin = { id: "twin", question: `Quick question: ${known}` };
+    const spec = `local:${tempFile([twin, { id: "new", question: "Greet Zed." }])}`;
 
     await t.step("under another seed and shares, and every report says so", async () => {
       const { summary, rows, folder } = await evaluate(moved, { decisionsOnly: true });
@@ -74,12 +77,16 @@ Deno.test("a released job is scored only on rows that it never saw", async (t) =
       const traces = tempFile([{ messages: [user("Wave."), says("Hi.")] }]);
       const { job } = await jobOf(await open({ data: { traces }, training: { start_from: JOB } }));
       assert.deepEqual(ids(await rowsFor(moved, { job })), unseen(test));
+      // Neither job's traces are in this project.
+      const other = await open({
+        data: { traces: tempFile([{ messages: [user("Bow."), says("So.")] }]) },
+      });
+      for (const id of [JOB, job]) {
+        assert.deepEqual(ids(await rowsFor(other, { job: id }, spec)), ["new"]);
+      }
     });
 
     await t.step("by any name, and in a file of reworded questions", async () => {
-      const known = (await loadData(await open())).train[0].messages[0].content;
-      const twin = { id: "twin", question: `Quick question: ${known}` };
-      const spec = `local:${tempFile([twin, { id: "new", question: "Greet Zed." }])}`;
       const scored = async (folder) => ids(await rowsFor(moved, { folder }, spec));
       assert.deepEqual(await scored(moved.output("jobs", JOB, "adapter")), ["new"]);
       const saved = await (await openJob(moved, JOB)).saveAdapter(tempDir());

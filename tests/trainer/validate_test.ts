@@ -100,7 +100,7 @@ Deno.test("validate refuses each project that train does, in the same words", as
     [/can't start from/, { training: { start_from: tempDir() } }],
     [/has no model.safetensors/, { training: { base_model: weightless } }],
     [/neither a folder nor a Hub name/, {}, "--base-model", "nowhere"],
-    [/project.output_dir/, { project: { output_dir: SHEET } }],
+    [/can't be written: .*sheet.csv is a file/, { project: { output_dir: SHEET } }],
     [/sheet.csv/, {}, "--output", SHEET],
   ];
   for (const [expected, settings, ...flags] of cases) {

@@ -31,7 +31,7 @@ function splitRows(data: Dataset, split: "test" | "validation"): Rows {
     );
   }
   const { rows, excluded } = rowsOfTraces(data[split], `The ${split} split`);
-  const ids = data.leftOut.filter((row) => row.split === split).map(({ id }) => id);
+  const ids = data.leftOut.filter((row) => row.split === split).map(({ trace }) => trace.id);
   return { rows, excluded: [...excluded, { why: "another split asks the same", ids }] };
 }
 
