@@ -13,7 +13,7 @@ import { isHosted } from "../models/spec.ts";
 import { openTools } from "../tools/project.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { holdsTraces } from "../traces/read.ts";
-import { checkTraining } from "../trainer/check.ts";
+import { checkLauncher, checkTraining } from "../trainer/check.ts";
 import { absolutePath, print, projectCommand } from "./shared.ts";
 import { addJobFlags, checkOutputFlag, openWithFlags, type TrainOptions } from "./train.ts";
 
@@ -47,6 +47,7 @@ async function checkQuestions(project: Project, path?: string): Promise<Finding>
 async function checkJob(project: Project, options: TrainOptions): Promise<Finding> {
   await checkOutputFlag(project, options);
   const { data, traces, warnings } = await checkTraining(project, { everyRow: true });
+  if (options.ping !== false) await checkLauncher(project);
   const rows = dataKeyOf(project.config.training.method);
   const used = `The job takes ${count(traces.length)} of ${
     count(data.train.length)
@@ -105,13 +106,13 @@ async function validate(
   return findings;
 }
 
-function verdictOn({ config: { launcher } }: Project, readyFor: string): string {
+function verdictOn({ config: { launcher } }: Project, readyFor: string, ping?: boolean): string {
   if (readyFor === "generate") {
     return "Nothing stands in the way of `tt generate`. Training needs the traces that it writes.";
   }
-  const isHere = ["local", "manual"].includes(launcher.type);
+  const isChecked = ping !== false || ["local", "manual"].includes(launcher.type);
   return "Nothing stands in the way of `tt train`." +
-    (isHere ? "" : ` The ${launcher.type} launcher's service was not contacted.`);
+    (isChecked ? "" : ` The ${launcher.type} launcher was not tried.`);
 }
 
 export function addValidate(tt: Command): void {
@@ -135,7 +136,7 @@ export function addValidate(tt: Command): void {
         : () => checkJob(project, options);
       const findings = await validate(project, checkData, options.ping);
       const result = Object.assign({}, ...findings.map((finding) => finding.data));
-      const verdict = verdictOn(project, result.ready_for);
+      const verdict = verdictOn(project, result.ready_for, options.ping);
       print(options.json, result, [...findings.map(({ shown }) => shown), verdict]);
     });
 }

@@ -87,7 +87,7 @@ export class ColabLauncher implements Launcher {
     return [...machines].some(isOurs) ? { named: false } : undefined;
   }
 
-  async prepare({ pack, token }: Submission): Promise<() => Promise<void>> {
+  async check(token?: string): Promise<void> {
     if (token) {
       throw new TooltutorError(
         "This model needs HF_TOKEN, and Colab's CLI writes all that it sends to a history file. " +
@@ -95,6 +95,10 @@ export class ColabLauncher implements Launcher {
       );
     }
     this.run.record.handles.others = [...(await this.#machines()).keys()].join(" ");
+  }
+
+  async prepare({ pack, token }: Submission): Promise<() => Promise<void>> {
+    await this.check(token);
     const bundle = await pack();
     await announce(
       "Asking Colab for a T4. On a paid plan it uses compute units until the job ends.",

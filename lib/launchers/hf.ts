@@ -62,14 +62,19 @@ export class HfLauncher implements Launcher {
     return { ...this.#access({ signal: AbortSignal.timeout(TRANSFER_MS) }), repo: this.#bucket };
   }
 
-  async prepare({ pack, token, secondsOnT4 }: Submission): Promise<() => Promise<void>> {
-    const { launcher: { flavor, namespace, time_limit_minutes }, handles, name } = this.run.record;
+  /** Gives the hardware that `launcher.flavor` names. */
+  async check(): Promise<Awaited<ReturnType<typeof hub.listJobHardware>>[number]> {
+    const { flavor } = this.run.record.launcher;
     const offered = await explained(hub.listJobHardware(this.#access()));
     const hardware = offered.find((kind) => kind.name === flavor);
-    if (!hardware) {
-      const names = offered.map((kind) => kind.name).join(", ");
-      throw new TooltutorError(`launcher.flavor is ${flavor}, but the Hub offers: ${names}.`);
-    }
+    if (hardware) return hardware;
+    const names = offered.map((kind) => kind.name).join(", ");
+    throw new TooltutorError(`launcher.flavor is ${flavor}, but the Hub offers: ${names}.`);
+  }
+
+  async prepare({ pack, token, secondsOnT4 }: Submission): Promise<() => Promise<void>> {
+    const { launcher: { flavor, namespace, time_limit_minutes }, handles, name } = this.run.record;
+    const hardware = await this.check();
     const timeoutSeconds = Math.ceil(
       time_limit_minutes
         ? 60 * time_limit_minutes

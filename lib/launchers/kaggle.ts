@@ -60,19 +60,24 @@ export class KaggleLauncher implements Launcher {
     throw this.#kaggle.failure(args.slice(0, 2), ran.output, cure);
   }
 
-  async prepare({ pack, token }: Submission): Promise<() => Promise<void>> {
+  async check(token?: string): Promise<void> {
     if (token) {
       throw new TooltutorError(
         "This model needs HF_TOKEN, and Kaggle's CLI can't attach a secret. Use an open model, " +
           "or set launcher to manual, ssh or hf.",
       );
     }
-    const { handles, launcher } = this.run.record;
+    const { handles } = this.run.record;
     const signIn = "Run `kaggle auth login`, or set KAGGLE_API_TOKEN.";
     [, handles.owner] = await this.#expect(/^- username: (?!None$)(\w[\w.-]*)$/m, [
       "config",
       "view",
     ], signIn);
+  }
+
+  async prepare({ pack, token }: Submission): Promise<() => Promise<void>> {
+    await this.check(token);
+    const { launcher } = this.run.record;
     const limit = Math.min(SESSION_SECONDS, 60 * (launcher.time_limit_minutes ?? Infinity));
     await this.#upload(await pack({ seconds: secondsBefore(limit) }));
     await announce(

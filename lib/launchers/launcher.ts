@@ -29,6 +29,8 @@ export interface Launcher {
   readonly howToRelease: string;
   /** False where files can be fetched only after the end. */
   readonly liveFiles: boolean;
+  /** Throws if the program, the login or a setting would stop a run. It changes nothing there. */
+  check(token?: string): Promise<unknown>;
   /** Checks and uploads what it can, at no cost. Returns a function that starts the run. */
   prepare(cargo: Submission): Promise<() => Promise<void>>;
   state(): Promise<RemoteState>;

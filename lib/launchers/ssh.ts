@@ -35,6 +35,10 @@ export class SshLauncher implements Launcher {
     );
   }
 
+  check(): Promise<unknown> {
+    return this.state();
+  }
+
   async prepare({ pack, token }: Submission): Promise<() => Promise<void>> {
     const machines = this.#hosts.length;
     const rendezvous = async () =>

@@ -5,7 +5,9 @@ import { TooltutorError } from "../base/errors.ts";
 import { checkOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { dataKeyOf } from "../jobs/identity.ts";
-import { fetchBaseModel } from "../runtime/hub.ts";
+import { launcherOf } from "../launchers/remote.ts";
+import { launcherSettings, Run } from "../launchers/run.ts";
+import { fetchBaseModel, tokenFor } from "../runtime/hub.ts";
 import { Worker } from "../runtime/worker.ts";
 import { holdsPairs, holdsTraces } from "../traces/read.ts";
 import { prepare, type Prepared, type PrepareOptions } from "./prepare.ts";
@@ -49,4 +51,12 @@ export async function checkTraining(project: Project, options?: PrepareOptions):
   await fetchBaseModel(project, "listed");
   await checkDevice(project);
   return prepared;
+}
+
+/** The checks with which a launcher begins. `train` meets them only if it has a run to start. */
+export async function checkLauncher(project: Project): Promise<void> {
+  if (["local", "manual"].includes(project.config.launcher.type)) return;
+  const { id, revision } = await fetchBaseModel(project, false);
+  const run = Run.create(project.output("jobs", "new"), launcherSettings(project));
+  await launcherOf(run).check(await tokenFor(id, revision));
 }

@@ -281,6 +281,7 @@ Deno.test("a push is one private commit, with a card from this job's evaluation"
     models: ["tuned"],
     benchmark,
     decisionsOnly: true,
+    keepSeen: true,
   });
   const settings = join(project.output("merged"), "tokenizer_config.json");
   const withPath = { ...JSON.parse(read(settings)), vocab_file: join(project.root, "vocab.json") };

@@ -6,7 +6,17 @@ import { program } from "../../lib/cli/program.ts";
 import { openProject } from "../../lib/mod.ts";
 import { callsOf } from "../../lib/traces/trace.ts";
 import { prepare } from "../../lib/trainer/prepare.ts";
-import { calls, refusal, result, says, tempDir, tempFile, tinyModel, user } from "../helpers.ts";
+import {
+  calls,
+  refusal,
+  result,
+  says,
+  tempDir,
+  tempFile,
+  tinyModel,
+  user,
+  withEnv,
+} from "../helpers.ts";
 import { announced } from "../launchers/tiny_jobs.ts";
 
 const base_model = await tinyModel({ vocabulary: 2048 });
@@ -110,6 +120,23 @@ Deno.test("validate refuses each project that train does, in the same words", as
     assert.equal(await refusal(() => tt("train", "--config", config, ...flags)), said);
     assert.ok(!existsSync(join(config, "..", "outputs", "jobs")));
   }
+});
+
+Deno.test("so it does for a launcher that lacks its token or program", async () => {
+  const cases = [
+    ["hf", /needs HF_TOKEN/],
+    ["colab", /uv tool install google-colab-cli/],
+    ["kaggle", /uv tool install kaggle/],
+    [{ type: "ssh", host: "127.0.0.1" }, /Install OpenSSH/],
+  ];
+  await withEnv({ PATH: tempDir(), HF_TOKEN: "not-a-token" }, async () => {
+    for (const [launcher, expected] of cases) {
+      const config = configOf({ launcher });
+      for (const command of ["validate", "train"]) {
+        assert.match(await refusal(() => tt(command, "--config", config)), expected);
+      }
+    }
+  });
 });
 
 Deno.test("validate says which command a project is ready for", async () => {
