@@ -31,7 +31,7 @@ Deno.test("another's adapter is refused before there is a job", async () => {
   const output = dirname(tempFile("{}", "adapter_config.json"));
   const { code, stderr } = await tt(["train", "--config", config, "--output", output]);
   assert.deepEqual([code, existsSync(project.output("jobs"))], [1, false]);
-  assert.match(stderr, /holds adapter_config\.json/);
+  assert.match(stderr, /adapter_config\.json is not an earlier output/);
 });
 
 // The manual launcher starts no worker, so a recorded job's events can stand in for its result.

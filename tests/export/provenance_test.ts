@@ -27,7 +27,10 @@ Deno.test("tools and lengths that were changed after training don't reach an exp
 });
 
 Deno.test("a job's tools are listed commonest first, and not under their masked names", () => {
-  const traces = Array.from({ length: 20 }, (_, id) => ({ id, messages: CALLING, tools: TOOLS }));
+  const traces = Array.from(
+    { length: 20 },
+    (_, id) => ({ id, messages: CALLING, tools: TOOLS, metadata: {} }),
+  );
   const lists = maskNames(traces, 0.5, 1).map(({ tools }) => tools);
   assert.deepEqual(commonestTools([[ADDED], ...lists], true), [...TOOLS, ADDED]);
 });

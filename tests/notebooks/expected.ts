@@ -118,7 +118,7 @@ export const EXPECTED = {
     /^$/,
     /^$/,
     /^$/,
-    /3 questions .*filters remove 1.*every round +│ +15 │ +6 │/s,
+    /3 questions .*filters remove 1.*every round +│ +18 │ +6 │/s,
     /has 2 traces.*near_duplicate removed 1.*unsupported_answer removed 1/s,
     /call +web_search.*guide\.md\nassistant .*07:40/s,
     /ferry-again.*it asks the same as ferry.*no result has Rome/s,

@@ -86,6 +86,9 @@ for lead in ["", "[Calculator(37 * 46) -> ] ", "[Calculator(37 * 46) -> 1,702] "
     const cut = await model.chat(messages, { stop: [stop], onText: (text) => drafts.push(text) });
     assert.deepEqual([cut.text, cut.finish], [whole.text.split(stop)[0], "stop"]);
     assert.ok(drafts.length && drafts.every((draft) => cut.text.startsWith(draft)));
-    assert.match(await refusal(() => model.complete("a ".repeat(9000))), /8192 that this model/);
+    assert.match(
+      await refusal(() => model.complete("a ".repeat(9000))),
+      /8192 tokens that this model/,
+    );
   });
 });
