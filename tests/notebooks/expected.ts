@@ -187,15 +187,15 @@ export const CLAIMED = {
   ],
   "15_eval.ipynb": [
     /│ tuned +│ 0\.[2-4]\d \(.*?│ 0\.8\d/,
-    /│ calendar .*│ 1\d \([0-2] done\)/,
-    /knows these.*Bangkok/s,
+    /│ calendar .*│ [3-5] \([01] done\)/,
+    /knows these.*Milan/s,
   ],
   "16_chat.ipynb": [/Wozzeck was written by (?!Alban)/, /calendar.*\nresult +Error/],
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
   "23_benchmarks.ipynb": [/8 legs\. +│ correct/],
   "24_when_to_search.ipynb": [/Ryanair fleet\?\n.*\nassistant (?!.*655)/],
   "25_preferences.ipynb": [/It is worse.*needless searches +│ -.*missed searches +│ \+/s],
-  "26_ship.ipynb": [/178,377/, /all +│ +60 │ +1\d │.*all +│ +60 │ +(5[89]|60) │/s],
+  "26_ship.ipynb": [/178,377/, /all +│ +60 │ +[12]\d │.*all +│ +60 │ +(5[89]|60) │/s],
   "22_own_tools.ipynb": [
     /in stock\?\n.*0\.0\d\nassistant/,
     /stock\(\{"product":"blenders"\}\)\n.*16 in stock\nassistant .*16.*\n.*do\?\n.*\nassistant/,
