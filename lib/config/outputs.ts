@@ -129,7 +129,10 @@ export function checkNotAnInput(path: string, inputs: OutputCheck["inputs"] = []
 }
 
 async function checkWritable(path: string, isFolder: boolean): Promise<void> {
-  if (existsSync(path) && statSync(path).isDirectory() !== isFolder) {
+  const namesFolder = existsSync(path)
+    ? statSync(path).isDirectory()
+    : isFolder || path.endsWith(sep);
+  if (namesFolder !== isFolder) {
     throw new Error(isFolder ? "it is a file, not a folder" : "it is a folder, not a file");
   }
   const parent = nearestExisting(dirname(resolve(path)));

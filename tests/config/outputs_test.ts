@@ -51,7 +51,7 @@ Deno.test("what is no ordinary file is never replaced", async () => {
   const folder = tempDir();
   symlinkSync(join(folder, "gone"), join(folder, "broken"));
   assert.match(await refused(join(folder, "broken")), /not an earlier output/);
-  assert.match(await refused(folder), /is a folder/);
+  for (const path of [folder, `${folder}/new/`]) assert.match(await refused(path), /is a folder/);
   assert.match(await refused(join(tempFile("mine"), "below")), /is a file/);
   assert.match(await refused(" "), /is empty/);
 });
