@@ -161,11 +161,12 @@ export async function checkOutput(
 }
 
 /** Once the work is done a refusal would waste it, so what is in the way is renamed instead. */
-async function setAside(path: string, step: Step): Promise<void> {
+async function setAside(given: string, step: Step): Promise<void> {
+  const path = resolve(given);
   if (!await lossAt(path, step)) return;
   const backup = backupPath(path);
   await rename(path, backup);
-  await announce(`${path} may have held changes of yours, so it is kept as ${backup}.`);
+  await announce(`${given} may have held changes of yours, so it is kept as ${basename(backup)}.`);
 }
 
 /** Like `writeWhole`, for an output that `checkOutput` has passed. It never loses a file. */
@@ -180,7 +181,7 @@ export function writeOutput(
     for (const file of await Array.fromAsync(filesUnder(draft))) {
       await addChecksum(file, step, dirname(file === draft ? path : file));
     }
-    await setAside(path, step);
+    await setAside(given, step);
   });
 }
 
