@@ -59,8 +59,14 @@ export function backupPath(path: string): string {
 function checksumsOf(file: string, step: Step): string[] {
   const list = join(dirname(file), CHECKSUMS);
   const lines = existsSync(list) ? readFileSync(list, "utf8").split("\n") : [];
-  const start = JSON.stringify({ format: 1, step, name: basename(file) }).slice(0, -1);
-  return lines.filter((line) => line.startsWith(`${start},`)).map((line) => line.slice(-66, -2));
+  return lines.flatMap((line) => {
+    try {
+      const entry = JSON.parse(line);
+      return entry.step === step && entry.name === basename(file) ? [entry.sha256] : [];
+    } catch {
+      return []; // a damaged line only makes its file count as the user's
+    }
+  });
 }
 
 export function hasChecksum(file: string, step: Step): boolean {

@@ -15,7 +15,8 @@ Deno.test("a step replaces its own output, wherever the folder has moved", async
   const [folder, moved] = [tempDir(), tempDir()];
   await write(join(folder, 'a "b".jsonl'), "first");
   cpSync(folder, moved, { recursive: true });
-  const path = join(moved, 'a "b".jsonl');
+  const [path, list] = ['a "b".jsonl', ".tooltutor-checksums"].map((name) => join(moved, name));
+  Deno.writeTextFileSync(list, `<<<<<<< HEAD\n${read(list)}`.replaceAll("\n", "\r\n")); // as git may
   await checkOutput(path, "convert");
   await write(path, "second");
   assert.deepEqual(readdirSync(moved).sort(), [".tooltutor-checksums", 'a "b".jsonl']);
