@@ -42,3 +42,19 @@ export function publicCalls(folder) {
     calendar: tracesOf("date", calls("calendar", {})),
   };
 }
+
+/** SVAMP's word problems, or for development MAWPS's, whose text is stored as tokens. */
+export function wordProblems(folder, dev) {
+  const text = Deno.readTextFileSync(join(folder, dev ? "mawps/dev.csv" : "svamp/SVAMP.json"));
+  if (!dev) {
+    return JSON.parse(text).map(({ ID, Body, Question, Answer }) => (
+      { id: ID, question: `${Body.replace(/\w$/, "$&.")} ${Question}`, answer: Answer }
+    ));
+  }
+  return Papa.parse(text, { header: true, skipEmptyLines: true }).data.map((row, id) => ({
+    id,
+    question: row.Question.replace(/number(\d+)/g, (_, at) => Number(row.Numbers.split(" ")[at]))
+      .replace(/ (?=[.,?%'’]|n't)|(?<=\$) |(?<=’) (?=[st]\b)/g, "").replaceAll(" - ", "-"),
+    answer: Number(row.Answer),
+  }));
+}
