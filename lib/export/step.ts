@@ -1,7 +1,7 @@
 /** Runs an external program, such as a converter. */
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { printable } from "../display/view.ts";
-import { NO_TELEMETRY } from "../models/local/onnx.ts";
+import { NO_TELEMETRY } from "../runtime/onnx.ts";
 
 const OFFLINE = { ...NO_TELEMETRY, HF_HUB_OFFLINE: "1", TQDM_DISABLE: "1" };
 

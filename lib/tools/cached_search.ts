@@ -15,6 +15,7 @@ import type { SearchService } from "./search_service.ts";
 import { runCall } from "./tool.ts";
 import type { Toolbox } from "./toolbox.ts";
 import { SEARCH_TOOL, searchServiceOf } from "./web_search.ts";
+import { WordIndex } from "./word_index.ts";
 import { keywordsOf } from "./words.ts";
 
 /** The share of their keywords that two queries must have in common to count as one. */
@@ -43,7 +44,7 @@ async function localBackend(
   const index = new SearchIndex(passages);
   const version = open ? digest([INDEX_VERSION, passages.map(digest)]) : undefined;
   const search = (query: string) =>
-    Promise.try(() => index.search(query, max_results)).catch((error) => {
+    index.search(query, max_results).catch((error) => {
       throw new ServiceError(messageOf(error), "request");
     });
   return {
@@ -94,7 +95,7 @@ async function webBackend(
 /** Maps a query to the most similar recorded one, or to itself if none is close. */
 export function nearestRecordedQuery(recorded: string[]): (query: string) => string {
   const exact = new Set(recorded);
-  const index = new SearchIndex(recorded.map((snippet) => ({ title: "", url: "", snippet })));
+  const index = new WordIndex(recorded.map((snippet) => ({ title: "", url: "", snippet })));
   const overlap = (a: Set<string>, b: Set<string>) =>
     a.symmetricDifference(b).values().some((word) => /\d/.test(word))
       ? 0
@@ -102,8 +103,9 @@ export function nearestRecordedQuery(recorded: string[]): (query: string) => str
   return (query) => {
     if (exact.has(query)) return query;
     const words = new Set(keywordsOf(query));
-    const [best] = index.search([...words].slice(0, 32).join(" "), REWORDING_CANDIDATES)
-      .map(({ snippet }) => ({ snippet, share: overlap(words, new Set(keywordsOf(snippet))) }))
+    const [best] = [...index.best([...words].slice(0, 32), REWORDING_CANDIDATES).keys()]
+      .map((at) => recorded[at])
+      .map((snippet) => ({ snippet, share: overlap(words, new Set(keywordsOf(snippet))) }))
       .sort((a, b) => b.share - a.share);
     return best?.share >= REWORDING_OVERLAP ? best.snippet : query;
   };

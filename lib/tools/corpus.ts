@@ -8,13 +8,27 @@ import { isTaken } from "../config/outputs.ts";
 import { announce } from "../display/output.ts";
 import { readRows } from "../traces/read_rows.ts";
 import type { Source } from "../traces/view.ts";
+import { sentencesOf } from "./words.ts";
 
 const MAX_FILE_BYTES = 50e6;
-/** Longer paragraphs become several passages, so that one result can't fill the prompt. */
-const PASSAGE = /\S.{0,499}(?:(?=\s|$)|(?<=[。！？；]))|\S{500}/gsu;
+/** About as much as the embedding model was trained to read. */
+const PASSAGE_LENGTH = 1000;
+/** Text of at most that length, which ends at a space if it can. */
+const PIECE = /.{1,999}(?: |$)|.{1000}/gsu;
 
 const READABLE = /\.(md|markdown|txt|jsonl)$/i;
 const TEXT_KEYS = ["text", "content", "contents", "body", "passage", "snippet"];
+
+/** A paragraph, in several parts if it is long. Each is whole sentences, if they fit. */
+function partsOf(paragraph: string): string[] {
+  if (paragraph.length <= PASSAGE_LENGTH) return paragraph ? [paragraph] : [];
+  const parts = [""];
+  for (const piece of sentencesOf(paragraph).flatMap((sentence) => sentence.match(PIECE)!)) {
+    const fits = parts.at(-1)!.length + piece.length <= PASSAGE_LENGTH;
+    parts.push(fits ? parts.pop() + piece : piece);
+  }
+  return parts.map((part) => part.trim()).filter(Boolean);
+}
 
 /** Each paragraph is a passage, titled by the heading above it or else by its file. */
 export function passagesOf(text: string, url: string, title = parse(url).name): Source[] {
@@ -27,7 +41,7 @@ export function passagesOf(text: string, url: string, title = parse(url).name): 
       title = heading[1];
       continue;
     }
-    for (const [snippet] of paragraph.matchAll(PASSAGE)) passages.push({ title, url, snippet });
+    for (const snippet of partsOf(paragraph)) passages.push({ title, url, snippet });
   }
   return passages;
 }

@@ -8,7 +8,8 @@ const FILES_A_SECOND = 2000;
 
 /** The index of a corpus that may change while a chat or a server runs. */
 export class LiveIndex {
-  readonly #index = new SearchIndex();
+  #index = new SearchIndex([]);
+  #passages = new Map<string, Source[]>();
   readonly #oneAtATime = new PQueue({ concurrency: 1 });
   #stamps = new Map<string, string>();
   #skipped = new Set<string>();
@@ -32,7 +33,10 @@ export class LiveIndex {
       for (const file of files.filter(({ name, stamp }) => stamp !== this.#stamps.get(name))) {
         changes.set(file.name, await passagesOfFile(file));
       }
-      this.#index.update(changes);
+      if (changes.size) {
+        this.#passages = new Map([...this.#passages, ...changes]);
+        this.#index = new SearchIndex(files.flatMap(({ name }) => this.#passages.get(name)!));
+      }
       await announceSkipped(this.folder, skipped.filter((name) => !this.#skipped.has(name)));
       [this.#stamps, this.#skipped] = [stamps, new Set(skipped)];
       this.#nextCheck = performance.now() + 1000 * Math.floor(files.length / FILES_A_SECOND);

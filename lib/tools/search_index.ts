@@ -1,71 +1,63 @@
-import { DatabaseSync } from "node:sqlite";
+/** Ranks passages by their words and their meaning together. */
+import { sum } from "d3-array";
 import type { Source } from "../traces/view.ts";
-import { keywordsOf, UNSPACED_LETTER, usualWidth } from "./words.ts";
+import { embed, similarity } from "./embedding.ts";
+import { bestSentences, type Candidate } from "./snippets.ts";
+import { WordIndex } from "./word_index.ts";
+import { keywordsOf } from "./words.ts";
 
 /** Raise this when a query may find other passages than before, so that caches search again. */
-export const INDEX_VERSION = 2;
+export const INDEX_VERSION = 3;
 /** A model writes the query, and a very long one would be slow to run. */
 const MAX_QUERY_WORDS = 64;
+/** How many passages are read sentence by sentence. */
+const CANDIDATES = 5;
+/** What BM25 counts for beside the cosine, fitted on SQuAD 2. */
+const BM25_WEIGHT = 0.2;
 
-/** Korean has spaces, but joins its particles to the word before. */
-const LETTER_TO_INDEX = new RegExp(String.raw`[${UNSPACED_LETTER}\p{sc=Hangul}]`, "gv");
+/** The model knows English. To it, all texts in another script look alike. */
+function isLatin(text: string): boolean {
+  return text.replace(/\P{sc=Latin}/gu, "").length > text.replace(/\P{L}/gu, "").length / 2;
+}
 
-/**
- * FTS5 splits only at spaces and punctuation. So such letters are indexed one by one, and a word
- * is looked up as a phrase, which finds it however the text around it would be split.
- */
-const indexed = (text: string) => usualWidth(text).replace(LETTER_TO_INDEX, " $& ");
-
-/** A full-text index in memory. */
 export class SearchIndex {
-  readonly #db = new DatabaseSync(":memory:");
-  readonly #rowsOf = new Map<string, { first: number; end: number }>();
-  #nextRow = 0;
+  readonly #words: WordIndex;
+  readonly #vectors: Float32Array[] = [];
 
-  constructor(passages: Source[] = []) {
-    this.#db.exec(`CREATE VIRTUAL TABLE passages USING fts5(
-      title, snippet, file UNINDEXED, source UNINDEXED,
-      tokenize = 'porter unicode61 remove_diacritics 2')`);
-    this.update(new Map([["", passages]]));
+  constructor(readonly passages: Source[]) {
+    this.#words = new WordIndex(passages);
   }
 
-  /** Replaces the passages of these files, and leaves the other files' as they are. */
-  update(files: Map<string, Source[]>): void {
-    const remove = this.#db.prepare("DELETE FROM passages WHERE rowid >= ? AND rowid < ?");
-    const insert = this.#db.prepare(
-      "INSERT INTO passages (rowid, title, snippet, file, source) VALUES (?, ?, ?, ?, ?)",
-    );
-    this.#db.exec("BEGIN");
-    for (const [file, passages] of files) {
-      const old = this.#rowsOf.get(file);
-      if (old) remove.run(old.first, old.end);
-      this.#rowsOf.set(file, { first: this.#nextRow, end: this.#nextRow + passages.length });
-      for (const { title, url, snippet } of passages) {
-        const source = JSON.stringify({ title, url, snippet });
-        insert.run(this.#nextRow++, indexed(title), indexed(snippet), file, source);
-      }
-    }
-    this.#db.exec("COMMIT");
+  async #vectorAt(at: number): Promise<Float32Array> {
+    const { title, snippet } = this.passages[at];
+    return this.#vectors[at] ??= await embed(`${title}: ${snippet}`);
   }
 
-  /**
-   * Passages that hold more than half of the query's words, best first by BM25. Without that floor
-   * any one shared word is a hit, and no search ever comes back empty.
-   */
-  search(query: string, limit: number): Source[] {
+  /** Each word's share of the query. A rare word has more, and a small corpus says little of that. */
+  #weigh(words: string[]): { shares: Map<string, number>; total: number } {
+    const rarity = (word: string) =>
+      Math.log(1 + (this.passages.length + 10) / (this.#words.holders(word).length + 1));
+    const weights = words.map(rarity);
+    const total = sum(weights);
+    return { shares: new Map(words.map((word, at) => [word, weights[at] / total])), total };
+  }
+
+  /** At most `limit` passages, best first, each cut down to the sentences that bear on the query. */
+  async search(query: string, limit: number): Promise<Source[]> {
     const words = keywordsOf(query);
     if (words.length === 0) return [];
     if (words.length > MAX_QUERY_WORDS) {
       throw new Error(`The query has ${words.length} words. Use at most ${MAX_QUERY_WORDS}.`);
     }
-    // Quoted, a word such as NEAR or OR is text and not FTS5 syntax.
-    const terms = words.map((word) => `"${indexed(word)}"`);
-    const hits = terms.map(() => "SELECT rowid FROM passages(?)").join(" UNION ALL ");
-    const rows = this.#db.prepare(
-      `SELECT source FROM passages(?)
-       WHERE +rowid IN (SELECT rowid FROM (${hits}) GROUP BY rowid HAVING 2 * count(*) > ?)
-       ORDER BY bm25(passages), file, rowid LIMIT ?`,
-    ).all(terms.join(" OR "), ...terms, terms.length, limit);
-    return rows.map(({ source }) => JSON.parse(String(source)));
+    const { shares, total } = this.#weigh(words);
+    const bm25 = this.#words.best(words, this.passages.length);
+    const asked = isLatin(query) ? await embed(query) : undefined;
+    const ranked: Candidate[] = [];
+    for (const [at, passage] of this.passages.entries()) {
+      const meaning = asked ? similarity(asked, await this.#vectorAt(at)) : 0;
+      ranked.push({ passage, meaning, score: meaning + BM25_WEIGHT * (bm25.get(at) ?? 0) / total });
+    }
+    ranked.sort((a, b) => b.score - a.score);
+    return bestSentences(ranked.slice(0, Math.max(CANDIDATES, limit)), shares, limit);
   }
 }

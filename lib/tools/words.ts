@@ -1,4 +1,4 @@
-/** Splits text into words, also in scripts that put no spaces between them. */
+/** Splits text into sentences and words, also in scripts that put no spaces between them. */
 
 const WORD = /[\p{L}\p{M}\p{N}]+/gu;
 /** A letter of such a script, as a pattern for the `v` flag. */
@@ -42,4 +42,18 @@ export function splitWords(text: string): string[] {
 /** A text's different words, in lower case, less those that nearly every text has. */
 export function keywordsOf(text: string): string[] {
   return [...new Set(splitWords(text.toLowerCase()))].filter((word) => !STOP_WORDS.has(word));
+}
+
+const sentenceSegmenter = new Intl.Segmenter("und", { granularity: "sentence" });
+/** The segmenter ends a sentence at any full stop before a capital, as in "Dr. J. Smith". */
+const ABBREVIATION = /(?:^|[\s.(])(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|Gen|Col|Lt|Rev|No|vs?|e\.g)\. $/u;
+
+/** A text's sentences, each with the space after it, so that together they are the text. */
+export function sentencesOf(text: string): string[] {
+  const sentences: string[] = [];
+  for (const { segment } of sentenceSegmenter.segment(text)) {
+    const goesOn = ABBREVIATION.test(sentences.at(-1)?.slice(-8) ?? "");
+    sentences.push(goesOn ? sentences.pop() + segment : segment);
+  }
+  return sentences;
 }

@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { packagePath } from "../../lib/base/files.ts";
 import { ONNX_ARCHITECTURES } from "../../lib/export/onnx.ts";
-import { NO_TELEMETRY } from "../../lib/models/local/onnx.ts";
+import { NO_TELEMETRY } from "../../lib/runtime/onnx.ts";
 import { loadModel } from "../../lib/models/spec.ts";
 import { ensureSeparatePython } from "../../lib/runtime/python.ts";
 import { run, tempDir, tinyModel } from "../helpers.ts";

@@ -4,7 +4,7 @@ import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { onnx } from "../../lib/export/onnx.ts";
 import { loadModel, openChat } from "../../lib/mod.ts";
-import { NO_TELEMETRY } from "../../lib/models/local/onnx.ts";
+import { NO_TELEMETRY } from "../../lib/runtime/onnx.ts";
 import { OnnxEngine } from "../../lib/models/local/onnx_engine.ts";
 import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";

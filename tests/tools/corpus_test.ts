@@ -37,7 +37,7 @@ Deno.test("search finds words in scripts that have no spaces", async () => {
 Deno.test("a long paragraph with no spaces is split between its sentences", () => {
   const text = `FAQ ${"退款需要十四天才能完成。".repeat(100)}`;
   const parts = passagesOf(text, "a.md").map(({ snippet }) => snippet);
-  assert.deepEqual([parts.join(""), parts.map((part) => part.at(-1)).join("")], [text, "。。。"]);
+  assert.deepEqual([parts.join(""), parts.map((part) => part.at(-1)).join("")], [text, "。。"]);
 });
 
 Deno.test("the support filter reads scripts that have no spaces", () => {
