@@ -2,7 +2,9 @@
 /// <reference lib="dom" />
 /**
  * @typedef {{ text: string, call?: { at: number } }} Part
- * @typedef {{ parts: Part[], problems: string[] } | { error: string }} Reply
+ * @typedef {{ url: string, parts: { text: string, marked: boolean }[] }} Quote
+ * @typedef {{ quotes: Quote[], unsupported?: string }} Grounding
+ * @typedef {{ parts: Part[], groundings?: Grounding[], problems: string[] } | { error: string }} Reply
  * @typedef {{ text: string, isEditable: boolean, documentId: string }} Selected
  * @typedef {Selected | { site: string, click: object } | { error: string }} Found
  */
@@ -21,6 +23,7 @@ export function showPanel(found) {
       font: 14px/1.5 system-ui, sans-serif; }
     p { margin: 0 0 10px; white-space: pre-wrap; overflow-wrap: anywhere; }
     mark { border-radius: 4px; background: rgb(240 160 20 / .28); color: inherit; }
+    .quote { padding-left: 10px; border-left: 3px solid rgb(40 170 90); }
     .problem { background: rgb(220 60 60 / .2); }
     button { float: right; margin-left: 8px; font: inherit; }`;
   const CLOSE = "tooltutor-close";
@@ -77,6 +80,13 @@ export function showPanel(found) {
   /** @param {string} problem */
   const problemLine = (problem) => make("p", { className: "problem" }, problem);
 
+  /** @param {Grounding} grounding */
+  const groundingLines = ({ quotes, unsupported }) =>
+    unsupported ? [problemLine(unsupported)] : quotes.map(({ url, parts }) => {
+      const sentence = parts.map(({ text, marked }) => marked ? make("mark", {}, text) : text);
+      return make("p", { className: "quote" }, make("b", {}, url), "\n", ...sentence);
+    });
+
   /**
    * A button that has the extension's worker do something, and shows why if it can't.
    * @param {string} label
@@ -101,7 +111,8 @@ export function showPanel(found) {
     port.disconnect();
     if ("error" in reply) return body.replaceChildren(problemLine(reply.error));
     const parts = reply.parts.map(({ text, call }) => call ? make("mark", {}, text) : text);
-    body.replaceChildren(make("p", {}, ...parts), ...reply.problems.map(problemLine));
+    const grounded = reply.groundings?.flatMap(groundingLines) ?? [];
+    body.replaceChildren(make("p", {}, ...parts), ...grounded, ...reply.problems.map(problemLine));
     const additions = reply.parts
       .flatMap(({ text, call }) => call ? { at: call.at, text: ` ${text}` } : []);
     if (!additions.length) body.append(make("p", {}, "Nothing was filled in."));

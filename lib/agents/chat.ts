@@ -8,6 +8,7 @@ import type { Model, Reply } from "../models/model.ts";
 import { chatTokens, replyTo } from "../models/reply.ts";
 import { resolveModel } from "../models/resolve.ts";
 import { thresholdInForce } from "../models/threshold.ts";
+import { type Grounding, groundingLines, groundingOf } from "../tools/grounding.ts";
 import { openTools } from "../tools/project.ts";
 import type { Tool } from "../tools/tool.ts";
 import { type Toolbox, toolboxOf } from "../tools/toolbox.ts";
@@ -28,6 +29,8 @@ export interface Turn {
   /** The calls, results and answer, in order. */
   messages: Message[];
   sources: Source[];
+  /** The sentences that the answer came from, or why no result supports it. */
+  grounding?: Grounding;
   /** The chance that the model gave to opening with a call. */
   callProbability?: number;
   /** Why there is no whole answer. */
@@ -102,6 +105,8 @@ export class Chat extends Viewable implements AsyncDisposable {
       options.signal,
     );
 
+    const grounding = problem ? undefined : groundingOf([...this.#messages, asked, ...messages]);
+    lines.push(...groundingLines(grounding));
     await draw(...problem ? [{ label: "problem", text: problem.message, tint: TINT.red }] : []);
     // With this turn in it, the model would reject the conversation at every later turn too.
     if (problem?.kind !== "rejected") this.#messages.push(asked, ...messages);
@@ -109,6 +114,7 @@ export class Chat extends Viewable implements AsyncDisposable {
       answer,
       messages,
       sources: messages.flatMap((m) => m.role === "tool" ? sourcesIn(m.content) ?? [] : []),
+      grounding,
       callProbability: replies[0].callProbability,
       problem: problem?.message,
     };

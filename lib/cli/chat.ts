@@ -6,6 +6,7 @@ import { messageOf } from "../base/errors.ts";
 import { openProject } from "../config/project.ts";
 import { printable } from "../display/view.ts";
 import { formatOf } from "../models/reply.ts";
+import { groundingLines } from "../tools/grounding.ts";
 import { linesOf, linesView } from "../traces/view.ts";
 import { modelName, projectCommand } from "./shared.ts";
 
@@ -30,6 +31,7 @@ export async function sayInTerminal(chat: Chat, text: string): Promise<Turn> {
       shown = "";
     },
   });
+  if (turn.grounding) write(`${linesView(groundingLines(turn.grounding))}\n`);
   if (turn.problem) write(`problem   ${turn.problem}\n`);
   return turn;
 }

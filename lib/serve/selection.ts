@@ -4,9 +4,10 @@ import { z } from "zod";
 import type { Project } from "../config/project.ts";
 import type { Model } from "../models/model.ts";
 import { annotate, MAX_TEXT_LENGTH } from "../toolformer/annotate.ts";
-import { interleave, splice, writeCall } from "../toolformer/inline.ts";
+import { type InlineCall, interleave, splice, writeCall } from "../toolformer/inline.ts";
 import { MAX_PIECE_LENGTH } from "../toolformer/proposals.ts";
-import { loadTasks } from "../toolformer/task.ts";
+import { failed, loadTasks } from "../toolformer/task.ts";
+import { type Grounding, groundingIn } from "../tools/grounding.ts";
 
 /** The router picks one task for each piece of text, so a selection is split into sentences. */
 function sentencesOf(text: string): { text: string; at: number }[] {
@@ -24,6 +25,14 @@ export const selectionSchema = z.object({
       `a sentence is over ${MAX_PIECE_LENGTH} characters; select less`,
     ),
 });
+
+/** The words after a search stand for its answer. Its result is a passage, then its address. */
+function groundingAfter(sentence: string, call: InlineCall): Grounding | undefined {
+  const [before, after] = [sentence.slice(0, call.at), sentence.slice(call.at).trim()];
+  if (call.name !== "Search" || failed(call) || !/[\p{L}\d]/u.test(after)) return undefined;
+  const [, snippet = call.result!, url = ""] = call.result!.match(/^(.*) \((.*)\)$/s) ?? [];
+  return groundingIn(before, [{ title: "", url, snippet }], after);
+}
 
 export async function annotateSelection(
   model: Model,
@@ -45,6 +54,9 @@ export async function annotateSelection(
       typeof part === "string"
         ? [{ text: part }]
         : [{ text: " " }, { text: writeCall(part), call: part }]
+    ),
+    groundings: pieces.flatMap(({ calls }, n) =>
+      calls.flatMap((call) => groundingAfter(sentences[n].text, call) ?? [])
     ),
     problems: pieces.flatMap((piece) => piece.problems),
   };

@@ -4,6 +4,7 @@ import type { Config } from "../config/schema.ts";
 import { HostedModel } from "../models/hosted/hosted.ts";
 import type { Reply, Request } from "../models/model.ts";
 import { chatTokens, formatOf, proseSoFar, replyTo } from "../models/reply.ts";
+import { type Grounding, groundingOf } from "../tools/grounding.ts";
 import { type Toolbox, toolboxOf } from "../tools/toolbox.ts";
 import type { Message, ToolCall } from "../traces/trace.ts";
 import { type Source, sourcesIn } from "../traces/view.ts";
@@ -53,6 +54,7 @@ export class ServedTurn {
   readonly #ignored: Set<string>;
   #decision?: { call_probability: number; threshold?: number };
   #problem?: { problem: string; raw?: string };
+  #grounding?: Grounding;
   #listener: Listener = {};
 
   constructor(
@@ -68,6 +70,7 @@ export class ServedTurn {
     return {
       messages: this.#messages.map(apiMessage),
       sources: this.#sources,
+      grounding: this.#grounding,
       ...this.#decision,
       ...this.#problem,
       ignored: [...this.#ignored],
@@ -96,6 +99,7 @@ export class ServedTurn {
       if (event.type === "problem") this.#fail(event);
       else this.#add(event);
     }
+    if (!this.#problem) this.#grounding = groundingOf([...messages, ...this.#messages]);
   }
 
   #toolbox(): Toolbox {

@@ -1,15 +1,31 @@
 /** Whether search results hold what an answer says, judged by its words alone. */
-import { keywordsOf, usualWidth } from "./words.ts";
+import { keywordsOf, splitWords, usualWidth } from "./words.ts";
 
-/** Words are compared by their first letters, so that "chaired" matches "chair". */
-const STEM_LENGTH = 4;
-const NUMBER = /\d+(?:,\d{3})*(?:\.\d+)?/g;
-/** A capitalised word that does not open a sentence or a line. */
-const NAME = /(?<=[\p{L}\p{N},;] )\p{Lu}[\p{L}\p{M}]+/gu;
+/** Words are compared by their first letters, less an ending, so that "chaired" matches "chair". */
+const STEM_LENGTH = 6;
+const ENDING = /(?<=.{3})(ing|ed|er|[eisy]){1,4}$/;
+export const NUMBER = /\d+(?:,\d{3})*(?:\.\d+)?/g;
+/** From two up, since "one" is mostly a pronoun. */
+const NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve".split(" ");
+const SPELT_NUMBER = new RegExp(String.raw`\b(${NUMBER_WORDS.join("|")})\b`, "gi");
+/** A capitalised word. Any word may open a sentence so, and there it needs another after it. */
+const NAME =
+  /(?<=[\p{L}\p{N},;] )\p{Lu}[\p{L}\p{M}]+|(?<!\p{L})\p{Lu}[\p{L}\p{M}]+(?= \p{Lu}\p{L})/gu;
+/** An answer of so few words and no verb has no room for wording of its own. */
+const MOST_BARE_WORDS = 4;
+const VERB_OR_PRONOUN =
+  /\b(is|are|was|were|has|have|did|does|it|he|him|she|her|they|them|you|we)\b/i;
 const CITATION = /\[\d+(?:, ?\d+)*\]/g;
+/** Words that state no fact, beyond those that search ignores. */
+const FILLER = new Set(
+  ("yes no about around roughly approximately nearly only just every after before until since " +
+    "during because through last next both sorry not isn aren wasn doesn don didn t").split(" "),
+);
 const ADMITS_NOT_FINDING = new RegExp(
-  "(can?|could|did|do|does|was)(n['’]t| ?not) (able to )?(find|turn up|say|tell|confirm|know|state|" +
+  "(can?|could|did|do|does|was)(n['’]t| ?not) (able to )?(find|(turn|come) up|track down|say|tell|confirm|know|state|" +
     "mention|give|show|contain|include|provide|specify)|found (nothing|no)\\b|unable to|" +
+    "^\\W*(nothing|not) found|no luck|\\b(none of the|neither) (results?|search)|" +
+    "\\bno \\w+ (came|turned) up|found .{1,60} but not |" +
     "none (was|were) found|\\bno (results?|information|mention|record)|nothing (about|on|was found|came|turned)|" +
     "[没沒未]有?能?(找到|查到|提到|提及)|[找查]不到|[无無]法(找到|确[定认]|確[定認])|" +
     "見つか(りません|らな)|[分わ]かりません|記載[がは]?(ありません|されていません)|" +
@@ -19,11 +35,40 @@ const ADMITS_NOT_FINDING = new RegExp(
 
 export const admitsNotFinding = (answer: string): boolean => ADMITS_NOT_FINDING.test(answer);
 
-const stem = (word: string) =>
-  word.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().slice(0, STEM_LENGTH);
-const stemsOf = (text: string) => new Set(keywordsOf(text).map(stem));
-const valueOf = (number: string) => Number(number.replaceAll(",", ""));
-const numbersIn = (text: string) => usualWidth(text).match(NUMBER) ?? [];
+function termOf(word: string): string {
+  const plain = word.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+  if (NUMBER_WORDS.includes(plain)) return String(NUMBER_WORDS.indexOf(plain) + 2);
+  if (/^\d/.test(plain)) return String(Number(plain.replaceAll(",", "")));
+  return plain.replace(ENDING, "").slice(0, STEM_LENGTH);
+}
+
+/** A text's numbers and telling words, each in one spelling: "Eight" and "8.0" are the same. */
+export function termsOf(text: string): Set<string> {
+  const plain = usualWidth(text);
+  const words = keywordsOf(plain.replace(/\d+(st|nd|rd|th)?/g, " "));
+  return new Set(
+    [...plain.match(NUMBER) ?? [], ...words.filter((w) => !FILLER.has(w))].map(termOf),
+  );
+}
+
+export const numbersIn = (text: string): string[] =>
+  [NUMBER, SPELT_NUMBER].flatMap((pattern) => usualWidth(text).match(pattern) ?? []);
+
+export const withoutCitations = (answer: string): string => answer.replace(CITATION, "");
+
+/** The words that an answer can't have put its own way: numbers, names, or all of a bare answer. */
+export function claimsOf(answer: string): string[] {
+  const [words, numbers] = [splitWords(answer), numbersIn(answer)];
+  const isBare = words.length <= MOST_BARE_WORDS && !numbers.length &&
+    !VERB_OR_PRONOUN.test(answer) && !admitsNotFinding(answer);
+  // Beside a name, a word in lower case may be a verb. A script with no case is split by guesswork.
+  const kind = words.slice(1).some((word) => /^\p{Lu}/u.test(word)) ? /^\p{Lu}/u : /\p{Cased}/u;
+  const names = isBare ? words.filter((word) => kind.test(word)) : answer.match(NAME) ?? [];
+  return [...new Set([...numbers, ...names])];
+}
+
+export const missingFrom = (terms: Set<string>, words: string[]): string[] =>
+  words.filter((word) => !termsOf(word).isSubsetOf(terms));
 
 /** Why `results` do not support `answer`, or undefined if they seem to. */
 export function whyUnsupported(
@@ -31,19 +76,13 @@ export function whyUnsupported(
   results: string,
   cited: string,
 ): string | undefined {
-  const answer = cited.replace(CITATION, "");
-  const [asked, found] = [stemsOf(question), stemsOf(results)];
-  const values = new Set(numbersIn(`${question} ${results}`).map(valueOf));
-  const invented = [
-    ...numbersIn(answer).filter((number) => !values.has(valueOf(number))),
-    ...(answer.match(NAME) ?? []).filter((name) =>
-      stemsOf(name).values().some((part) => !asked.has(part) && !found.has(part))
-    ),
-  ];
-  if (invented.length) return `no result has ${[...new Set(invented)].slice(0, 5).join(", ")}`;
+  const answer = withoutCitations(cited);
+  const [asked, found] = [termsOf(question), termsOf(results)];
+  const invented = missingFrom(asked.union(found), claimsOf(answer));
+  if (invented.length) return `no result has ${invented.slice(0, 5).join(", ")}`;
   if (admitsNotFinding(answer)) return undefined;
   if (!results.trim()) return "the searches found nothing, and the answer does not say so";
-  const added = stemsOf(answer.replace(/^\W*(yes|no)\b/i, "")).difference(asked);
+  const added = termsOf(answer).difference(asked);
   const isUnrelated = added.size > 0 && added.isDisjointFrom(found);
   return isUnrelated ? "no result has any word that the answer adds to the question" : undefined;
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { html, tag, TINT } from "../display/html.ts";
+import { type Html, html, tag, TINT } from "../display/html.ts";
 import { View } from "../display/view.ts";
 import type { AssistantTurn, Pair } from "./pair.ts";
 import { callsOf, isUnlearned, type Message, type Trace } from "./trace.ts";
@@ -23,6 +23,8 @@ export function sourcesIn(result: string): Source[] | undefined {
 export interface Line {
   label: string;
   text: string;
+  /** Stands for the text in a notebook. */
+  rich?: Html;
   tint: string;
 }
 
@@ -47,10 +49,10 @@ export function linesOf(message: Message): Line[] {
 }
 
 export function linesView(lines: Line[]): View {
-  const blocks = lines.map(({ label, text, tint }) =>
+  const blocks = lines.map(({ label, text, rich, tint }) =>
     tag("div", `display:flex;margin:3px 0;padding:5px 8px;border-radius:5px;background:${tint}`, [
       tag("b", "min-width:80px", label),
-      tag("span", "white-space:pre-wrap;overflow-wrap:anywhere", text),
+      tag("span", "white-space:pre-wrap;overflow-wrap:anywhere", rich ?? text),
     ])
   );
   const indent = "\n" + " ".repeat(10);

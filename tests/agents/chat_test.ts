@@ -26,10 +26,11 @@ Deno.test("tools really run, sources come back, and the next turn sees it all", 
     call("calculator", { expression: "2.79 * 2" }),
     "5.58 million.",
   );
-  const { answer, sources } = await chat.say("How big is Osaka?");
+  const { answer, sources, grounding } = await chat.say("How big is Osaka?");
   assert.equal(answer, "2.79 million.");
   assert.match(sources[0].snippet, /2\.79 million/);
   assert.equal(sources[0].url, "invented/japan.md");
+  assert.match(grounding.quotes[0].sentence, /Osaka.*2\.79 million/);
   assert.equal((await chat.say("Double it")).messages[1].content, "5.58");
   const roles = asked.at(-1).messages.map(({ role }) => role).join(" ");
   assert.equal(roles, "user assistant tool assistant user assistant tool");

@@ -77,7 +77,7 @@ testWithChromium("the chat page", async (test) => {
     assert.match(text, /call 0.91 · threshold 0.50.*web_search\(\{"query":"Pier.*8 metres.*Eight/s);
     assert.equal(text.split(MARKUP).length - 1, 3, "The title, snippet and answer are text.");
     const links = await page.locator("a").evaluateAll((all) => all.map((a) => a.href));
-    assert.deepEqual(links, ["https://piers.test/long"]);
+    assert.deepEqual([...new Set(links)], ["https://piers.test/long"]);
     assert.equal(await page.locator("main :is(img, script)").count(), 0);
   });
 
@@ -138,4 +138,39 @@ testWithChromium("the chat page", async (test) => {
     assert.equal(await page.frameLocator("iframe").locator("#composer").count(), 0);
     await page.close();
   });
+});
+
+testWithChromium("the page quotes an answer's source, or marks the answer", async () => {
+  const models = Object.entries({ tuned: "Eight metres.", base: "Nine metres." })
+    .map(([name, answer]) =>
+      writingModel(({ role, content }) => {
+        if (role === "user") return call("web_search", { query: content });
+        return asked === "How long is the pier?" ? answer : "document.title";
+      }, { name })
+    );
+  await using server = await served(undefined, { models, tools: [search] });
+  await using browser = await launchChromium();
+  const page = await browser.newPage();
+  page.setDefaultTimeout(60_000);
+  const card = (name) => page.getByRole("article", { name }).last();
+  const quote = card("tuned").getByRole("list", { name: "Where the answer came from" });
+  let asked;
+  const say = async (text) => {
+    await page.getByRole("button", { name: "Send", disabled: false }).waitFor();
+    await page.getByLabel("Message").fill(asked = text);
+    await page.keyboard.press("Enter");
+  };
+  await page.goto(server.url);
+  await page.getByLabel("Beside").selectOption("base");
+
+  await say("How long is the pier?");
+  assert.match(await quote.innerText(), /^Piers https:\/\/piers.test\/long\s+It is 8 metres\.$/);
+  assert.deepEqual(await quote.locator("mark").allInnerTexts(), ["8 metres"]);
+  await card("base").getByText("Unsupported: no result has Nine.").waitFor();
+  assert.equal(await card("base").locator("mark").count(), 0);
+
+  await say("What does the other page set?");
+  await quote.getByText("javascript:").waitFor();
+  assert.ok((await quote.innerText()).endsWith(MARKUP));
+  assert.equal(await quote.locator("a, img, script").count(), 0);
 });

@@ -11,9 +11,12 @@ const SENTENCES = {
   "Six crates of 7 hold 42.": ["Calculator", "Six crates of 7 hold [Calculator(6 * 7)] 42."],
   "Today is Saturday.": ["Calendar", "Today is [Calendar()] Saturday."],
   "It is by <b>Ada</b>.": ["QA", "It is by [QA(Who?)] <b>Ada</b>."],
+  "Osaka has 2.79 million.": ["Search", "Osaka has [Search(Osaka population)] 2.79 million."],
+  "Osaka has 44 million.": ["Search", "Osaka has [Search(Osaka population)] 44 million."],
 };
 const PAGE = `<title>Site</title>
   <p id="all">Six crates of <i>7</i> hold 42. Today is Saturday. It is by &lt;b>Ada&lt;/b>.</p>
+  <p id="claims">Osaka has 2.79 million. Osaka has 44 million.</p>
   <p id="slow">Slow.</p><textarea>Well. Six crates of 7 hold 42. Yes.</textarea>
   <div contenteditable>It is by &lt;b>Ada&lt;/b>.</div>`;
 
@@ -52,6 +55,15 @@ testWithChromium("the loaded extension", async (test) => {
     );
     assert.deepEqual([await inPanel("image"), await page.title()], [[], "Site"]);
     assert.doesNotMatch(await page.content(), /Calculator/);
+  });
+
+  await test.step("quotes what a search found for a claim, or marks the claim", async () => {
+    await fillIn("#claims");
+    await panelWith("Unsupported: no result has 44.");
+    assert.match(
+      await panelText(),
+      /44 million\.invented\/japan\.md\s.*2\.79 million.*Unsupported/s,
+    );
   });
 
   await test.step("replaces text that can be edited", async () => {

@@ -43,7 +43,7 @@ Deno.test("an answer needs its numbers, its names and some word from the results
   }
   assert.match(why("It is Maren Smith."), /no result has Smith/);
   assert.match(why("I can't find it, but fares are 120 crowns."), /no result has 120/);
-  assert.match(why("Bananas."), /any word/);
+  assert.match(why("It is bananas."), /any word/);
   assert.match(why("Yes.", ""), /found nothing/);
 });
 

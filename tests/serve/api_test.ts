@@ -262,3 +262,10 @@ Deno.test("16 clients at once each get their own reply", async () => {
   const contents = replies.map(({ choices }) => choices[0].message.content);
   assert.deepEqual(contents, numbers.map((n) => `It is ${n * 101}.`));
 });
+
+Deno.test("an unsupported answer is named in our own field, and its content is unchanged", async () => {
+  await using server = await served(({ role }) => role === "tool" ? "It is 43." : SUM);
+  const { content, extension } = await bothWays(server, "Six sevens?");
+  assert.equal(content, "It is 43.");
+  assert.match(extension.grounding.unsupported, /43, and the calculator gave 42/);
+});

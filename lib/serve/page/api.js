@@ -3,11 +3,13 @@
  * @typedef {{ id: string, function: { name: string, arguments: string } }} Call
  * @typedef {{ role: string, content: string | null, tool_calls?: Call[], tool_call_id?: string, weight?: number }} Message
  * @typedef {{ title: string, url: string, snippet: string, tool_call_id: string }} Source
+ * @typedef {{ title: string, url: string, parts: { text: string, marked: boolean }[] }} Quote
  * @typedef {{ name: string, parameters: { required?: string[] } }} Tool
  *
  * @typedef {object} Turn The `tooltutor` field of a reply.
  * @property {Message[]} messages
  * @property {Source[]} sources
+ * @property {{ quotes: Quote[], unsupported?: string }} [grounding]
  * @property {number} [call_probability]
  * @property {number} [threshold]
  * @property {string} [problem]

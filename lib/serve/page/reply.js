@@ -1,14 +1,34 @@
 // @ts-check
-/** @import { Message, Source, Turn } from "./api.js" */
+/** @import { Message, Quote, Source, Turn } from "./api.js" */
 import { make } from "./dom.js";
 
-/** @param {Source} source */
-function sourceItem({ title, url, snippet }) {
+/**
+ * @param {Source | Quote} source
+ * @param {...(Node | string)} text
+ */
+function sourceItem({ title, url }, ...text) {
   const name = /^https?:\/\//i.test(url)
     ? make("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, title || url)
     : make("b", {}, title);
   const origin = make("span", { className: "origin" }, url);
-  return make("li", {}, make("p", {}, name, " ", origin), make("p", {}, snippet));
+  return make("li", {}, make("p", {}, name, " ", origin), make("p", {}, ...text));
+}
+
+/**
+ * Where the answer came from, or that no result supports it.
+ * @param {Turn} turn
+ */
+function groundingParts({ grounding }) {
+  if (!grounding) return [];
+  const { quotes, unsupported } = grounding;
+  if (unsupported) return [make("p", { className: "problem" }, unsupported)];
+  const items = quotes.map((quote) =>
+    sourceItem(
+      quote,
+      ...quote.parts.map(({ text, marked }) => marked ? make("mark", {}, text) : text),
+    )
+  );
+  return [make("ul", { className: "quotes", ariaLabel: "Where the answer came from" }, ...items)];
 }
 
 /**
@@ -23,10 +43,11 @@ export function messageParts({ role, content, tool_calls = [], tool_call_id }, s
     );
     return [make("p", { className: "answer" }, content ?? ""), ...calls];
   }
-  const found = sources.filter((source) => source.tool_call_id === tool_call_id);
+  const found = sources.filter((source) => source.tool_call_id === tool_call_id)
+    .map((source) => sourceItem(source, source.snippet));
   return [
     found.length
-      ? make("ul", { className: "result", ariaLabel: "Sources" }, ...found.map(sourceItem))
+      ? make("ul", { className: "result", ariaLabel: "Sources" }, ...found)
       : make("code", { className: "result" }, content ?? ""),
   ];
 }
@@ -53,6 +74,7 @@ export function turnParts(turn, draft) {
     ...decision(turn),
     ...messages.flatMap((message) => messageParts(message, sources)),
     make("p", { className: "answer" }, draft.trimStart()),
+    ...groundingParts(turn),
     make("p", { className: "problem" }, problem ?? ""),
     ...showsRaw ? [make("code", { className: "result" }, raw)] : [],
   ];

@@ -1,0 +1,185 @@
+/** What an answer rests on. Chat, the page and the extension all show what `groundingOf` gives. */
+import { greatest } from "d3-array";
+import { html, TINT } from "../display/html.ts";
+import { resultsText, type Step, stepsOf } from "../traces/steps.ts";
+import { callsOf, type Message } from "../traces/trace.ts";
+import { type Line, type Source, sourcesIn } from "../traces/view.ts";
+import {
+  admitsNotFinding,
+  claimsOf,
+  missingFrom,
+  NUMBER,
+  numbersIn,
+  termsOf,
+  whyUnsupported,
+  withoutCitations,
+} from "./support.ts";
+import { isErrorResult } from "./tool.ts";
+import { SEARCH_TOOL } from "./web_search.ts";
+import { LETTERS, UNSPACED_LETTER } from "./words.ts";
+
+/** The sentence of a search result that an answer came from. */
+export interface Quote {
+  title: string;
+  url: string;
+  sentence: string;
+  /** The sentence in pieces, of which the answer's words are marked. */
+  parts: { text: string; marked: boolean }[];
+}
+
+export interface Grounding {
+  /** Empty if the answer is unsupported. */
+  quotes: Quote[];
+  /** A sentence that says why no result supports the answer. */
+  unsupported?: string;
+}
+
+const MOST_QUOTES = 3;
+/** A full stop after "Mr" or an initial ends nothing. */
+const SENTENCE_END = /(?<=(?<!\b\p{Lu}\p{Ll}?)[.!?]["”)]?) +(?!\p{Ll})|\n(?!\p{Ll})|(?<=[。！？])/u;
+const CLAUSE_END = /[.!?,;:]\s|[\n()、，。]|\s(?:and|but|or|while|than|whereas)\s/;
+const DATE_WORD =
+  /\b(?:\w{3,6}day|(?:Jan|Febr)uary|March|April|May|June|July|August|[SOND]\w+ber)\b/g;
+const TOKEN = new RegExp(`(${NUMBER.source}|${LETTERS})`, "v");
+const UNSPACED = new RegExp(UNSPACED_LETTER, "v");
+
+const unsupported = (why: string): Grounding => ({
+  quotes: [],
+  unsupported: `Unsupported: ${why}.`,
+});
+const textOf = ({ title, snippet }: Source) => `${title}\n${snippet}`;
+
+/** A number may be rounded, and either way: 7.2 busloads need 8 buses. */
+function withRoundings(result: string): string {
+  const value = Number(result);
+  if (Number.isNaN(value)) return result;
+  const rounded = [1, 2, 3, 4].map((places) => value.toFixed(places));
+  return [result, Math.floor(value), Math.ceil(value), ...rounded].join(" ");
+}
+
+/** `known` is all else that the model has read, from which it may repeat a number. */
+function whyMiscopied(known: string, computed: Step[], answer: string): string | undefined {
+  const isDated = computed.some(({ call }) => call.function.name === "calendar");
+  const claims = [...numbersIn(answer), ...isDated && answer.match(DATE_WORD) || []];
+  const results = termsOf(computed.map(({ result }) => withRoundings(result!)).join("\n"));
+  if (!missingFrom(results, claims).length) return undefined;
+  const inputs = computed.flatMap(({ call }) => Object.values(call.function.arguments));
+  const given = termsOf(`${known}\n${inputs.join("\n")}`);
+  const news = results.isSubsetOf(given) ? results : results.difference(given);
+  const statesResult = !termsOf(claims.join("\n")).isDisjointFrom(news);
+  const wrong = missingFrom(statesResult ? given.union(results) : results, claims);
+  const { call, result } = computed.at(-1)!;
+  if (!wrong.length) return undefined;
+  return `it says ${wrong.slice(0, 5).join(", ")}, and the ${call.function.name} gave ${result}`;
+}
+
+/** An answer may draw on several results, but not for the parts of one statement. */
+function whyPiecedTogether(known: string, sources: Source[], answer: string): string | undefined {
+  const claims = missingFrom(termsOf(known), claimsOf(answer));
+  const passages = sources.map((source) => termsOf(textOf(source)));
+  for (const clause of answer.split(CLAUSE_END).map(termsOf)) {
+    const together = claims.filter((claim) => termsOf(claim).isSubsetOf(clause));
+    if (together.length && passages.every((terms) => missingFrom(terms, together).length)) {
+      return `no one result has all of ${together.slice(0, 5).join(", ")}`;
+    }
+  }
+}
+
+function partsOf(sentence: string, wanted: Set<string>): Quote["parts"] {
+  const letters = [...wanted].join("");
+  const isWanted = (token = "") =>
+    UNSPACED.test(token) ? letters.includes(token) : !termsOf(token).isDisjointFrom(wanted);
+  const parts: Quote["parts"] = [];
+  sentence.split(TOKEN).forEach((text, at, all) => {
+    const joinsTwo = /^[ :-]$/.test(text) && isWanted(all[at - 1]) && isWanted(all[at + 1]);
+    const marked = joinsTwo || isWanted(text);
+    if (parts.at(-1)?.marked === marked) parts.at(-1)!.text += text;
+    else if (text) parts.push({ text, marked });
+  });
+  return parts;
+}
+
+/** The best sentence, then others for the names and numbers that it lacks. */
+function quotesFor(question: string, sources: Source[], answer: string): Quote[] {
+  const [asked, said] = [termsOf(question), termsOf(answer)];
+  // "Rome" adds nothing to "Paris or Rome?"
+  const added = said.isSubsetOf(asked) ? said : said.difference(asked);
+  let left = termsOf(claimsOf(answer).join("\n")).intersection(added);
+  const sentences = sources.flatMap(({ title, url, snippet }) =>
+    snippet.split(SENTENCE_END).map((text) => {
+      const [terms, about] = [termsOf(text), termsOf(`${title}\n${text}`)];
+      const fit = 2 * terms.intersection(added).size + about.intersection(asked.union(added)).size;
+      return { title, url, sentence: text.trim(), terms, fit };
+    })
+  ).filter(({ sentence, fit }) => sentence && fit);
+  const quotes: Quote[] = [];
+  while (quotes.length < MOST_QUOTES) {
+    const best = greatest(sentences, ({ terms, fit }) => 100 * terms.intersection(left).size + fit);
+    if (!best || quotes.length && best.terms.isDisjointFrom(left)) break;
+    const { title, url, sentence, terms } = best;
+    quotes.push({ title, url, sentence, parts: partsOf(sentence, added) });
+    left = left.difference(terms);
+  }
+  return quotes;
+}
+
+/** `other` is what the answer may also draw on, such as a calculator's result. */
+export function groundingIn(
+  question: string,
+  sources: Source[],
+  cited: string,
+  other = "",
+): Grounding | undefined {
+  const answer = withoutCitations(cited);
+  const why = whyUnsupported(question, [...sources.map(textOf), other].join("\n"), answer);
+  if (why) return unsupported(why);
+  if (admitsNotFinding(answer)) return undefined;
+  const pieced = whyPiecedTogether(`${question}\n${other}`, sources, answer);
+  if (pieced) return unsupported(pieced);
+  const quotes = quotesFor(question, sources, answer);
+  if (quotes.length) return { quotes };
+  return other.trim() ? undefined : unsupported("no result bears on the question");
+}
+
+/**
+ * Checks the answer that ends a conversation. Undefined where there is nothing to show: no search
+ * came before it, it says that nothing was found, or it repeats a computed result rightly.
+ */
+export function groundingOf(messages: Message[]): Grounding | undefined {
+  const last = messages.at(-1);
+  if (last?.role !== "assistant" || callsOf(last).length || !last.content.trim()) return undefined;
+  const start = messages.findLastIndex(({ role }) => role === "user") + 1;
+  const [earlier, now] = [messages.slice(0, start), messages.slice(start)].map(stepsOf);
+  const worked = ({ result }: Step) => result !== undefined && !isErrorResult(result);
+  const found = ({ result = "" }: Step) => sourcesIn(result);
+  // The model's earlier answers are no evidence, or an invention would pass by being repeated.
+  const question = messages.filter(({ role }) => role === "user" || role === "system")
+    .map(({ content }) => content).join("\n");
+
+  const computed = now.filter(worked)
+    .filter(({ call }) => ["calculator", "calendar"].includes(call.function.name));
+  const steps = [...now, ...earlier].filter(worked);
+  const known = `${question}\n${resultsText(steps.filter((step) => !computed.includes(step)))}`;
+  const miscopied = computed.length &&
+    whyMiscopied(known, computed, withoutCitations(last.content));
+  if (miscopied) return unsupported(miscopied);
+
+  if (!now.some((step) => step.call.function.name === SEARCH_TOOL || found(step))) return undefined;
+  const other = steps.filter((step) => !found(step)).map(({ result }) => withRoundings(result!));
+  const sources = steps.flatMap((step) => found(step) ?? []);
+  return groundingIn(question, sources, last.content, other.join("\n"));
+}
+
+export function groundingLines({ quotes, unsupported }: Grounding = { quotes: [] }): Line[] {
+  if (unsupported) return [{ label: "warning", text: unsupported, tint: TINT.red }];
+  return quotes.map(({ title, url, parts }) => {
+    const heading = `${title} (${url})\n`;
+    const marks = parts.map(({ text, marked }) => marked ? html`<mark>${text}</mark>` : text);
+    return {
+      label: "from",
+      text: heading + parts.map(({ text, marked }) => marked ? `«${text}»` : text).join(""),
+      rich: html`${heading}${marks}`,
+      tint: TINT.grey,
+    };
+  });
+}

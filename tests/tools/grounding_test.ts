@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+import { groundingLines, groundingOf } from "../../lib/tools/grounding.ts";
+import { linesView } from "../../lib/traces/view.ts";
+import { calls, result, says, user } from "../helpers.ts";
+
+const PIER =
+  "Skarn is small. Its pier was opened by Queen Ysolde in 1872. Mr. Oduya runs eight ferries.";
+const TARN = "Tarn's pier dates from 1901. Maren Holt took up photography there.";
+const searching = (...snippets) => [
+  calls("web_search", { query: "q" }),
+  result(JSON.stringify({
+    results: snippets.map((snippet, at) => ({
+      title: `Page ${"AB"[at]}`,
+      url: `${at}.md`,
+      snippet,
+    })),
+  })),
+];
+const grounded = (answer, question = "Tell me about the pier.", steps = searching(TARN, PIER)) =>
+  groundingOf([user(question), ...steps, says(answer)]);
+const shown = (...args) => linesView(groundingLines(grounded(...args)));
+
+Deno.test("an answer's sentence is quoted, with the answer's words marked", () => {
+  assert.equal(
+    shown("Queen Ysolde").text,
+    "from      Page B (1.md)\n          Its pier was opened by «Queen Ysolde» in 1872.",
+  );
+  assert.match(shown("There are 8 [2].").text, /Mr\. Oduya runs «eight» ferries\.$/);
+  assert.match(shown("Photography.").text, /Page A.*«photography»/s);
+  assert.match(shown("Tarn.", "Is it Tarn or Lund?").text, /«Tarn»'s pier/);
+  assert.match(shown("Yes.", "Does Oduya run ferries?").text, /Oduya runs eight ferries\.$/);
+  assert.match(
+    shown("十四天。", "退款要多久？", searching("你好。退款需要十四天。")).text,
+    / 退款需要«十四天»。/,
+  );
+  const { quotes } = grounded("Skarn's dates from 1872, and Tarn's from 1901.", "Skarn's, Tarn's?");
+  assert.deepEqual(quotes.map(({ url }) => url).sort(), ["0.md", "1.md"]);
+});
+
+Deno.test("an answer that no result supports is marked", () => {
+  for (
+    const [answer, why] of [
+      ["King Ysolde", /no result has King/],
+      ["Tomas Oduya runs them all.", /no result has Tomas/],
+      ["photosynthesis", /no result has photosynthesis/],
+      ["He runs nine ferries.", /no result has nine/],
+      ["Maren Oduya", /no one result has all of Maren, Oduya/],
+      ["It was opened by Ysolde in 1901.", /no one result/],
+      ["I couldn't find it, but it was in 1850.", /no result has 1850/],
+    ]
+  ) assert.match(shown(answer).text, new RegExp(`^warning   Unsupported: .*${why.source}`));
+  assert.match(grounded("Yes.", "Is Lund sunny?").unsupported, /no result bears on the question/);
+  const failed = [calls("web_search", { query: "q" }), result("Error: 503")];
+  for (const steps of [searching(), failed]) {
+    assert.match(grounded("Yes.", "Open?", steps).unsupported, /found nothing/);
+  }
+});
+
+Deno.test("there is nothing to show with no search, or for an answer that found nothing", () => {
+  for (const answer of ["Nothing found.", "I couldn't find that.", "None of the results say."]) {
+    assert.equal(grounded(answer), undefined, answer);
+  }
+  assert.equal(grounded("Paris.", "France's capital?", []), undefined);
+});
+
+Deno.test("earlier results are evidence, and earlier answers are not", () => {
+  const earlier = [user("The pier?"), ...searching(PIER), says("It opened in 1850.")];
+  const again = (answer) => groundingOf([...earlier, user("When?"), ...searching(), says(answer)]);
+  assert.match(again("In 1850.").unsupported, /1850/);
+  assert.match(again("In 1872.").quotes[0].sentence, /1872/);
+});
+
+Deno.test("a number or date that differs from a tool's is marked", () => {
+  const sum = [calls("calculator", { expression: "36 / 5" }), result("7.2")];
+  const cars = (answer) => grounded(answer, "36 people, five to a car?", sum)?.unsupported;
+  for (const answer of ["7.2", "You need 8 cars for 36 people.", "About seven."]) {
+    assert.equal(cars(answer), undefined, answer);
+  }
+  assert.equal(cars("You need 72 cars."), "Unsupported: it says 72, and the calculator gave 7.2.");
+  assert.match(cars("You need 5 cars."), /it says 5/);
+
+  const lookUp = [
+    calls("calendar", { add_days: 10 }),
+    result("Thursday 24 June 2027, 10 days from today"),
+  ];
+  const day = (answer) => grounded(answer, "It is 14 June. In 10 days?", lookUp)?.unsupported;
+  assert.equal(day("Thursday, June 24th, 2027."), undefined);
+  for (const answer of ["Friday 24 June.", "24 July 2027.", "14 June."]) {
+    assert.match(day(answer), /the calendar gave Thursday 24 June/, answer);
+  }
+
+  const both = [
+    ...searching(PIER),
+    calls("calculator", { expression: "2022 - 1872" }),
+    result("150"),
+  ];
+  const age = (answer) => grounded(answer, "The pier's age in 2022?", both);
+  assert.match(age("150 years, as it opened in 1872.").quotes[0].sentence, /1872/);
+  assert.match(age("160 years.").unsupported, /gave 150/);
+});
+
+Deno.test("a passage stays text in a notebook", () => {
+  const { markup } = shown("Ysolde", "Who?", searching("<img src=x> by Ysolde")).html;
+  assert.match(markup, /&lt;img src=x&gt; by <mark>Ysolde<\/mark>/);
+});
