@@ -46,6 +46,7 @@ export { showTokens } from "./tokenize/view.ts";
 
 export type { PackedJob } from "./launchers/manual.ts";
 
+export { type Attempt, type AttemptGroup, pairsOf, readAttempts } from "./trainer/attempts.ts";
 export { importJob, packJob } from "./trainer/pack.ts";
 export { type Checkup, doctor } from "./trainer/doctor.ts";
 export type { JobState, JobStatus } from "./jobs/events.ts";
@@ -92,13 +93,21 @@ export { chooseThreshold, type ThresholdChoice } from "./eval/threshold.ts";
 export { type Estimate, estimateGeneration } from "./generate/estimate.ts";
 export { type Filtered, filterTraces } from "./generate/filter_file.ts";
 export {
+  type AttemptOptions,
   generate,
   type GenerateOptions,
   type PairOptions,
   replay,
   type ReplayOptions,
 } from "./generate/generate.ts";
-export type { Generation, PairGeneration } from "./generate/summary.ts";
+export {
+  improve,
+  type Improvement,
+  type ImproveOptions,
+  learnFromAttempts,
+  type LearnOptions,
+} from "./generate/improve.ts";
+export type { AttemptGeneration, Generation, PairGeneration } from "./generate/summary.ts";
 export { writeQuestions, type WriteQuestionsOptions } from "./generate/write_questions.ts";
 
 export { type ExportFormat, exportModel, type ExportOptions } from "./export/export.ts";

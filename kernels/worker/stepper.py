@@ -84,7 +84,8 @@ class Stepper:
         if self.preference:
             return self._pair_loss(self.preference, examples, scale)
         # Divide by the whole step's weight, or the loss would depend on how the step is split up.
-        weight = sum(sum(example.weights) for example in examples)
+        # GRPO's weights have signs, and may well add up to 0.
+        weight = sum(sum(map(abs, example.weights)) for example in examples)
         own = self.within_memory(lambda: self._loss(ranks.share(examples), scale / weight), seed)
         total, tokens = ranks.total([own.total, own.tokens], self.precision.device)
         return Loss(total / weight, int(tokens))

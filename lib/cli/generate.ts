@@ -5,13 +5,16 @@ import { openProject, type Project } from "../config/project.ts";
 import { SECTIONS } from "../config/schema.ts";
 import { estimateGeneration } from "../generate/estimate.ts";
 import { filterTraces } from "../generate/filter_file.ts";
-import { generate, replay } from "../generate/generate.ts";
+import { asksStudent, generate, replay } from "../generate/generate.ts";
 import type { Generation } from "../generate/summary.ts";
 import { MAX_QUESTIONS, writeQuestions } from "../generate/write_questions.ts";
 import { absolutePath, cacheOption, print, projectCommand, settingOption, upTo } from "./shared.ts";
 
 const heldOutOption = () =>
   new Option("--held-out <files...>", "evaluation rows to keep out (generation.held_out)");
+
+export const skillsOption = (): Option =>
+  new Option("--skills <names...>", "ask the student only rows with these as metadata.skill");
 
 function addTeacherOptions(command: Command): Command {
   return command
@@ -25,7 +28,7 @@ function addRowOptions(command: Command, needsFiles = true): Command {
   const file = (flag: string, about: string) =>
     new Option(flag, about).makeOptionMandatory(needsFiles);
   return addTeacherOptions(command)
-    .addOption(file("--input <file>", "the questions; for pairs, also traces"))
+    .addOption(file("--input <file>", "the questions; for a student, also traces"))
     .addOption(file("--output <file>", "where to write"))
     .option("--limit <rows>", "at most this many new questions", upTo(1e9))
     .addOption(settingOption("--max-search-steps <count>", "generation.max_search_steps"))
@@ -66,31 +69,42 @@ function printRun(json: boolean, run: Generation): void {
 
 export function addGenerate(tt: Command): void {
   const modes = SECTIONS.generation.shape.mode.unwrap().out.options;
-  const about = "have a teacher write a trace for each question, or make pairs from mistakes";
+  const about = "have a teacher write a trace for each question, or a student attempt them";
   const command = addRowOptions(projectCommand(tt, "generate", about), false)
     .addOption(
       new Option("--mode <name>", "what to write, instead of generation.mode").choices(modes),
     )
     .addOption(settingOption("--student <spec>", "generation.student"))
+    .addOption(skillsOption())
     .option("--resume", "keep the output's rows, and add the rest")
     .addOption(cacheOption())
     .option("--dry-run", "estimate the calls and the cost, and send nothing")
     .action(async ({ json, mode, cache, dryRun, input, output, limit, resume, ...flags }) => {
-      if (mode && mode !== "sft" && mode !== "preference") {
-        throw new TooltutorError(`This version can't write --mode ${mode}. Use sft or preference.`);
+      if (mode && mode !== "sft" && !asksStudent(mode)) {
+        throw new TooltutorError(
+          `This version can't write --mode ${mode}. Use sft, preference or attempts.`,
+        );
       }
-      const missing = mode !== "preference" && (!input ? "--input" : !output && "--output");
-      // Only preference mode has default files. A missing flag is reported even without a config.
-      if (missing && (mode || await configuredMode(flags.config) !== "preference")) {
+      const missing = !asksStudent(mode) && (!input ? "--input" : !output && "--output");
+      // A missing flag is reported even without a config.
+      if (missing && (mode || !asksStudent(await configuredMode(flags.config)))) {
         command.error(`error: required option '${missing} <file>' not specified`);
       }
       const project = await projectWith(flags);
-      const options = { input, output, limit, resume, mode, cache: cache === "on" };
+      const options = {
+        input,
+        output,
+        limit,
+        resume,
+        mode,
+        skills: flags.skills,
+        cache: cache === "on",
+      };
       if (!dryRun) return printRun(json, await generate(project, options));
-      if ((mode ?? project.config.generation.mode) === "preference") {
+      if (asksStudent(mode ?? project.config.generation.mode)) {
         throw new TooltutorError(
-          "--dry-run can't estimate pairs. From traces they need no teacher; from questions, " +
-            "--mode sft --dry-run gives the teacher's cost.",
+          "--dry-run can't estimate pairs or attempts. From traces they need no teacher; from " +
+            "questions, --mode sft --dry-run gives the teacher's cost.",
         );
       }
       const estimate = await estimateGeneration(project, options);

@@ -16,6 +16,7 @@ import { demo } from "./demo.ts";
 import { addEval } from "./eval.ts";
 import { addExport } from "./export.ts";
 import { addGenerate } from "./generate.ts";
+import { addImprove } from "./improve.ts";
 import { addInspect } from "./inspect.ts";
 import { addCancel, addJobs } from "./jobs.ts";
 import { addServe } from "./serve.ts";
@@ -82,6 +83,7 @@ export function program(): Command {
   addInspect(tt);
   addConvert(tt);
   addTrain(tt);
+  addImprove(tt);
   addJobs(tt);
   addCancel(tt);
 

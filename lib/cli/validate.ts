@@ -7,7 +7,6 @@ import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { prose, stack } from "../display/view.ts";
 import { openFilters } from "../generate/filters.ts";
-import { dataKeyOf } from "../jobs/identity.ts";
 import { teacherSettings } from "../models/cached.ts";
 import { isHosted } from "../models/spec.ts";
 import { openTools } from "../tools/project.ts";
@@ -46,9 +45,9 @@ async function checkQuestions(project: Project, path?: string): Promise<Finding>
 
 async function checkJob(project: Project, options: TrainOptions): Promise<Finding> {
   await checkOutputFlag(project, options);
-  const { data, traces, warnings } = await checkTraining(project, { everyRow: true });
+  const { noun, data, traces, warnings } = await checkTraining(project, { everyRow: true });
   if (options.ping !== false) await checkLauncher(project);
-  const rows = dataKeyOf(project.config.training.method);
+  const rows = `${noun}s`;
   const used = `The job takes ${count(traces.length)} of ${
     count(data.train.length)
   } training ${rows}.`;

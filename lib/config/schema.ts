@@ -103,10 +103,12 @@ export const SECTIONS = {
     output_price: orNull(number(0, 1e5)),
   }),
   generation: z.object({
-    mode: oneOf("sft", "preference", "router", "citations").default("sft"),
+    mode: oneOf("sft", "preference", "attempts", "router", "citations").default("sft"),
     max_search_steps: whole(0, 100).default(2),
     labels: oneOf("teacher", "student", "file").default("teacher"),
     student: orNull(text()),
+    attempts: whole(1, 64).default(4),
+    attempts_path: text().default("./data/attempts.jsonl"),
     held_out: orNull(listOf(text())),
     skip_filters: orNull(listOf(oneOf(...OPTIONAL_FILTERS))),
     concurrency: whole(1, 256).default(8),
@@ -118,7 +120,7 @@ export const SECTIONS = {
     include_negatives: flag().default(false),
   }),
   training: z.object({
-    method: oneOf("sft", "dpo").default("sft"),
+    method: oneOf("sft", "dpo", "rft", "grpo").default("sft"),
     start_from: orNull(text()),
     dpo_beta: number(1e-4, 10).default(0.1),
     dpo_sft_weight: number(0, 100).default(0),

@@ -14,10 +14,12 @@ import { loadData } from "./load.ts";
 import { leftOutNotes, namesTopic, splitFiles, topicOf } from "./split.ts";
 import { sameMeaning, TwinIndex } from "./twins.ts";
 
-export interface PairData {
-  /** Each pair as the trace that ends with its chosen reply. */
+/** What a job learns from in place of the project's traces: pairs, or attempted questions. */
+export interface Feedback {
+  noun: "pair" | "question";
+  path: string;
+  /** Each row as the trace that ends with its right reply. */
   data: Dataset;
-  pairs: Map<string, Pair>;
   /** The project's traces, if it has any. */
   traces?: Dataset;
   warnings: string[];
@@ -42,9 +44,35 @@ function heldOutTest({ validation, test }: Dataset, traces: Trace[]): (trace: Tr
     namesTopic(trace) && topics.has(topicOf(trace)) || Boolean(index.find(marks(trace).taught));
 }
 
-export async function loadPairs(project: Project): Promise<PairData> {
+/** Holds out some rows for validation, and leaves out those that the project is scored on. */
+export async function splitFeedback(
+  project: Project,
+  rows: Trace[],
+  { noun, path }: Pick<Feedback, "noun" | "path">,
+): Promise<Feedback> {
   const { data: settings, training } = project.config;
-  const path = project.path(settings.pairs);
+  const traces = await tracesIfAny(project);
+  const isHeldOut = traces && heldOutTest(traces, rows);
+  const { free = [], held = [] } = Object.groupBy(
+    rows,
+    (trace) => isHeldOut?.(trace) ? "held" : "free",
+  );
+  const share = Math.min(settings.validation_share, training.validation_traces / rows.length);
+  const splits = splitFiles([free], { ...settings, validation_share: share, test_share: 0 });
+  const warnings = leftOutNotes(splits);
+  if (held.length) {
+    warnings.push(
+      `${count(held.length)} ${noun}s share a question or a topic with the project's validation ` +
+        `or test traces, and are left out: ${someOf(held.map(({ id }) => id))}`,
+    );
+  }
+  return { noun, path, data: new Dataset(splits), traces, warnings };
+}
+
+export async function loadPairs(
+  project: Project,
+): Promise<Feedback & { pairs: Map<string, Pair> }> {
+  const path = project.path(project.config.data.pairs);
   if (!exists(path)) {
     throw new TooltutorError(
       `DPO trains on pairs, and there is no ${path}. Make it with ` +
@@ -52,22 +80,8 @@ export async function loadPairs(project: Project): Promise<PairData> {
     );
   }
   const all = await readPairs(path, (await toolSetOf(project)).specs);
-  const traces = await tracesIfAny(project);
-  const asTraces = all.map((pair) => traceOfPair(pair));
-  const isHeldOut = traces && heldOutTest(traces, asTraces);
-  const { free = [], held = [] } = Object.groupBy(
-    asTraces,
-    (trace) => isHeldOut?.(trace) ? "held" : "free",
-  );
-  const share = Math.min(settings.validation_share, training.validation_traces / all.length);
-  const splits = splitFiles([free], { ...settings, validation_share: share, test_share: 0 });
-  const warnings = leftOutNotes(splits);
-  if (held.length) {
-    warnings.push(
-      `${count(held.length)} pairs share a question or a topic with the project's validation or ` +
-        `test traces, and are left out: ${someOf(held.map(({ id }) => id))}`,
-    );
-  }
-  const pairs = new Map(all.map((pair) => [pair.id, pair]));
-  return { data: new Dataset(splits), pairs, traces, warnings };
+  return {
+    ...await splitFeedback(project, all.map((pair) => traceOfPair(pair)), { noun: "pair", path }),
+    pairs: new Map(all.map((pair) => [pair.id, pair])),
+  };
 }

@@ -12,7 +12,7 @@ type FilterName = typeof OPTIONAL_FILTERS[number] | "invalid_call" | "empty_answ
 
 export interface Removal {
   /** A filter's name, or why the row gave no trace to filter, or no pair. */
-  filter: FilterName | "unusable_reply" | "failed" | "no_mistake";
+  filter: FilterName | "unusable_reply" | "failed" | "no_mistake" | "no_pair" | "no_task";
   reason: string;
 }
 

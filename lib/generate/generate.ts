@@ -14,10 +14,16 @@ import { readQuestions } from "../traces/questions.ts";
 import { isHubSource } from "../traces/source.ts";
 import { openFilters } from "./filters.ts";
 import { inputsOf, type Mode, Output } from "./output.ts";
-import { runPairs } from "./preference.ts";
+import { runAttempts, runPairs } from "./preference.ts";
 import { withRecordedTeacher } from "./recorded_teacher.ts";
 import { redoToolErrors, writeRows } from "./rows.ts";
-import { Generation, notesOn, type PairGeneration, removalsView } from "./summary.ts";
+import {
+  type AttemptGeneration,
+  Generation,
+  notesOn,
+  type PairGeneration,
+  removalsView,
+} from "./summary.ts";
 import { TraceMaker } from "./trace_maker.ts";
 
 export interface RunOptions {
@@ -34,12 +40,23 @@ export interface GenerateOptions extends RunOptions {
   resume?: boolean;
   /** With false, the project's cache is neither read nor added to. */
   cache?: boolean;
-  /** What to write: traces, or pairs from the student's mistakes. `generation.mode` by default. */
-  mode?: "sft" | "preference";
+  /** Traces, pairs from the student's mistakes, or its attempts. `generation.mode` by default. */
+  mode?: "sft" | "preference" | "attempts";
+  /** For pairs and attempts: only rows with one of these as `metadata.skill`. */
+  skills?: string[];
 }
 
 /** `input` is traces or questions, the project's training traces by default. `output` is `data.pairs`. */
 export type PairOptions = Partial<GenerateOptions> & { mode: "preference" };
+
+/** As for pairs, but `output` is `generation.attempts_path`, and `limit` has a default. */
+export type AttemptOptions = Partial<GenerateOptions> & { mode: "attempts" };
+
+export const DEFAULT_QUESTIONS = 400;
+
+/** The modes that ask a student, and so have default files. */
+export const asksStudent = (mode?: string): mode is "preference" | "attempts" =>
+  mode === "preference" || mode === "attempts";
 
 export interface ReplayOptions extends RunOptions {
   /** `tool.cache_path` by default. */
@@ -107,18 +124,24 @@ async function withTemporaryCache<T>(
 
 async function withDefaults(
   project: Project,
-  options: GenerateOptions | PairOptions,
+  options: GenerateOptions | PairOptions | AttemptOptions,
 ): Promise<GenerateOptions> {
   const { data, generation } = project.config;
   const { mode = generation.mode } = options;
-  if (mode === "preference") {
-    const { input = project.path(data.traces), output = project.path(data.pairs) } = options;
+  if (asksStudent(mode)) {
+    const usual = mode === "attempts"
+      ? { file: generation.attempts_path, limit: DEFAULT_QUESTIONS }
+      : { file: data.pairs };
+    const { input = project.path(data.traces), output = project.path(usual.file) } = options;
     checkNotAnInput(output, [project.path(data.traces)]);
     if (isHubSource(output)) throw new TooltutorError(`${output} is no file. Name one to write.`);
-    return { ...options, mode, input, output };
+    return { ...options, mode, input, output, limit: options.limit ?? usual.limit };
   }
+  if (options.skills) throw new TooltutorError("--skills needs --mode attempts or preference.");
   if (options.mode && mode !== "sft") {
-    throw new TooltutorError(`This version can't write the mode ${mode}. Use sft or preference.`);
+    throw new TooltutorError(
+      `This version can't write the mode ${mode}. Use sft, preference or attempts.`,
+    );
   }
   if (mode !== "sft") await announce(`generation.mode is ${mode}, which acts as sft.`);
   return { ...options as GenerateOptions, mode: "sft" };
@@ -126,16 +149,18 @@ async function withDefaults(
 
 /**
  * Has the teacher write a trace for each question, and filters them. In the mode "preference", it
- * writes a pair for each trace or question that the student gets wrong.
+ * writes a pair for each trace or question that the student gets wrong. In the mode "attempts", it
+ * stores several scored episodes of the student's for each.
  */
 export function generate(project: Project, options: PairOptions): Promise<PairGeneration>;
+export function generate(project: Project, options: AttemptOptions): Promise<AttemptGeneration>;
 export function generate(project: Project, options: GenerateOptions): Promise<Generation>;
 export async function generate(
   project: Project,
-  given: GenerateOptions | PairOptions,
+  given: GenerateOptions | PairOptions | AttemptOptions,
 ): Promise<Generation> {
   const options = await withDefaults(project, given);
-  const write = options.mode === "preference" ? runPairs : run;
+  const write = { sft: run, preference: runPairs, attempts: runAttempts }[options.mode!];
   const cachePath = project.path(project.config.tool.cache_path);
   const inputs = [options.input, ...inputsOf(project)];
   using output = await Output.lock(options.output, modeOf(options), inputs);

@@ -1,9 +1,14 @@
-/** The rows that pairs may be made from: never one that a model is validated or tested on. */
+/** The rows that a student may attempt: never one that a model is validated or tested on. */
 import { resolve } from "node:path";
+import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
+import { decisionRows, needsCall } from "../data/decisions.ts";
 import { loadData } from "../data/load.ts";
 import { tracesIfAny } from "../data/pairs.ts";
 import { shuffled, topicOf } from "../data/split.ts";
+import { exposureOf } from "../eval/seen.ts";
+import { questionDigest } from "../jobs/records.ts";
+import type { ResolvedModel } from "../models/resolve.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
 import { holdsTraces, readTraces } from "../traces/read.ts";
@@ -14,6 +19,13 @@ import { heldOutQuestions } from "./held_out.ts";
 /** A question, with its trace unless the teacher is to write that. */
 export interface SourceRow extends Question {
   trace?: Trace;
+}
+
+export interface SourceOptions {
+  /** Traces or questions. Of the project's own traces, only the training split is used. */
+  input: string;
+  /** Only rows with one of these as `metadata.skill`. */
+  skills?: string[];
 }
 
 export interface PairSources {
@@ -32,17 +44,55 @@ function rowsOf(traces: Trace[]): SourceRow[] {
   });
 }
 
-export async function openPairSources(project: Project, input: string): Promise<PairSources> {
+/** Only such a task can be checked all the way, and can't be done by a lucky guess. */
+export const callsFirst = (trace: Trace): boolean => needsCall(decisionRows([trace])[0]?.expected);
+
+/** Shuffled, as the split is grouped by topic. A model seldom errs on what it has been trained on. */
+async function unseenFirst(project: Project, student: ResolvedModel, traces: Trace[]) {
+  const { origins } = await exposureOf(project, [student]);
+  const trained = new Set(origins.flatMap((origin) => origin.questions));
+  const { seen = [], unseen = [] } = Object.groupBy(
+    shuffled(traces, ({ id }) => id, "pairs"),
+    ({ messages }) => trained.has(questionDigest(messages)) ? "seen" : "unseen",
+  );
+  return [...unseen, ...seen];
+}
+
+function ofSkills(rows: SourceRow[], { input, skills }: SourceOptions): SourceRow[] {
+  const known = new Set(rows.flatMap(({ metadata: { skill } }) => skill ? [String(skill)] : []));
+  const unknown = skills?.find((skill) => !known.has(skill));
+  if (unknown !== undefined) {
+    throw new TooltutorError(
+      `No row of ${input} has "${unknown}" as its metadata.skill. ` +
+        (known.size ? `Use ${[...known].sort().join(", ")}.` : "Leave out --skills."),
+    );
+  }
+  return rows.filter(({ metadata }) => skills?.includes(String(metadata.skill)) ?? true);
+}
+
+export async function openPairSources(
+  project: Project,
+  student: ResolvedModel,
+  options: SourceOptions,
+  onlyCalls: boolean,
+): Promise<PairSources> {
+  const { input } = options;
   const isProjectData = resolve(input) === resolve(project.path(project.config.data.traces));
   const areTraces = await holdsTraces(input);
   const data = isProjectData && areTraces ? await loadData(project) : await tracesIfAny(project);
-  // Shuffled, since the split is grouped by topic and `limit` would otherwise take only a few
-  // topics.
-  const rows = isProjectData && data
-    ? rowsOf(shuffled(data.train, ({ id }) => id, "pairs"))
+  const all = isProjectData && data
+    ? rowsOf(await unseenFirst(project, student, data.train))
     : areTraces
     ? rowsOf(await readTraces(input, (await toolSetOf(project)).specs))
     : await readQuestions(input);
+  const rows = ofSkills(all, options).filter(({ trace }) =>
+    !onlyCalls || !trace || callsFirst(trace)
+  );
+  if (!rows.length && onlyCalls) {
+    throw new TooltutorError(
+      `No trace of ${input} that may be attempted answers its last question with a call. Add some.`,
+    );
+  }
 
   const questions = await heldOutQuestions(project);
   const topics = new Map<string, string>();

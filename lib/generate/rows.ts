@@ -24,7 +24,7 @@ export interface RowChoice<Row> {
 export interface RowsRun<Row> extends RowChoice<Row> {
   /** The file of `rows`, and what is written for them, for messages. */
   input: string;
-  noun: "traces" | "pairs";
+  noun: "traces" | "pairs" | "questions";
   settings: Record<string, unknown>;
   client: RequestClient;
   concurrency: number;

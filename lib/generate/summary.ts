@@ -6,8 +6,8 @@ import { type FittedResults, wasFitted } from "../tools/fit.ts";
 import { someOf } from "../traces/row.ts";
 import { callsOf, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
+import { type AttemptGroup, isDone, MISTAKE_KINDS, type MistakeKind } from "../trainer/attempts.ts";
 import type { Removal } from "./filters.ts";
-import { MISTAKE_KINDS, type MistakeKind } from "./mistakes.ts";
 import type { Rejection } from "./output.ts";
 
 const SHOWN_IDS = 5;
@@ -130,6 +130,36 @@ export class PairGeneration extends Generation {
         ...this.spendingAndNotes(),
       ]),
       table(MISTAKE_KINDS.map((mistake) => ({ mistake, pairs: mistakes[mistake] }))),
+      ...rejected.length ? [removalsView(rejected)] : [],
+    ]);
+  }
+}
+
+/** How the student's attempts went. Here `traces` counts questions. */
+export class AttemptGeneration extends Generation {
+  constructor(
+    override readonly summary: GenerationSummary & { student: string },
+    readonly groups: AttemptGroup[],
+  ) {
+    super(summary);
+  }
+
+  override view(): View {
+    const { output, student, traces, rejected } = this.summary;
+    const attempts = this.groups.flatMap((group) => group.attempts);
+    const skills = Map.groupBy(this.groups, ({ metadata }) => String(metadata.skill ?? "any"));
+    const rows = [...skills].map(([skill, groups]) => {
+      const always = groups.filter((group) => group.attempts.every(isDone)).length;
+      const never = groups.filter((group) => !group.attempts.some(isDone)).length;
+      return { skill, "always done": always, sometimes: groups.length - always - never, never };
+    });
+    return stack([
+      prose([
+        `${output} has ${count(attempts.length)} attempts at ${count(traces)} questions. The ` +
+        `student, ${student}, got ${count(attempts.filter(isDone).length)} done.`,
+        ...this.spendingAndNotes(),
+      ]),
+      table(rows),
       ...rejected.length ? [removalsView(rejected)] : [],
     ]);
   }

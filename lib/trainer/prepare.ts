@@ -12,6 +12,7 @@ import { tokenizePairs } from "../tokenize/pairs.ts";
 import { type ChatTokenizer, openTokenizer } from "../tokenize/tokenizer.ts";
 import { someOf } from "../traces/row.ts";
 import { isCorrection, type Trace } from "../traces/trace.ts";
+import { loadAttempts, tokenizeAttempts } from "./attempt_examples.ts";
 import { checkCoverage, checkSplit, classesIn, sample } from "./coverage.ts";
 import { type DecisionPoints, decisionPoints, proseBeforeCalls } from "./decision_points.ts";
 import { makePlan } from "./plan.ts";
@@ -21,7 +22,9 @@ const IDS_SHOWN = 20;
 
 /** All that a job is made from, checked before any weights are fetched. */
 export interface Prepared {
-  /** For DPO, each pair appears here and in `traces` as a trace of its prompt and chosen reply. */
+  /** What a row is: "trace", "pair" or "question". */
+  noun: string;
+  /** A pair or an attempted question appears here and in `traces` as a trace of its right reply. */
   data: Dataset;
   tokenizer: ChatTokenizer;
   /** The traces that will be trained on, with their turns fitted to the chat template. */
@@ -46,7 +49,6 @@ function caveatWarning(caveat: Caveat, ids: string[]): string {
   return `${CAVEATS[caveat]}. This is so in: ${someOf(ids, IDS_SHOWN)}`;
 }
 
-/** `noun` is "trace" or "pair". */
 function warningsOn(
   tokenized: Tokenized & { alike?: string[] },
   noun: string,
@@ -79,13 +81,18 @@ function warningsOn(
   return warnings;
 }
 
+function feedbackOf(project: Project) {
+  const { method } = project.config.training;
+  if (method !== "sft") return method === "dpo" ? loadPairs(project) : loadAttempts(project);
+}
+
 export async function prepare(
   project: Project,
   { everyRow }: PrepareOptions = {},
 ): Promise<Prepared> {
   const { training, data: files } = project.config;
-  const paired = training.method === "dpo" ? await loadPairs(project) : undefined;
-  const [data, noun] = paired ? [paired.data, "pair"] : [await loadData(project), "trace"];
+  const paired = await feedbackOf(project);
+  const [data, noun] = paired ? [paired.data, paired.noun] : [await loadData(project), "trace"];
   const tokenizer = await openTokenizer(project);
   const start = await openStart(project, tokenizer);
   if (!paired) checkSplit(data);
@@ -96,12 +103,17 @@ export async function prepare(
   const rows = [...new Set([...chosen, ...checked, ...spare])];
   const maxLength = training.max_seq_length;
   const options = { maxLength, decisionWeight: training.decision_weight };
-  const tokenized = paired
+  const tokenized = !paired
+    ? tokenizeTraces(tokenizer, rows, options)
+    : "pairs" in paired
     ? tokenizePairs(tokenizer, rows.map(({ id }) => paired.pairs.get(id)!), options)
-    : tokenizeTraces(tokenizer, rows, options);
+    : tokenizeAttempts(tokenizer, rows.map(({ id }) => paired.groups.get(id)!), {
+      maxLength,
+      signed: training.method === "grpo",
+    });
   const { examples, kept, dropped, faults } = tokenized;
-  const sources = paired ? [files.pairs] : [files.traces, ...files.more_traces ?? []];
-  const source = sources.map((file) => project.path(file)).join(" or ");
+  const source = paired?.path ??
+    [files.traces, ...files.more_traces ?? []].map((file) => project.path(file)).join(" or ");
   if (faults.length) throw faultReport(source, faults);
 
   const warnings = [
@@ -149,6 +161,7 @@ export async function prepare(
   const plan = makePlan(traces.map((t) => t.id), validation.map((t) => t.id), training);
   const decisions = typeof points === "string" ? undefined : points;
   return {
+    noun,
     data,
     tokenizer,
     traces: learned,

@@ -6,7 +6,6 @@ import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
 import { FILES, withLaunchLock, workerIsAlive } from "../jobs/folder.ts";
-import { dataKeyOf } from "../jobs/identity.ts";
 import { baseModelOf } from "../jobs/records.ts";
 import { startWorker } from "../launchers/local.ts";
 import {
@@ -82,7 +81,7 @@ export async function train(project: Project): Promise<Job> {
   const job = await Job.open(await createJobFolder(project, prepared, model));
   await setReporting(project, job);
   const used = `${count(prepared.traces.length)} of ${count(prepared.data.train.length)}`;
-  const rows = dataKeyOf(project.config.training.method);
+  const rows = `${prepared.noun}s`;
   const earlier = rows === "pairs" && !prepared.start && await newestSftJob(project);
   if (earlier) {
     await announce(

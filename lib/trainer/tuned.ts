@@ -5,7 +5,7 @@ import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { announce } from "../display/output.ts";
 import { settingsApart, upToDateTest } from "../jobs/identity.ts";
-import { type Tuning, tuningOf } from "../jobs/records.ts";
+import { readRequest, type Tuning, tuningOf } from "../jobs/records.ts";
 import { type Job, listJobs, runningJobs } from "./job.ts";
 
 /** Newest first. A job is stale if the settings or data have changed since it was made. */
@@ -46,8 +46,9 @@ export async function finishedJob(project: Project): Promise<Job | undefined> {
  * present settings' own job counted, each `tt train` would start a new job from the last one.
  */
 export async function newestSftJob(project: Project): Promise<Job | undefined> {
-  return (await finishedJobs(project)).find(({ job, stale }) => stale && !job.spec.settings.dpo)
-    ?.job;
+  for (const { job, stale } of await finishedJobs(project)) {
+    if (stale && (await readRequest(job.folder)).training_config.method === "sft") return job;
+  }
 }
 
 export async function warnIfStale(project: Project, { job, origin }: Tuning): Promise<void> {

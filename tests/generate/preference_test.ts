@@ -1,35 +1,53 @@
 import assert from "node:assert/strict";
 import { jsonLines } from "../../lib/base/files.ts";
 import { loadData } from "../../lib/data/load.ts";
-import { mistakeIn } from "../../lib/generate/mistakes.ts";
-import { builtInSpecs } from "../../lib/tools/project.ts";
 import { importPairs } from "../../lib/traces/import.ts";
-import { calls, refusal, says, user } from "../helpers.ts";
+import { calls, refusal, result, says, user } from "../helpers.ts";
 import { openAIError, pierQuestions, pierTeacher, school } from "./services.ts";
 
 Deno.test("a mistake has a kind, and another wording is none", async () => {
   const search = (query) => calls("web_search", { query });
   const sum = (expression) => calls("calculator", { expression });
+  const summed = [sum("6*7"), result("42"), says("It is 42.")];
+  const found = (results) => result(JSON.stringify({ results }));
+  const nothing = [search("pier 9"), found([]), says("I could not find that.")];
+  // Each has the student's turns, the trace's, and the mistake.
   const cases = [
-    [says("Hi."), says("Hello."), undefined],
-    [search("hello"), says("Hello."), "needless_call"],
-    [says("Rain."), search("Paris weather"), "missed_call"],
-    [sum("1+1"), search("Paris weather"), "wrong_tool"],
-    [calls("web_search", { q: "Paris" }), search("Paris weather"), "malformed_call"],
-    [{ malformed: "not JSON" }, search("Paris weather"), "malformed_call"],
-    [search("weather in paris today"), search("Paris weather"), undefined],
-    [search("Paris weather 2031"), search("Paris weather"), undefined],
-    [search("Paris weather 2019"), search("Paris weather"), "wrong_arguments"],
-    [search("weather in Lyon"), search("Paris weather"), "wrong_arguments"],
-    [sum("200 * 15 / 100"), sum("0.15*200"), undefined],
-    [sum("15 - 200"), sum("200 - 15"), "wrong_arguments"],
+    [[says("Hi.")], [says("Hello.")], undefined],
+    [[search("hello")], [says("Hello.")], "needless_call"],
+    [[says("It is 42.")], summed, "missed_call"],
+    [[sum("1+1"), says("2.")], [search("Paris weather")], "wrong_tool"],
+    [[calls("calculator", { e: "6*7" }), says("No.")], summed, "malformed_call"],
+    [[search("weather in paris today"), says("Rain.")], [search("Paris weather")], undefined],
+    [[search("Paris weather 2019"), says("Rain.")], [search("Paris weather")], "wrong_arguments"],
+    [[sum("7*6"), says("42.")], summed, undefined],
+    [[sum("6+7"), says("It is 42.")], summed, "wrong_arguments"],
+    [[sum("6*7"), says("It is 24.")], summed, "wrong_answer"],
+    [[sum("6*7"), says("I could not find that.")], summed, "wrong_answer"],
+    [[sum("7*6"), says("It is 24.")], summed, "no_pair"],
+    // The live search would find the pier, and must not make giving up the right reply to that.
+    [[search("pier 9"), says("It is 16 metres long.")], nothing, "wrong_answer"],
   ];
-  for (const [{ tool_calls = [], malformed }, wanted, kind] of cases) {
-    const reply = { text: "", calls: tool_calls, malformed };
-    const setting = { context: [user("In 2031?")], tools: builtInSpecs() };
-    const found = await mistakeIn(reply, wanted, setting);
-    assert.equal(found?.kind, kind, JSON.stringify(tool_calls));
-  }
+  const pupil = ({ messages }) => {
+    const [turns] = cases[messages[0].content.match(/\d+/)[0]];
+    const { content, tool_calls } = turns[messages.length > 1 ? 1 : 0];
+    return tool_calls ? { calls: tool_calls.map((call) => call.function) } : content;
+  };
+  await using place = school({ teacher: pupil, settings });
+  const traces = cases.map(([, turns], at) => ({
+    id: at,
+    messages: [user(`Case ${at}`), ...turns],
+  }));
+  Deno.writeTextFileSync(place.path("given.jsonl"), jsonLines(traces));
+  const { summary } = await place.generate({ ...pairsIn(place), input: place.path("given.jsonl") });
+  const kinds = new Map([
+    ...place.rows("pairs.jsonl").map(({ id, metadata }) => [id, metadata.mistake]),
+    ...summary.rejected.map(({ id, filter }) => [id, filter]),
+  ]);
+  assert.deepEqual(cases.map((_, at) => kinds.get(`${at}`)), cases.map(([, , kind]) => kind));
+  assert.equal((await importPairs(place.path("pairs.jsonl"))).pairs.length, summary.pairs);
+  const sampled = { mode: "attempts", output: place.path("attempts.jsonl") };
+  assert.match(await refusal(() => place.generate(sampled)), /openai:pupil is hosted/);
 });
 
 const settings = { generation: { student: "openai:pupil", retries: 0 } };

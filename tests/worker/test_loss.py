@@ -127,3 +127,29 @@ def test_pitfall_18_micro_batches_do_not_change_the_gradient(count):
     model, examples = adapted(tiny_model()), branching_examples(5, count)
     split, whole = (ours(model, examples, Budget(tokens))[1] for tokens in (1, 1000))
     torch.testing.assert_close(split, whole, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("budget", [None, 16, 2048])
+def test_signed_weights_give_the_policy_gradient(budget):
+    """One done attempt and three failed ones, so the weights add up to 0."""
+    model, prompt, opening = adapted(tiny_model()), list(range(3, 15)), [20, 21]
+    endings = [[5, 6], [7, 6], [7, 6], [8, 9]]
+    rewards = torch.tensor([1.0, 0, 0, 0])
+    advantages = (rewards - rewards.mean()) / rewards.std(correction=0)
+    stepper = Stepper(model, FP32, budget or 1, shared=bool(budget))
+    loss, _ = stepper.backward(
+        [
+            Example(prompt + opening + ending, [advantage] * 4)
+            for ending, advantage in zip(endings, advantages.tolist(), strict=True)
+        ]
+    )
+    gradient = flat_gradient(model)
+
+    # The opening that all four share cancels, so it is left out here.
+    model.zero_grad()
+    ids = torch.tensor([prompt + opening + ending for ending in endings])
+    scores = model(input_ids=ids).logits[:, -3:-1].log_softmax(-1).gather(2, ids[:, -2:, None])
+    expected = -advantages @ scores.sum((1, 2)) / (4 * advantages.abs().sum())
+    expected.backward()
+    assert loss == pytest.approx(expected.item(), abs=1e-5)
+    assert (gradient - flat_gradient(model)).norm() < 1e-3 * gradient.norm()
