@@ -8,10 +8,11 @@ import { shuffled } from "../../lib/data/split.ts";
 import { IMPROVE_METHODS } from "../../lib/generate/improve.ts";
 import { evaluate, generate, learnFromAttempts, loadData, openProject } from "../../lib/mod.ts";
 import { isDone } from "../../lib/trainer/attempts.ts";
-import { bestJob } from "../../lib/trainer/tuned.ts";
+import { bestJob, newestSftJob } from "../../lib/trainer/tuned.ts";
 
 const flags = new Command()
   .requiredOption("--config <file>", "a project whose SFT job has finished")
+  .option("--job <id>", "that job, if it is not the tuned one")
   .option("--questions <n>", "training questions to attempt", Number, 240)
   .option("--skills <names...>", "of the questions and the held-out rows", ["sums", "dates"])
   .option(
@@ -26,8 +27,13 @@ const flags = new Command()
   .parse(Deno.args, { from: "user" }).opts();
 const { config, skills } = flags;
 
-const project = await openProject({ config });
-const [data, { job: sft }] = [await loadData(project), await bestJob(project)];
+const plain = await openProject({ config });
+// Where no job matches the config, `tuned` is the newest, which may be one of this script's.
+const best = await bestJob(plain);
+const sft = flags.job ?? (best.stale ? await newestSftJob(plain) : best.job).id;
+const open = (attempts_path) =>
+  openProject({ config, overrides: { generation: { student: `job:${sft}`, attempts_path } } });
+const [project, data] = [await open(), await loadData(plain)];
 const timed = async (what, work) => {
   const began = performance.now();
   const result = await work();
@@ -53,8 +59,7 @@ async function learned(name) {
   const [method, variant] = form === "traces" ? ["rft", "traces"] : form.split("-");
   const attempts_path = variant && `outputs/attempts/${variant}.jsonl`;
   if (variant) await writeJsonLines(project.path(attempts_path), VARIANTS[variant](sampled.groups));
-  const generation = { student: `job:${sft.id}`, attempts_path };
-  const job = await learnFromAttempts(await openProject({ config, overrides: { generation } }), {
+  const job = await learnFromAttempts(await open(attempts_path), {
     method,
     training: learning_rate && { learning_rate },
   });
@@ -70,7 +75,7 @@ async function compared(job, split, rows, areOfSkills = true) {
   await writeJsonLines(file, shuffled(traces, ({ id }) => id, 0).slice(0, rows));
   const { summary } = await timed(`${name} rows`, () =>
     evaluate(project, {
-      models: [`job:${sft.id}`, `job:${job}`],
+      models: [`job:${sft}`, `job:${job}`],
       benchmark: `local:${file}`,
       output: project.output("attempts", name),
       judge: "match",

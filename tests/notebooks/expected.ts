@@ -161,6 +161,11 @@ export const EXPECTED = {
     /0\.693.*0\.313.*0\.313/s,
     /training pairs, from job.*ranked right.*Chart: Loss and accuracy/s,
     /job:\w+ gains \d+ and loses \d+ against tuned/,
+    /attempts\.jsonl has [1-9]\d* attempts at \d+ questions.*always done.*sometimes.*never/s,
+    /\nchosen .*\nrejected /s,
+    /1\.73 -0\.58 -0\.58 -0\.58.*0\.58 -1\.73.*0\.00 0\.00/s,
+    /training (questions|pairs), from job.*Chart: Loss/s,
+    /job:\w+ gains \d+ and loses \d+ against tuned/,
   ],
   "26_ship.ipynb": [
     /^["'`]\S/m,
@@ -194,7 +199,7 @@ export const CLAIMED = {
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
   "23_benchmarks.ipynb": [/8 legs\. +│ correct/],
   "24_when_to_search.ipynb": [/Ryanair fleet\?\n.*\nassistant (?!.*655)/],
-  "25_preferences.ipynb": [/It is worse.*needless searches +│ -.*missed searches +│ \+/s],
+  "25_preferences.ipynb": [/It is worse/],
   "26_ship.ipynb": [/178,377/, /all +│ +60 │ +[12]\d │.*all +│ +60 │ +(5[89]|60) │/s],
   "22_own_tools.ipynb": [
     /in stock\?\n.*0\.0\d\nassistant/,

@@ -10,8 +10,12 @@ Deno.test("the lessons that need no skill of a model run on a tiny one, with the
   await merge(project);
   await runLessons(t, project.root, "tiny_model", [
     [/^const MODEL = .*/, `const MODEL = ${JSON.stringify(`hf:${base_model}`)};`],
-    ["limit: 200", "limit: 8"],
+    [/(?<=mode: "\w+", )limit: \d+(, skills)?/, "limit: 8"],
     // A random model never calls by itself, and the preference lesson shows needless calls.
-    ["generate(project,", "generate(await openProject({ overrides: { chat: { threshold: 0 } } }),"],
+    // A reply counts as failed only if the right one would have fitted.
+    [
+      "generate(project,",
+      "generate(await openProject({ overrides: { chat: { threshold: 0, max_new_tokens: 48 } } }),",
+    ],
   ]);
 });

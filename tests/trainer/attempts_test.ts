@@ -119,10 +119,14 @@ Deno.test("a tuned model learns from its own attempts, by each method", async (t
     const examplesIn = (job) =>
       readFileSync(join(job.folder, "examples.jsonl"), "utf8").trim().split("\n").length;
     assert.equal(examplesIn(improved.job), 6 * 3);
+    // Their losses are tested elsewhere, so these jobs are only packed.
+    const packing = await openProject({ config, overrides: { launcher: "manual" } });
     for (const [method, examples] of [["rft", 6], ["dpo", 12]]) {
-      const job = await learnFromAttempts(project, { method });
-      await job.watch();
-      assert.deepEqual([(await job.status()).state, examplesIn(job)], ["done", examples]);
+      const job = await learnFromAttempts(packing, { method });
+      assert.deepEqual([job.spec.settings.start, examplesIn(job)], [
+        improved.job.spec.settings.start,
+        examples,
+      ]);
       assert.equal(job.spec.settings.dpo?.sft_weight, method === "dpo" ? 1 : undefined);
     }
   });
