@@ -3,23 +3,36 @@ import { z } from "zod";
 import { defineTool, type Tool } from "./tool.ts";
 
 const MAX_LENGTH = 500;
-const HINT = "Use numbers, + - * / ^, %, brackets and sqrt().";
+const HINT = "Use numbers, + - * / ^, %, mod, brackets and sqrt().";
+
+function divisor(value: number): number {
+  if (value === 0) throw new RangeError("Division by zero.");
+  return value;
+}
+
+/** Twelve digits hide binary rounding: 0.1 + 0.2 reads 0.3. */
+const tidy = (value: number) => Number.isSafeInteger(value) ? value : Number(value.toPrecision(12));
 
 const OPERATORS: Record<string, (a: number, b: number) => number> = {
   "+": (a, b) => a + b,
   "-": (a, b) => a - b,
   "*": (a, b) => a * b,
-  "/": (a, b) => {
-    if (b === 0) throw new RangeError("Division by zero.");
-    return a / b;
+  "/": (a, b) => a / divisor(b),
+  mod: (a, b) => {
+    if (Number.isSafeInteger(a) && Number.isSafeInteger(b)) return (a % divisor(b) + b) % b;
+    throw new RangeError("Use mod with whole numbers.");
   },
   "**": (a, b) => a ** b,
 };
+
+jsep.addBinaryOp("mod", jsep.binary_ops["*"]);
 
 const FUNCTIONS = new Map<string, (x: number) => number>([
   ["sqrt", Math.sqrt],
   ["abs", Math.abs],
   ["round", Math.round],
+  ["floor", (x) => Math.floor(tidy(x))],
+  ["ceil", (x) => Math.ceil(tidy(x))],
   ["brackets", (x) => x],
 ]);
 
@@ -51,8 +64,9 @@ function toJavaScriptNotation(expression: string): string {
   return expression
     .replace(/(?<![\d.,])\d{1,3}(,\d{3})+(?![\d,])/g, (number) => number.replaceAll(",", ""))
     .replaceAll("×", "*").replaceAll("÷", "/").replaceAll("−", "-").replaceAll("^", "**")
+    .replace(/[$£€]/g, "").replace(/(?<=[\d)%]) (x|of) (?=[\d(])/g, "*")
     .replace(/([\d.]+)\s*%/g, "($1/100)")
-    .replace(/(?<!\w\s*)\(/g, "brackets("); // or the parser drops them, and (-2)^2 reads as -2^2
+    .replace(/(?<!\w\s*)\(|(?<=\bmod\s*)\(/g, "brackets("); // or the parser drops them, and (-2)^2 reads as -2^2
 }
 
 export function calculate(expression: string): number {
@@ -65,8 +79,7 @@ export function calculate(expression: string): number {
     throw new SyntaxError(`"${expression}" can't be worked out. ${HINT}`);
   }
   if (!Number.isFinite(value)) throw new RangeError("The result is too large or not a number.");
-  // Twelve digits hide binary rounding: 0.1 + 0.2 reads 0.3.
-  return Number.isSafeInteger(value) ? value : Number(value.toPrecision(12));
+  return tidy(value);
 }
 
 export const calculator: Tool = defineTool({

@@ -13,6 +13,12 @@ Deno.test("the calculator does arithmetic as people write it", async () => {
   const cases = {
     "18 + 12 * 3": "54",
     "0.1 + 0.2": "0.3",
+    "47 mod 6": "5",
+    "(40 + 7) mod (2 * 3)": "5",
+    "ceil(47 / 6)": "8",
+    "floor(0.7 / 0.1)": "7",
+    "15% of $80": "12",
+    "12 x 12": "144",
     "658,893 / 11.4%": "5779763.15789",
     "2 * 3^2": "18",
     "2^3^2": "512",
@@ -46,6 +52,41 @@ Deno.test("the calendar counts days from a pinned today", async () => {
     assert.match(await ask({ date }), /^Error: .* is not a date/);
   }
   assert.match(await ask({ add_days: 1e12 }), /^Error: add_days/);
+});
+
+Deno.test("the calendar reads dates in words, and refuses what it would have to guess", async () => {
+  const ask = (args) => call(calendar({ today: "2026-03-04" }), args);
+  const cases = [
+    [{ date: "June 14, 2027" }, "Monday 14 June 2027"],
+    [{ date: "the 14th of june" }, "Sunday 14 June 2026"],
+    [{ date: "1 Feb." }, "Monday 1 February 2027"],
+    [{ date: "1 February this year" }, "Sunday 1 February 2026"],
+    [{ date: "29 February" }, "Tuesday 29 February 2028"],
+    [{ date: "25/12/1990" }, "Tuesday 25 December 1990"],
+    [{ date: "New Year's Eve" }, "Thursday 31 December 2026"],
+    [{ date: "Christmas Day 2030" }, "Wednesday 25 December 2030"],
+    [{ date: "last Christmas" }, "Thursday 25 December 2025"],
+    [{ date: "tomorrow" }, "Thursday 5 March 2026"],
+    [{ date: "3 weeks ago" }, "Wednesday 11 February 2026"],
+    [{ date: "Friday" }, "Friday 6 March 2026"],
+    [{ date: "next Wednesday" }, "Wednesday 11 March 2026"],
+    [{ date: "last Wednesday" }, "Wednesday 25 February 2026"],
+    [{ add_weeks: 2, add_days: -1 }, "Tuesday 17 March 2026"],
+    [{ date: "31 January 2027", add_months: 1 }, "Sunday 28 February 2027"],
+    [{ add_years: -10 }, "Friday 4 March 2016"],
+    [{ until: "Halloween" }, "241 days from Wednesday 4 March 2026 to Saturday 31 October 2026"],
+    [{ date: "1 February", until: "today" }, "31 days from Sunday 1 February 2026"],
+    [{ date: "March 1", until: "March 10" }, "9 days"],
+    [{ date: "20 December 2019", until: "5 January" }, "16 days"],
+    [{ date: "20 December", until: "5 January 2020" }, "16 days"],
+    [{ date: "1 March", until: "10 March 2030" }, "9 days"],
+  ];
+  for (const [args, start] of cases) {
+    const result = await ask(args);
+    assert.ok(result.startsWith(start), `${JSON.stringify(args)}: ${result}`);
+  }
+  const unclear = ["03/04/2027", "March", "30 February 2027", "my birthday", "3 May or 5 June"];
+  for (const date of unclear) assert.match(await ask({ date }), /^Error: .* is not a date/, date);
 });
 
 Deno.test("search ranks passages, finds nothing when nothing fits, and takes no syntax", async () => {
