@@ -38,7 +38,9 @@ function configText(preset?: PresetName): string {
     const lines = Object.entries(config[section])
       .filter(([key]) => !WITHOUT_EFFECT.test(`${section}.${key}`))
       .map(([key, value]) =>
-        key === "paths_from" ? "  paths_from: config\n" : `  # ${stringify({ [key]: value })}`
+        key === "paths_from"
+          ? "  paths_from: config\n"
+          : `  # ${key}: ${stringify(value, { collectionStyle: "flow", lineWidth: 0 })}`
       );
     return lines.length ? [`${section}:\n${lines.join("")}`] : [];
   });

@@ -132,6 +132,9 @@ export const SECTIONS = {
     bf16: flag().default(true),
     epochs: whole(1, 100).default(2),
     max_traces: orNull(whole(1, 1e7)),
+    mix: orNull(
+      z.record(z.string(), whole(0, 1e7)).describe("traces of each skill, such as {sums: 500}"),
+    ),
     learning_rate: number(1e-8, 1).default(2e-4),
     per_device_batch_size: whole(1, 1024).default(4),
     gradient_accumulation_steps: whole(1, 1024).default(4),

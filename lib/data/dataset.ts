@@ -7,18 +7,24 @@ import {
   isConversation,
   lastDecision,
   scorablePart,
+  skillOf,
   subjectOf,
   type Trace,
 } from "../traces/trace.ts";
-import { MOST_TOOL_CLASSES } from "./decisions.ts";
+import { toolClasses } from "./decisions.ts";
 import { type LeftOut, SPLIT_NAMES, type Splits, topicOf } from "./split.ts";
 
-const NOT_TOOLS = [ANSWER, "plain text", "no decision"];
-
-function decisionOf(trace: Trace): string {
-  if (!isConversation(trace)) return "plain text";
-  const scorable = scorablePart(trace);
-  return scorable ? lastDecision(scorable).decision : "no decision";
+/** Each trace's right decision. Of many tools, the rarer ones share a name. */
+function decider(traces: Trace[]): (trace: Trace) => string {
+  const { own, hasOthers } = toolClasses(traces);
+  return (trace) => {
+    if (!isConversation(trace)) return "plain text";
+    const scorable = scorablePart(trace);
+    if (!scorable) return "no decision";
+    const { decision } = lastDecision(scorable);
+    if (!hasOthers || decision === ANSWER || own.includes(decision)) return decision;
+    return own.length ? "other tools" : "call a tool";
+  };
 }
 
 /** A project's traces, split by topic. */
@@ -36,13 +42,15 @@ export class Dataset extends Viewable {
     this.test = test;
   }
 
-  /** One row a trace: id, split, topic, kind, decision, words (in the question) and turns. */
+  /** One row a trace: id, split, topic, skill, kind, decision, words (asked) and turns. */
   frame(): DataFrame {
+    const decisionOf = decider(SPLIT_NAMES.flatMap((split) => this[split]));
     const rows = SPLIT_NAMES.flatMap((split) =>
       this[split].map((trace) => ({
         id: trace.id,
         split,
         topic: topicOf(trace),
+        skill: skillOf(trace),
         kind: String(trace.metadata.kind ?? ""),
         decision: decisionOf(trace),
         words: subjectOf(trace).trim().split(/\s+/).length,
@@ -54,6 +62,7 @@ export class Dataset extends Viewable {
 
   /** Traces, topics and right decisions in each split. */
   counts(): Record<string, string | number>[] {
+    const decisionOf = decider(SPLIT_NAMES.flatMap((split) => this[split]));
     const decisions = [...new Set(SPLIT_NAMES.flatMap((s) => this[s].map(decisionOf)))].sort();
     return SPLIT_NAMES.map((split) => {
       const groups = Map.groupBy(this[split], decisionOf);
@@ -67,14 +76,7 @@ export class Dataset extends Viewable {
   }
 
   view(): View {
-    const counts = this.counts();
-    const tools = Object.keys(counts[0]).slice(3).filter((name) => !NOT_TOOLS.includes(name));
-    if (tools.length <= MOST_TOOL_CLASSES) return table(counts);
-    return table(counts.map((row) => ({
-      ...Object.fromEntries(Object.entries(row).filter(([name]) => !tools.includes(name))),
-      "call a tool": tools.reduce((total, name) => total + Number(row[name]), 0),
-      "tools called": tools.filter((name) => row[name]).length,
-    })));
+    return table(this.counts());
   }
 
   /** Traces of each kind, coloured by the right decision. */

@@ -47,13 +47,25 @@ export function decisionRows(traces: Trace[]): DecisionRow[] {
   });
 }
 
-/** With more tools than this, tables group all calls into one class. */
+/** With more tools than this, tables group their calls into one class. */
 export const MOST_TOOL_CLASSES = 12;
+
+/** The tools that are a class each: all of a few, or of many those that most rows offer. */
+export function toolClasses(rows: { tools: ToolSpec[] }[]): { own: string[]; hasOthers: boolean } {
+  const offers = Map.groupBy(rows.flatMap(({ tools }) => tools), (tool) => tool.function.name);
+  if (offers.size <= MOST_TOOL_CLASSES) return { own: [...offers.keys()], hasOthers: false };
+  const common = [...offers.keys()].filter((name) => offers.get(name)!.length > rows.length / 2);
+  return { own: common.length <= MOST_TOOL_CLASSES ? common : [], hasOthers: true };
+}
 
 /** Classes to sample by. With many tools, calls share one, or few answers would be drawn. */
 export function classesOf(rows: DecisionRow[]): (row: DecisionRow) => string | undefined {
   const hasMany = new Set(rows.map((row) => row.expected)).size > MOST_TOOL_CLASSES + 1;
-  return ({ expected }) => hasMany && needsCall(expected) ? "call a tool" : expected;
+  const { own, hasOthers } = toolClasses(rows);
+  return ({ expected }) =>
+    hasMany && needsCall(expected) && !(hasOthers && own.includes(expected!))
+      ? "call a tool"
+      : expected;
 }
 
 /** Takes rows from the classes in turn. `turnOf` says when a class of `size` gives its `nth`. */

@@ -2,7 +2,7 @@ import { digest } from "../base/digest.ts";
 import type { Config } from "../config/schema.ts";
 import { count } from "../display/format.ts";
 import { someOf } from "../traces/row.ts";
-import { isAlwaysTrained, type Trace, traceKey } from "../traces/trace.ts";
+import { isAlwaysTrained, skillOf, type Trace, traceKey } from "../traces/trace.ts";
 import { type Marks, sameMeaning, sameWords, TwinIndex } from "./twins.ts";
 
 export const SPLIT_NAMES = ["train", "validation", "test"] as const;
@@ -89,10 +89,12 @@ export function leftOutNotes({ leftOut }: Splits): string[] {
 }
 
 /**
- * Splits by topic, so that no held-out trace has a close relative in training. Each file is dealt
- * out by itself, and gives way to those before it, so that adding one changes no other's split.
+ * Splits by topic, so that no held-out trace has a close relative in training. Each skill of each
+ * file is dealt out by itself, and gives way to those before it, so that adding one changes no
+ * other's split.
  */
-export function splitFiles(files: Trace[][], settings: Config["data"]): Splits {
+export function splitFiles(whole: Trace[][], settings: Config["data"]): Splits {
+  const files = whole.flatMap((file) => [...Map.groupBy(file, skillOf).values()]);
   const marks = sameMeaning(files.flat());
   const dealt = new Map<string, SplitName>();
   const parts = files.map((file) =>

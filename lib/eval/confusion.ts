@@ -1,5 +1,5 @@
 /** The confusion matrix of first decisions, and the scores that are read from it. */
-import { ASK, DECLINE, MOST_TOOL_CLASSES, needsCall, NO_SEARCH } from "../data/decisions.ts";
+import { ASK, DECLINE, needsCall, NO_SEARCH, toolClasses } from "../data/decisions.ts";
 import { ANSWER } from "../traces/trace.ts";
 import type { Benchmark } from "./benchmarks/benchmark.ts";
 import { type Decided, isRight, labelsProse, MALFORMED } from "./decision.ts";
@@ -16,16 +16,15 @@ export interface DecisionScores {
 }
 
 export const UNLABELLED = "no label";
-/** With many tools, a class for each says nothing, so these two stand for them all. */
+/** With many tools, a class for each says nothing, so these two stand for the rarer ones. */
 const [RIGHT_TOOL, ANOTHER_TOOL] = ["the right tool", "another tool"];
 
 /** The matrix's columns, which are the same for every model. */
 export function columnsOf({ kind, rows }: Pick<Benchmark, "kind" | "rows">): string[] {
   if (kind === "choices") return Object.keys(rows[0].choices!);
-  const tools = new Set(rows.flatMap((row) => row.tools.map((tool) => tool.function.name)));
-  const areMany = kind === "calls" || tools.size > MOST_TOOL_CLASSES;
+  const { own, hasOthers } = kind === "calls" ? { own: [], hasOthers: true } : toolClasses(rows);
   const prose = labelsProse(rows) ? [ANSWER, ASK, DECLINE] : [ANSWER];
-  return [...prose, ...areMany ? [RIGHT_TOOL, ANOTHER_TOOL] : tools, MALFORMED];
+  return [...prose, ...own, ...hasOthers ? [RIGHT_TOOL, ANOTHER_TOOL] : [], MALFORMED];
 }
 
 /** The line and column that a row falls in, and whether its decision is right. */
@@ -34,7 +33,7 @@ export function cellOf(row: Decided, columns: string[]): Required<Decided> & { r
   const right = isRight(row);
   if (!columns.includes(RIGHT_TOOL)) return { expected, decision, right };
   return {
-    expected: needsCall(row.expected) ? RIGHT_TOOL : expected,
+    expected: needsCall(row.expected) && !columns.includes(expected) ? RIGHT_TOOL : expected,
     decision: columns.includes(decision) ? decision : right ? RIGHT_TOOL : ANOTHER_TOOL,
     right,
   };

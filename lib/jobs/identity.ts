@@ -7,6 +7,7 @@ import { readFile } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
 import { digest, sha256Of } from "../base/digest.ts";
 import { readText } from "../base/files.ts";
+import { isRecord } from "../base/json.ts";
 import type { Project } from "../config/project.ts";
 import { traceFilesOf } from "../data/load.ts";
 import { toolSetOf } from "../tools/project.ts";
@@ -86,8 +87,8 @@ export async function settingsApart(project: Project, folder: string): Promise<s
   const { data_path, training_config: asked } = await readRequest(folder);
   const training: Record<string, unknown> = project.config.training;
   const lines = settingsThatCount(asked)
-    .filter(([key, value]) => value !== training[key])
-    .map(([key, value]) => `training.${key}: ${value}`);
+    .filter(([key, value]) => digest([value]) !== digest([training[key]]))
+    .map(([key, value]) => `training.${key}: ${isRecord(value) ? JSON.stringify(value) : value}`);
   if (data_path === dataPathOf(project, asked.method)) return lines;
   return [`data.${dataKeyOf(asked.method)}: ${data_path}`, ...lines];
 }

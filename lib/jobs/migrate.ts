@@ -17,6 +17,7 @@ const LEFT_OUT: Record<string, unknown> = {
 /** The digest that format 1 stored for these inputs. Training the job again stores today's. */
 export function format1Digest(training: Settings, data: Settings, rest: unknown[]): string {
   const kept = (settings: Settings) => settings.filter(([key, value]) => LEFT_OUT[key] !== value);
-  const settings = [...kept(training), ["report_to", "none"]];
+  // Format 1 had no mix, and its traces named no skills for one to act on.
+  const settings = [...kept(training).filter(([key]) => key !== "mix"), ["report_to", "none"]];
   return digest([settings, Object.fromEntries(kept(data)), ...rest]);
 }

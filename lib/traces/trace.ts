@@ -71,6 +71,9 @@ export function isAlwaysTrained(trace: Trace): boolean {
   return trace.metadata.always_train === true;
 }
 
+/** What a trace teaches, such as "sums". Each skill is split, and sampled, by itself. */
+export const skillOf = (trace: Trace): string => String(trace.metadata.skill ?? "");
+
 /** A reply that a user corrected in chat. */
 export function isCorrection(trace: Trace): boolean {
   return "corrected_model" in trace.metadata;

@@ -4,6 +4,7 @@ import { TooltutorError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 import type { Dataset } from "../data/dataset.ts";
 import { MOST_TOOL_CLASSES } from "../data/decisions.ts";
+import { inMix, type Mix } from "../data/mix.ts";
 import { shuffled } from "../data/split.ts";
 import { count } from "../display/format.ts";
 import { someOf } from "../traces/row.ts";
@@ -44,10 +45,12 @@ export function sample(
   limit: number | null,
   seed: number,
   classes: Classes = new Map(),
+  mix: Mix = null,
 ): Trace[] {
-  const order = shuffled(traces, (trace) => trace.id, seed)
+  const seeded = shuffled(traces, (trace) => trace.id, seed)
     .sort((a, b) => Number(isAlwaysTrained(b)) - Number(isAlwaysTrained(a)));
-  if (limit === null) return order;
+  const { order, asked } = inMix(seeded, mix);
+  if (limit === null) return order.slice(0, asked);
   const always = order.filter(isAlwaysTrained);
   const floor = Math.min(FEWEST, Math.ceil(limit * FLOOR_SHARE));
   const needed = [...classes.values()]

@@ -1,0 +1,21 @@
+/** How much of each skill a job trains on. */
+import type { Config } from "../config/schema.ts";
+import { isAlwaysTrained, skillOf, type Trace } from "../traces/trace.ts";
+
+export type Mix = Config["training"]["mix"];
+
+/**
+ * Interleaves the skills, so that any first part has them in the mix's proportions. `asked` is how
+ * many traces the mix itself takes, which includes all those of a skill that it doesn't name.
+ */
+export function inMix(traces: Trace[], mix: Mix): { order: Trace[]; asked: number } {
+  if (!mix) return { order: traces, asked: traces.length };
+  const turns = [...Map.groupBy(traces, skillOf)].flatMap(([skill, members]) => {
+    const wanted = Object.hasOwn(mix, skill) ? mix[skill] : members.length;
+    return members.map((trace, at) => ({
+      trace,
+      turn: isAlwaysTrained(trace) ? 0 : (at + 0.5) / wanted,
+    }));
+  }).filter(({ turn }) => turn < Infinity).sort((a, b) => a.turn - b.turn);
+  return { order: turns.map(({ trace }) => trace), asked: turns.filter((t) => t.turn < 1).length };
+}
