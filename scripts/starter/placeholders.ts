@@ -1,0 +1,53 @@
+/** Fills the placeholders of a written template with seeded choices. */
+import { randomLcg } from "d3-random";
+import { globSync, readFileSync } from "node:fs";
+import { join, parse } from "node:path";
+import { seededFraction } from "../../lib/data/mask.ts";
+
+const WOMEN = ("Maya Ruth Priya Elena Grace Nadia Chloe Amara Helen Yuki Rosa Tessa Ingrid Layla " +
+  "Fiona Carmen Wendy Mei Olivia Zara Brenda Sofia Nora Keisha Alice Dana Imogen Lucy").split(" ");
+const MEN = ("Omar Luke Diego Henry Kofi Ravi Peter Jonas Marcus Ali Ethan Hugo Kenji Walter " +
+  "Noah Ivan Samuel Theo Carlos Owen Victor Liam Felix Andre George Tariq Colin Max").split(" ");
+const SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split(" ");
+
+/** Random choices that depend on the seed alone, so editing one template changes no other. */
+export class Dice {
+  readonly #next: () => number;
+
+  constructor(...seed: unknown[]) {
+    this.#next = randomLcg(seededFraction(seed));
+  }
+
+  chance = (share: number): boolean => this.#next() < share;
+  between = (low: number, high: number): number =>
+    low + Math.floor(this.#next() * (high - low + 1));
+  pick = <T>(choices: readonly T[]): T => choices[this.between(0, choices.length - 1)];
+}
+
+export const spelt = (value: number | string): string => SMALL[Number(value)] ?? String(value);
+
+/** Gives each of [Ann], [Bea], [Tom] and [Sid] a name, and picks one from each [red|green]. */
+export function wordFiller(dice: Dice): (text: string) => string {
+  const two = (names: string[]) => {
+    const first = dice.pick(names);
+    return [first, dice.pick(names.filter((name) => name !== first))];
+  };
+  const [[Ann, Bea], [Tom, Sid]] = [two(WOMEN), two(MEN)];
+  const names: Record<string, string> = { Ann, Bea, Tom, Sid };
+  return (text) =>
+    text.replace(/\[(Ann|Bea|Tom|Sid)\]/g, (_, key) => names[key])
+      .replace(/\[([^[\]]*\|[^[\]]*)\]/g, (_, choices) => dice.pick(choices.split("|")));
+}
+
+/** The question with a capital, or now and then as it is typed in a hurry. */
+export function asTyped(text: string, dice: Dice, hurried: number): string {
+  return dice.chance(hurried)
+    ? text.toLowerCase().replace(/[?.]$/, "")
+    : text.replace(/(?<=^|[?!] |\p{Ll}{4}\. )\p{Ll}/gu, (letter) => letter.toUpperCase());
+}
+
+/** The files of a folder beside this one, by name. */
+export function sourcesIn(folder: string): { name: string; text: string }[] {
+  return globSync(join(import.meta.dirname!, folder, "*.*")).sort()
+    .map((path) => ({ name: parse(path).name, text: readFileSync(path, "utf8").trim() }));
+}

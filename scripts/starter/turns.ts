@@ -1,0 +1,24 @@
+/** The turns of a generated trace. Every result comes from running the call. */
+import { runCall, type Tool } from "../../lib/tools/tool.ts";
+import type { Message, Trace } from "../../lib/traces/trace.ts";
+
+/** A row of the starter file. With no `tools`, it is offered the project's. */
+export type Row = Omit<Trace, "tools"> & Partial<Pick<Trace, "tools">>;
+
+export const user = (content: string): Message => ({ role: "user", content });
+export const reply = (content: string): Message => ({ role: "assistant", content });
+
+export async function called(tool: Tool, args: Record<string, unknown>): Promise<Message[]> {
+  const { name } = tool.spec.function;
+  const call = { type: "function" as const, function: { name, arguments: args } };
+  return [
+    { role: "assistant", content: "", tool_calls: [call] },
+    { role: "tool", content: await runCall(call, [tool]), name },
+  ];
+}
+
+/** A call that fails. Its weight is 0, so the model learns only to mend it. */
+export async function failed(tool: Tool, args: Record<string, unknown>): Promise<Message[]> {
+  const [call, result] = await called(tool, args);
+  return result.content.startsWith("Error:") ? [{ ...call, weight: 0 } as Message, result] : [];
+}
