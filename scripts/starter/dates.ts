@@ -1,6 +1,6 @@
 /** Calendar questions. Each line of dates/FORM.txt is a template, and its file says what it asks. */
 import { calendar } from "../../lib/tools/calendar.ts";
-import { asTyped, Dice, sourcesIn, spelt, wordFiller } from "./placeholders.ts";
+import { asTyped, Dice, filesIn, spelt, wordFiller } from "./placeholders.ts";
 import { called, failed, reply, type Row, user } from "./turns.ts";
 
 type Day = Temporal.PlainDate;
@@ -92,7 +92,7 @@ async function traceOf(form: string, template: string, id: string, topic: string
 /** A template is a topic, so a held-out question shares none with training. */
 export function dateTraces(): Promise<Row[]> {
   return Promise.all(
-    sourcesIn("dates").flatMap(({ name, text }) =>
+    filesIn("dates").flatMap(({ name, text }) =>
       text.split("\n").flatMap((template, line) => {
         const topic = `dates/${name}-${line + 1}`;
         return Array.from(

@@ -47,7 +47,7 @@ export function asTyped(text: string, dice: Dice, hurried: number): string {
 }
 
 /** The files of a folder beside this one, by name. */
-export function sourcesIn(folder: string): { name: string; text: string }[] {
+export function filesIn(folder: string): { name: string; text: string }[] {
   return globSync(join(import.meta.dirname!, folder, "*.*")).sort()
     .map((path) => ({ name: parse(path).name, text: readFileSync(path, "utf8").trim() }));
 }

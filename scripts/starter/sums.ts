@@ -1,6 +1,6 @@
 /** Word problems. README.md beside this file gives the notation of sums/*.txt. */
 import { calculate, calculator } from "../../lib/tools/calculator.ts";
-import { asTyped, Dice, sourcesIn, spelt, wordFiller } from "./placeholders.ts";
+import { asTyped, Dice, filesIn, spelt, wordFiller } from "./placeholders.ts";
 import { called, failed, reply, type Row, user } from "./turns.ts";
 
 const VARIANTS = 2;
@@ -83,7 +83,7 @@ async function traceOf(block: string, line: string, nth: number) {
 /** A story is a topic, so a held-out question shares no template with training. */
 export async function sumTraces(): Promise<Row[]> {
   const rows: Row[] = [];
-  for (const { name, text } of sourcesIn("sums")) {
+  for (const { name, text } of filesIn("sums")) {
     for (const [at, block] of text.split(/\n\s*\n/).entries()) {
       const topic = `sums/${name}-${at + 1}`;
       const questions = block.split("\n").filter((line) => line.startsWith("? "));

@@ -1,5 +1,9 @@
 /** The turns of a generated trace. Every result comes from running the call. */
+import { parseConfig } from "../../lib/config/parse.ts";
+import { passagesOf } from "../../lib/tools/corpus.ts";
+import { SearchIndex } from "../../lib/tools/search_index.ts";
 import { runCall, type Tool } from "../../lib/tools/tool.ts";
+import { searchTool } from "../../lib/tools/web_search.ts";
 import type { Message, Trace } from "../../lib/traces/trace.ts";
 
 /** A row of the starter file. With no `tools`, it is offered the project's. */
@@ -7,6 +11,13 @@ export type Row = Omit<Trace, "tools"> & Partial<Pick<Trace, "tools">>;
 
 export const user = (content: string): Message => ({ role: "user", content });
 export const reply = (content: string): Message => ({ role: "assistant", content });
+
+/** The search tool, as the default settings give it, over one page. */
+export function searchOf(page: string, url: string): Tool {
+  const { max_results, max_result_tokens } = parseConfig("").config.tool;
+  const index = new SearchIndex(passagesOf(page, url));
+  return searchTool((query) => index.search(query, max_results), max_result_tokens);
+}
 
 export async function called(tool: Tool, args: Record<string, unknown>): Promise<Message[]> {
   const { name } = tool.spec.function;
