@@ -3,7 +3,8 @@ import { calculate, calculator } from "../../lib/tools/calculator.ts";
 import { asTyped, Dice, filesIn, spelt, wordFiller } from "./placeholders.ts";
 import { called, failed, reply, type Row, user } from "./turns.ts";
 
-const VARIANTS = 2;
+/** Most questions have an idle number. The others are repeated more, to make up half the traces. */
+const VARIANTS = { withIdle: 2, plain: 3 };
 const DRAWS = 200;
 /** The others end at their call. Reading a result is learned early, and the turn costs time. */
 const ANSWERED_SHARE = 0.3;
@@ -48,11 +49,28 @@ function drawFor(block: string, expression: string, dice: Dice): Numbers {
   throw new Error("no draw gives a positive result with at most two decimals");
 }
 
-async function traceOf(block: string, line: string, nth: number) {
-  const dice = new Dice(block, line, nth);
-  const [asked, formula, answer] = line.slice(2).split(" | ");
-  const story = block.split("\n").filter((line) => !/^[?~]/.test(line));
-  const template = [...story, asked].join(" ");
+interface Problem {
+  block: string;
+  /** The story and one of its questions. */
+  template: string;
+  formula: string;
+  answer: string;
+}
+
+function problemsIn(block: string): Problem[] {
+  const lines = block.split("\n");
+  const story = lines.filter((line) => !/^[?~]/.test(line));
+  return lines.filter((line) => line.startsWith("? ")).map((line) => {
+    const [asked, formula, answer] = line.slice(2).split(" | ");
+    return { block, template: [...story, asked].join(" "), formula, answer };
+  });
+}
+
+const hasIdleNumber = ({ template, formula }: Problem) =>
+  template.matchAll(NUMBER).some(([, letter]) => !formula.match(LETTER)?.includes(letter));
+
+async function traceOf({ block, template, formula, answer }: Problem, nth: number) {
+  const dice = new Dice(template, nth);
   const numbers = drawFor(block, formula, dice);
   const hidden = formula.match(LETTER)?.find((letter) => !template.includes(`[${letter}`));
   if (hidden) throw new Error(`the question does not show ${hidden}`);
@@ -86,11 +104,12 @@ export async function sumTraces(): Promise<Row[]> {
   for (const { name, text } of filesIn("sums")) {
     for (const [at, block] of text.split(/\n\s*\n/).entries()) {
       const topic = `sums/${name}-${at + 1}`;
-      const questions = block.split("\n").filter((line) => line.startsWith("? "));
-      for (let nth = 0; nth < VARIANTS * questions.length; nth++) {
-        const line = questions[nth % questions.length];
-        const { messages, answer } = await traceOf(block, line, nth).catch((error) => {
-          throw new Error(`${topic}: ${error.message}: ${line}`);
+      const problems = problemsIn(block).flatMap((problem) =>
+        Array<Problem>(VARIANTS[hasIdleNumber(problem) ? "withIdle" : "plain"]).fill(problem)
+      );
+      for (const [nth, problem] of problems.entries()) {
+        const { messages, answer } = await traceOf(problem, nth).catch((error) => {
+          throw new Error(`${topic}: ${error.message}: ${problem.template}`);
         });
         const metadata = { topic, skill: "sums", kind: "arithmetic", form: name, answer };
         rows.push({ id: `${topic.replace("/", "-")}-${nth + 1}`, messages, metadata });
