@@ -9,11 +9,14 @@ const NOTEBOOK_FRAME_MS = 250;
 export class Progress {
   readonly #live = new LiveOutput();
   readonly #bar?: cliProgress.SingleBar;
+  readonly #showsAt: number;
   #done = 0;
   #detail = "";
   #drawnAt = 0;
 
-  constructor(readonly label: string, readonly total: number) {
+  /** Work that is usually quick shows no bar for its first `quietSeconds`. */
+  constructor(readonly label: string, readonly total: number, { quietSeconds = 0 } = {}) {
+    this.#showsAt = Date.now() + 1000 * quietSeconds;
     if (inNotebook()) return;
     this.#bar = new cliProgress.SingleBar({
       format: "{label} {bar} {value}/{total} {detail}",
@@ -27,6 +30,7 @@ export class Progress {
   update(done: number, detail = ""): void {
     this.#done = done;
     this.#detail = detail;
+    if (Date.now() < this.#showsAt) return;
     if (this.#bar?.isActive) this.#bar.update(done, { detail });
     else this.#bar?.start(this.total, done, { label: this.label, detail });
     if (Date.now() - this.#drawnAt > NOTEBOOK_FRAME_MS) this.#draw();
@@ -41,6 +45,6 @@ export class Progress {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#bar?.stop();
-    await this.#draw();
+    if (Date.now() >= this.#showsAt) await this.#draw();
   }
 }

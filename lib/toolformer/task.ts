@@ -30,6 +30,8 @@ export interface Task {
   examples: string[];
   /** May be async, and may throw. */
   run(input: string, context: TaskContext): unknown;
+  /** True frees it from `toolSeconds`, for a task whose first run has much to prepare. */
+  untimed?: boolean;
 }
 
 export interface RunOptions extends Omit<TaskContext, "model"> {
@@ -93,8 +95,8 @@ export async function runInline<Call extends Pick<InlineCall, "name" | "input">>
   tasks: Task[],
   { toolSeconds = TOOL_SECONDS, ...context }: TaskContext & RunOptions,
 ): Promise<Call & { result: string }> {
+  const task = tasks.find(({ name }) => name === call.name);
   const run = async () => {
-    const task = tasks.find(({ name }) => name === call.name);
     const names = tasks.map(({ name }) => name).join(", ");
     if (!task) throw new Error(`there is no tool "${call.name}" (the tools are: ${names})`);
     const value = await task.run(call.input, context);
@@ -104,7 +106,7 @@ export async function runInline<Call extends Pick<InlineCall, "name" | "input">>
     if (!text?.trim() || text === "null") throw new Error("the tool gave no result");
     return text;
   };
-  const result = await resultOrError(run, toolSeconds, context.signal);
+  const result = await resultOrError(run, task?.untimed ? Infinity : toolSeconds, context.signal);
   context.signal?.throwIfAborted();
   return { ...call, result };
 }

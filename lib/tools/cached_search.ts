@@ -1,5 +1,5 @@
 import { digest, sha256 } from "../base/digest.ts";
-import { messageOf } from "../base/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import type { Cache } from "../requests/cache.ts";
 import type { RequestClient } from "../requests/client.ts";
@@ -7,8 +7,9 @@ import type { Recorder } from "../requests/recorder.ts";
 import { pacer, ServiceError } from "../requests/retry.ts";
 import { callFault } from "../traces/check.ts";
 import type { Source } from "../traces/view.ts";
-import { readCorpus } from "./corpus.ts";
+import { listCorpus } from "./corpus.ts";
 import { fitResults, type FittedResults } from "./fit.ts";
+import { openIndex } from "./kept_index.ts";
 import type { ToolSet } from "./project.ts";
 import { INDEX_VERSION, SearchIndex } from "./search_index.ts";
 import type { SearchService } from "./search_service.ts";
@@ -40,12 +41,16 @@ async function localBackend(
   open: boolean,
 ): Promise<Backend> {
   const { corpus, max_results } = project.config.tool;
-  const passages = open ? await readCorpus(project.path(corpus)) : [];
-  const index = new SearchIndex(passages);
-  const version = open ? digest([INDEX_VERSION, passages.map(digest)]) : undefined;
+  const folder = project.path(corpus);
+  const index = open ? await openIndex(folder, listCorpus(folder)) : new SearchIndex([]);
+  const version = open ? digest([INDEX_VERSION, index.passages.map(digest)]) : undefined;
   const search = (query: string) =>
     index.search(query, max_results).catch((error) => {
-      throw new ServiceError(messageOf(error), "request");
+      // A bad query fails its own row, but without the embedding model every row would.
+      throw new ServiceError(
+        messageOf(error),
+        error instanceof TooltutorError ? "account" : "request",
+      );
     });
   return {
     version,
@@ -95,7 +100,7 @@ async function webBackend(
 /** Maps a query to the most similar recorded one, or to itself if none is close. */
 export function nearestRecordedQuery(recorded: string[]): (query: string) => string {
   const exact = new Set(recorded);
-  const index = new WordIndex(recorded.map((snippet) => ({ title: "", url: "", snippet })));
+  const index = WordIndex.of(recorded.map((snippet) => ({ title: "", url: "", snippet })));
   const overlap = (a: Set<string>, b: Set<string>) =>
     a.symmetricDifference(b).values().some((word) => /\d/.test(word))
       ? 0

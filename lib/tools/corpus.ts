@@ -1,22 +1,27 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { basename, join, parse } from "node:path";
+import { greatest, sum } from "d3-array";
 import pMap from "p-map";
 import { TooltutorError } from "../base/errors.ts";
-import { readText, unreadable } from "../base/files.ts";
+import { readBytes, readText, unreadable } from "../base/files.ts";
 import { isText } from "../base/json.ts";
 import { isTaken } from "../config/outputs.ts";
 import { announce } from "../display/output.ts";
 import { readRows } from "../traces/read_rows.ts";
 import type { Source } from "../traces/view.ts";
+import { textOfDocx, textOfHtml } from "./documents.ts";
+import { pagesOfPdf } from "./pdf.ts";
 import { sentencesOf } from "./words.ts";
 
-const MAX_FILE_BYTES = 50e6;
+/** The passages are held in memory. */
+const MAX_CORPUS_BYTES = 100e6;
 /** About as much as the embedding model was trained to read. */
 const PASSAGE_LENGTH = 1000;
 /** Text of at most that length, which ends at a space if it can. */
 const PIECE = /.{1,999}(?: |$)|.{1000}/gsu;
 
-const READABLE = /\.(md|markdown|txt|jsonl)$/i;
+const READABLE = /\.(md|markdown|txt|jsonl|pdf|docx|html?)$/i;
+const KINDS = ".md, .txt, .jsonl, .pdf, .docx and .html";
 const TEXT_KEYS = ["text", "content", "contents", "body", "passage", "snippet"];
 
 /** A paragraph, in several parts if it is long. Each is whole sentences, if they fit. */
@@ -64,21 +69,67 @@ export interface CorpusFile {
   path: string;
   /** Its path inside the corpus. */
   name: string;
-  /** Changes whenever the file does. */
+  size: number;
+  /** Changes whenever the file or its name does. */
   stamp: string;
 }
 
-export async function passagesOfFile({ path, name }: CorpusFile): Promise<Source[]> {
-  if (/\.jsonl$/i.test(name)) return await passagesOfRows(path, name);
-  return passagesOf(await readText(path, MAX_FILE_BYTES), name);
+export interface FileContent {
+  passages: Source[];
+  /** What of the file can't be searched, and the cure. */
+  fault?: string;
+  /** Its name, if it is of a kind that search doesn't read. */
+  skipped?: string;
+}
+
+/** A passage names its page, and a heading holds until the next one. */
+async function readPdf(bytes: Uint8Array, { path, name }: CorpusFile): Promise<FileContent> {
+  const pages = await pagesOfPdf(bytes, path);
+  let title = parse(name).name;
+  const passages = pages.flatMap((text, at) => {
+    const found = passagesOf(text, `${name}#page=${at + 1}`, title);
+    title = text.match(/(?<=^# ).*/gm)?.at(-1) ?? title;
+    return found;
+  });
+  const blank = pages.flatMap((text, at) => text ? [] : [at + 1]);
+  if (!blank.length) return { passages };
+  const fault =
+    `${path} has no text on ${blank.length} of its ${pages.length} pages, such as page ` +
+    `${blank[0]}. If they are scans, add their text with OCR, as ocrmypdf --skip-text does.`;
+  return { passages, fault };
+}
+
+/** A folder of documents often has a few that can't be read, so those don't stop the search. */
+async function readDocument(file: CorpusFile): Promise<FileContent> {
+  const { path, name } = file;
+  const bytes = await readBytes(path, MAX_CORPUS_BYTES);
+  try {
+    if (/\.pdf$/i.test(name)) return await readPdf(bytes, file);
+    const text = await (/\.docx$/i.test(name) ? textOfDocx : textOfHtml)(bytes, path);
+    return { passages: passagesOf(text, name) };
+  } catch (error) {
+    if (error instanceof TooltutorError) return { passages: [], fault: error.message };
+    throw error;
+  }
+}
+
+export async function readCorpusFile(file: CorpusFile): Promise<FileContent> {
+  const { path, name } = file;
+  if (!READABLE.test(name)) return { passages: [], skipped: name };
+  if (/\.jsonl$/i.test(name)) return { passages: await passagesOfRows(path, name) };
+  const content = /\.(md|markdown|txt)$/i.test(name)
+    ? { passages: passagesOf(await readText(path, MAX_CORPUS_BYTES), name) }
+    : await readDocument(file);
+  if (content.passages.length) return content;
+  return { fault: `${path} has no text to search. Add some, or remove it.`, ...content };
 }
 
 /** Follows links. `above` are the real paths of the folders that led here. */
 function filesAt(path: string, name: string, above: string[]): CorpusFile[] {
   try {
     const { isDirectory, ino, size, mtime, ctime } = Deno.statSync(path);
-    const stamp = [ino, size, mtime?.getTime(), ctime?.getTime()].join();
-    if (!isDirectory) return [{ path, name: name || basename(path), stamp }];
+    const stamp = [name, ino, size, mtime?.getTime(), ctime?.getTime()].join();
+    if (!isDirectory) return [{ path, name: name || basename(path), size, stamp }];
     const real = realpathSync(path);
     if (above.includes(real)) {
       throw new TooltutorError(`${path} is a link to a folder that holds it. Remove the link.`);
@@ -90,32 +141,47 @@ function filesAt(path: string, name: string, above: string[]): CorpusFile[] {
   }
 }
 
-/** One file, or the Markdown, text and JSONL files under a folder, and the names of the others. */
-export function listCorpus(folder: string): { files: CorpusFile[]; skipped: string[] } {
+/** One file, or all under a folder. */
+export function listCorpus(folder: string): CorpusFile[] {
   if (!isTaken(folder)) {
     throw new TooltutorError(`There is no folder ${folder} to search. Check tool.corpus.`);
   }
-  const all = filesAt(folder, "", []).sort((a, b) => a.name < b.name ? -1 : 1);
-  const files = all.filter(({ name }) => READABLE.test(name));
-  if (!files.length) {
+  const files = filesAt(folder, "", []).sort((a, b) => a.name < b.name ? -1 : 1);
+  const readable = files.filter(({ name }) => READABLE.test(name));
+  if (!readable.length) {
     throw new TooltutorError(
-      `${folder} has no .md, .txt or .jsonl files. Add some, or set tool.corpus.`,
+      `${folder} has no files that search reads (${KINDS}). Add some, or set tool.corpus.`,
     );
   }
-  return { files, skipped: all.map(({ name }) => name).filter((name) => !READABLE.test(name)) };
+  const bytes = sum(readable, ({ size }) => size);
+  if (bytes > MAX_CORPUS_BYTES) {
+    throw new TooltutorError(
+      `${folder} has ${Math.ceil(bytes / 1e6)} MB of documents, over the limit of ` +
+        `${MAX_CORPUS_BYTES / 1e6} MB. The largest is ${
+          greatest(readable, (f) => f.size)!.name
+        }. ` +
+        "Move some out, or set tool.corpus to a smaller folder.",
+    );
+  }
+  return files;
 }
 
-export async function announceSkipped(folder: string, skipped: string[]): Promise<void> {
-  if (!skipped.length) return;
-  await announce(
-    `Search reads only .md, .txt and .jsonl files. It skips ${skipped.length} in ${folder}, ` +
-      `such as ${skipped[0]}.`,
-  );
+/** What the user should know that search leaves out. If that is everything, it throws. */
+export function noticesOf(folder: string, contents: FileContent[]): string[] {
+  const faults = contents.flatMap(({ fault }) => fault ?? []);
+  if (!contents.some(({ passages }) => passages.length)) {
+    const heading = `${folder} has no text to search. Add documents, or set tool.corpus.`;
+    throw new TooltutorError([heading, ...faults].join("\n  "));
+  }
+  const skipped = contents.flatMap(({ skipped }) => skipped ?? []);
+  const others = `Search reads only ${KINDS} files. It skips ${skipped.length} in ${folder}, ` +
+    `such as ${skipped[0]}.`;
+  return [...faults.map((fault) => `Not searched: ${fault}`), ...skipped.length ? [others] : []];
 }
 
-/** The corpus's passages as they are now. */
+/** A corpus's passages, read afresh and with no index. */
 export async function readCorpus(folder: string): Promise<Source[]> {
-  const { files, skipped } = listCorpus(folder);
-  await announceSkipped(folder, skipped);
-  return (await pMap(files, passagesOfFile, { concurrency: 1 })).flat();
+  const contents = await pMap(listCorpus(folder), readCorpusFile, { concurrency: 1 });
+  for (const notice of noticesOf(folder, contents)) await announce(notice);
+  return contents.flatMap(({ passages }) => passages);
 }

@@ -1,8 +1,9 @@
 /** A text's meaning as a vector, from a small model. Each text is embedded once on a machine. */
-import { mkdirSync } from "node:fs";
-import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { sha256 } from "../base/digest.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
+import { withLock } from "../base/files.ts";
+import { once } from "../base/once.ts";
 import { homePath } from "../runtime/home.ts";
 import { downloadRepo } from "../runtime/hub.ts";
 import { fromFolder, importTransformers } from "../runtime/onnx.ts";
@@ -32,32 +33,45 @@ export function fetchEmbeddingModel(): Promise<string> {
 async function loadModel(): Promise<(text: string) => Promise<Float32Array>> {
   const folder = await fetchEmbeddingModel();
   const { pipeline } = await importTransformers();
-  const model = await pipeline("feature-extraction", folder, { ...fromFolder(), dtype: "fp32" });
+  const model = await pipeline("feature-extraction", folder, { ...fromFolder(), dtype: "fp32" })
+    .catch((error) => {
+      throw new TooltutorError(
+        `The model in ${folder} can't be loaded. Remove that folder, and it is downloaded again.\n` +
+          messageOf(error),
+      );
+    });
   return async (text) =>
     (await model(text, { pooling: "mean", normalize: true })).data as Float32Array;
 }
 
-function openStore(): DatabaseSync {
+function openStore(): Promise<DatabaseSync> {
   const path = homePath("search", `vectors-${COMMIT.slice(0, 12)}.sqlite`);
-  mkdirSync(dirname(path), { recursive: true });
-  const db = new DatabaseSync(path);
-  db.exec(`PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-    CREATE TABLE IF NOT EXISTS vectors (digest TEXT PRIMARY KEY, vector BLOB)`);
-  return db;
+  // SQLite doesn't wait for another process that is turning WAL on.
+  return withLock(`${path}.lock`, () => {
+    const db = new DatabaseSync(path);
+    db.exec(`PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+      CREATE TABLE IF NOT EXISTS vectors (digest TEXT PRIMARY KEY, vector BLOB)`);
+    return Promise.resolve(db);
+  }).catch((error) => {
+    throw new TooltutorError(
+      `${path} can't be opened (${
+        messageOf(error)
+      }). Remove it, or set TOOLTUTOR_HOME to a folder ` +
+        "that you can write to.",
+    );
+  });
 }
 
-let model: ReturnType<typeof loadModel> | undefined;
-let store: DatabaseSync | undefined;
+const [model, store] = [once(loadModel), once(openStore)];
 
 /** A vector of length 1. One text at a time, since padding to a batch would change it a little. */
 export async function embed(text: string): Promise<Float32Array> {
-  store ??= openStore();
+  const db = await store();
   const digest = sha256(text);
-  const kept = store.prepare("SELECT vector FROM vectors WHERE digest = ?").get(digest);
+  const kept = db.prepare("SELECT vector FROM vectors WHERE digest = ?").get(digest);
   if (kept) return new Float32Array((kept.vector as Uint8Array).slice().buffer);
-  model ??= loadModel().catch((error) => (model = undefined, Promise.reject(error)));
-  const vector = (await (await model)(text)).slice();
-  store.prepare("INSERT OR IGNORE INTO vectors VALUES (?, ?)")
+  const vector = (await (await model())(text)).slice();
+  db.prepare("INSERT OR IGNORE INTO vectors VALUES (?, ?)")
     .run(digest, new Uint8Array(vector.buffer));
   return vector;
 }

@@ -1,8 +1,11 @@
 /** Ranks passages by their words and their meaning together. */
 import { sum } from "d3-array";
+import { once } from "../base/once.ts";
+import { count } from "../display/format.ts";
+import { Progress } from "../display/progress.ts";
 import type { Source } from "../traces/view.ts";
 import { embed, similarity } from "./embedding.ts";
-import { bestSentences, type Candidate } from "./snippets.ts";
+import { bestSentences } from "./snippets.ts";
 import { WordIndex } from "./word_index.ts";
 import { keywordsOf } from "./words.ts";
 
@@ -12,6 +15,9 @@ export const INDEX_VERSION = 3;
 const MAX_QUERY_WORDS = 64;
 /** How many passages are read sentence by sentence. */
 const CANDIDATES = 5;
+/** Embedding takes a minute or two for so many characters. Past that, words choose what to embed. */
+const MAX_EMBEDDED = 1e6;
+const SHORTLIST = 20;
 /** What BM25 counts for beside the cosine, fitted on SQuAD 2. */
 const BM25_WEIGHT = 0.2;
 
@@ -22,15 +28,39 @@ function isLatin(text: string): boolean {
 
 export class SearchIndex {
   readonly #words: WordIndex;
-  readonly #vectors: Float32Array[] = [];
+  readonly #embedsAll: boolean;
+  readonly #allVectors = once(() => this.#embed([...this.passages.keys()]));
 
-  constructor(readonly passages: Source[]) {
-    this.#words = new WordIndex(passages);
+  constructor(readonly passages: Source[], words: WordIndex = WordIndex.of(passages)) {
+    this.#words = words;
+    this.#embedsAll = sum(passages, ({ snippet }) => snippet.length) <= MAX_EMBEDDED;
   }
 
-  async #vectorAt(at: number): Promise<Float32Array> {
-    const { title, snippet } = this.passages[at];
-    return this.#vectors[at] ??= await embed(`${title}: ${snippet}`);
+  get notices(): string[] {
+    return this.#embedsAll ? [] : [
+      `The corpus has over ${
+        count(MAX_EMBEDDED)
+      } characters, so search weighs the meaning of only ` +
+      `the ${SHORTLIST} passages that match a query's words best.`,
+    ];
+  }
+
+  async #embed(places: number[]): Promise<Map<number, Float32Array>> {
+    const vectors = new Map<number, Float32Array>();
+    await using bar = new Progress("Embedding passages", places.length, { quietSeconds: 3 });
+    for (const at of places) {
+      vectors.set(at, await embed(`${this.passages[at].title}: ${this.passages[at].snippet}`));
+      bar.update(vectors.size);
+    }
+    return vectors;
+  }
+
+  /** The query's cosine with every passage, or in a large corpus with those of the shortlist. */
+  async #meanings(query: string, shortlist: number[]): Promise<Map<number, number>> {
+    if (!isLatin(query)) return new Map(shortlist.map((at) => [at, 0]));
+    const asked = await embed(query);
+    const vectors = await (this.#embedsAll ? this.#allVectors() : this.#embed(shortlist));
+    return new Map([...vectors].map(([at, vector]) => [at, similarity(asked, vector)]));
   }
 
   /** Each word's share of the query. A rare word has more, and a small corpus says little of that. */
@@ -50,13 +80,11 @@ export class SearchIndex {
       throw new Error(`The query has ${words.length} words. Use at most ${MAX_QUERY_WORDS}.`);
     }
     const { shares, total } = this.#weigh(words);
-    const bm25 = this.#words.best(words, this.passages.length);
-    const asked = isLatin(query) ? await embed(query) : undefined;
-    const ranked: Candidate[] = [];
-    for (const [at, passage] of this.passages.entries()) {
-      const meaning = asked ? similarity(asked, await this.#vectorAt(at)) : 0;
-      ranked.push({ passage, meaning, score: meaning + BM25_WEIGHT * (bm25.get(at) ?? 0) / total });
-    }
+    const bm25 = this.#words.best(words, this.#embedsAll ? this.passages.length : SHORTLIST);
+    const ranked = [...await this.#meanings(query, [...bm25.keys()])].map(([at, meaning]) => {
+      const score = meaning + BM25_WEIGHT * (bm25.get(at) ?? 0) / total;
+      return { passage: this.passages[at], meaning, score };
+    });
     ranked.sort((a, b) => b.score - a.score);
     return bestSentences(ranked.slice(0, Math.max(CANDIDATES, limit)), shares, limit);
   }

@@ -36,7 +36,7 @@ function scoreSentences(candidates: Candidate[], shares: Map<string, number>): S
     const texts = passage.snippet.length > SHORT_PASSAGE
       ? sentencesOf(passage.snippet)
       : [passage.snippet];
-    using index = new WordIndex(texts.map((snippet) => ({ ...passage, snippet })));
+    using index = WordIndex.of(texts.map((snippet) => ({ ...passage, snippet })));
     const held = [...shares].map(([word, share]) => ({ share, holders: index.holders(word) }));
     const inPassage = sum(held, ({ share, holders }) => holders.length ? share : 0);
     if (meaning < RELATED.meaning && inPassage < RELATED.words) return [];

@@ -23,7 +23,7 @@ export interface Tool {
   readonly spec: ToolSpec;
   /** Checks the arguments, runs the tool, and returns what the model would read. */
   run(args: Record<string, unknown>): Promise<string>;
-  /** Like `run`, for a tool in another process, which keeps the time limit and Stop itself. */
+  /** Like `run`, for a tool that sees to its own time limit, as one in another process does. */
   runWithin?(args: Record<string, unknown>, seconds: number, signal?: AbortSignal): Promise<string>;
 }
 

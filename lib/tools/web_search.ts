@@ -26,14 +26,16 @@ export function searchTool(
   });
 }
 
-/** `web_search` over the Markdown, text and JSONL files in a folder, as they are at each call. */
+/** `web_search` over the documents in a folder, as they are at each call. */
 export async function localSearch(
   folder: string,
   { maxResults = 2, maxTokens = Infinity } = {},
 ): Promise<Tool> {
   const index = new LiveIndex(folder);
   await index.refresh();
-  return searchTool((query) => index.search(query, maxResults), maxTokens);
+  const tool = searchTool((query) => index.search(query, maxResults), maxTokens);
+  // It has no time limit, since a first search may have to download a model and embed the corpus.
+  return { ...tool, runWithin: (args) => tool.run(args) };
 }
 
 /** The service that the settings name, or none for the local index. */

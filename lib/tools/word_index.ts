@@ -15,14 +15,20 @@ const indexed = (text: string) => usualWidth(text).replace(LETTER_TO_INDEX, " $&
 const termOf = (word: string) => `"${indexed(word)}"`;
 
 export class WordIndex {
-  readonly #db = new DatabaseSync(":memory:");
+  readonly #db: DatabaseSync;
 
-  constructor(readonly passages: Source[]) {
-    this.#db.exec(`CREATE VIRTUAL TABLE words USING fts5(
+  /** `db` is one that `of` has filled. */
+  constructor(db: DatabaseSync) {
+    this.#db = db;
+  }
+
+  static of(passages: Source[], db: DatabaseSync = new DatabaseSync(":memory:")): WordIndex {
+    db.exec(`CREATE VIRTUAL TABLE words USING fts5(
       title, snippet, content = '', tokenize = 'porter unicode61 remove_diacritics 2'); BEGIN`);
-    const insert = this.#db.prepare("INSERT INTO words (rowid, title, snippet) VALUES (?, ?, ?)");
+    const insert = db.prepare("INSERT INTO words (rowid, title, snippet) VALUES (?, ?, ?)");
     passages.forEach(({ title, snippet }, at) => insert.run(at, indexed(title), indexed(snippet)));
-    this.#db.exec("COMMIT");
+    db.exec("COMMIT");
+    return new WordIndex(db);
   }
 
   /** The places of the passages that hold a word, in any of its forms. */

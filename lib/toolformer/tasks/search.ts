@@ -15,6 +15,7 @@ export default {
     "Last night's cup final was won by [Search(cup final winner)] the visitors.",
     "The ferry to Mull is reported to be [Search(Mull ferry status)] cancelled.",
   ],
+  untimed: true,
   async run(query, { project }) {
     if (!project) throw new Error("searching needs a project's corpus; make one with `tt init`");
     if (!opened.has(project)) opened.set(project, openSearch(project));
