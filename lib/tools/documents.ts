@@ -50,7 +50,10 @@ async function textOfMarkup(html: string): Promise<string> {
       ...as("titled", ["h1", "h2", "h3", "h4", "h5", "h6"]),
       ...as("inline", ["a"]),
       ...as("paragraph", ["table", "section", "article", "header", "footer", "blockquote"]),
-      ...as("block", ["dt", "dd", "td > p", "th > p"], { leadingLineBreaks: 1, trailingLineBreaks: 1 }),
+      ...as("block", ["dt", "dd", "td > p", "th > p"], {
+        leadingLineBreaks: 1,
+        trailingLineBreaks: 1,
+      }),
       ...as("row", ["tr"]),
       ...as("cell", ["td", "th"]),
     ],

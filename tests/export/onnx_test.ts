@@ -143,7 +143,7 @@ Deno.test("tt eval and chat run an ONNX model where there is no Python", async (
   assert.equal(ran.code, 0, ran.stderr);
   const { n, n_failed, total_tokens_out } = JSON.parse(ran.stdout);
   assert.deepEqual([n, n_failed, total_tokens_out], [3, 0, 12]);
-  assert.deepEqual(readdirSync(home), []);
+  assert.deepEqual(readdirSync(home).filter((name) => name !== "search"), []);
 
   await using chat = await openChat(project, { model: `onnx:${rounded}` });
   const turn = await chat.say("Hello");

@@ -4,13 +4,16 @@
  * layers. stored/ is its outputs folder, less locks, logs, HTML pages and the threshold's report.
  * Never edit it, since users have the same on disk.
  */
-import { cpSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, renameSync, statSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { packagePath } from "../../lib/base/files.ts";
+import { fetchEmbeddingModel } from "../../lib/tools/embedding.ts";
 import { tempDir } from "../helpers.ts";
 
 export const RELEASED = packagePath("tests/released/format-1");
 export const JOB = "8e42a833edec";
+/** Its folder in the Hub's cache. Search needs the real model, which the stand-in doesn't have. */
+const EMBEDDING_MODEL = join(await fetchEmbeddingModel(), "../..");
 const COMMIT = "1".repeat(40);
 
 /**
@@ -35,5 +38,6 @@ export function releasedProject() {
   renameSync(join(root, "stored"), join(root, "outputs"));
   const hub = serveModel(join(RELEASED, "base"));
   const env = { HF_ENDPOINT: `http://127.0.0.1:${hub.addr.port}`, HF_HUB_CACHE: tempDir() };
+  symlinkSync(EMBEDDING_MODEL, join(env.HF_HUB_CACHE, basename(EMBEDDING_MODEL)));
   return { root, env, [Symbol.asyncDispose]: () => hub.shutdown() };
 }
