@@ -133,12 +133,19 @@ export function tinyModel({ vocabulary = 49152 } = {}) {
   });
 }
 
-/** A new project on the starter data, with these settings in its config.yaml. */
-export async function newProject(settings = {}) {
+/** A new project with these settings, on some of the starter's skills, or with null on all. */
+export async function newProject(settings = {}, { skills = ["deciding"] } = {}) {
   const { config } = await initProject({ path: tempDir() });
+  // One skill is a third of the starter traces, and so that much quicker to load.
+  if (skills) Deno.writeTextFileSync(join(config, "../data/traces.jsonl"), starterLines(...skills));
   Deno.writeTextFileSync(config, stringify({ project: { paths_from: "config" }, ...settings }));
   return { config, project: await openProject({ config }) };
 }
+
+/** The lines of the starter file that teach these skills. */
+export const starterLines = (...skills) =>
+  Deno.readTextFileSync(packagePath("data/traces.jsonl")).split(/^/m)
+    .filter((line) => skills.some((skill) => line.includes(`"skill":"${skill}"`))).join("");
 
 export const user = (content) => ({ role: "user", content });
 export const says = (content) => ({ role: "assistant", content });

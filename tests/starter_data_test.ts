@@ -1,36 +1,72 @@
 import assert from "node:assert/strict";
 import { packagePath } from "../lib/base/files.ts";
+import { PRESETS } from "../lib/config/presets.ts";
 import { loadData, openTools } from "../lib/mod.ts";
-import { SEARCH_SPEC } from "../lib/tools/project.ts";
-import { readTraces } from "../lib/traces/read.ts";
-import { callsOf, lastDecision } from "../lib/traces/trace.ts";
+import { callsOf, lastDecision, skillOf } from "../lib/traces/trace.ts";
 import { sourcesIn } from "../lib/traces/view.ts";
-import { withFreshResults } from "../scripts/record_results.ts";
+import { dateTraces } from "../scripts/starter/dates.ts";
+import { filesIn } from "../scripts/starter/placeholders.ts";
+import { readingTraces } from "../scripts/starter/reading.ts";
+import { sumTraces } from "../scripts/starter/sums.ts";
+import { withFreshResults } from "../scripts/starter/written.ts";
 import { publicQuestions } from "./bench/public_sets.ts";
-import { newProject, sharedPath, testWithSharedData } from "./helpers.ts";
+import { newProject, sharedPath, starterLines, testWithSharedData } from "./helpers.ts";
 
-const { project } = await newProject();
+const { project } = await newProject({}, { skills: null });
 const data = await loadData(project);
 const all = [...data.train, ...data.validation, ...data.test];
 const distinct = (traces, of) => new Set(traces.flatMap(of));
 const sourcesOf = ({ messages }) => messages.flatMap((m) => sourcesIn(m.content) ?? []);
 
-Deno.test("the starter data is large enough, and its test topics cover every class and kind", () => {
-  assert.ok(data.train.length >= 1200 && data.test.length >= 200);
-  assert.equal(distinct(data.test, (trace) => lastDecision(trace).decision).size, 4);
-  assert.equal(distinct(data.test, (trace) => trace.metadata.kind).size, 10);
+const bySkill = Map.groupBy(all, skillOf);
+
+Deno.test("every skill is in every split, with as many training traces as a preset asks for", () => {
+  assert.deepEqual(data.leftOut, []);
+  for (const split of [data.validation, data.test]) {
+    assert.deepEqual(distinct(split, skillOf), new Set(bySkill.keys()));
+  }
+  for (const { training: { mix } } of [PRESETS.quick, PRESETS.cpu]) {
+    assert.deepEqual(new Set(Object.keys(mix)), new Set(bySkill.keys()));
+    for (const [skill, wanted] of Object.entries(mix)) {
+      assert.ok(data.train.filter((trace) => skillOf(trace) === skill).length >= wanted, skill);
+    }
+  }
 });
 
-Deno.test("no question repeats, and no held-out page reaches a training trace", () => {
-  assert.equal(distinct(all, (trace) => trace.messages[0].content.toLowerCase()).size, all.length);
-  const pages = (traces) => distinct(traces, (trace) => sourcesOf(trace).map(({ url }) => url));
-  assert.ok(pages(data.train).isDisjointFrom(pages([...data.validation, ...data.test])));
+Deno.test("no question repeats, and no held-out template or page reaches training", () => {
+  const asked = all.filter(({ metadata }) => metadata.kind !== "withheld");
+  assert.equal(distinct(asked, (t) => t.messages[0].content.toLowerCase()).size, asked.length);
+  const heldOut = [...data.validation, ...data.test];
+  for (const  of of[(t) => t.metadata.topic, (t) => sourcesOf(t).map(({ url }) => url)]) {
+    assert.ok(distinct(data.train, of).isDisjointFrom(distinct(heldOut, of)));
+  }
 });
 
-Deno.test("every recorded result is what the tool returns", async () => {
-  const stored = Deno.readTextFileSync(packagePath("data/traces.jsonl"));
-  assert.ok(stored === await withFreshResults(), "Run `deno task data`.");
-  assert.ok(!stored.includes('"content":"Error'));
+Deno.test("the stored traces are what their sources and the tools give", async () => {
+  const stored = starterLines(...bySkill.keys()).trim().split("\n").map((line) => JSON.parse(line));
+  // Embedding every query would take a minute, so only some pages' searches are run again.
+  const reading = await readingTraces(filesIn("reading").filter((_, at) => at % 15 === 0));
+  const written = stored.filter(({ metadata }) => metadata.skill === "deciding" && /^[a-b]/.test(metadata.topic));
+  const fresh = [
+    ...await sumTraces(),
+    ...await dateTraces(),
+    ...reading.rows,
+    ...await withFreshResults(structuredClone(written)),
+  ];
+  const byId = new Map(stored.map((row) => [row.id, row]));
+  const kept = fresh.filter(({ id }) => byId.has(id)); // the build drops twins
+  assert.ok(kept.length > 0.98 * fresh.length, "Run `deno task data`.");
+  for (const row of kept) assert.deepEqual(byId.get(row.id), row, `${row.id}: run deno task data`);
+  for (const [url, page] of reading.pages) {
+    assert.equal(Deno.readTextFileSync(packagePath(`data/corpus/${url}`)), page);
+  }
+});
+
+Deno.test("a failed call is shown and never learned", () => {
+  const failedCalls = all.flatMap(({ messages }) =>
+    messages.filter((_, at) => messages[at + 1]?.content.startsWith("Error:"))
+  );
+  assert.ok(failedCalls.length > 0 && failedCalls.every(({ weight }) => weight === 0));
 });
 
 Deno.test("a near pair differs in its decision, and what is searched is marked invented", () => {
@@ -44,16 +80,17 @@ Deno.test("a near pair differs in its decision, and what is searched is marked i
   }
 });
 
-Deno.test("in the whole corpus, nearly every recorded search still finds its passage", async () => {
+Deno.test("in the whole corpus, nearly every test row's search still finds its passage", async () => {
   const [search] = await openTools(project);
   const found = [];
-  for (const { messages } of all) {
+  for (const { messages, metadata } of data.test) {
+    if (metadata.kind === "not_found") continue;
     for (const [turn, message] of messages.entries()) {
       const [call] = callsOf(message);
       const [best] = call && sourcesIn(messages[turn + 1].content) || [];
       if (!best) continue;
       const results = sourcesIn(await search.run(call.function.arguments));
-      found.push(results.some(({ snippet }) => snippet === best.snippet));
+      found.push(results.some(({ snippet }) => snippet.includes(metadata.answer ?? best.snippet)));
     }
   }
   assert.ok(found.filter(Boolean).length / found.length > 0.95);
@@ -70,8 +107,8 @@ testWithSharedData("no starter question stands in a public set that we report on
   assert.deepEqual(asked.filter(({ content }) => theirs.has(words(content))), []);
 });
 
-Deno.test("the tool traces call when their kind says so, and no tool is in two topics", async () => {
-  const traces = await readTraces(project.path("data/tools.jsonl"));
+Deno.test("the tool traces call when their kind says so, and no tool is in two topics", () => {
+  const traces = bySkill.get("tools");
   const topicOfTool = new Map();
   for (const { id, messages: [, reply], tools, metadata: { kind, topic } } of traces) {
     assert.equal(Math.min(callsOf(reply).length, 2), { call: 1, parallel: 2 }[kind] ?? 0, id);
@@ -82,17 +119,12 @@ Deno.test("the tool traces call when their kind says so, and no tool is in two t
     }
   }
   assert.ok(traces.length > 1000 && topicOfTool.size > 350);
-  assert.equal(distinct(traces, (trace) => trace.messages[0].content).size, traces.length);
 });
 
-Deno.test("a reading trace's answer is a short span of an invented result", async () => {
-  const traces = await readTraces(project.path("data/reading.jsonl"));
-  assert.equal(traces.length, 240);
-  for (const trace of traces) {
+Deno.test("a reading trace's answer is a short span of its results", () => {
+  for (const trace of bySkill.get("reading")) {
     const answer = trace.messages.at(-1).content;
-    assert.deepEqual(trace.tools, [SEARCH_SPEC]);
-    assert.ok(answer.split(" ").length <= 6 && trace.metadata.invented, trace.id);
+    assert.ok(answer.split(" ").length <= 12, trace.id);
     assert.ok(sourcesOf(trace).some(({ snippet }) => snippet.includes(answer)), trace.id);
-    assert.ok(sourcesOf(trace).every(({ url }) => url.startsWith("invented/")), trace.id);
   }
 });

@@ -62,7 +62,9 @@ async function contentsOf(path: string): Promise<string | null> {
 /** All that the project's job is made from: training settings, data settings, and then the rest. */
 async function inputsOf(project: Project): Promise<Parameters<typeof format1Digest>> {
   const { training, data: { traces: _, pairs, ...data }, project: { today } } = project.config;
-  const files = [...await traceFilesOf(project), ...training.method === "dpo" ? [pairs] : []];
+  const attempts = [project.config.generation.attempts_path];
+  const ofMethod = { sft: [], dpo: [pairs], rft: attempts, grpo: attempts }[training.method];
+  const files = [...await traceFilesOf(project), ...ofMethod];
   const contents = await Promise.all(files.map((file) => contentsOf(project.path(file))));
   const { specs } = await toolSetOf(project);
   // If start_from is a folder, the adapter in it may have been replaced under the same name.

@@ -1,6 +1,7 @@
 import { statfs } from "node:fs/promises";
 import { totalmem } from "node:os";
 import { join } from "node:path";
+import { sum } from "d3-array";
 import { z } from "zod";
 import { packagePath, readJson } from "../base/files.ts";
 import { parseConfig } from "../config/parse.ts";
@@ -22,8 +23,9 @@ import {
   shapeSchema,
   T4,
 } from "./estimate.ts";
+import { sample } from "./coverage.ts";
 
-const STARTER_TRAINING_TRACES = 2800;
+const STARTER_TRAINING_TRACES = 8500;
 
 export interface Outlook extends Needs {
   /** A preset's name, or "your config". */
@@ -81,13 +83,16 @@ export async function doctor(project?: Project): Promise<Checkup> {
   );
   const outlooks = PRESET_NAMES.map((preset) => {
     const { config } = parseConfig("", { overrides: { preset } });
-    return outlook(preset, config, shapes[preset].config, STARTER_TRAINING_TRACES);
+    const { mix } = config.training;
+    const traces = mix ? sum(Object.values(mix)) : STARTER_TRAINING_TRACES;
+    return outlook(preset, config, shapes[preset].config, traces);
   });
   if (project) {
     const { folder } = await fetchBaseModel(project, false);
     const shape = await readJson(join(folder, "config.json"), shapeSchema);
-    const { train } = await loadData(project);
-    outlooks.push(outlook("your config", project.config, shape, train.length));
+    const { max_traces, seed, mix } = project.config.training;
+    const chosen = sample((await loadData(project)).train, max_traces, seed, undefined, mix);
+    outlooks.push(outlook("your config", project.config, shape, chosen.length));
   }
   const { bavail, bsize } = await statfs(homePath());
   return new Checkup({ ...machine, main_memory: totalmem(), free_disk: bavail * bsize }, outlooks);

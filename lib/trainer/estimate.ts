@@ -47,8 +47,8 @@ export const T4: Machine = {
 };
 
 // A typical starter trace: tokens that all traces share (the tool list), and tokens of its own.
-const SHARED_TOKENS = 240;
-const OWN_TOKENS = 80;
+const SHARED_TOKENS = 260;
+const OWN_TOKENS = 120;
 
 const RUNTIME_BYTES = 1e9;
 const NF4_BYTES = 0.52;

@@ -21,7 +21,7 @@ function withoutTwins(rows: Row[]): Row[] {
 }
 
 /** The starter files as today's sources and tools give them, by their paths in the package. */
-export async function starterFiles(): Promise<Map<string, string>> {
+async function starterFiles(): Promise<Map<string, string>> {
   const stored: Row[] = readFileSync(packagePath(TRACES), "utf8").trim().split("\n")
     .map((line) => JSON.parse(line));
   const written = (skill: string) =>
@@ -44,6 +44,4 @@ export async function starterFiles(): Promise<Map<string, string>> {
   ]);
 }
 
-if (import.meta.main) {
-  for (const [path, text] of await starterFiles()) await writeText(packagePath(path), text);
-}
+for (const [path, text] of await starterFiles()) await writeText(packagePath(path), text);

@@ -47,9 +47,9 @@ async function turnsOf(search: Tool, question: string, answer: string, isLeftOut
 }
 
 /** The traces, and the corpus pages that they search, by address. */
-export async function readingTraces(): Promise<{ rows: Row[]; pages: Map<string, string> }> {
+export async function readingTraces(files = filesIn("reading")): Promise<{ rows: Row[]; pages: Map<string, string> }> {
   const [rows, pages] = [[] as Row[], new Map<string, string>()];
-  for (const { name, text } of filesIn("reading")) {
+  for (const { name, text } of files) {
     const [paragraphs, url] = [paragraphsOf(text), `invented/long/${name}.md`];
     const sections = Map.groupBy(paragraphs.filter((p) => !p.isLeftOut), ({ title }) => title);
     const body = [...sections].flatMap((

@@ -1,14 +1,27 @@
+import { execFileSync } from "node:child_process";
 import { packagePath } from "../../lib/base/files.ts";
 import { readTraces } from "../../lib/mod.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { traceFaults } from "../../lib/traces/check.ts";
 import { traceSchema } from "../../lib/traces/trace.ts";
-import { calls, result, says, sharedPath, user } from "../helpers.ts";
+import { calls, result, says, sharedPath, tempFile, user } from "../helpers.ts";
 
 const read = (path) => Deno.readTextFileSync(sharedPath(path));
 const asTool = (spec) => ({ type: "function", function: spec });
 
-const starter = () => readTraces(packagePath("data/traces.jsonl"), builtInSpecs());
+/** The traces and tools of release 0.1.0, so that speeds stay comparable as the starter data grows. */
+function starter() {
+  const git = ["show", "dab99cd:data/traces.jsonl"];
+  const text = execFileSync("git", git, { cwd: packagePath(""), encoding: "utf8", maxBuffer: 1e7 });
+  const [search, calculator, { function: calendar }] = builtInSpecs();
+  const { date, add_days } = calendar.parameters.properties;
+  const released = asTool({
+    ...calendar,
+    description: "Look up today or a date ([YYYY-]MM-DD), plus any days.",
+    parameters: { ...calendar.parameters, properties: { date, add_days } },
+  });
+  return readTraces(tempFile(text), [search, calculator, released]);
+}
 
 async function eightTools() {
   const added = read("bfcl/BFCL_v4_simple_python.json").split("\n").slice(0, 5)

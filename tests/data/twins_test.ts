@@ -5,11 +5,11 @@ import { loadPairs } from "../../lib/data/pairs.ts";
 import { splitFiles } from "../../lib/data/split.ts";
 import { loadData, parseConfig } from "../../lib/mod.ts";
 import { caughtByKind } from "../bench/rewordings.ts";
-import { calls, newProject, result, says, tempFile, user } from "../helpers.ts";
+import { calls, newProject, result, says, starterLines, tempFile, user } from "../helpers.ts";
 import { announced } from "../launchers/tiny_jobs.ts";
 
 const settings = parseConfig("").config.data;
-const starter = Deno.readTextFileSync(packagePath("data/traces.jsonl")).trim().split("\n")
+const starter = starterLines("deciding").trim().split("\n")
   .map((line) => JSON.parse(line));
 const alone = splitFiles([starter], settings);
 const ids = (traces) => traces.map(({ id }) => id);

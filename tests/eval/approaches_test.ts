@@ -37,7 +37,7 @@ Deno.test("each approach is scored on the same held-out rows, with shots from tr
 });
 
 Deno.test("where tool lists differ, each example and the question follow their own", async () => {
-  const { project } = await newProject({ data: { traces: "data/tools.jsonl" } });
+  const { project } = await newProject({}, { skills: ["tools"] });
   const model = scriptedModel(() => "Prose.");
   await tryApproach(project, model, { style: "native", shots: 4 });
   for (const { messages, options } of model.asked) {

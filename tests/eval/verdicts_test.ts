@@ -374,10 +374,7 @@ testWithSharedData(
 Deno.test("a model that repeats the starter's held-out traces finishes every task", async () => {
   const data = (name) => packagePath(`data/${name}`);
   const settings = {
-    data: {
-      traces: data("traces.jsonl"),
-      more_traces: [data("tools.jsonl"), data("reading.jsonl")],
-    },
+    data: { traces: data("traces.jsonl") },
     tool: { provider: "local", corpus: data("corpus") },
     evaluation: { held_out_rows: null, concurrency: 8 },
   };

@@ -8,7 +8,7 @@ export async function smallCourse(training = {}, { tokens = 48 } = {}) {
     evaluation: { held_out_rows: 8, max_new_tokens: tokens },
     // So short a run has not learned when to call. A low threshold makes chat show a call anyway.
     chat: { threshold: 0.1, max_new_tokens: tokens, max_tool_rounds: 1 },
-  });
+  }, { skills: null });
   await prepareCourse(project.root);
   return project;
 }

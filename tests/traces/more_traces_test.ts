@@ -2,18 +2,22 @@ import assert from "node:assert/strict";
 import { jsonLines } from "../../lib/base/files.ts";
 import { maskNames } from "../../lib/data/mask.ts";
 import { loadData } from "../../lib/mod.ts";
+import { SEARCH_SPEC } from "../../lib/tools/project.ts";
 import { traceFaults } from "../../lib/traces/check.ts";
-import { calls, newProject, result, says, tempFile, user } from "../helpers.ts";
+import { calls, newProject, result, says, starterLines, tempFile, user } from "../helpers.ts";
 
 const load = async (data) => await loadData((await newProject({ data })).project);
 const ids = (traces) => traces.map(({ id }) => id);
 const file = (rows) => tempFile(jsonLines(rows));
 const chat = (id, question) => ({ id, messages: [user(question), says("Yes.")] });
-const TOOLS = "data/tools.jsonl";
+const TOOLS = tempFile(starterLines("tools").replace(/^.*"kind":"withheld".*\n/gm, ""));
+const READING = tempFile(
+  starterLines("reading").replaceAll(/"metadata":/g, `"tools":${JSON.stringify([SEARCH_SPEC])},$&`),
+);
 const alone = await load({ traces: TOOLS });
 
 Deno.test("another file joins every split and moves no trace", async () => {
-  const both = await load({ traces: TOOLS, more_traces: ["data/reading.jsonl"] });
+  const both = await load({ traces: TOOLS, more_traces: [READING] });
   for (const split of ["train", "validation", "test"]) {
     assert.deepEqual(ids(both[split]).filter((id) => id.startsWith("tools")), ids(alone[split]));
     assert.ok(both[split].length > alone[split].length);
@@ -109,6 +113,6 @@ Deno.test("a twin asks a call's question again, with as many tools and none that
 });
 
 Deno.test("a topic with no other tool gets no twin", async () => {
-  const traces = "data/reading.jsonl";
+  const traces = READING;
   assert.deepEqual(await load({ traces, withhold_tools: 1 }), await load({ traces }));
 });

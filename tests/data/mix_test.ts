@@ -1,0 +1,47 @@
+import assert from "node:assert/strict";
+import { parseConfig } from "../../lib/config/parse.ts";
+import { splitFiles } from "../../lib/data/split.ts";
+import { sample } from "../../lib/trainer/coverage.ts";
+import { says, user } from "../helpers.ts";
+
+const rows = (skill, size, metadata = {}) =>
+  Array.from({ length: size }, (_, at) => ({
+    id: `${skill}-${at}`,
+    tools: [],
+    messages: [user(`Question ${at} on ${skill}?`), says("So.")],
+    metadata: { skill, topic: `${skill}-${at}`, ...metadata },
+  }));
+const counts = (traces) =>
+  Object.fromEntries(
+    [...Map.groupBy(traces, (t) => t.metadata.skill ?? "own")].map(([k, v]) => [k, v.length]),
+  );
+const traces = [...rows("sums", 200), ...rows("dates", 50), ...rows("tools", 40)];
+const mix = { sums: 60, dates: 20, tools: 0 };
+const drawn = (all, limit) => counts(sample(all, limit, 1, undefined, mix));
+
+Deno.test("a mix takes its counts, and every trace of a skill that it doesn't name", () => {
+  assert.deepEqual(drawn(traces, null), { sums: 60, dates: 20 });
+  assert.deepEqual(drawn([...traces, ...rows(undefined, 70)], null), {
+    sums: 60,
+    dates: 20,
+    own: 70,
+  });
+});
+
+Deno.test("max_traces scales a mix down or up, until a skill runs out", () => {
+  assert.deepEqual(drawn(traces, 40), { sums: 30, dates: 10 });
+  assert.deepEqual(drawn(traces, 160), { sums: 120, dates: 40 });
+  assert.deepEqual(drawn(traces, 240), { sums: 190, dates: 50 });
+});
+
+Deno.test("a mix changes nothing for traces with no skill, and drops no always-trained one", () => {
+  const own = rows(undefined, 100);
+  assert.deepEqual(sample(own, 30, 1, undefined, mix), sample(own, 30, 1));
+  assert.equal(drawn([...traces, ...rows("tools", 1, { always_train: true })], null).tools, 1);
+});
+
+Deno.test("each skill has its share of held-out rows, and moves no other's", () => {
+  const split = (all) => splitFiles([all], parseConfig("").config.data);
+  assert.deepEqual(counts(split(traces).test), { sums: 24, dates: 6, tools: 5 });
+  assert.deepEqual(split(traces).test.slice(0, 24), split(traces.slice(0, 200)).test);
+});
