@@ -46,7 +46,9 @@ Deno.test("the stored traces are what their sources and the tools give", async (
   const stored = starterLines(...bySkill.keys()).trim().split("\n").map((line) => JSON.parse(line));
   // Embedding every query would take a minute, so only some pages' searches are run again.
   const reading = await readingTraces(filesIn("reading").filter((_, at) => at % 15 === 0));
-  const written = stored.filter(({ metadata }) => metadata.skill === "deciding" && /^[a-b]/.test(metadata.topic));
+  const written = stored.filter(({ metadata }) =>
+    metadata.skill === "deciding" && /^[a-b]/.test(metadata.topic)
+  );
   const fresh = [
     ...await sumTraces(),
     ...await dateTraces(),

@@ -1,12 +1,10 @@
 /** Whether an answer says what it should, judged by its words where there is no judge. */
 import { admitsNotFinding } from "../tools/support.ts";
-import { keywordsOf, LETTERS } from "../tools/words.ts";
+import { keywordsOf, LETTERS, NUMBER_WORDS } from "../tools/words.ts";
 
 /** Words are compared by their beginnings, so that "tomato" finds "tomatoes". */
 const STEM_LENGTH = 5;
 const DENIED = "¬";
-const NUMBER_WORDS = ("zero one two three four five six seven eight nine ten eleven twelve " +
-  "thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty").split(" ");
 const WORD = new RegExp(String.raw`(?:(?<![\p{L}\d])-)?\d+(?:[.:]\d+)?|${LETTERS}`, "gv");
 const MINUS = /−|(?<!\d )\b(?:minus|negative) (?=\d)/gi;
 const NEGATED = /(?:\bnot|n['’]t|\bnever) (?:(?:yet|been|be|an?|the) )*(?=[\p{L}\d])/giu;

@@ -1,5 +1,6 @@
 /** Reads a date as people write it. A small model copies words far better than it converts them. */
 import { casual } from "chrono-node/en";
+import { NUMBER_WORDS } from "./words.ts";
 
 type Day = Temporal.PlainDate;
 /** Whether a date with no year is the next such day (1) or the last (-1). */
@@ -18,7 +19,22 @@ const HOLIDAYS: Record<string, string> = {
   "new years eve": "12-31",
 };
 const WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-const ISO_DATE = /^[+-]?\d{4,6}-?\d\d-?\d\d/;
+const TENS = Object.fromEntries(
+  "twenty thirty forty fifty sixty seventy eighty ninety".split(" ").map((
+    w,
+    at,
+  ) => [w, 20 + 10 * at]),
+);
+const MAX_LENGTH = 200;
+const ISO_DATE = /^([+-]\d\d)?\d{4}-?\d\d-?\d\d([t ]\d\d:\S+)?$/;
+const SPAN = String
+  .raw`(?:\w+(?:-\w+)? (?:day|night|week|fortnight|month|year)s?(?:,? and |, | (?=\d))?)+`;
+/** A span before or after a date, which is today if it is left out. */
+const OFFSETS = [
+  String.raw`(?:in )?(?<span>${SPAN})(?: time| later| ahead| (?:after|from|past) (?<date>.+))?`,
+  String.raw`(?<span>${SPAN})(?<back> ago| back| earlier| (?:before|prior to) (?<date>.+))`,
+  String.raw`(?<date>.+?) (?:\+|plus|(?<back>-|minus)) (?<span>${SPAN})`,
+].map((pattern) => new RegExp(`^${pattern}$`));
 const DAY_OR_MONTH_FIRST = /^(0?[1-9]|1[0-2])[/.-](?!0?\1\b)(0?[1-9]|1[0-2])([/.-]\d+)?$/;
 
 function nearest(monthDay: Temporal.PlainMonthDay, from: Day, direction: Direction): Day {
@@ -50,16 +66,10 @@ function parseWords(words: string, today: Day): Day | Temporal.PlainMonthDay {
   return read(words) ?? Temporal.PlainMonthDay.from(read(`${words} 2000`)!);
 }
 
-function parse(text: string, today: Day, from: Day, direction: Direction): Day {
-  if (ISO_DATE.test(text)) return Temporal.PlainDate.from(text);
-  const words = text.toLowerCase().replace(/['’]|(?<=\p{L})\.|\bthe\b/gu, "").trim()
-    .replace(/\s+/g, " ")
-    .replace(
-      /\b(last|this|next) year$/,
-      (_, which) => String(today.year + ["last", "this", "next"].indexOf(which) - 1),
-    );
-  const [, which, rest] = words.match(/^(?:(last|next|this coming|this) )?(.*)$/)!;
-  if (which) [from, direction] = [today, which === "last" ? -1 : 1];
+function parseDay(words: string, today: Day, from: Day, direction: Direction): Day {
+  if (ISO_DATE.test(words)) return Temporal.PlainDate.from(words);
+  const [, which, rest] = words.match(/^(?:(last|since|next|this coming|this) )?(.*)$/)!;
+  if (which) [from, direction] = [today, /last|since/.test(which) ? -1 : 1];
   if (WEEKDAYS.includes(rest)) {
     const start = which === "last" || which === "next" ? from.add({ days: direction }) : from;
     const away = (direction * (WEEKDAYS.indexOf(rest) + 1 - start.dayOfWeek) + 7) % 7;
@@ -69,11 +79,60 @@ function parse(text: string, today: Day, from: Day, direction: Direction): Day {
   return parsed instanceof Temporal.PlainDate ? parsed : nearest(parsed, from, direction);
 }
 
+/** "45", "forty-five" or "a". Anything else is NaN, which no date accepts. */
+function amountOf(number: string): number {
+  const [, tens, rest] = number.match(/^(?:([a-z]+ty)-?)?(.*)$/)!;
+  const units = NUMBER_WORDS.indexOf(rest.replace(/^an?$/, "one"));
+  return (tens ? TENS[tens] : 0) + (units < 0 ? Number(rest) : units);
+}
+
+/** Adds "two weeks and 3 days", or with a sign of -1 takes it away. */
+function add(start: Day, span: string, sign: number): Day {
+  return span.matchAll(/([\w-]+) (day|night|week|fortnight|month|year)/g)
+    .reduce((date, [, number, unit]) => {
+      const [name, size] = { night: ["day", 1], fortnight: ["day", 14] }[unit] ?? [unit, 1];
+      return date.add({ [`${name}s`]: sign * amountOf(number) * Number(size) });
+    }, start);
+}
+
+function parse(words: string, today: Day, from: Day, direction: Direction): Day {
+  const offset = OFFSETS.map((form) => words.match(form)?.groups).find(Boolean);
+  // "Next week" and "Boxing Day" look like spans, but begin with no number.
+  if (!offset || Number.isNaN(amountOf(offset.span.split(" ")[0]))) {
+    return parseDay(words, today, from, direction);
+  }
+  const start = offset.date ? parse(offset.date, today, from, direction) : today;
+  return add(start, offset.span, offset.back ? -1 : 1);
+}
+
+function plain(text: string, today: Day): string {
+  if (text.length > MAX_LENGTH) throw new RangeError(`Use at most ${MAX_LENGTH} characters.`);
+  const year = (which: string) => today.year + ["last", "this", "next"].indexOf(which) - 1;
+  return text.toLowerCase().replace(/^(the )?(?=(day|week) (after|before))/, "a ").replace(
+    /['’]|(?<=\p{L})\.|\bthe\b/gu,
+    "",
+  ).trim().replace(/\s+/g, " ")
+    .replace(/ (last|this|next) year\b/g, (_, which) => ` ${year(which)}`);
+}
+
 /** With no year, it is the nearest such day on or after `from`, or on or before it. */
 export function parseDate(text: string, today: Day, from = today, direction: Direction = 1): Day {
+  const words = plain(text, today);
   try {
-    return parse(text.trim(), today, from, direction);
+    return parse(words, today, from, direction);
   } catch {
-    throw new RangeError(`"${text}" is not a date. Write one such as 14 June 2027.`);
+    // It gives no example, since a small model would copy that and answer from it.
+    throw new RangeError(`"${text}" is not a date. Give only a day, month and year, or a span.`);
   }
+}
+
+/** "3 March to today", "between 1 May and 9 June". Undefined for anything else. */
+export function parseRange(text: string, today: Day): [Day, Day] | undefined {
+  const words = plain(text, today);
+  const [, first, second] = words.match(/^between (.+?) and (.+)$/) ??
+    words.match(/^(?:from )?(.+?)(?<! prior) (?:to|until|till) (.+)$/) ?? [];
+  if (!first) return undefined;
+  const end = parseDate(second, today, parseDate(first, today));
+  // A start with no year is the last such day before the end.
+  return [parseDate(first, today, end, -1), end];
 }

@@ -1,13 +1,13 @@
 /** Whether search results hold what an answer says, judged by its words alone. */
-import { keywordsOf, splitWords, usualWidth } from "./words.ts";
+import { keywordsOf, NUMBER_WORDS, splitWords, usualWidth } from "./words.ts";
 
 /** Words are compared by their first letters, less an ending, so that "chaired" matches "chair". */
 const STEM_LENGTH = 6;
 const ENDING = /(?<=.{3})(ing|ed|er|[eisy]){1,4}$/;
 export const NUMBER = /\d+(?:,\d{3})*(?:\.\d+)?/g;
 /** From two up, since "one" is mostly a pronoun. */
-const NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve".split(" ");
-const SPELT_NUMBER = new RegExp(String.raw`\b(${NUMBER_WORDS.join("|")})\b`, "gi");
+const COUNTS = NUMBER_WORDS.slice(2, 13);
+const SPELT_NUMBER = new RegExp(String.raw`\b(${COUNTS.join("|")})\b`, "gi");
 /** A capitalised word. Any word may open a sentence so, and there it needs another after it. */
 const NAME =
   /(?<=[\p{L}\p{N},;] )\p{Lu}[\p{L}\p{M}]+|(?<!\p{L})\p{Lu}[\p{L}\p{M}]+(?= \p{Lu}\p{L})/gu;
@@ -37,7 +37,7 @@ export const admitsNotFinding = (answer: string): boolean => ADMITS_NOT_FINDING.
 
 function termOf(word: string): string {
   const plain = word.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-  if (NUMBER_WORDS.includes(plain)) return String(NUMBER_WORDS.indexOf(plain) + 2);
+  if (COUNTS.includes(plain)) return String(NUMBER_WORDS.indexOf(plain));
   if (/^\d/.test(plain)) return String(Number(plain.replaceAll(",", "")));
   return plain.replace(ENDING, "").slice(0, STEM_LENGTH);
 }

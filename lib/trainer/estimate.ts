@@ -47,7 +47,7 @@ export const T4: Machine = {
 };
 
 // A typical starter trace: tokens that all traces share (the tool list), and tokens of its own.
-const SHARED_TOKENS = 260;
+const SHARED_TOKENS = 220;
 const OWN_TOKENS = 120;
 
 const RUNTIME_BYTES = 1e9;

@@ -5,6 +5,7 @@ import { called, failed, reply, type Row, user } from "./turns.ts";
 
 type Day = Temporal.PlainDate;
 const VARIANTS = 4;
+const PLACEHOLDER = /\[(\w+)\]/g;
 const HOLIDAYS = ["Christmas", "Christmas Eve", "Halloween", "New Year's Day", "Valentine's Day"];
 const WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 const ORDINAL = new Intl.PluralRules("en", { type: "ordinal" });
@@ -23,19 +24,19 @@ function dateWriter(dice: Dice): (date: Day, withYear: boolean) => string {
   };
 }
 
-function span(dice: Dice): { text: string; amounts: Record<string, number> } {
+function spanFrom(dice: Dice): string {
   const most = dice.pick([
     ...[12, 30, 60, 120, 400, 1500].map((days) => ({ days })),
     ...[12, 12, 40].map((weeks) => ({ weeks })),
     { months: 12 },
     dice.pick([{ months: 24 }, { years: 12 }, { weeks: 8, days: 6 }]),
   ]);
-  const amounts = Object.entries(most).map(([unit, n]) => [unit, dice.between(1, n)] as const);
   const inWords = dice.chance(0.4);
-  const text = amounts.map(([unit, n]) =>
-    n === 1 ? `${inWords ? "a" : "one"} ${unit.slice(0, -1)}` : `${inWords ? spelt(n) : n} ${unit}`
-  ).join(" and ");
-  return { text, amounts: Object.fromEntries(amounts) };
+  return Object.entries(most).map(([unit, limit]) => {
+    const n = dice.between(1, limit);
+    if (n === 1) return `${inWords ? "a" : "one"} ${unit.slice(0, -1)}`;
+    return `${inWords ? spelt(n) : n} ${unit}`;
+  }).join(" and ");
 }
 
 /** What each placeholder stands for, on this day. */
@@ -50,36 +51,37 @@ function datesFor(today: Day, dice: Dice): Record<string, string> {
     past: write(away(dice.pick([-400, -2000, -30_000]), -5), true),
     recent: write(away(-200, -3), false),
     near: dice.chance(0.25) ? dice.pick(["tomorrow", "yesterday"]) : near,
+    span: spanFrom(dice),
     start: write(start, withYear),
     end: write(start.add({ days: dice.between(3, withYear ? 700 : 250) }), withYear),
   };
 }
 
+/** The call's words. They keep the question's order, so the model copies first and decides last. */
+function phraseFor(form: string, keys: string[], copied: (key: string) => string): string {
+  const [date, end] = keys.filter((key) => key !== "span").toSorted().reverse().map(copied);
+  if (form === "between") return `${date} to ${end ?? "today"}`;
+  if (!keys.includes("span")) return date;
+  const [span, isAfter] = [copied("span"), form === "after"];
+  if (!date) return `${span} ${isAfter ? "from now" : "ago"}`;
+  return keys[0] === "span" ? `${span} ${form} ${date}` : `${date} ${isAfter ? "+" : "-"} ${span}`;
+}
+
 async function traceOf(form: string, template: string, id: string, topic: string): Promise<Row> {
   const dice = new Dice(template, id.split("-").at(-1));
   const today = Temporal.PlainDate.from("2025-01-01").add({ days: dice.between(0, 1400) });
-  const [dates, { text, amounts }] = [datesFor(today, dice), span(dice)];
-  const used = Object.keys(dates).filter((key) => template.includes(`[${key}]`));
-  const filled = wordFiller(dice)(template).replace(/\[(\w+)\]/g, (_, key) => dates[key] ?? text);
-  const question = asTyped(filled, dice, 0.25);
-  /** The call copies the question's own letters. */
+  const [dates, named] = [datesFor(today, dice), wordFiller(dice)(template)];
+  const keys = named.match(PLACEHOLDER)?.map((key) => key.slice(1, -1)) ?? [];
+  const question = asTyped(named.replace(PLACEHOLDER, (_, key) => dates[key]), dice, 0.25);
   const copied = (key: string) => {
     const words = dates[key].replace(/^the /, "");
     return question.substr(question.toLowerCase().indexOf(words.toLowerCase()), words.length);
   };
-  const sign = { after: 1, before: -1 }[form];
-  const added = Object.entries(amounts).map(([unit, n]) => [`add_${unit}`, sign! * n]);
-  const args = {
-    ...used.length && { date: copied(used[0]) },
-    ...sign && Object.fromEntries(added),
-    ...form === "between" && { until: used[1] ? copied(used[1]) : "today" },
-  };
+  const date = phraseFor(form, keys, copied);
   const tool = calendar({ today: today.toString() });
-  const tooMuch = args.date && question.split(args.date)[0].match(/\S+ \S+ $/)?.[0];
-  const slip = tooMuch && dice.chance(0.04)
-    ? await failed(tool, { ...args, date: tooMuch + args.date })
-    : [];
-  const turns = await called(tool, args);
+  const tooMuch = date && question.includes(date) && question.split(date)[0].match(/\S+ \S+ $/);
+  const slip = tooMuch && dice.chance(0.04) ? await failed(tool, { date: tooMuch[0] + date }) : [];
+  const turns = await called(tool, date ? { date } : {});
   const [day, distance] = turns[1].content.split(", ");
   const answer = { distance, between: day.split(" from ")[0] }[form] ?? day;
   return {

@@ -3,12 +3,12 @@ import { randomLcg } from "d3-random";
 import { globSync, readFileSync } from "node:fs";
 import { join, parse } from "node:path";
 import { seededFraction } from "../../lib/data/mask.ts";
+import { NUMBER_WORDS } from "../../lib/tools/words.ts";
 
 const WOMEN = ("Maya Ruth Priya Elena Grace Nadia Chloe Amara Helen Yuki Rosa Tessa Ingrid Layla " +
   "Fiona Carmen Wendy Mei Olivia Zara Brenda Sofia Nora Keisha Alice Dana Imogen Lucy").split(" ");
 const MEN = ("Omar Luke Diego Henry Kofi Ravi Peter Jonas Marcus Ali Ethan Hugo Kenji Walter " +
   "Noah Ivan Samuel Theo Carlos Owen Victor Liam Felix Andre George Tariq Colin Max").split(" ");
-const SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split(" ");
 
 /** Random choices that depend on the seed alone, so editing one template changes no other. */
 export class Dice {
@@ -24,7 +24,8 @@ export class Dice {
   pick = <T>(choices: readonly T[]): T => choices[this.between(0, choices.length - 1)];
 }
 
-export const spelt = (value: number | string): string => SMALL[Number(value)] ?? String(value);
+export const spelt = (value: number | string): string =>
+  Number(value) <= 12 && NUMBER_WORDS[Number(value)] || String(value);
 
 /** Gives each of [Ann], [Bea], [Tom] and [Sid] a name, and picks one from each [red|green]. */
 export function wordFiller(dice: Dice): (text: string) => string {

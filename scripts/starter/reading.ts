@@ -47,7 +47,9 @@ async function turnsOf(search: Tool, question: string, answer: string, isLeftOut
 }
 
 /** The traces, and the corpus pages that they search, by address. */
-export async function readingTraces(files = filesIn("reading")): Promise<{ rows: Row[]; pages: Map<string, string> }> {
+export async function readingTraces(
+  files = filesIn("reading"),
+): Promise<{ rows: Row[]; pages: Map<string, string> }> {
   const [rows, pages] = [[] as Row[], new Map<string, string>()];
   for (const { name, text } of files) {
     const [paragraphs, url] = [paragraphsOf(text), `invented/long/${name}.md`];

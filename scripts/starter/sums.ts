@@ -3,8 +3,9 @@ import { calculate, calculator } from "../../lib/tools/calculator.ts";
 import { asTyped, Dice, filesIn, spelt, wordFiller } from "./placeholders.ts";
 import { called, failed, reply, type Row, user } from "./turns.ts";
 
-/** Most questions have an idle number. The others are repeated more, to make up half the traces. */
-const VARIANTS = { withIdle: 2, plain: 3 };
+/** In these, words mean what they usually do. The others are written so that no keyword helps. */
+const PLAIN_FILES = ["first-steps", "second-steps", "bare", "money"];
+const VARIANTS = 2;
 const DRAWS = 200;
 /** The others end at their call. Reading a result is learned early, and the turn costs time. */
 const ANSWERED_SHARE = 0.3;
@@ -66,9 +67,6 @@ function problemsIn(block: string): Problem[] {
   });
 }
 
-const hasIdleNumber = ({ template, formula }: Problem) =>
-  template.matchAll(NUMBER).some(([, letter]) => !formula.match(LETTER)?.includes(letter));
-
 async function traceOf({ block, template, formula, answer }: Problem, nth: number) {
   const dice = new Dice(template, nth);
   const numbers = drawFor(block, formula, dice);
@@ -102,16 +100,15 @@ async function traceOf({ block, template, formula, answer }: Problem, nth: numbe
 export async function sumTraces(): Promise<Row[]> {
   const rows: Row[] = [];
   for (const { name, text } of filesIn("sums")) {
+    const skill = PLAIN_FILES.includes(name) ? "sums" : "hard_sums";
     for (const [at, block] of text.split(/\n\s*\n/).entries()) {
       const topic = `sums/${name}-${at + 1}`;
-      const problems = problemsIn(block).flatMap((problem) =>
-        Array<Problem>(VARIANTS[hasIdleNumber(problem) ? "withIdle" : "plain"]).fill(problem)
-      );
+      const problems = problemsIn(block).flatMap((one) => Array<Problem>(VARIANTS).fill(one));
       for (const [nth, problem] of problems.entries()) {
         const { messages, answer } = await traceOf(problem, nth).catch((error) => {
           throw new Error(`${topic}: ${error.message}: ${problem.template}`);
         });
-        const metadata = { topic, skill: "sums", kind: "arithmetic", form: name, answer };
+        const metadata = { topic, skill, kind: "arithmetic", form: name, answer };
         rows.push({ id: `${topic.replace("/", "-")}-${nth + 1}`, messages, metadata });
       }
     }

@@ -14,13 +14,8 @@ function starter() {
   const git = ["show", "dab99cd:data/traces.jsonl"];
   const text = execFileSync("git", git, { cwd: packagePath(""), encoding: "utf8", maxBuffer: 1e7 });
   const [search, calculator, { function: calendar }] = builtInSpecs();
-  const { date, add_days } = calendar.parameters.properties;
-  const released = asTool({
-    ...calendar,
-    description: "Look up today or a date ([YYYY-]MM-DD), plus any days.",
-    parameters: { ...calendar.parameters, properties: { date, add_days } },
-  });
-  return readTraces(tempFile(text), [search, calculator, released]);
+  const description = "Look up today or a date ([YYYY-]MM-DD), plus any days.";
+  return readTraces(tempFile(text), [search, calculator, asTool({ ...calendar, description })]);
 }
 
 async function eightTools() {

@@ -65,27 +65,44 @@ Deno.test("the calendar reads dates in words, and refuses what it would have to 
     [{ date: "25/12/1990" }, "Tuesday 25 December 1990"],
     [{ date: "New Year's Eve" }, "Thursday 31 December 2026"],
     [{ date: "Christmas Day 2030" }, "Wednesday 25 December 2030"],
+    [{ date: "Boxing Day" }, "Saturday 26 December 2026"],
+    [{ date: "a week before New Year's Day" }, "Friday 25 December 2026"],
     [{ date: "last Christmas" }, "Thursday 25 December 2025"],
     [{ date: "tomorrow" }, "Thursday 5 March 2026"],
     [{ date: "3 weeks ago" }, "Wednesday 11 February 2026"],
     [{ date: "Friday" }, "Friday 6 March 2026"],
     [{ date: "next Wednesday" }, "Wednesday 11 March 2026"],
     [{ date: "last Wednesday" }, "Wednesday 25 February 2026"],
-    [{ add_weeks: 2, add_days: -1 }, "Tuesday 17 March 2026"],
-    [{ date: "31 January 2027", add_months: 1 }, "Sunday 28 February 2027"],
-    [{ add_years: -10 }, "Friday 4 March 2016"],
-    [{ until: "Halloween" }, "241 days from Wednesday 4 March 2026 to Saturday 31 October 2026"],
-    [{ date: "1 February", until: "today" }, "31 days from Sunday 1 February 2026"],
-    [{ date: "March 1", until: "March 10" }, "9 days"],
-    [{ date: "20 December 2019", until: "5 January" }, "16 days"],
-    [{ date: "20 December", until: "5 January 2020" }, "16 days"],
-    [{ date: "1 March", until: "10 March 2030" }, "9 days"],
+    [{ date: "in two weeks and 3 days" }, "Saturday 21 March 2026"],
+    [{ date: "a fortnight from now", add_days: -1 }, "Tuesday 17 March 2026"],
+    [{ date: "forty-five days" }, "Saturday 18 April 2026"],
+    [{ date: "next week" }, "Wednesday 11 March 2026"],
+    [{ date: "the day after tomorrow" }, "Friday 6 March 2026"],
+    [{ date: "31 January 2027 + 1 month" }, "Sunday 28 February 2027"],
+    [{ date: "2027-01-31 - 30 days" }, "Friday 1 January 2027"],
+    [{ date: "3 days before Christmas" }, "Tuesday 22 December 2026"],
+    [{ date: "a week prior to 9 May" }, "Saturday 2 May 2026"],
+    [{ date: "ten years ago" }, "Friday 4 March 2016"],
+    [{ date: "today to Halloween" }, "241 days from Wednesday 4 March 2026 to Saturday 31 October"],
+    [{ date: "1 February to today" }, "31 days from Sunday 1 February 2026"],
+    [{ date: "between March 1 and March 10" }, "9 days"],
+    [{ date: "from 20 December 2019 until 5 January" }, "16 days"],
+    [{ date: "20 December to 5 January 2020" }, "16 days"],
+    [{ date: "2024-02-01 to 2024-03-01" }, "29 days"],
   ];
   for (const [args, start] of cases) {
     const result = await ask(args);
     assert.ok(result.startsWith(start), `${JSON.stringify(args)}: ${result}`);
   }
-  const unclear = ["03/04/2027", "March", "30 February 2027", "my birthday", "3 May or 5 June"];
+  const unclear = [
+    "03/04/2027",
+    "March",
+    "30 February 2027",
+    "my birthday",
+    "3 May or 5 June",
+    "some days ago",
+    "928",
+  ];
   for (const date of unclear) assert.match(await ask({ date }), /^Error: .* is not a date/, date);
 });
 
