@@ -57,6 +57,7 @@ export const EXPECTED = {
     /train.*validation.*test/s,
     /call +web_search.*call +web_search.*source: invented\//s,
     /Chart: Traces by kind/,
+    /deciding.*sums.*not_found/s,
     /Chart: Words/,
     /The first 6 of \d+ rows/,
     /"([1-9]\d*) of \1 held-out/,
