@@ -48,6 +48,17 @@ function groupsOf(traces: Trace[], marks: Marks): Map<string, Trace[]> {
   return Map.groupBy(traces, (trace) => topics.get(trace)!);
 }
 
+/** A trace with no skill goes with its topic or its twin. */
+function bySkill(traces: Trace[], marks: Marks): Trace[][] {
+  if (!traces.some(skillOf)) return [traces];
+  const skills = new Map<Trace, string>();
+  for (const group of groupsOf(traces, marks).values()) {
+    const shared = group.map(skillOf).find(Boolean) ?? "";
+    for (const trace of group) skills.set(trace, skillOf(trace) || shared);
+  }
+  return [...Map.groupBy(traces, (trace) => skills.get(trace)).values()];
+}
+
 /** Deals out one file's topics. One that is in `dealt`, from an earlier file, keeps its split. */
 function deal(
   traces: Trace[],
@@ -94,8 +105,8 @@ export function leftOutNotes({ leftOut }: Splits): string[] {
  * other's split.
  */
 export function splitFiles(whole: Trace[][], settings: Config["data"]): Splits {
-  const files = whole.flatMap((file) => [...Map.groupBy(file, skillOf).values()]);
-  const marks = sameMeaning(files.flat());
+  const marks = sameMeaning(whole.flat());
+  const files = whole.flatMap((file) => bySkill(file, marks));
   const dealt = new Map<string, SplitName>();
   const parts = files.map((file) =>
     deal(file.filter((trace) => !isAlwaysTrained(trace)), settings, marks, dealt)

@@ -13,7 +13,7 @@ const YES_OR_NO = /^\W*(yes|no|not yet)(?=\s*([,.!;:–—-]|$))/i;
 /** Words that carry no fact, beyond those that search ignores. */
 const FILLER = new Set(
   ("about around roughly nearly approximately they them he she him his her we our your been " +
-    "just only also very than then so but called known named use uses used spelt spelled ll re ve m d t")
+    "not just only also very than then so but called known named use uses used spelt spelled ll re ve m d t")
     .split(
       " ",
     ),
@@ -21,7 +21,7 @@ const FILLER = new Set(
 const WEEKDAY = /\b(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day,? (?=\d{1,2} \p{Lu})/gu;
 const YEAR_OF_DATE = /(?<=\b\d{1,2} \p{Lu}\p{L}+) \d{4}\b/gu;
 /** A run of capitalised words, and the word after it. */
-const CAPITALISED = /(\p{Lu}[\p{L}'’-]*(?: \p{Lu}[\p{L}'’-]*)*)(?: (\p{Ll}+))?/gu;
+const CAPITALISED = /(?<!\p{L})(\p{Lu}[\p{L}'’-]*(?: \p{Lu}[\p{L}'’-]*)*)(?: (\p{Ll}+))?/gu;
 const CLAUSE_END = /(?<=\p{Ll}{3}|\d)[.!?]\s+|[,;:]\s+|\s\(|\n/u;
 const LIST = /^[^,.]{1,30}(, [^,. ]+( [^,. ]+)?)+,? (and|then) [^,.]{1,30}\.?$/;
 

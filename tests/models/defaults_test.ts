@@ -62,6 +62,11 @@ Deno.test("the first release's replies are not paid for again, and new work gets
     project.output("generated/search.jsonl"),
   ];
   const traces = await readTraces(stored);
+  // Its searches found nothing. Today's would find the piers, and a new result needs a new reply.
+  const corpus = project.path("data/corpus");
+  for (const { name } of Deno.readDirSync(corpus)) {
+    Deno.writeTextFileSync(`${corpus}/${name}`, "Knead the dough twice.");
+  }
   await withEnv({ ...copy.env, ...teacher.env }, async () => {
     const output = project.output("again.jsonl");
     assert.equal((await estimateGeneration(project, { input, output })).summary.rows, 0);
