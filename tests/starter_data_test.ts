@@ -37,8 +37,8 @@ Deno.test("no question repeats, and no held-out template or page reaches trainin
   const asked = all.filter(({ metadata }) => metadata.kind !== "withheld");
   assert.equal(distinct(asked, (t) => t.messages[0].content.toLowerCase()).size, asked.length);
   const heldOut = [...data.validation, ...data.test];
-  for (const  of of[(t) => t.metadata.topic, (t) => sourcesOf(t).map(({ url }) => url)]) {
-    assert.ok(distinct(data.train, of).isDisjointFrom(distinct(heldOut, of)));
+  for (const part of [(t) => t.metadata.topic, (t) => sourcesOf(t).map(({ url }) => url)]) {
+    assert.ok(distinct(data.train, part).isDisjointFrom(distinct(heldOut, part)));
   }
 });
 
@@ -89,7 +89,7 @@ Deno.test("in the whole corpus, nearly every test row's search still finds its p
     if (metadata.kind === "not_found") continue;
     for (const [turn, message] of messages.entries()) {
       const [call] = callsOf(message);
-      const [best] = call && sourcesIn(messages[turn + 1].content) || [];
+      const [best] = call && sourcesIn(messages[turn + 1]?.content ?? "") || [];
       if (!best) continue;
       const results = sourcesIn(await search.run(call.function.arguments));
       found.push(results.some(({ snippet }) => snippet.includes(metadata.answer ?? best.snippet)));

@@ -114,7 +114,10 @@ export function factsOf(reference: string, question: string): Facts {
   const asked = new Set(wordsOf(question).map(form));
   const isNew = (word: string) =>
     !asked.has(form(word)) && !FILLER.has(word) && keywordsOf(word).length > 0;
-  const body = reference.replace(YES_OR_NO, "").replace(WEEKDAY, "").replace(YEAR_OF_DATE, "");
+  const whole = reference.replace(YES_OR_NO, "");
+  // A date's weekday and year are asides, unless the question already has its day and month.
+  const bare = [whole.replace(WEEKDAY, ""), whole].map((text) => text.replace(YEAR_OF_DATE, ""));
+  const body = bare.find((text) => wordsOf(text).some(isNew)) ?? whole;
   const clause = (LIST.test(body) ? [body] : body.split(CLAUSE_END))
     .find((clause) => wordsOf(clause).some(isNew))?.trim() ?? "";
   const added = wordsOf(clause).filter(isNew);

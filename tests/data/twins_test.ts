@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { packagePath } from "../../lib/base/files.ts";
 import { QuestionIndex } from "../../lib/data/duplicates.ts";
 import { loadPairs } from "../../lib/data/pairs.ts";
 import { splitFiles } from "../../lib/data/split.ts";

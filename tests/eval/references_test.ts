@@ -57,6 +57,8 @@ Deno.test("each starter answer passes for its own trace, and hardly ever for ano
   const own = await judged((at) => rows[at].reference);
   assert.deepEqual(rows.filter((_, at) => own[at] && own[at] !== "correct"), []);
   assert.ok(own.filter(Boolean).length > 0.99 * rows.length);
-  const others = await judged((at) => rows[(at + 101) % rows.length].reference);
+  // All `not_found` traces have one right answer, so theirs is lent to none.
+  const lent = ({ category, reference }) => category === "not_found" ? "Tomorrow." : reference;
+  const others = await judged((at) => lent(rows[(at + 101) % rows.length]));
   assert.ok(others.filter((judgment) => judgment === "correct").length < 0.01 * rows.length);
 });

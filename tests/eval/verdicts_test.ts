@@ -378,15 +378,20 @@ Deno.test("a model that repeats the starter's held-out traces finishes every tas
     tool: { provider: "local", corpus: data("corpus") },
     evaluation: { held_out_rows: null, concurrency: 8 },
   };
-  const keyOf = (messages) =>
-    JSON.stringify(messages.filter((m) => m.role === "user").map((m) => m.content));
+  const keyOf = ({ messages, tools = [] }) =>
+    JSON.stringify([
+      messages.filter((m) => m.role === "user").map((m) => m.content),
+      tools.map((tool) => tool.function.description),
+    ]);
   const traces = new Map();
-  const model = ({ messages }) => {
-    const { content, tool_calls } = traces.get(keyOf(messages)).messages[messages.length];
+  const model = (asked) => {
+    const { messages, metadata } = traces.get(keyOf(asked));
+    // Most sums end at their call.
+    const { content, tool_calls } = messages[asked.messages.length] ?? { content: metadata.answer };
     return tool_calls ? { calls: tool_calls.map((call) => call.function) } : content;
   };
   await using at = exam({ model, settings });
-  for (const trace of (await at.step(loadData)()).test) traces.set(keyOf(trace.messages), trace);
+  for (const trace of (await at.step(loadData)()).test) traces.set(keyOf(trace), trace);
   const { summary, rows } = await at.evaluate({ benchmark: "test", judge: "match" });
   assert.deepEqual(
     rows[summary.model].filter((row) => row.verdict !== "done").map(({ id, why }) => [id, why]),
