@@ -11,7 +11,7 @@ import { train } from "../trainer/train.ts";
 import { sayInTerminal } from "./chat.ts";
 import { watchToEnd } from "./jobs.ts";
 
-const DEMO_QUESTIONS = ["Is the 17:30 from Euston to Manchester running?", "what's 1284 * 37"];
+const DEMO_QUESTIONS = ["Who is the president of Amtrak?", "what's 1284 * 37"];
 
 /** The whole flow. With `json` it prints nothing itself. */
 export async function demo(path: string, preset: PresetName | undefined, json: boolean) {

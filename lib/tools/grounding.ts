@@ -8,6 +8,7 @@ import {
   admitsNotFinding,
   claimsOf,
   missingFrom,
+  namesIn,
   NUMBER,
   numbersIn,
   termsOf,
@@ -85,6 +86,14 @@ function whyPiecedTogether(known: string, sources: Source[], answer: string): st
   }
 }
 
+/** Search gives its nearest passage, so the mayor of Rome may come back for the mayor of Tartu. */
+function whyOffSubject(question: string, sources: Source[]): string | undefined {
+  const names = [...new Set(namesIn(question))];
+  const found = termsOf(sources.map((source) => `${textOf(source)}\n${source.url}`).join("\n"));
+  const isOff = names.length > 0 && missingFrom(found, names).length === names.length;
+  return isOff ? `no result mentions ${names.slice(0, 5).join(", ")}` : undefined;
+}
+
 function partsOf(sentence: string, wanted: Set<string>): Quote["parts"] {
   const letters = [...wanted].join("");
   const isWanted = (token = "") =>
@@ -137,7 +146,8 @@ export function groundingIn(
   const pieced = whyPiecedTogether(`${question}\n${other}`, sources, answer);
   if (pieced) return unsupported(pieced);
   const quotes = quotesFor(question, sources, answer);
-  if (quotes.length) return { quotes };
+  const offSubject = whyOffSubject(question, sources);
+  if (quotes.length) return offSubject ? unsupported(offSubject) : { quotes };
   return other.trim() ? undefined : unsupported("no result bears on the question");
 }
 

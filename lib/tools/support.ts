@@ -54,6 +54,8 @@ export function termsOf(text: string): Set<string> {
 export const numbersIn = (text: string): string[] =>
   [NUMBER, SPELT_NUMBER].flatMap((pattern) => usualWidth(text).match(pattern) ?? []);
 
+export const namesIn = (text: string): string[] => text.match(NAME) ?? [];
+
 export const withoutCitations = (answer: string): string => answer.replace(CITATION, "");
 
 /** The words that an answer can't have put its own way: numbers, names, or all of a bare answer. */
@@ -63,7 +65,7 @@ export function claimsOf(answer: string): string[] {
     !VERB_OR_PRONOUN.test(answer) && !admitsNotFinding(answer);
   // Beside a name, a word in lower case may be a verb. A script with no case is split by guesswork.
   const kind = words.slice(1).some((word) => /^\p{Lu}/u.test(word)) ? /^\p{Lu}/u : /\p{Cased}/u;
-  const names = isBare ? words.filter((word) => kind.test(word)) : answer.match(NAME) ?? [];
+  const names = isBare ? words.filter((word) => kind.test(word)) : namesIn(answer);
   return [...new Set([...numbers, ...names])];
 }
 

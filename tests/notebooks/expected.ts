@@ -196,11 +196,15 @@ export const CLAIMED = {
     /│ calendar .*│ [3-5] \([01] done\)/,
     /knows these.*Milan/s,
   ],
-  "16_chat.ipynb": [/Wozzeck was written by (?!Alban)/, /calendar.*\nresult +Error/],
+  "16_chat.ipynb": [
+    /Wozzeck was written by (?!Alban)/,
+    /calendar.*\nresult +Error/,
+    /mentions Tartu/,
+  ],
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
   "23_benchmarks.ipynb": [/8 legs\. +│ correct/],
   "24_when_to_search.ipynb": [/Ryanair fleet\?\n.*\nassistant (?!.*655)/],
-  "25_preferences.ipynb": [/It is worse/],
+  "25_preferences.ipynb": [/It is worse/, /gains 9 and loses 3/],
   "26_ship.ipynb": [/178,377/, /all +│ +60 │ +[12]\d │.*all +│ +60 │ +(5[89]|60) │/s],
   "22_own_tools.ipynb": [
     /in stock\?\n.*0\.0\d\nassistant/,

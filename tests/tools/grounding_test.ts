@@ -103,3 +103,11 @@ Deno.test("a passage stays text in a notebook", () => {
   const { markup } = shown("Ysolde", "Who?", searching("<img src=x> by Ysolde")).html;
   assert.match(markup, /&lt;img src=x&gt; by <mark>Ysolde<\/mark>/);
 });
+
+Deno.test("an answer from a passage on another subject is marked", () => {
+  assert.match(
+    grounded("Queen Ysolde", "Who opened the pier at Lund?").unsupported,
+    /mentions Lund/,
+  );
+  assert.equal(grounded("Queen Ysolde", "Who opened the pier at Skarn?").unsupported, undefined);
+});
