@@ -192,9 +192,9 @@ export const CLAIMED = {
     /tuned .*│ 0\.[7-9]\d .*│ +2\d\d │/,
   ],
   "15_eval.ipynb": [
-    /│ tuned +│ 0\.[2-4]\d \(.*?│ 0\.8\d/,
-    /│ calendar .*│ [3-5] \([01] done\)/,
-    /knows these.*Milan/s,
+    /│ tuned +│ 0\.2\d \(.*?│ 0\.4\d/,
+    /│ never call +│ – +│ 0\.14/,
+    /│ calculator .*│ +4\d \(1\d done\)/,
   ],
   "16_chat.ipynb": [
     /Wozzeck was written by (?!Alban)/,
