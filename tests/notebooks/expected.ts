@@ -197,7 +197,7 @@ export const CLAIMED = {
     /│ calculator .*│ +4\d \(1\d done\)/,
   ],
   "16_chat.ipynb": [
-    /Wozzeck was written by (?!Alban)/,
+    /Wozzeck was composed by (?!Alban)/,
     /calendar.*\nresult +Error/,
     /mentions Tartu/,
   ],
