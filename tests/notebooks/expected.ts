@@ -165,7 +165,7 @@ export const EXPECTED = {
     /attempts\.jsonl has [1-9]\d* attempts at \d+ questions.*always done.*sometimes.*never/s,
     /\nchosen .*\nrejected /s,
     /1\.73 -0\.58 -0\.58 -0\.58.*0\.58 -1\.73.*0\.00 0\.00/s,
-    /(training (questions|pairs), from job|is already done).*Chart: Loss/s,
+    /training (questions|pairs), from job.*Chart: Loss/s,
     /job:\w+ gains \d+ and loses \d+ against tuned/,
   ],
   "26_ship.ipynb": [
