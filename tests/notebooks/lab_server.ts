@@ -11,6 +11,8 @@ export async function startLab([program, ...tt], flags, cwd) {
   const [, origin, token] = await until(() =>
     log.match(/(http:\/\/127\.0\.0\.1:\d+)\S*token=(\w+)/)
   );
+  // Jupyter prints its address before it listens there.
+  await until(() => fetch(`${origin}/api`).then((reply) => reply.json(), () => false));
   return {
     origin,
     token,
