@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { packagePath } from "../lib/base/files.ts";
 import { PRESETS } from "../lib/config/presets.ts";
+import { partOf } from "../lib/data/mix.ts";
 import { loadData, openTools } from "../lib/mod.ts";
 import { callsOf, lastDecision, skillOf } from "../lib/traces/trace.ts";
 import { sourcesIn } from "../lib/traces/view.ts";
@@ -26,9 +27,10 @@ Deno.test("every skill is in every split, with as many training traces as a pres
     assert.deepEqual(distinct(split, skillOf), new Set(bySkill.keys()));
   }
   for (const { training: { mix } } of [PRESETS.quick, PRESETS.cpu]) {
-    assert.deepEqual(new Set(Object.keys(mix)), new Set(bySkill.keys()));
-    for (const [skill, wanted] of Object.entries(mix)) {
-      assert.ok(data.train.filter((trace) => skillOf(trace) === skill).length >= wanted, skill);
+    const parts = Map.groupBy(data.train, (trace) => partOf(trace, mix));
+    assert.deepEqual(new Set(Object.keys(mix)), new Set(parts.keys()));
+    for (const [part, wanted] of Object.entries(mix)) {
+      assert.ok(parts.get(part).length >= wanted, part);
     }
   }
 });

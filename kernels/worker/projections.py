@@ -4,13 +4,16 @@ PEFT's own layers make separate passes over memory to scale each update, to add 
 input's gradients. Here the matrix products do all of that in place.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import bitsandbytes as bnb
 import torch
 from peft.tuners.lora import LoraLayer
 from torch import Tensor
+
+from int8 import int8_of, rounded
 
 # oneDNN adds up a dot product in a single float. Over a whole vocabulary, that leaves the gradient
 # right to only three digits, so longer sums go to PyTorch's usual library.
@@ -47,10 +50,16 @@ def project(rows: Tensor | Recomputable, *layers: Any) -> tuple[Tensor, ...]:
     return _Projections.apply(inputs, recipe, bases, first.scaling["default"], dropout, down, *ups)
 
 
-def _frozen(base: Any, inputs: Tensor) -> Tensor:
-    if isinstance(base, bnb.nn.Linear4bit):
-        return base(inputs)
-    return multiply(inputs, base.weight, base.bias)
+def _frozen(bases: list[Any], inputs: Tensor) -> Iterator[Tensor]:
+    in_8_bits = cache(lambda: rounded(inputs))
+    for base in bases:
+        if isinstance(base, bnb.nn.Linear4bit):
+            yield base(inputs)
+        elif int8 := int8_of(base):
+            product = int8.forward.times(in_8_bits())
+            yield product if base.bias is None else product.add_(base.bias)
+        else:
+            yield multiply(inputs, base.weight, base.bias)
 
 
 def _dense(base: Any) -> Tensor:
@@ -71,7 +80,7 @@ class _Projections(torch.autograd.Function):
         down: Tensor | None,
         *ups: Tensor,
     ) -> tuple[Tensor, ...]:
-        outputs = tuple(_frozen(base, inputs) for base in bases)
+        outputs = tuple(_frozen(bases, inputs))
         ctx.make, ctx.bases, ctx.scale = recipe.make, bases, scale / (1 - dropout)
         if down is not None:
             kept = torch.rand(inputs.shape, device=inputs.device) >= dropout if dropout else None
@@ -97,13 +106,16 @@ class _Projections(torch.autograd.Function):
                 of_inputs = of_narrow @ down if kept is None else (of_narrow @ down).mul_(kept)
         if ctx.needs_input_grad[0]:
             for gradient, base in zip(gradients, ctx.bases, strict=True):
-                of_inputs = _add_product(of_inputs, gradient, _dense(base).to(gradient.dtype))
+                of_inputs = _add_product(of_inputs, gradient, base)
         return of_inputs, None, None, None, None, of_down, *of_ups
 
 
-def _add_product(total: Tensor | None, left: Tensor, right: Tensor) -> Tensor:
-    if total is None:
-        return multiply(left, right.T)
-    if left.dtype == torch.float32:
-        return total.add_(multiply(left, right.T))
-    return total.addmm_(left, right)
+def _add_product(total: Tensor | None, gradient: Tensor, base: Any) -> Tensor:
+    """total + gradient @ the base's weight."""
+    if int8 := int8_of(base):
+        product = int8.backward.times(rounded(gradient))
+    elif total is not None and gradient.dtype != torch.float32:
+        return total.addmm_(gradient, _dense(base).to(gradient.dtype))
+    else:
+        product = multiply(gradient, _dense(base).to(gradient.dtype).T)
+    return product if total is None else total.add_(product)

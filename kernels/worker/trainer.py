@@ -11,6 +11,7 @@ import ranks
 from checkpoints import Checkpoints
 from decisions import measure_decisions
 from failures import explain
+from int8 import use_int8
 from job_folder import JobFolder, whole_folder
 from loading import add_lora, four_bit_layers, load_model, start_from
 from machine import peak_memory
@@ -55,6 +56,9 @@ def run_job(job: JobFolder, options: Namespace) -> None:
     )
     if reason:
         notice(f"This job trains without shared prefixes, which is slower: {reason}")
+    # DPO subtracts the reference's exact scores from the model's, so rounding would swamp its loss.
+    may_round = settings["bf16"] and not reason and "dpo" not in settings
+    int8_layers = use_int8(model) if may_round else 0
     most, may_recompute = options.micro_batch_tokens, options.gradient_checkpointing
     stepper = Stepper(
         model, precision, most, may_recompute, not reason, notice, settings.get("dpo")
@@ -70,6 +74,7 @@ def run_job(job: JobFolder, options: Namespace) -> None:
         precision=precision.name,
         trainable=sum(parameter.numel() for parameter in stepper.parameters),
         four_bit_layers=len(four_bit_layers(model)),
+        int8_layers=int8_layers,
         shared=not reason,
         ranks=ranks.count(),
     )

@@ -27,6 +27,7 @@ export const eventSchema = z.discriminatedUnion("type", [
     precision: z.string(),
     trainable: z.int(),
     four_bit_layers: z.int(),
+    int8_layers: z.int().optional(),
     shared: z.boolean(),
     ranks: z.int().optional(),
   }),

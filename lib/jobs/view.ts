@@ -62,10 +62,11 @@ export function keptLine({ kept, steps }: JobStatus): string | undefined {
 /** The device and precision, once the worker has reported them. */
 export function setupLine({ started }: JobStatus): string | undefined {
   if (!started) return;
-  const { device, precision, trainable, four_bit_layers, step, ranks = 1 } = started;
+  const { device, precision, trainable, four_bit_layers, int8_layers, step, ranks = 1 } = started;
   return `Training ${count(trainable)} adapter weights on ${device} in ${precision}` +
     (ranks > 1 ? `, across ${ranks} ranks` : "") +
     (four_bit_layers ? `, over ${four_bit_layers} 4-bit layers` : "") +
+    (int8_layers ? `, multiplying by ${int8_layers} frozen layers in int8` : "") +
     (step ? `, resumed from step ${step}.` : ".");
 }
 

@@ -28,6 +28,16 @@ Deno.test("a mix takes its counts, and every trace of a skill that it doesn't na
   });
 });
 
+Deno.test("a kind that the mix names is counted apart from the rest of its skill", () => {
+  const kinds = traces.map((trace, at) => (
+    { ...trace, metadata: { ...trace.metadata, kind: at % 4 ? "plain" : "tricky" } }
+  ));
+  const sums = sample(kinds, null, 1, undefined, { ...mix, "sums/tricky": 45 })
+    .filter(({ metadata }) => metadata.skill === "sums");
+  const tricky = sums.filter(({ metadata }) => metadata.kind === "tricky");
+  assert.deepEqual([tricky.length, sums.length], [45, 105]);
+});
+
 Deno.test("max_traces scales a mix down or up, until a skill runs out", () => {
   assert.deepEqual(drawn(traces, 40), { sums: 30, dates: 10 });
   assert.deepEqual(drawn(traces, 160), { sums: 120, dates: 40 });
