@@ -8,12 +8,15 @@ import { type InlineCall, interleave, splice, writeCall } from "../toolformer/in
 import { MAX_PIECE_LENGTH } from "../toolformer/proposals.ts";
 import { failed, loadTasks } from "../toolformer/task.ts";
 import { type Grounding, groundingIn } from "../tools/grounding.ts";
+import { sentencesOf } from "../tools/words.ts";
 
 /** The router picks one task for each piece of text, so a selection is split into sentences. */
-function sentencesOf(text: string): { text: string; at: number }[] {
-  return [...new Intl.Segmenter("en", { granularity: "sentence" }).segment(text)]
-    .filter(({ segment }) => segment.trim())
-    .map(({ segment, index }) => ({ text: segment.trim(), at: index + segment.search(/\S/) }));
+function piecesOf(text: string): { text: string; at: number }[] {
+  let end = 0;
+  return sentencesOf(text).map((sentence) => {
+    end += sentence.length;
+    return { text: sentence.trim(), at: end - sentence.trimStart().length };
+  }).filter((piece) => piece.text);
 }
 
 export const selectionSchema = z.object({
@@ -21,7 +24,7 @@ export const selectionSchema = z.object({
     .max(MAX_TEXT_LENGTH, { error: `over ${MAX_TEXT_LENGTH} characters; select less`, abort: true })
     .regex(/\S/, "empty; select a sentence")
     .refine(
-      (text) => sentencesOf(text).every((sentence) => sentence.text.length <= MAX_PIECE_LENGTH),
+      (text) => piecesOf(text).every((sentence) => sentence.text.length <= MAX_PIECE_LENGTH),
       `a sentence is over ${MAX_PIECE_LENGTH} characters; select less`,
     ),
 });
@@ -42,7 +45,7 @@ export async function annotateSelection(
 ): Promise<object> {
   const own = project.path("tasks");
   const tasks = await loadTasks(existsSync(own) ? own : undefined);
-  const sentences = sentencesOf(text);
+  const sentences = piecesOf(text);
   const lines = sentences.map((sentence) => sentence.text).join("\n");
   const { pieces } = await annotate(model, lines, { tasks, project, signal });
   const calls = pieces.flatMap((piece, n) =>

@@ -10,7 +10,7 @@ import { WORKLOADS } from "./workloads.ts";
 
 const TRACES_A_STEP = 16;
 /** As a share of the loss. The two round differently, and bfloat16 has three digits. */
-const LOSS_TOLERANCE = { float32: 1e-4, bfloat16: 1e-2 };
+const LOSS_TOLERANCE = { float32: 1e-4, bfloat16: 1e-2, int8: 2e-2 };
 const TRL_CANDIDATES = [1, 2].flatMap((micro_batch) =>
   ["sdpa", "eager"].map((attention) => ({ micro_batch, attention }))
 );
@@ -70,7 +70,8 @@ async function measure(name) {
   console.error(`Training ${name} with TRL.`);
   const chosen = await fastestForTrl(paths);
   const [trl] = await runScript("trl_side.py", [...paths, JSON.stringify([chosen.settings])]);
-  if (!(Math.abs(trl.losses[0] / losses[0] - 1) <= LOSS_TOLERANCE[started.precision])) {
+  const precision = started.int8_layers ? "int8" : started.precision;
+  if (!(Math.abs(trl.losses[0] / losses[0] - 1) <= LOSS_TOLERANCE[precision])) {
     throw new Error(`${name}: TRL's first loss is ${trl.losses[0]}, and ours is ${losses[0]}.`);
   }
   return {
@@ -78,7 +79,7 @@ async function measure(name) {
     rate: sum(operations.slice(1)) / sum(seconds.slice(1)),
     best_rate,
     model: job.spec.model.id,
-    precision: started.precision,
+    precision,
     ours: { ...ours, tokens: steps.map((step) => step.tokens) },
     trl: { ...figures(trl), ...chosen },
   };
