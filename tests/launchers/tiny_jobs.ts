@@ -64,7 +64,12 @@ export async function killFollower(job) {
   await until(async () => !await workerIsAlive(job.folder));
 }
 
-export const reaches = (job, state) => until(async () => (await job.status()).state === state);
+export async function reaches(job, wanted) {
+  await until(async () => (await job.status()).state === wanted).catch(async () => {
+    const { state, step, error, warning } = await job.status();
+    assert.fail(`Never ${wanted}: ${JSON.stringify({ state, step, error, warning })}`);
+  });
+}
 
 export function assertNowhere(secrets, folder) {
   const files = readdirSync(folder, { recursive: true, withFileTypes: true });
