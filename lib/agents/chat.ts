@@ -12,7 +12,8 @@ import { type Grounding, groundingLines, groundingOf } from "../tools/grounding.
 import { openTools } from "../tools/project.ts";
 import type { Tool } from "../tools/tool.ts";
 import { type Toolbox, toolboxOf } from "../tools/toolbox.ts";
-import type { Message } from "../traces/trace.ts";
+import { callFault } from "../traces/check.ts";
+import { callsOf, type Message, type ToolCall } from "../traces/trace.ts";
 import {
   type Line,
   linesOf,
@@ -28,6 +29,8 @@ export interface Turn {
   answer: string;
   /** The calls, results and answer, in order. */
   messages: Message[];
+  /** The calls that the turn ended at, as their tools have no function. */
+  calls?: ToolCall[];
   sources: Source[];
   /** The sentences that the answer came from, or why no result supports it. */
   grounding?: Grounding;
@@ -71,6 +74,8 @@ export class Chat extends Viewable implements AsyncDisposable {
   async say(text: string, options: SayOptions = {}): Promise<Turn> {
     if (!text.trim()) throw new TooltutorError("The message is empty. Write something to say.");
     const asked: Message = { role: "user", content: text };
+    // A call with no result can't be followed by another turn, so it ended its conversation.
+    const history = callsOf(this.#messages.at(-1)).length ? [] : this.#messages;
     const live = new LiveOutput();
     const lines: Line[] = linesOf(asked);
     const draw = (...extra: Line[]) => live.update(() => linesView([...lines, ...extra]));
@@ -91,9 +96,9 @@ export class Chat extends Viewable implements AsyncDisposable {
     await draw();
 
     const { toolbox, threshold, maxRounds, maxNewTokens } = this.#settings;
-    const { messages, replies, answer, problem } = await interruptible(
+    const { messages, replies, answer, handedOver, problem } = await interruptible(
       (signal) =>
-        runEpisode([...this.#messages, asked], {
+        runEpisode([...history, asked], {
           ask: ({ messages, ...request }) =>
             replyTo(this.model, messages, { ...request, maxNewTokens, onText, signal }),
           toolbox,
@@ -105,18 +110,22 @@ export class Chat extends Viewable implements AsyncDisposable {
       options.signal,
     );
 
-    const grounding = problem ? undefined : groundingOf([...this.#messages, asked, ...messages]);
+    const calls = handedOver ? callsOf(messages.at(-1)) : undefined;
+    const fault = calls?.map((call) => callFault(call, toolbox.specs)).find(Boolean);
+    const why = problem?.message ?? (fault && `The call is not valid: ${fault}.`);
+    const grounding = why || calls ? undefined : groundingOf([...history, asked, ...messages]);
     lines.push(...groundingLines(grounding));
-    await draw(...problem ? [{ label: "problem", text: problem.message, tint: TINT.red }] : []);
+    await draw(...why ? [{ label: "problem", text: why, tint: TINT.red }] : []);
     // With this turn in it, the model would reject the conversation at every later turn too.
-    if (problem?.kind !== "rejected") this.#messages.push(asked, ...messages);
+    if (problem?.kind !== "rejected") this.#messages = [...history, asked, ...messages];
     const turn: Turn = {
       answer,
       messages,
+      ...calls && { calls },
       sources: messages.flatMap((m) => m.role === "tool" ? sourcesIn(m.content) ?? [] : []),
       grounding,
       callProbability: replies[0].callProbability,
-      problem: problem?.message,
+      problem: why,
     };
     // The turn was already streamed into the cell, so it must not be displayed a second time.
     return Object.defineProperty(turn, DISPLAY, { value: () => ({}) });

@@ -87,6 +87,7 @@ export async function react(
       ask: async () => asNative(await model.chat([...prompt, ...transcript], limits)),
       toolbox: {
         ...toolbox,
+        canRun: () => true, // a run must end in an answer, so a tool with no function gives an error
         run: async (call, context) =>
           call.function.name === BAD_STEP
             ? `Error: ${call.function.arguments.fault}`

@@ -5,7 +5,7 @@ import type { Project } from "../config/project.ts";
 import { count } from "../display/format.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { type Pair, traceOfPair } from "../traces/pair.ts";
-import { holdsTraces, readPairs } from "../traces/read.ts";
+import { isTrainable, readPairs } from "../traces/read.ts";
 import { someOf } from "../traces/row.ts";
 import { isHubSource } from "../traces/source.ts";
 import type { Trace } from "../traces/trace.ts";
@@ -30,7 +30,7 @@ const exists = (path: string) => isHubSource(path) || existsSync(path);
 /** A project may have only pairs, or only questions. */
 export async function tracesIfAny(project: Project): Promise<Dataset | undefined> {
   const path = project.path(project.config.data.traces);
-  return exists(path) && await holdsTraces(path) ? await loadData(project) : undefined;
+  return exists(path) && await isTrainable(path) ? await loadData(project) : undefined;
 }
 
 /** Makes a test of whether a trace has a validation or test trace's topic, or is its twin. */

@@ -58,7 +58,8 @@ export class TaskTools implements Disposable {
     readonly searcher?: Searcher,
     readonly cache?: Cache,
   ) {
-    const { tool, project: { today } } = project.config;
+    // The tools of `tool.list` give no results.
+    const { tool: { list: _, ...tool }, project: { today } } = project.config;
     this.identity = digest([tool, today, tools.version, searcher?.version, Boolean(searcher)]);
   }
 
@@ -144,9 +145,9 @@ export class TaskTools implements Disposable {
 
   async forRow(row: BenchmarkRow): Promise<RowTools> {
     const searches = this.searcher !== undefined && await this.#canFind(row);
-    const live = row.tools.filter((listed) =>
-      this.tools.specs.some((own) => isSameTool(listed, own))
-    )
+    const described = this.tools.ready.filter((tool) => tool.hasNoFunction).map(({ spec }) => spec);
+    const runnable = this.tools.specs.filter((spec) => !described.includes(spec));
+    const live = row.tools.filter((listed) => runnable.some((own) => isSameTool(listed, own)))
       .map((spec) => spec.function.name).filter((name) => searches || name !== SEARCH_TOOL);
     const isLive = (name: string) => live.includes(name);
     const recorded = (call: ToolCall) =>

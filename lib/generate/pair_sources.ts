@@ -11,7 +11,7 @@ import { questionDigest } from "../jobs/records.ts";
 import type { ResolvedModel } from "../models/resolve.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { type Question, readQuestions } from "../traces/questions.ts";
-import { holdsTraces, readTraces } from "../traces/read.ts";
+import { holdsTraces, isTrainable, readTraces } from "../traces/read.ts";
 import { isConversation, subjectOf, type Trace } from "../traces/trace.ts";
 import type { Removal } from "./filters.ts";
 import { heldOutQuestions } from "./held_out.ts";
@@ -78,7 +78,7 @@ export async function openPairSources(
 ): Promise<PairSources> {
   const { input } = options;
   const isProjectData = resolve(input) === resolve(project.path(project.config.data.traces));
-  const areTraces = await holdsTraces(input);
+  const areTraces = await (isProjectData ? isTrainable : holdsTraces)(input);
   const data = isProjectData && areTraces ? await loadData(project) : await tracesIfAny(project);
   const all = isProjectData && data
     ? rowsOf(await unseenFirst(project, student, data.train))

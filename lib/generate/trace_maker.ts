@@ -79,7 +79,7 @@ export class TraceMaker implements AsyncDisposable {
     readonly student?: CachedModel,
   ) {
     const { config } = project;
-    this.usesToolLoop = config.tool.module !== null || !tools.searches;
+    this.usesToolLoop = Boolean(tools.own?.length) || !tools.searches;
     if (this.usesToolLoop && config.generation.labels !== "teacher") {
       throw new TooltutorError(
         `generation.labels is ${config.generation.labels}, which decides only whether to search. ` +

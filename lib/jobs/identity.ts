@@ -12,7 +12,7 @@ import type { Project } from "../config/project.ts";
 import { traceFilesOf } from "../data/load.ts";
 import { toolSetOf } from "../tools/project.ts";
 import { MAX_FILE_BYTES } from "../traces/row.ts";
-import { isHubSource, isParquet } from "../traces/source.ts";
+import { isExcel, isHubSource, isParquet } from "../traces/source.ts";
 import { ADAPTER_WEIGHTS } from "./folder.ts";
 import { format1Digest } from "./migrate.ts";
 import { type JobSpec, type Origin, type Plan, readRequest } from "./records.ts";
@@ -55,7 +55,7 @@ function settingsThatCount(training: Record<string, unknown>): [string, unknown]
 /** A data set on the Hub is not downloaded for this: its name stands in for its contents. */
 async function contentsOf(path: string): Promise<string | null> {
   if (!existsSync(path)) return isHubSource(path) ? path : null;
-  if (isParquet(path)) return (await readFile(path)).toString("base64");
+  if (isParquet(path) || isExcel(path)) return (await readFile(path)).toString("base64");
   return await readText(path, MAX_FILE_BYTES);
 }
 

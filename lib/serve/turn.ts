@@ -104,10 +104,11 @@ export class ServedTurn {
 
   #toolbox(): Toolbox {
     const { serverTools, clientTools } = this.request;
-    const { specs, run } = toolboxOf(serverTools, this.config.tool.timeout_seconds);
+    const { specs, run, canRun: hasFunction } = toolboxOf(serverTools, this.config.tool.timeout_seconds);
     // A call to an unknown tool goes to the client if the server has no tools, as it would at
     // OpenAI.
     const canRun = (call: ToolCall) =>
+      hasFunction(call) &&
       !clientTools.some((spec) => !specs.length || spec.function.name === call.function.name);
     return { specs: [...specs, ...clientTools], canRun, run };
   }

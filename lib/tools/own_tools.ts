@@ -2,7 +2,10 @@ import { z } from "zod";
 import { faultReport, messageOf } from "../base/errors.ts";
 import { isRecord, issuesOf } from "../base/json.ts";
 import { importFile } from "../base/modules.ts";
-import { defineTool, type Tool } from "./tool.ts";
+import { callFault, schemaFault } from "../traces/check.ts";
+import { withDefaults } from "../traces/json_schema.ts";
+import { toolSpecSchema } from "../traces/trace.ts";
+import { defineTool, resultText, type Tool } from "./tool.ts";
 
 const SHAPE = "{ name, description, parameters, run }";
 
@@ -16,11 +19,30 @@ const definitionSchema = z.object({
   run: z.function(),
 });
 
+function jsonSchemaTool({ run, ...described }: z.output<typeof definitionSchema>): Tool {
+  const { $schema: _, ...schema } = described.parameters;
+  // A spec is in every prompt and cache key, so these defaults must stay spelt out, in this order.
+  const additionalProperties = schema.additionalProperties ?? {};
+  const parameters = { type: "object", properties: {}, ...schema, additionalProperties };
+  const spec = toolSpecSchema.parse({ function: { ...described, parameters } });
+  const unusable = schemaFault(spec);
+  if (unusable) throw new Error(unusable);
+  return {
+    spec,
+    async run(args) {
+      const call = { name: described.name, arguments: args };
+      const fault = callFault({ type: "function", function: call }, [spec]);
+      if (fault) throw new Error(fault);
+      return resultText(await run(withDefaults(parameters, args)));
+    },
+  };
+}
+
 function toolOf(exported: Record<string, unknown>): Tool {
   if ("spec" in exported && typeof exported.run === "function") return exported as unknown as Tool;
-  const { parameters, ...rest } = definitionSchema.parse(exported);
-  const schema = "_zod" in parameters ? parameters : z.fromJSONSchema(parameters);
-  return defineTool({ ...rest, parameters: schema as unknown as z.ZodObject });
+  const definition = definitionSchema.parse(exported);
+  if (!("_zod" in definition.parameters)) return jsonSchemaTool(definition);
+  return defineTool({ ...definition, parameters: definition.parameters as unknown as z.ZodObject });
 }
 
 /** The tools that a module exports, alone or in lists. */

@@ -4,6 +4,7 @@ import type { ToolSpec } from "../traces/trace.ts";
 import { calculator } from "./calculator.ts";
 import { calendar } from "./calendar.ts";
 import type { Tool } from "./tool.ts";
+import { readToolList } from "./tool_list.ts";
 import { openUserModule } from "./user_module.ts";
 import { liveSearch, localSearch, SEARCH_TOOL, searchServiceOf, searchTool } from "./web_search.ts";
 
@@ -14,6 +15,8 @@ export function builtInSpecs(): ToolSpec[] {
   return [SEARCH_SPEC, calculator.spec, calendar().spec];
 }
 
+const nameOf = (tool: Tool) => tool.spec.function.name;
+
 export interface ToolSet {
   /** What the model is offered, in order. */
   specs: ToolSpec[];
@@ -22,32 +25,37 @@ export interface ToolSet {
   /** `ready`, with the calendar tool set to another day. */
   readyOn(today: string): Tool[];
   searches: boolean;
-  /** The names of the tools in the user's module. */
+  /** The names of the tools in the user's module and list. */
   own?: string[];
   /** A digest of the user's module. */
   version?: string;
 }
 
-/** The tools that `tool.built_in` and `tool.module` name. */
+/** The tools that `tool.built_in`, `tool.module` and `tool.list` name. */
 export async function toolSetOf(project: Project): Promise<ToolSet> {
-  const { module, built_in } = project.config.tool;
-  const own = module === null ? undefined : await openUserModule(project.path(module));
-  const isOffered = (name: string) => built_in?.some((listed) => listed === name) ?? !own;
-  const duplicate = own?.tools.find(({ spec }) => isOffered(spec.function.name));
-  if (duplicate) {
-    throw new TooltutorError(
-      `${module} and tool.built_in both have ${duplicate.spec.function.name}. Take it out of one.`,
-    );
+  const { module, list, built_in } = project.config.tool;
+  const opened = module === null ? undefined : await openUserModule(project.path(module));
+  const [inModule, listed] = [
+    opened?.tools ?? [],
+    list === null ? [] : await readToolList(project.path(list)),
+  ];
+  const own = [...inModule, ...listed];
+  const isOffered = (name: string) => built_in?.some((one) => one === name) ?? !own.length;
+  for (const tool of own) {
+    const name = nameOf(tool);
+    const isInModule = inModule.some((other) => other !== tool && nameOf(other) === name);
+    if (!isOffered(name) && !isInModule) continue;
+    const places = [listed.includes(tool) ? list : module, isInModule ? module : "tool.built_in"];
+    throw new TooltutorError(`${places.join(" and ")} both have ${name}. Take it out of one.`);
   }
   const readyOn = (today: string | null) => [
     ...[calculator, calendar({ today })].filter(({ spec }) => isOffered(spec.function.name)),
-    ...own?.tools ?? [],
+    ...own,
   ];
   const ready = readyOn(project.config.project.today);
   const searches = isOffered(SEARCH_TOOL);
   const specs = [...searches ? [SEARCH_SPEC] : [], ...ready.map((tool) => tool.spec)];
-  const names = own?.tools.map((tool) => tool.spec.function.name);
-  return { specs, ready, readyOn, searches, own: names, version: own?.version };
+  return { specs, ready, readyOn, searches, own: own.map(nameOf), version: opened?.version };
 }
 
 export async function openSearch(project: Project): Promise<Tool> {

@@ -1,6 +1,6 @@
 import pTimeout from "p-timeout";
 import { z } from "zod";
-import { messageOf } from "../base/errors.ts";
+import { messageOf, TooltutorError } from "../base/errors.ts";
 import { count } from "../display/format.ts";
 import { callFault } from "../traces/check.ts";
 import { type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
@@ -25,6 +25,18 @@ export interface Tool {
   run(args: Record<string, unknown>): Promise<string>;
   /** Like `run`, for a tool that sees to its own time limit, as one in another process does. */
   runWithin?(args: Record<string, unknown>, seconds: number, signal?: AbortSignal): Promise<string>;
+  /** True of a tool that is only described. A turn ends at its call, which is the app's to run. */
+  readonly hasNoFunction?: boolean;
+}
+
+/** A result that is not a string reaches the model as JSON. */
+export function resultText(result: unknown): string {
+  return typeof result === "string" ? result : JSON.stringify(result ?? null);
+}
+
+export function toolWithoutFunction(spec: ToolSpec): Tool {
+  const why = `${spec.function.name} has no function. To run it, move it to tool.module.`;
+  return { spec, hasNoFunction: true, run: () => Promise.reject(new TooltutorError(why)) };
 }
 
 /** Makes a tool. Its schema is both shown to the model and used to check the model's arguments. */
@@ -34,10 +46,7 @@ export function defineTool<Schema extends z.ZodObject>(definition: ToolDefinitio
   const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: "input" });
   return {
     spec: toolSpecSchema.parse({ function: { name, description, parameters } }),
-    async run(args) {
-      const result = await definition.run(schema.parse(args));
-      return typeof result === "string" ? result : JSON.stringify(result ?? null);
-    },
+    run: async (args) => resultText(await definition.run(schema.parse(args))),
   };
 }
 

@@ -17,11 +17,15 @@ export interface Toolbox {
   run(call: ToolCall, context: CallContext): Promise<string>;
 }
 
-/** Runs every call. One that names no tool, or has bad arguments, gets an error to read. */
+/**
+ * Runs every call but those of tools with no function. One that names no tool, or has bad arguments,
+ * gets an error to read.
+ */
 export function toolboxOf(tools: Tool[], seconds?: number): Toolbox {
   return {
     specs: tools.map((tool) => tool.spec),
-    canRun: () => true,
+    canRun: ({ function: { name } }) =>
+      !tools.some((tool) => tool.hasNoFunction && tool.spec.function.name === name),
     run: (call, { signal }) => runCall(call, tools, seconds, signal),
   };
 }

@@ -1,16 +1,15 @@
 import { messageOf } from "../base/errors.ts";
-import { issuesOf } from "../base/json.ts";
+import { schemaIssues } from "./json_schema.ts";
 import { pairResults } from "./pairing.ts";
 import { isLearned, type Message, type ToolCall, type ToolSpec, type Trace } from "./trace.ts";
-import { z } from "zod";
 
-// Most traces repeat one tool list, and compiling a schema costs far more than using it.
-const compiled = new Map<string, z.ZodType>();
-
-function argumentSchema({ function: { parameters } }: ToolSpec): z.ZodType {
-  const key = JSON.stringify(parameters);
-  if (!compiled.has(key)) compiled.set(key, z.fromJSONSchema(parameters));
-  return compiled.get(key)!;
+/** Why a tool's schema can't be used, as with an unknown type or a `$ref` to another file. */
+export function schemaFault({ function: { name, parameters } }: ToolSpec): string | undefined {
+  try {
+    schemaIssues(parameters, {});
+  } catch (error) {
+    return `the parameters of ${name} are not usable JSON Schema (${messageOf(error)})`;
+  }
 }
 
 /** Why a call does not fit any of these tools, or undefined if it is valid. */
@@ -21,10 +20,10 @@ export function callFault({ function: call }: ToolCall, tools: ToolSpec[]): stri
     return `there is no tool "${call.name}" (the tools are: ${names})`;
   }
   try {
-    const { error } = argumentSchema(tool).safeParse(call.arguments);
-    return error && `wrong arguments for ${call.name} (${issuesOf(error).join("; ")})`;
+    const issues = schemaIssues(tool.function.parameters, call.arguments).map(({ text }) => text);
+    if (issues.length) return `wrong arguments for ${call.name} (${issues.join("; ")})`;
   } catch (error) {
-    return `the parameters of ${call.name} are not usable JSON Schema (${messageOf(error)})`;
+    return schemaFault(tool) ?? `the arguments of ${call.name} can't be checked (${messageOf(error)})`;
   }
 }
 

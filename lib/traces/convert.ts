@@ -49,7 +49,7 @@ function checkOptions({ output, to, forApi }: ConvertOptions): void {
     throw new TooltutorError(`There is no target "${to}". Use ${TARGETS.join(" or ")}.`);
   }
   if (forApi && to !== "openai") throw new TooltutorError("--for-api goes with --to openai only.");
-  if (/\.(parquet|csv|tsv)$/i.test(output)) {
+  if (/\.(parquet|csv|tsv|xlsx)$/i.test(output)) {
     throw new TooltutorError(`The output is JSON Lines, so don't name it ${output}. Use .jsonl.`);
   }
 }

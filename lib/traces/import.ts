@@ -13,7 +13,8 @@ import type { Pair } from "./pair.ts";
 import { parseRows, type RowContext } from "./read_rows.ts";
 import { faultLines, type Note, type Rejected, reportView, type RowReport } from "./report.ts";
 import { type Raw, someOf, type SourceRow, withoutNulls } from "./row.ts";
-import { readSource } from "./source.ts";
+import { sheetTraces } from "./sheet.ts";
+import { isTable, readSource } from "./source.ts";
 import type { ToolSpec, Trace } from "./trace.ts";
 
 export interface ImportOptions {
@@ -56,7 +57,7 @@ export class Imported extends ImportResult<Trace> {
     source: string,
     report: RowReport<Trace>,
     /** The number of rows in each format, kept or not. */
-    readonly formats: Partial<Record<Format, number>>,
+    readonly formats: Partial<Record<Format | "sheet", number>>,
   ) {
     super(source, report);
     this.traces = report.items;
@@ -139,10 +140,9 @@ function traceOf(
  * can't be converted or fails a check is left out and reported. It throws if none is left.
  */
 export async function importTraces(source: string, options: ImportOptions = {}): Promise<Imported> {
-  if (/\.(csv|tsv)$/i.test(source)) {
-    throw new TooltutorError(
-      `${source} is a table, which can hold questions but not traces. Use JSON Lines, JSON or Parquet.`,
-    );
+  if (isTable(source)) {
+    const report = await sheetTraces(source, options.tools ?? []);
+    return new Imported(source, report, { sheet: report.items.length + report.rejected.length });
   }
   const rows = recogniseAll(await readSource(source));
   const formats: Imported["formats"] = {};

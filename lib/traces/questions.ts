@@ -2,6 +2,7 @@ import { digest } from "../base/digest.ts";
 import { faultReport, TooltutorError } from "../base/errors.ts";
 import { isRecord, issuesOf } from "../base/json.ts";
 import { announce } from "../display/output.ts";
+import { columnNamed, COLUMNS, FALLBACK_QUESTION_KEYS, QUESTION_KEYS } from "./columns.ts";
 import type { RowLog } from "./formats/log.ts";
 import { literalIn } from "./literal.ts";
 import { parseRows } from "./read_rows.ts";
@@ -24,9 +25,6 @@ export interface Question {
 }
 
 // Column names as `plainName` spells them. Where a row has several, the first here is read.
-const QUESTION_KEYS = ["question", "questions", "query", "prompt", "problem"];
-/** These often mean something else, so they are read only if the file has none of the above. */
-const FALLBACK_QUESTION_KEYS = ["request", "utterance", "input"];
 const ANSWER_KEYS = [
   ...["", "gold", "expected", "correct", "right", "reference"].map((kind) => `${kind}answer`),
   "groundtruth",
@@ -54,6 +52,10 @@ const labelSchema = z.union([
 
 /** The names under which this file may hold its questions. */
 export function questionKeysOf(rows: SourceRow[]): string[] {
+  // Beside a column of tools, a second of these names is an argument, as a search's query is.
+  const columns = rows.find((row) => row.columns)?.columns ?? [];
+  const request = columnNamed(columns, COLUMNS.request);
+  if (request && columnNamed(columns, COLUMNS.tool)) return [plainName(request)];
   const fields = rows.flatMap(({ value }) => isRecord(value) ? Object.entries(value) : []);
   const names = new Set(fields.map(([key]) => plainName(key)));
   // Beside an "instruction", as in Alpaca's data, "input" is only the material to work on.
@@ -104,7 +106,16 @@ function fieldsOf(raw: Raw): { own: [string, unknown][]; nested: [string, unknow
 
 const isBlank = (value: unknown) => value == null || (typeof value === "string" && !value.trim());
 
-function questionOf(raw: Raw, place: string, questionKeys: string[], log: RowLog): Question {
+function questionOf(
+  raw: Raw,
+  { place, columns = [] }: SourceRow,
+  { questionKeys, parameters }: { questionKeys: string[]; parameters: string[] },
+  log: RowLog,
+): Question {
+  const hasArgumentColumns = columnNamed(columns, COLUMNS.tool) &&
+    !columnNamed(columns, COLUMNS.arguments);
+  const notArguments = (names: string[]) =>
+    names.filter((name) => !hasArgumentColumns || !columnNamed(parameters, [name]));
   const { own, nested } = fieldsOf(raw);
   const take = (names: string[], fits = (_: unknown) => true) => {
     const at = names.map((name) => own.findIndex(([key]) => headingOf(key) === name))
@@ -116,10 +127,10 @@ function questionOf(raw: Raw, place: string, questionKeys: string[], log: RowLog
     if (error) log.fault(`${key}: ${issuesOf(error)[0]}`);
     return data;
   };
-  const given = take(["id"]);
+  const given = take(notArguments(COLUMNS.id));
   const id = isBlank(given) ? "" : checked("id", idSchema, given) ?? "";
   const question = checked("question", questionSchema, take(questionKeys) ?? "") ?? "";
-  const answer = take(ANSWER_KEYS, (value) => typeof value !== "object");
+  const answer = take(notArguments(ANSWER_KEYS), (value) => typeof value !== "object");
 
   const rest = [...own, ...nested];
   const isLabel = ([key]: [string, unknown]) => LABEL_KEYS.includes(headingOf(key));
@@ -164,18 +175,19 @@ async function withoutTitle(source: string, rows: SourceRow[]): Promise<SourceRo
 }
 
 /**
- * Reads questions from JSON Lines, JSON, Parquet, CSV, TSV or plain text, in a file or a Hub data
- * set. It throws with every fault, by line.
+ * Reads questions from JSON Lines, JSON, Parquet, CSV, TSV, xlsx or plain text, in a file or a Hub
+ * data set. It throws with every fault, by line. In a sheet with a column for each argument, those
+ * that `parameters` names stay in the metadata, even one named `id`.
  */
-export async function readQuestions(source: string): Promise<Question[]> {
+export async function readQuestions(source: string, parameters: string[] = []): Promise<Question[]> {
   const written = await withoutTitle(source, await readSource(source, textRows));
   const rows = written.map((row) =>
     typeof row.value === "string" ? { ...row, value: { question: row.value } } : row
   );
-  const keys = questionKeysOf(rows);
+  const questionKeys = questionKeysOf(rows);
   const timesAsked = new Map<string, number>();
   const { items: questions, rejected } = parseRows(rows, (raw, log, { row }) => {
-    const question = questionOf(raw, row.place, keys, log);
+    const question = questionOf(raw, row, { questionKeys, parameters }, log);
     if (question.id) return question;
     // The id comes from the words, not the line, so a resumed run finds its rows after an edit.
     const name = `q-${digest(question.question.normalize().trim().replace(/\s+/g, " "))}`;

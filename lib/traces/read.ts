@@ -8,18 +8,19 @@ import type { Pair } from "./pair.ts";
 import { questionKeysOf } from "./questions.ts";
 import { faultLines } from "./report.ts";
 import { plainName, withoutNulls } from "./row.ts";
-import { isHubSource, isParquet, readSource } from "./source.ts";
+import { isSheetOfExamples } from "./sheet.ts";
+import { isHubSource, isParquet, isTable, readSource } from "./source.ts";
 import type { ToolSpec, Trace } from "./trace.ts";
 
 /**
- * Reads and checks traces. A row without `tools` gets the list given here. A text file in
- * Tooltutor's format is refused if it has any fault, since the user wrote it and can fix it. From
- * other sources, faulty rows are left out and announced.
+ * Reads and checks traces. A row without `tools` gets the list given here. A sheet, or a text
+ * file in Tooltutor's format, is refused if it has any fault, since the user wrote it and can fix
+ * it. From other sources, faulty rows are left out and announced.
  */
 export async function readTraces(path: string, tools: ToolSpec[] = []): Promise<Trace[]> {
   const imported = await importTraces(path, { tools });
   const { traces, rejected, notes, formats } = imported;
-  const ours = Object.keys(formats).every((format) => format === "tooltutor");
+  const ours = Object.keys(formats).every((format) => ["tooltutor", "sheet"].includes(format));
   if (rejected.length && ours && !isHubSource(path) && !isParquet(path)) {
     throw faultReport(path, faultLines(rejected));
   }
@@ -34,8 +35,8 @@ export async function readPairs(source: string, tools: ToolSpec[] = []): Promise
   return imported.pairs;
 }
 
-/** Tables and plain text can hold only questions. */
-const isTableOrText = (source: string) => /\.(csv|tsv|tab|txt)$/i.test(source);
+/** These can always be read as questions, even a sheet with a tool on each row. */
+const isTableOrText = (source: string) => isTable(source) || /\.txt$/i.test(source);
 
 /** False if half of the rows or more are questions, which come in JSON and Parquet too. */
 export async function holdsTraces(source: string): Promise<boolean> {
@@ -47,6 +48,11 @@ export async function holdsTraces(source: string): Promise<boolean> {
       Object.keys(value).some((key) => keys.includes(plainName(key)))
   );
   return !questions.length || 2 * questions.length < rows.length;
+}
+
+/** Whether training can read this as traces. */
+export async function isTrainable(source: string): Promise<boolean> {
+  return await isSheetOfExamples(source) || await holdsTraces(source);
 }
 
 /** True if most rows are pairs. */

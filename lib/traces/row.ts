@@ -13,6 +13,8 @@ export interface SourceRow {
   value?: unknown;
   /** The text that `value` was parsed from, unless the row is from a table or plain text. */
   json?: string;
+  /** A table's header. `value` has only the cells that are filled. */
+  columns?: string[];
   /** Why there is no value. */
   fault?: string;
   /** Whether Parquet's reader removed a null key from a call's arguments. */

@@ -3,6 +3,7 @@ import { extname } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { fetchDataset } from "../runtime/hub_dataset.ts";
+import { excelRows } from "./excel_rows.ts";
 import { jsonRows } from "./json_rows.ts";
 import { parquetRows } from "./parquet_rows.ts";
 import { MAX_FILE_BYTES, type SourceRow } from "./row.ts";
@@ -20,10 +21,11 @@ export function isHubSource(source: string): boolean {
 async function fileRows(name: string, path: string, readOther?: TextReader): Promise<SourceRow[]> {
   const extension = extname(name).toLowerCase();
   if (existsSync(path) && isParquet(name)) return parquetRows(name, path);
+  if (readOther && isExcel(name)) return excelRows(name, path);
   if (PACKED.test(extension)) {
     throw new TooltutorError(
       `${name}: ${extension} files are not read. Unpack it, or save it as JSON Lines or, for ` +
-        "questions, as CSV in UTF-8.",
+        "questions and examples, as CSV in UTF-8.",
     );
   }
   // Files joined with `cat` have a byte-order mark at the start of each part.
@@ -41,6 +43,9 @@ async function fileRows(name: string, path: string, readOther?: TextReader): Pro
 export function isParquet(name: string): boolean {
   return /\.(parquet|pq)$/i.test(name);
 }
+
+export const isExcel = (name: string): boolean => /\.xlsx$/i.test(name);
+export const isTable = (name: string): boolean => /\.(csv|tsv|tab|xlsx)$/i.test(name);
 
 async function hubRows(source: string, readOther?: TextReader): Promise<SourceRow[]> {
   const files = await fetchDataset(source, MAX_FILE_BYTES);

@@ -1,5 +1,6 @@
 import Papa from "papaparse";
 import { TooltutorError } from "../base/errors.ts";
+import { columnNamed } from "./columns.ts";
 import { lineCounter } from "./json_rows.ts";
 import { MAX_ROW_LENGTH, plainName, type SourceRow, TOO_LONG } from "./row.ts";
 
@@ -13,39 +14,50 @@ export interface Header {
   separator: string;
 }
 
-/**
- * The first line that names one of `columns`. The separator is guessed from that line alone, since
- * a title above it would mislead the guess.
- */
+/** The index of the first row that names one of `columns`. A title may be such a name, but alone. */
+export function headerRowOf(grid: string[][], columns: string[]): number | undefined {
+  const found = [...grid.slice(0, MAX_LINES_ABOVE_HEADER + 1).keys()]
+    .filter((at) => columnNamed(grid[at], columns));
+  return found.find((at) => grid[at].filter(Boolean).length > 1) ?? found[0];
+}
+
+/** The separator is guessed from the header alone, since a title above it would mislead the guess. */
 export function findHeader(text: string, columns: string[]): Header | undefined {
-  const headers = text.split("\n", MAX_LINES_ABOVE_HEADER + 1).map((content, line) => {
+  const lines = text.split("\n", MAX_LINES_ABOVE_HEADER + 1).map((content, line) => {
     const { data: [cells = []], meta } = Papa.parse(content.slice(0, MAX_ROW_LENGTH));
     const names: string[] = cells.map((cell: string) => cell.trim());
     // With one column, a comma is part of the text.
     return { line, names, separator: names.length > 1 ? meta.delimiter : Papa.UNIT_SEP };
-  }).filter(({ names }) => names.some((name) => columns.includes(plainName(name))));
-  return headers.find(({ names }) => names.filter(Boolean).length > 1) ?? headers[0];
+  });
+  return lines[headerRowOf(lines.map(({ names }) => names), columns) ?? -1];
 }
 
-function rowOf(place: string, cells: string[], { names }: Header): SourceRow {
+function checkHeader(place: string, names: string[]): void {
+  const twice = Map.groupBy(names.filter(Boolean), plainName).values().find((all) => all.length > 1);
+  if (twice) throw new TooltutorError(`${place}: two columns are named "${twice[0]}". Rename one.`);
+}
+
+/** No row for an empty line, or for one that repeats the header. */
+function rowsOf(place: string, cells: string[], names: string[]): SourceRow[] {
+  if (!cells.some(Boolean) || names.every((name, at) => name === cells[at])) return [];
   if (cells.slice(names.length).some(Boolean)) {
     const fault = `it has ${cells.length} cells and the header has ${names.length}; if a cell ` +
       `holds the separator, ${QUOTE_IT}`;
-    return { place, fault };
+    return [{ place, fault }];
   }
   const filled = cells.map((cell, at) => [names[at] || `column ${at + 1}`, cell]);
-  return { place, value: Object.fromEntries(filled.filter(([, cell]) => cell)) };
+  return [{ place, columns: names, value: Object.fromEntries(filled.filter(([, cell]) => cell)) }];
+}
+
+/** The rows of a worksheet under its header, which is `grid[header]`. */
+export function gridRows(source: string, grid: string[][], header: number): SourceRow[] {
+  checkHeader(`${source}, row ${header + 1}`, grid[header]);
+  return grid.flatMap((cells, at) => at > header ? rowsOf(`row ${at + 1}`, cells, grid[header]) : []);
 }
 
 /** The rows of CSV or TSV under its header, as text by column. An empty cell is left out. */
 export function tableRows(source: string, text: string, header: Header): SourceRow[] {
-  const named = Map.groupBy(header.names.filter(Boolean), plainName);
-  const twice = named.values().find((names) => names.length > 1);
-  if (twice) {
-    throw new TooltutorError(
-      `${source}, line ${header.line + 1}: two columns are named "${twice[0]}". Rename one.`,
-    );
-  }
+  checkHeader(`${source}, line ${header.line + 1}`, header.names);
   const body = text.split("\n").slice(header.line + 1).join("\n");
   const lineAt = lineCounter(body);
   const rows: SourceRow[] = [];
@@ -56,10 +68,9 @@ export function tableRows(source: string, text: string, header: Header): SourceR
     step({ data, errors, meta }: { data: string[]; errors: unknown[]; meta: { cursor: number } }) {
       const place = `line ${header.line + 1 + lineAt(start)}`;
       const cells = data.map((cell) => cell.trim());
-      const repeatsHeader = header.names.every((name, at) => name === cells[at]);
       if (errors.length) rows.push({ place, fault: `its quotes don't pair up; ${QUOTE_IT}` });
       else if (meta.cursor - start > MAX_ROW_LENGTH) rows.push({ place, fault: TOO_LONG });
-      else if (cells.some(Boolean) && !repeatsHeader) rows.push(rowOf(place, cells, header));
+      else rows.push(...rowsOf(place, cells, header.names));
       start = meta.cursor;
     },
   });

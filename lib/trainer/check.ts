@@ -9,7 +9,7 @@ import { launcherOf } from "../launchers/remote.ts";
 import { launcherSettings, Run } from "../launchers/run.ts";
 import { fetchBaseModel, tokenFor } from "../runtime/hub.ts";
 import { Worker } from "../runtime/worker.ts";
-import { holdsPairs, holdsTraces } from "../traces/read.ts";
+import { holdsPairs, isTrainable } from "../traces/read.ts";
 import { prepare, type Prepared, type PrepareOptions } from "./prepare.ts";
 import { requireWandb } from "./wandb_client.ts";
 
@@ -31,7 +31,7 @@ async function refuseOtherRows(project: Project): Promise<void> {
     throw new TooltutorError(`${path} holds preference pairs. Add --method dpo to train on them.`);
   }
   const holdsOurs = key === "pairs" && await holdsPairs(path).catch(() => true);
-  if (holdsOurs || await holdsTraces(path).catch(() => true)) return;
+  if (holdsOurs || await isTrainable(path).catch(() => true)) return;
   throw new TooltutorError(
     `${path} holds questions, and training needs ${key}, which have the replies too. Have a ` +
       `teacher write them with \`tt generate --input FILE --output ${key}.jsonl` +

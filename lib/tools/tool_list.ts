@@ -1,0 +1,63 @@
+/** The tools of `tool.list`: a file that describes them, as MCP or OpenAI does, with no functions. */
+import { faultReport, messageOf, TooltutorError } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
+import { isRecord, issuesOf, parseBounded } from "../base/json.ts";
+import { schemaFault } from "../traces/check.ts";
+import { RowLog } from "../traces/formats/log.ts";
+import { toolsOf } from "../traces/formats/tools.ts";
+import { parseRows } from "../traces/read_rows.ts";
+import { faultLines } from "../traces/report.ts";
+import type { Raw } from "../traces/row.ts";
+import { type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
+import { type Tool, toolWithoutFunction } from "./tool.ts";
+
+const MAX_LIST_BYTES = 10e6;
+const CURE = "Save the result of MCP's tools/list, or a list of tools as OpenAI's API takes it.";
+
+/** The list may be bare, under `tools`, or in a whole JSON-RPC response. */
+function itemsIn(text: string, path: string): unknown[] {
+  let file: unknown;
+  try {
+    file = parseBounded(text);
+  } catch (error) {
+    throw new TooltutorError(`${path} is not usable JSON (${messageOf(error)}). ${CURE}`);
+  }
+  const { tools, nextCursor } = isRecord(file) ? Object(file.result ?? file) : { tools: file };
+  if (!Array.isArray(tools) || !tools.length) {
+    throw new TooltutorError(`${path} lists no tools. ${CURE}`);
+  }
+  if (!nextCursor) return tools;
+  throw new TooltutorError(
+    `${path} is one page of a longer list. Add the other pages' tools, and remove "nextCursor".`,
+  );
+}
+
+function specOf(item: Raw, log: RowLog): ToolSpec | undefined {
+  const [read] = toolsOf([item], log);
+  if (log.faults.length) return;
+  if (!read) return log.fault(`a tool of type "${item.type}" has no schema to learn; remove it`);
+  const { $schema: _, ...parameters } = read.function.parameters;
+  // An import renames a tool with an odd name, but here the app must know the name in each call.
+  const { name } = Object(item.function ?? item);
+  const { data, error } = toolSpecSchema.safeParse({
+    function: { ...read.function, name, parameters },
+  });
+  const fault = error ? issuesOf(error).join("; ") : schemaFault(data);
+  return fault ? log.fault(fault) : data;
+}
+
+export async function readToolList(path: string): Promise<Tool[]> {
+  const items = itemsIn(await readText(path, MAX_LIST_BYTES), path);
+  const rows = items.map((value, at) => ({
+    place: `tool ${at + 1}`,
+    value,
+    fault: isRecord(value) ? undefined : "this is not an object; give it a name and parameters",
+  }));
+  const { items: specs, rejected } = parseRows(rows, specOf);
+  const faults = faultLines(rejected);
+  for (const [name, { length }] of Map.groupBy(specs, (spec) => spec.function.name)) {
+    if (length > 1) faults.push(`${length} tools are called ${name}. Rename them.`);
+  }
+  if (faults.length) throw faultReport(path, faults);
+  return specs.map(toolWithoutFunction);
+}

@@ -1,0 +1,154 @@
+/** Traces from a sheet of examples: on each row a request, a tool and its arguments. */
+import { basename, extname } from "node:path";
+import { TooltutorError } from "../base/errors.ts";
+import { columnNamed, COLUMNS } from "./columns.ts";
+import type { RowLog } from "./formats/log.ts";
+import { parseRows } from "./read_rows.ts";
+import type { RowReport } from "./report.ts";
+import { plainName, someOf, type SourceRow } from "./row.ts";
+import {
+  ARGUMENTS_WITHOUT_TOOL,
+  callIn,
+  NO_TOOL,
+  parameterNames,
+  toolNamed,
+  unknownTool,
+} from "./sheet_calls.ts";
+import { isTable, readSource } from "./source.ts";
+import { findHeader, tableRows } from "./table_rows.ts";
+import type { Message, ToolSpec, Trace } from "./trace.ts";
+
+/** What a row with no tool and no reply teaches. */
+export const DEFAULT_REPLY = "I can't help with that: none of my tools does it.";
+/** Words in the tool's column that say which kind of reply is right. */
+const DECISION = /^(ask|decline|answer)$/i;
+/** Columns that splitting and evaluation read from a trace's metadata. */
+const METADATA = ["topic", "skill", "category", "kind", "answer"];
+
+type Cells = Record<string, string>;
+
+interface Sheet {
+  tools: ToolSpec[];
+  /** The name that this sheet has for each known column. */
+  columns: Partial<Record<keyof typeof COLUMNS, string>>;
+  /** The columns that hold one argument each. */
+  ofArguments: string[];
+}
+
+function readTable(source: string): Promise<SourceRow[]> {
+  return readSource(source, (name, text) => {
+    const header = findHeader(text, COLUMNS.request);
+    if (header) return tableRows(name, text, header);
+    throw new TooltutorError(
+      `${name} has no column named "prompt". Add a header line, such as prompt,tool,arguments.`,
+    );
+  });
+}
+
+const columnsOf = (rows: SourceRow[]) => [...new Set(rows.flatMap((row) => row.columns ?? []))];
+
+/** Whether this is a table with a column of tools. One without holds only questions. */
+export async function isSheetOfExamples(source: string): Promise<boolean> {
+  return isTable(source) && Boolean(columnNamed(columnsOf(await readTable(source)), COLUMNS.tool));
+}
+
+function sheetOf(all: string[], tools: ToolSpec[]): Sheet {
+  const [request, tool, json] = [COLUMNS.request, COLUMNS.tool, COLUMNS.arguments]
+    .map((names) => columnNamed(all, names));
+  const parameters = json ? [] : tools.flatMap(parameterNames).map(plainName);
+  const others = all.filter((name) => name !== request && name !== tool);
+  // A tool's own `id` or `reply` comes before our use of that name.
+  const ofArguments = others.filter((name) => parameters.includes(plainName(name)));
+  const [id, system, reply] = [COLUMNS.id, COLUMNS.system, COLUMNS.reply]
+    .map((names) => columnNamed(others.filter((name) => !ofArguments.includes(name)), names));
+  return { tools, ofArguments, columns: { request, tool, arguments: json, id, system, reply } };
+}
+
+/** JSON Schema allows any other name unless it says not to, but in a sheet that is a slip. */
+function undeclared(names: string[], tool: ToolSpec): string[] {
+  const { properties, additionalProperties: others, ...rest } = tool.function.parameters;
+  const isOpen = !properties || others === true || Object.keys(Object(others)).length > 0 ||
+    ["$ref", "allOf", "anyOf", "oneOf", "then", "patternProperties"].some((key) => key in rest);
+  return isOpen ? [] : names.filter((name) => !parameterNames(tool).includes(name));
+}
+
+function calling(tool: ToolSpec, cells: Cells, sheet: Sheet, log: RowLog): Message | undefined {
+  const { columns, ofArguments } = sheet;
+  const given = Object.entries(cells)
+    .filter(([name]) => name === columns.arguments || ofArguments.includes(name));
+  const call = callIn(Object.fromEntries(given), tool, log);
+  if (!call) return;
+  const taken = Object.keys(call.function.arguments);
+  const unknown = [
+    ...undeclared(taken, tool),
+    ...ofArguments.filter((name) => name in cells && !columnNamed(taken, [plainName(name)])),
+  ];
+  if (unknown.length) {
+    return log.fault(
+      `${tool.function.name} has no argument "${unknown[0]}" (it has: ` +
+        `${parameterNames(tool).join(", ") || "none"}); mend the row or the tool`,
+    );
+  }
+  if (columns.reply && cells[columns.reply]) {
+    log.note("A reply beside a call is not learned, as the tool's result is not known");
+  }
+  return { role: "assistant", content: "", tool_calls: [call] };
+}
+
+function replying(named: string, cells: Cells, sheet: Sheet, log: RowLog): Message | undefined {
+  const { tools, columns, ofArguments } = sheet;
+  if (named && !NO_TOOL.test(named) && !DECISION.test(named)) {
+    return log.fault(unknownTool(named, tools));
+  }
+  const json = cells[columns.arguments ?? ""] ?? "";
+  const hasArguments = /\w/.test(json) && !NO_TOOL.test(json) ||
+    ofArguments.some((name) => name in cells);
+  if (hasArguments) return log.fault(ARGUMENTS_WITHOUT_TOOL);
+  const content = cells[columns.reply ?? ""];
+  if (content) return { role: "assistant", content };
+  if (/^(ask|answer)$/i.test(named)) {
+    return log.fault(`"${named}" needs the words to learn; write them in a column named reply`);
+  }
+  log.note(`With no tool and no reply, the reply to learn is "${DEFAULT_REPLY}"`);
+  return { role: "assistant", content: DEFAULT_REPLY };
+}
+
+function traceOf(cells: Cells, fallbackId: string, sheet: Sheet, log: RowLog): Trace | undefined {
+  const { tools, columns, ofArguments } = sheet;
+  const [request, named = "", system, id = fallbackId] =
+    (["request", "tool", "system", "id"] as const).map((key) => cells[columns[key] ?? ""]);
+  if (!request) return log.fault(`its ${columns.request} is empty; write it, or remove the row`);
+  const tool = toolNamed(tools, named);
+  const reply = tool ? calling(tool, cells, sheet, log) : replying(named, cells, sheet, log);
+  if (!reply) return;
+
+  const read = [...Object.values(columns), ...ofArguments];
+  const metadata: Cells = Object.fromEntries(
+    Object.entries(cells).filter(([name]) => !read.includes(name)).map(([name, cell]) => {
+      if (METADATA.includes(plainName(name))) return [plainName(name), cell];
+      log.note(`The column "${name}" is not learned, and is kept in the metadata`);
+      return [name, cell];
+    }),
+  );
+  if (!tool && DECISION.test(named)) metadata.decision = named.toLowerCase();
+  const messages: Message[] = [{ role: "user", content: request }, reply];
+  if (system) messages.unshift({ role: "system", content: system });
+  return { id, messages, tools, metadata };
+}
+
+/** A trace for each row of CSV, TSV or xlsx. Each is offered all of `tools`. */
+export async function sheetTraces(source: string, tools: ToolSpec[]): Promise<RowReport<Trace>> {
+  const rows = await readTable(source);
+  const sheet = sheetOf(columnsOf(rows), tools);
+  if (!sheet.columns.tool && columnsOf(rows).length) {
+    throw new TooltutorError(
+      `${source} holds questions, not traces: it has no column named "tool" (its columns are: ` +
+        `${someOf(columnsOf(rows))}). Add one, or have \`tt generate\` answer the questions.`,
+    );
+  }
+  // With the file's name in its ids, one sheet can be trained on beside another.
+  const name = basename(source, extname(source));
+  return parseRows(rows, (cells, log, { row: { place } }) => {
+    return traceOf(cells as Cells, `${name}-${place.replaceAll(" ", "-")}`, sheet, log);
+  });
+}

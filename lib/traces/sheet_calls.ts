@@ -1,0 +1,78 @@
+/** The call in a sheet's row. Training and evaluation read it alike. */
+import { isRecord } from "../base/json.ts";
+import { callFault, schemaFault } from "./check.ts";
+import { columnNamed, COLUMNS } from "./columns.ts";
+import type { RowLog } from "./formats/log.ts";
+import { schemaIssues } from "./json_schema.ts";
+import { literalIn } from "./literal.ts";
+import { plainName, type Raw, someOf } from "./row.ts";
+import type { ToolCall, ToolSpec } from "./trace.ts";
+import { distance } from "fastest-levenshtein";
+
+/** What people write in place of an empty tool. */
+export const NO_TOOL = /^(none|no[ _]?(tool|call)|null|n\/?a|-)$/i;
+export const ARGUMENTS_WITHOUT_TOOL = "it has arguments but no tool; name the tool, or empty them";
+
+const nameOf = (tool: ToolSpec) => tool.function.name;
+
+export function parameterNames({ function: { parameters } }: ToolSpec): string[] {
+  return Object.keys(Object(parameters.properties));
+}
+
+export function toolNamed(tools: ToolSpec[], name: string): ToolSpec | undefined {
+  return tools.find((tool) => nameOf(tool) === name) ??
+    tools.find((tool) => plainName(nameOf(tool)) === plainName(name));
+}
+
+export function unknownTool(name: string, tools: ToolSpec[]): string {
+  const names = tools.map(nameOf);
+  // Of a long list, only the nearest names are shown.
+  if (names.length > 8) names.sort((a, b) => distance(a, name) - distance(b, name));
+  return `there is no tool "${name}". Use ${someOf(names) || "none"}, ask, decline or an empty ` +
+    "cell, or add the tool with tool.list or tool.module";
+}
+
+/** A cell as a number, a boolean, a list or an object, unless the schema wants its text. */
+function typed(text: string, name: string, tool: ToolSpec, log: RowLog): unknown {
+  const { parameters } = tool.function;
+  if (Object(parameters.properties)[name]?.type === "string") return text;
+  const json = text.replace(/^(true|false)$/i, (word) => word.toLowerCase());
+  // Inside a list, the parser records a number that it had to round.
+  const list = literalIn(`[${json}]`);
+  if (!Array.isArray(list) || list.length !== 1 || typeof list[0] === "string") return text;
+  const fits = (value: unknown) =>
+    !schemaIssues(parameters, { [name]: value }).some(({ path }) => path[0] === name);
+  if (!fits(list[0]) && fits(text)) return text;
+  log.noteChanges(list);
+  return list[0];
+}
+
+/** From one column of JSON, or else from a column for each argument. */
+function argumentsIn(cells: Raw, tool: ToolSpec, log: RowLog): unknown {
+  const cellOf = (names: string[]) => cells[columnNamed(Object.keys(cells), names) ?? ""];
+  const whole = cellOf(COLUMNS.arguments);
+  if (typeof whole === "string") return whole.trim() ? literalIn(whole) : {};
+  return whole ?? Object.fromEntries(
+    parameterNames(tool).flatMap((name) => {
+      const cell = cellOf([plainName(name)]);
+      if (cell == null) return [];
+      return [[name, typeof cell === "string" ? typed(cell, name, tool, log) : cell]];
+    }),
+  );
+}
+
+/** The call of `tool` with the arguments in these cells, if they fit its schema. */
+export function callIn(cells: Raw, tool: ToolSpec, log: RowLog): ToolCall | undefined {
+  const unusable = schemaFault(tool);
+  if (unusable) return log.fault(`${unusable}; mend the tool`);
+  const args = argumentsIn(cells, tool, log);
+  if (!isRecord(args)) {
+    return log.fault(
+      'the arguments are not a JSON object; write them as {"name": "value"}, with straight quotes',
+    );
+  }
+  log.noteChanges(args);
+  const call: ToolCall = { type: "function", function: { name: nameOf(tool), arguments: args } };
+  const fault = callFault(call, [tool]);
+  return fault ? log.fault(`${fault}; mend the row or the tool`) : call;
+}
