@@ -4,7 +4,10 @@ import { defaultToolSpecs, print, projectCommand } from "./shared.ts";
 
 export function addConvert(tt: Command): void {
   projectCommand(tt, "convert", "write traces in another format")
-    .argument("<file>", "JSON Lines, JSON, Parquet, a sheet or hf://datasets/OWNER/NAME[@REV][/PATH]")
+    .argument(
+      "<file>",
+      "JSON Lines, JSON, Parquet, a sheet or hf://datasets/OWNER/NAME[@REV][/PATH]",
+    )
     .requiredOption("--output <file>", "the JSON Lines file to write")
     .addOption(new Option("--to <format>", "its format").choices(TARGETS).makeOptionMandatory())
     .option("--for-api", "with openai: arguments as strings, for OpenAI's own fine-tuning")

@@ -104,7 +104,10 @@ export class ServedTurn {
 
   #toolbox(): Toolbox {
     const { serverTools, clientTools } = this.request;
-    const { specs, run, canRun: hasFunction } = toolboxOf(serverTools, this.config.tool.timeout_seconds);
+    const { specs, run, canRun: hasFunction } = toolboxOf(
+      serverTools,
+      this.config.tool.timeout_seconds,
+    );
     // A call to an unknown tool goes to the client if the server has no tools, as it would at
     // OpenAI.
     const canRun = (call: ToolCall) =>

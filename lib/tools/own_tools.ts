@@ -16,7 +16,7 @@ const definitionSchema = z.object({
     isRecord,
     "expected z.object({…}) or a JSON Schema",
   ),
-  run: z.function(),
+  run: z.function({ input: [z.unknown()] }),
 });
 
 function jsonSchemaTool({ run, ...described }: z.output<typeof definitionSchema>): Tool {

@@ -23,7 +23,8 @@ export function callFault({ function: call }: ToolCall, tools: ToolSpec[]): stri
     const issues = schemaIssues(tool.function.parameters, call.arguments).map(({ text }) => text);
     if (issues.length) return `wrong arguments for ${call.name} (${issues.join("; ")})`;
   } catch (error) {
-    return schemaFault(tool) ?? `the arguments of ${call.name} can't be checked (${messageOf(error)})`;
+    return schemaFault(tool) ??
+      `the arguments of ${call.name} can't be checked (${messageOf(error)})`;
   }
 }
 

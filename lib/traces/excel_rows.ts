@@ -13,7 +13,9 @@ function textOf(cell: unknown): string {
   // Excel shows 15 digits, which hides the rounding errors of its formulas.
   if (typeof cell === "number" && cell % 1) return String(Number(cell.toPrecision(15)));
   if (!(cell instanceof Date)) return String(cell ?? "").trim();
-  const [day, time] = new Date(Math.round(cell.getTime() / 1000) * 1000).toISOString().split(/[T.]/);
+  const [day, time] = new Date(Math.round(cell.getTime() / 1000) * 1000).toISOString().split(
+    /[T.]/,
+  );
   // A time alone is stored as a moment of Excel's day zero.
   if (day < "1900") return time.replace(/:00$/, "");
   return time === "00:00:00" ? day : `${day}T${time}`;

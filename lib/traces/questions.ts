@@ -179,7 +179,10 @@ async function withoutTitle(source: string, rows: SourceRow[]): Promise<SourceRo
  * data set. It throws with every fault, by line. In a sheet with a column for each argument, those
  * that `parameters` names stay in the metadata, even one named `id`.
  */
-export async function readQuestions(source: string, parameters: string[] = []): Promise<Question[]> {
+export async function readQuestions(
+  source: string,
+  parameters: string[] = [],
+): Promise<Question[]> {
   const written = await withoutTitle(source, await readSource(source, textRows));
   const rows = written.map((row) =>
     typeof row.value === "string" ? { ...row, value: { question: row.value } } : row

@@ -33,7 +33,9 @@ export function findHeader(text: string, columns: string[]): Header | undefined 
 }
 
 function checkHeader(place: string, names: string[]): void {
-  const twice = Map.groupBy(names.filter(Boolean), plainName).values().find((all) => all.length > 1);
+  const twice = Map.groupBy(names.filter(Boolean), plainName).values().find((all) =>
+    all.length > 1
+  );
   if (twice) throw new TooltutorError(`${place}: two columns are named "${twice[0]}". Rename one.`);
 }
 
@@ -52,7 +54,9 @@ function rowsOf(place: string, cells: string[], names: string[]): SourceRow[] {
 /** The rows of a worksheet under its header, which is `grid[header]`. */
 export function gridRows(source: string, grid: string[][], header: number): SourceRow[] {
   checkHeader(`${source}, row ${header + 1}`, grid[header]);
-  return grid.flatMap((cells, at) => at > header ? rowsOf(`row ${at + 1}`, cells, grid[header]) : []);
+  return grid.flatMap((cells, at) =>
+    at > header ? rowsOf(`row ${at + 1}`, cells, grid[header]) : []
+  );
 }
 
 /** The rows of CSV or TSV under its header, as text by column. An empty cell is left out. */

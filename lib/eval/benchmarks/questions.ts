@@ -10,7 +10,14 @@ import { COLUMNS as SHEET_COLUMNS } from "../../traces/columns.ts";
 import { RowLog } from "../../traces/formats/log.ts";
 import { type Question, readQuestions } from "../../traces/questions.ts";
 import { plainName } from "../../traces/row.ts";
-import { ARGUMENTS_WITHOUT_TOOL, callIn, NO_TOOL, parameterNames, toolNamed, unknownTool } from "../../traces/sheet_calls.ts";
+import {
+  ARGUMENTS_WITHOUT_TOOL,
+  callIn,
+  NO_TOOL,
+  parameterNames,
+  toolNamed,
+  unknownTool,
+} from "../../traces/sheet_calls.ts";
 import { ANSWER, type Message, type ToolSpec } from "../../traces/trace.ts";
 import type { Benchmark, BenchmarkRow } from "./benchmark.ts";
 
