@@ -3,7 +3,7 @@ import { faultReport, messageOf, TooltutorError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { isRecord, issuesOf, parseBounded } from "../base/json.ts";
 import { schemaFault } from "../traces/check.ts";
-import { RowLog } from "../traces/formats/log.ts";
+import type { RowLog } from "../traces/formats/log.ts";
 import { toolsOf } from "../traces/formats/tools.ts";
 import { parseRows } from "../traces/read_rows.ts";
 import { faultLines } from "../traces/report.ts";

@@ -11,6 +11,7 @@ import denoConfig from "../../deno.json" with { type: "json" };
 import { digest } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
 import { packagePath, readJson, writeText } from "../base/files.ts";
+import { linkLibrary } from "../config/deno_config.ts";
 import { homePath } from "../runtime/home.ts";
 import type { HostReply, HostRequest } from "./tool_host.ts";
 
@@ -27,7 +28,12 @@ async function configFlags(folder: string): Promise<string[]> {
   if (existsSync(nearest)) {
     const { imports } = await readJson(nearest, importsSchema).catch(() => ({ imports: {} }));
     const hasOwn = Object.keys(imports).some((name) => !(name in denoConfig.imports));
-    if (hasOwn && "tooltutor" in imports) return ["--config", nearest];
+    if (hasOwn && "tooltutor" in imports) {
+      // The process takes our imports from this file too, and an update may have added some.
+      const isBehind = Object.keys(denoConfig.imports).some((name) => !(name in imports));
+      if (isBehind) await linkLibrary(folder);
+      return ["--config", nearest];
+    }
   } else if (dirname(folder) !== folder) return await configFlags(dirname(folder));
   // Deno adds what the module imports to the lock file, and our folder may be read-only.
   const locked = await Deno.readTextFile(packagePath("deno.lock"));

@@ -74,5 +74,10 @@ export function callIn(cells: Raw, tool: ToolSpec, log: RowLog): ToolCall | unde
   log.noteChanges(args);
   const call: ToolCall = { type: "function", function: { name: nameOf(tool), arguments: args } };
   const fault = callFault(call, [tool]);
-  return fault ? log.fault(`${fault}; mend the row or the tool`) : call;
+  if (!fault) return call;
+  const isMistyped = /expected (number|integer|boolean|array), received string/.test(fault);
+  const spelling = isMistyped
+    ? '. Write a number as 1250.5, a boolean as true and a list as ["a"]'
+    : "";
+  return log.fault(`${fault}; mend the row or the tool${spelling}`);
 }

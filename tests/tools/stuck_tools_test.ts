@@ -89,6 +89,7 @@ Deno.test("a module can use the imports that a user added to the project's deno.
   const beside = (name) => join(dirname(path), name);
   await writeText(beside("four.ts"), "export default 4;");
   await writeText(beside("deno.lock"), readFileSync(packagePath("deno.lock"), "utf8"));
+  delete imports.ajv; // as in a project that was made before Tooltutor needed it
   await writeJson(beside("deno.json"), { imports: { ...imports, four: "./four.ts" } });
   assert.equal(await (await openUserModule(path)).tools[0].run({}), "4");
 });

@@ -134,7 +134,7 @@ Deno.test("a sheet is refused with each fault, its row and its cure", async () =
   ]);
   await faultsOf("prompt,tool,city,nights,query", [
     ["a,book,Oslo,two,", /nights: expected integer, received string/],
-    ['a,book,Oslo,"1,200",', /nights: expected integer, received string/],
+    ['a,book,Oslo,"1,200",', /nights: expected integer.*Write a number as/],
     ["a,book,Oslo,,q", /book has no argument "query"/],
     ["a,,Oslo,,", /arguments but no tool/],
   ]);
