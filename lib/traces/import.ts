@@ -6,9 +6,11 @@ import { NULLS_DROPPED } from "./formats/foreign.ts";
 import type { RowLog } from "./formats/log.ts";
 import { pairOf } from "./formats/pair_row.ts";
 import { isPair } from "./formats/pair_sides.ts";
-import { type Format, formatOf, isPreference, isTurn } from "./formats/recognise.ts";
+import { type Format, formatOf, hasMarkedReply, isPreference } from "./formats/recognise.ts";
+import { spanRows } from "./formats/spans.ts";
 import { TOOL_TRAINER_SEARCH } from "./formats/tool_trainer.ts";
 import { convertRow } from "./formats/trace_row.ts";
+import { isTurn } from "./formats/turn_keys.ts";
 import type { Pair } from "./pair.ts";
 import { parseRows, type RowContext } from "./read_rows.ts";
 import { faultLines, type Note, type Rejected, reportView, type RowReport } from "./report.ts";
@@ -107,12 +109,14 @@ function recogniseAll(rows: SourceRow[]): TraceRow[] {
   // The log of a single run is a JSON list of turns, which is one conversation.
   const isOneLog = rows.every(({ place, value }) => place.startsWith("item") && isTurn(value));
   const all = (isOneLog ? [{ ...rows[0], value: rows.map(({ value }) => value) }] : rows)
-    .map(recognise);
+    .flatMap(spanRows).map(recognise);
   const conversations = all.filter(({ value, format }) => format && (value as Raw).messages);
   const byFormat = Map.groupBy(conversations, ({ format }) => format);
   const [commonest] = [...byFormat].filter(([format]) => format !== "tooltutor")
     .sort(([, a], [, b]) => b.length - a.length).map(([format]) => format);
-  for (const row of byFormat.get("tooltutor") ?? []) row.format = commonest ?? row.format;
+  for (const row of byFormat.get("tooltutor") ?? []) {
+    if (commonest && !hasMarkedReply(row.value as Raw)) row.format = commonest;
+  }
   return all;
 }
 
@@ -123,6 +127,9 @@ function traceOf(
   { row: { place, format, lostNull }, isTaken }: RowContext<TraceRow>,
 ): Trace | undefined {
   if (lostNull) log.note(NULLS_DROPPED);
+  if (format === "tooltutor" && hasMarkedReply(raw)) {
+    log.note('Tags in a reply are learned as text, since the row has an "id" and "metadata"');
+  }
   const trace = convertRow(raw, format!, idAt(place), tools, log);
   if (!trace) return;
   for (const fault of traceFaults(trace)) log.fault(fault);

@@ -1,4 +1,5 @@
 import { messageOf } from "../base/errors.ts";
+import { isRecord } from "../base/json.ts";
 import { parseWatched } from "./changed_values.ts";
 
 export const MAX_FILE_BYTES = 500e6;
@@ -36,6 +37,10 @@ export function lineRows(
   rowOf: (place: string, line: string) => SourceRow,
 ): SourceRow[] {
   return text.split("\n").flatMap((line, at) => line.trim() ? rowOf(`line ${at + 1}`, line) : []);
+}
+
+export function recordsIn(value: unknown): Raw[] {
+  return Array.isArray(value) ? value.filter(isRecord) : [];
 }
 
 export function withoutNulls(raw: Raw): Raw {

@@ -5,6 +5,9 @@ import { callsOf } from "../trace.ts";
 import type { TraceBuilder } from "./builder.ts";
 
 export const THINKING_DROPPED = "Thinking is dropped";
+export const CITATIONS_DROPPED = "Citations are dropped";
+/** Parts that are for the app or the provider, and say nothing to the model. */
+const UNSAID = /^(data-|tool-approval-|tool_addition$)/;
 const MEDIA = /image|audio|video|file|document|upload/;
 
 const typeOf = (block: unknown) =>
@@ -44,18 +47,25 @@ function blockText(block: unknown, builder: TraceBuilder, inResult: boolean): st
   if (typeof block === "string") return block;
   const type = typeOf(block);
   const { text = valueOfPart(block, "text"), refusal, source, citations } = Object(block) as Raw;
-  if (Array.isArray(citations) && citations.length) builder.log.note("Citations are dropped");
+  if (Array.isArray(citations) && citations.length) builder.log.note(CITATIONS_DROPPED);
   if (/thinking|reasoning/.test(type)) return builder.log.note(THINKING_DROPPED) ?? "";
-  if (typeof (text ?? refusal) === "string") return String(text ?? refusal);
+  if (!inResult && UNSAID.test(type)) {
+    return builder.log.note("A part that is not for the model is dropped", type) ?? "";
+  }
+  const isProse = inResult || /^$|text$|^refusal$/.test(type);
+  if (isProse && typeof (text ?? refusal) === "string") return String(text ?? refusal);
   if (isRecord(source) && source.type === "text") return String(source.data);
-  if (MEDIA.test(type) && !type.endsWith("_result")) {
+  if (MEDIA.test(type) && !/_(result|call)$/.test(type)) {
     const kind = type.match(MEDIA)![0];
     builder.log.note("What is not text is replaced by its kind in brackets", `[${kind}]`);
     return `[${kind}]`;
   }
   if (inResult || type === "search_result") return resultJson(block, builder);
-  if (!type) return builder.fault('a part of its content has no "type"; give it one') ?? "";
-  return builder.log.note("A kind of block that is not read is dropped", type) ?? "";
+  const part = type
+    ? `of the type "${type}"`
+    : `with the keys [${Object.keys(Object(block)).slice(0, 8)}]`;
+  builder.fault(`a part ${part} is not read; write it as text, a call or a result, or remove it`);
+  return "";
 }
 
 /** Anthropic splits a reply in mid-sentence at each citation, so those blocks get no line break. */
@@ -75,7 +85,7 @@ export function resultText(content: unknown, builder: TraceBuilder): string {
 }
 
 function readResult(block: Raw, builder: TraceBuilder): void {
-  const { content, tool_use_id: id } = block;
+  const { content, name, tool_use_id: id } = block;
   if (block.is_error) builder.log.note("A result's is_error flag is dropped, and its text kept");
   // Only Anthropic's own tool search returns tool references, and requests need not declare it.
   if (Array.isArray(content) && content.some((part) => typeOf(part) === "tool_reference")) {
@@ -83,7 +93,7 @@ function readResult(block: Raw, builder: TraceBuilder): void {
     const call = callsOf(asking).find((call) => call.id === id);
     if (call) builder.providerTools.add(call.function.name);
   }
-  builder.addResult(resultText(content ?? "", builder), undefined, id);
+  builder.addResult(resultText(content ?? "", builder), name, id);
 }
 
 /**

@@ -1,10 +1,22 @@
 import { messageOf } from "../../base/errors.ts";
 import { isRecord } from "../../base/json.ts";
 import { parseLiteral } from "../literal.ts";
-import { withoutNulls } from "../row.ts";
+import { type Raw, withoutNulls } from "../row.ts";
 import type { Message, ToolCall } from "../trace.ts";
 import type { RowLog } from "./log.ts";
 import { toolName } from "./tools.ts";
+
+const ARGUMENT_KEYS = ["arguments", "parameters", "input", "args", "tool_args", "tool_input"];
+/** What a call may have beside its arguments. */
+const CALL_FIELD =
+  /^(type|index|status|state|step|tool|function|(tool_?)?name|(call_?|toolCall|toolUse)?id)$/i;
+
+/** The keys of a call that has no `arguments`, any of which may hold them. */
+export function strayKeys(call: Raw): string[] {
+  const inner = isRecord(call.function) ? call.function : call;
+  if (inner.arguments != null) return [];
+  return Object.keys(withoutNulls({ ...call, ...inner })).filter((key) => !CALL_FIELD.test(key));
+}
 
 /** Collects the messages of a conversation in another format, as its turns are read. */
 export class TraceBuilder {
@@ -41,8 +53,14 @@ export class TraceBuilder {
   #call(written: unknown): ToolCall[] {
     const value = typeof written === "string" ? parseLiteral(written) : written;
     if (!isRecord(value)) return this.badCall("it is not an object");
-    const inner = isRecord(value.function) ? withoutNulls(value.function) : withoutNulls(value);
-    const given = inner.arguments ?? inner.parameters ?? inner.input ?? inner.args ?? {};
+    const { toolName: named, toolCallId, toolUseId, callId } = value;
+    const inner = withoutNulls(
+      isRecord(value.function) ? value.function : { tool: named, ...value },
+    );
+    const key = ARGUMENT_KEYS.find((key) => key in inner);
+    const [stray] = key ? [] : strayKeys(value);
+    if (stray) return this.badCall(`it has "${stray}", which is not read, and no "arguments"`);
+    const given = key ? inner[key] : {};
     let parsed = typeof given === "string" ? parseLiteral(given.trim() || "{}") : given;
     if (typeof parsed === "string") parsed = parseLiteral(parsed); // encoded twice
     if (!isRecord(parsed)) return this.badCall("its arguments are not an object");
@@ -51,7 +69,7 @@ export class TraceBuilder {
     const { name: inside, ...rest } = parsed;
     const name = stated ?? inside;
     if (typeof name !== "string") return this.badCall("it names no tool");
-    const id = value.call_id ?? value.id;
+    const id = value.call_id ?? callId ?? toolCallId ?? toolUseId ?? value.id;
     const call: ToolCall = {
       id: typeof id === "string" || typeof id === "number" ? String(id) : undefined,
       type: "function",

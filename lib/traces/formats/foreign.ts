@@ -1,12 +1,13 @@
 /** Converts a row from another format into Tooltutor's. */
 import { isRecord } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
-import type { Raw } from "../row.ts";
+import { type Raw, recordsIn, withoutNulls } from "../row.ts";
 import { callsOf, idSchema, type ToolSpec } from "../trace.ts";
 import { TraceBuilder } from "./builder.ts";
+import { exchangeOf } from "./exchange.ts";
 import type { RowLog } from "./log.ts";
 import { inOrder } from "./order.ts";
-import { type Format, turnKeyOf, turnsIn } from "./recognise.ts";
+import { type Format, isHermes, turnKeyOf, turnsIn } from "./recognise.ts";
 import { glaiveTurns } from "./text_calls.ts";
 import { takeCritiques } from "./tool_trainer.ts";
 import {
@@ -21,9 +22,9 @@ import { readTurn } from "./turns.ts";
 export const NULLS_DROPPED = "Null arguments are dropped, as Arrow and Parquet fill each call " +
   "with the keys of all the others";
 
-const READ_KEYS = ["id", "system", "tools", "functions", "metadata", "labels"];
+const READ_KEYS = ["id", "system", "tools", "functions", "toolConfig", "metadata", "labels"];
 /** These formats are nearly ours, so they follow our rules for default tools and unknown keys. */
-const LIKE_OURS: Format[] = ["openai", "tool-trainer"];
+const LIKE_OURS: Format[] = ["openai", "tool-trainer", "ai-sdk", "langchain", "ms-swift", "trl"];
 
 function readConversation(
   raw: Raw,
@@ -31,7 +32,7 @@ function readConversation(
   format: Format,
   builder: TraceBuilder,
 ): void {
-  const inText = format === "hermes" || format === "sharegpt";
+  const inText = format === "hermes" || format === "sharegpt" || isHermes(raw);
   const written = turnsIn(raw[key]);
   const turns = typeof written === "string" ? glaiveTurns(written) : written;
   builder.at = "system";
@@ -64,6 +65,29 @@ function withoutNullKeys(value: unknown, log: RowLog): unknown {
   return Object.fromEntries(kept.map(([key, part]) => [key, withoutNullKeys(part, log)]));
 }
 
+/** Gemini and Bedrock wrap their tools, and the AI SDK keeps them by name. */
+function listedTools({ tools, functions, toolConfig }: Raw): unknown {
+  const written = tools ?? functions ?? Object(toolConfig).tools;
+  if (isRecord(written) && !written.function && Object.values(written).every(isRecord)) {
+    return Object.entries(written).map(([name, tool]) => {
+      const { description, inputSchema, parameters = inputSchema } = Object(tool);
+      return { name, description, parameters: parameters?.jsonSchema ?? parameters };
+    });
+  }
+  if (!Array.isArray(written)) return written;
+  return written.flatMap((tool) => {
+    const { toolSpec, cachePoint, function_declarations, ...rest } = withoutNulls(Object(tool));
+    if (isRecord(toolSpec)) return { ...toolSpec, parameters: Object(toolSpec.inputSchema).json };
+    if (cachePoint) return [];
+    const builtIn = Object.keys(rest).find((key) => /^(google|url_?context|code_?exec)/i.test(key));
+    const declared = recordsIn(rest.functionDeclarations ?? function_declarations).map((one) => ({
+      ...one,
+      parameters: one.parameters ?? one.parametersJsonSchema ?? one.parameters_json_schema,
+    }));
+    return builtIn ? [...declared, { type: builtIn }] : declared.length ? declared : [tool];
+  });
+}
+
 function toolsFor(
   raw: Raw,
   format: Format,
@@ -71,7 +95,7 @@ function toolsFor(
   fallback: ToolSpec[],
 ): ToolSpec[] {
   const { log, messages, promptTools, providerTools } = builder;
-  const written = raw.tools ?? raw.functions;
+  const written = listedTools(raw);
   const calls = messages.flatMap(callsOf);
   let tools = toolsOf(written ?? [], log);
   if (!tools.length && promptTools) tools = toolsOf(promptTools, log);
@@ -109,7 +133,8 @@ function metadataOf(raw: Raw, read: string[], format: Format, log: RowLog): Raw 
   return own;
 }
 
-export function foreignRow(raw: Raw, format: Format, tools: ToolSpec[], log: RowLog): Raw {
+export function foreignRow(given: Raw, format: Format, tools: ToolSpec[], log: RowLog): Raw {
+  const raw = exchangeOf(given, log)?.row ?? given;
   const builder = new TraceBuilder(log);
   const key = turnKeyOf(raw);
   if (key) readConversation(raw, key, format, builder);

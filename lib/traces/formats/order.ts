@@ -4,6 +4,7 @@ import { literalIn } from "../literal.ts";
 import { pairResults } from "../pairing.ts";
 import { callsOf, isUnlearned, type Message, type ToolResult } from "../trace.ts";
 import type { RowLog } from "./log.ts";
+import { NULL_TEXT } from "./markup.ts";
 
 const isWritten = (text: string) => text.trim() !== "";
 
@@ -40,6 +41,14 @@ function withRunsJoined(messages: Message[], log: RowLog): Message[] {
     }
     const calls = run.flatMap(callsOf);
     return { ...run[0], content: texts.join("\n\n"), ...calls.length ? { tool_calls: calls } : {} };
+  });
+}
+
+function withoutNullTexts(messages: Message[], log: RowLog): Message[] {
+  return messages.map((message) => {
+    if (!callsOf(message).length || !NULL_TEXT.test(message.content.trim())) return message;
+    log.note('The text "null" beside a call is dropped');
+    return { ...message, content: "" };
   });
 }
 
@@ -87,6 +96,13 @@ function upToLastReply(messages: Message[], log: RowLog): Message[] {
 }
 
 export function inOrder(messages: Message[], log: RowLog): Message[] {
-  return [withOneSystemTurn, withRunsJoined, upToLastReply, withResultsSplit, withResultsSorted]
+  return [
+    withOneSystemTurn,
+    withRunsJoined,
+    withoutNullTexts,
+    upToLastReply,
+    withResultsSplit,
+    withResultsSorted,
+  ]
     .reduce((turns, step) => step(turns, log), messages);
 }

@@ -13,7 +13,7 @@ function normalCall(call: unknown, fault: (text: string) => void, log: RowLog): 
   const inner = isRecord(call.function) ? call.function : call;
   let parsed: unknown = inner.arguments ?? {};
   try {
-    if (typeof parsed === "string") parsed = parseWatched(parsed);
+    if (typeof parsed === "string") parsed = parseWatched(parsed.trim() || "{}");
   } catch (error) {
     fault(`bad call: its arguments are not JSON (${messageOf(error)}); mend them or drop the row`);
   }

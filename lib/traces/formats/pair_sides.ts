@@ -3,7 +3,8 @@ import { isRecord } from "../../base/json.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import { labelledTurns } from "./labelled_calls.ts";
 import type { RowLog } from "./log.ts";
-import { isTurn, turnsIn } from "./recognise.ts";
+import { turnsIn } from "./recognise.ts";
+import { isTurn } from "./turn_keys.ts";
 
 const CHOSEN_KEYS = ["chosen", "chosen_response", "preferred_output"];
 const REJECTED_KEYS = ["rejected", "rejected_response", "non_preferred_output"];

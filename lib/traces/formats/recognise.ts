@@ -1,9 +1,12 @@
-import { isRecord } from "../../base/json.ts";
 import { literalIn } from "../literal.ts";
-import type { Raw } from "../row.ts";
+import { type Raw, recordsIn } from "../row.ts";
 import { isBlockList } from "./blocks.ts";
+import { strayKeys } from "./builder.ts";
+import { exchangeOf, type LogFormat } from "./exchange.ts";
+import { hasMarkup, NULL_TEXT, TAGGED_CALL } from "./markup.ts";
 import { critiqueIn } from "./tool_trainer.ts";
 import { hasNullParameters } from "./tools.ts";
+import { flatTurn, isTurn, unreadKey } from "./turn_keys.ts";
 
 export type Format =
   | "tooltutor"
@@ -12,25 +15,24 @@ export type Format =
   | "anthropic"
   | "sharegpt"
   | "hermes"
-  | "xlam";
+  | "xlam"
+  | "ai-sdk"
+  | "langchain"
+  | "bedrock"
+  | "ms-swift"
+  | LogFormat;
 
-/** Where a row may keep its turns, beside `messages` and the Responses API's `input`. */
+/** Where a row may keep its turns, beside `messages`. */
 const TURN_KEYS = ["conversations", "conversation", "chat"];
 
 const ANTHROPIC_BLOCK = /(^|_)(tool_use|tool_result|thinking)$/;
 
-const recordsIn = (value: unknown): Raw[] => Array.isArray(value) ? value.filter(isRecord) : [];
 const asText = (value: unknown) => typeof value === "string" ? value : "";
 const textOf = (turn: Raw) => asText(turn.content ?? turn.value);
 const roleOf = (turn: Raw) => asText(turn.role ?? turn.from).toLowerCase();
 
-export function isTurn(value: unknown): boolean {
-  return isRecord(value) && roleOf(value) !== "";
-}
-
 export function turnKeyOf(raw: Raw): string | undefined {
   if ("messages" in raw) return "messages";
-  if (recordsIn(raw.input).some(isTurn)) return "input";
   return TURN_KEYS.find((key) => Array.isArray(raw[key]) || typeof raw[key] === "string");
 }
 
@@ -47,13 +49,22 @@ export function isPreference(raw: Raw): boolean {
     "kto_tag" in raw || ("completion" in raw && typeof raw.label === "boolean");
 }
 
-function isHermes(raw: Raw, turns: Raw[]): boolean {
+/** Tooltutor writes both keys in every trace, and the text of such a row is never changed. */
+const isStored = (raw: Raw) => "id" in raw && "metadata" in raw;
+
+/** Whether a reply's text holds more than the reply. */
+export function hasMarkedReply(raw: Raw): boolean {
+  return recordsIn(raw.messages).some((turn) =>
+    roleOf(turn) === "assistant" && (hasMarkup(textOf(turn)) ||
+      (recordsIn(turn.tool_calls).length > 0 && NULL_TEXT.test(textOf(turn).trim())))
+  );
+}
+
+export function isHermes(raw: Raw, turns = recordsIn(raw.messages)): boolean {
   const said = (role: RegExp, mark: RegExp) =>
     turns.some((turn) => role.test(roleOf(turn)) && mark.test(textOf(turn)));
-  // A conversation may merely mention <tool_call>, so in `messages` it counts only if the row also
-  // lists tools.
-  return said(/^system$/, /<tools>\s*[[{]/) ||
-    (("tools" in raw || !raw.messages) && said(/^(assistant|gpt)$/, /<tool_?call>(\s|\\n)*[[{]/i));
+  const mayCall = "tools" in raw || !raw.messages || !isStored(raw);
+  return said(/^system$/, /<tools>\s*[[{]/) || (mayCall && said(/^(assistant|gpt)$/, TAGGED_CALL));
 }
 
 function isAnthropic(raw: Raw, turns: Raw[]): boolean {
@@ -69,6 +80,26 @@ function isToolTrainer(raw: Raw, turns: Raw[]): boolean {
     );
 }
 
+/** The library whose own kind of message the row holds. */
+function libraryOf(raw: Raw, turns: Raw[]): Format | undefined {
+  const parts = turns.flatMap((turn) => recordsIn(turn.content));
+  if (turns.some((turn) => turn.additional_kwargs || (!roleOf(turn) && isTurn(turn)))) {
+    return turns.some((turn) => "call_id" in turn || "callId" in turn) ? "openai" : "langchain";
+  }
+  if (raw.toolConfig || parts.some((part) => part.toolUse)) return "bedrock";
+  if (turns.some((turn) => turn.parts || turn.toolInvocations)) return "ai-sdk";
+  if (parts.some((part) => part.toolCallId)) return "ai-sdk";
+  if (turns.some((turn) => /^tool_(call|response)$/.test(roleOf(turn)))) return "ms-swift";
+}
+
+/** Whether our own reader would refuse the turn's parts, or pass over a call or its arguments. */
+function isBeyondOurs(turn: Raw): boolean {
+  const calls = recordsIn([turn.tool_calls, turn.tool_call].flat());
+  return Boolean(turn.toolCalls || unreadKey(flatTurn(turn))) ||
+    calls.some((call) => strayKeys(call).length) ||
+    (roleOf(turn) !== "tool" && recordsIn(turn.content).length > 0);
+}
+
 /** Whether the row has a feature that OpenAI's files have and ours don't. */
 function isOpenAi(raw: Raw, turns: Raw[]): boolean {
   const calls = turns.flatMap((turn) => recordsIn(turn.tool_calls));
@@ -82,16 +113,19 @@ function isOpenAi(raw: Raw, turns: Raw[]): boolean {
     recordsIn(raw.tools).some((tool) => tool.name && !tool.function) ||
     (answered.length === asked.length &&
       answered.some((id, at) => id !== asked[at] && askedIds.has(id))) ||
+    (!isStored(raw) && hasMarkedReply(raw)) ||
     (!("id" in raw) && turns.some((turn) => turn.weight === 0)) ||
     turns.some((turn) =>
       turn.function_call || typeof turn.tool_calls === "string" ||
       ["developer", "function"].includes(roleOf(turn)) ||
-      isBlockList(turn.content)
+      isBlockList(turn.content) || isBeyondOurs(turn)
     );
 }
 
 /** The format that a row's shape shows, or undefined if it is no trace at all. */
 export function formatOf(raw: Raw): Format | undefined {
+  const logged = exchangeOf(raw);
+  if (logged) return logged.format;
   const key = turnKeyOf(raw);
   if (!key) {
     return "query" in raw && "answers" in raw ? "xlam" : "text" in raw ? "tooltutor" : undefined;
@@ -101,9 +135,11 @@ export function formatOf(raw: Raw): Format | undefined {
   const factoryRoles = turns.some((turn) =>
     ["function_call", "observation"].includes(roleOf(turn))
   );
-  if (!["messages", "input"].includes(key) || factoryRoles || turns.some((turn) => turn.from)) {
+  if (key !== "messages" || factoryRoles || turns.some((turn) => turn.from)) {
     return "sharegpt";
   }
+  const library = libraryOf(raw, turns);
+  if (library) return library;
   if (isAnthropic(raw, turns)) return "anthropic";
   if (isToolTrainer(raw, turns)) return "tool-trainer";
   if (raw.system) return "anthropic";

@@ -2,8 +2,8 @@
 import { isRecord, jsonEnd } from "../../base/json.ts";
 import { literalIn, literalsIn, pythonAsJson } from "../literal.ts";
 import type { ToolCall } from "../trace.ts";
-import { THINKING_DROPPED } from "./blocks.ts";
 import type { TraceBuilder } from "./builder.ts";
+import { withoutMarkup } from "./markup.ts";
 
 const PROMPT_CUT = "The tool list and how to write a call are taken out of the system turn, " +
   "as the model's template writes its own";
@@ -93,17 +93,9 @@ function glaiveCall(text: string, builder: TraceBuilder): ToolCall[] {
   return builder.calls(name ? { name, arguments: quoted } : text);
 }
 
-export function withoutThinking(text: string, { log }: TraceBuilder): string {
-  const [, name] = text.match(/^\s*<(think|thinking|scratch_pad)>/) ?? [];
-  const end = name ? text.indexOf(`</${name}>`) : -1;
-  if (end < 0) return text;
-  log.note(THINKING_DROPPED);
-  return text.slice(end + `</${name}>`.length).trimStart();
-}
-
 /** Adds an assistant's turn, with the calls that are written in its text. */
 export function readReply(written: string, builder: TraceBuilder): void {
-  const text = withoutThinking(written, builder);
+  const text = withoutMarkup(written, builder);
   const [prose, glaive] = text.split("<functioncall>");
   if (glaive) return builder.addReply(prose.trim(), glaiveCall(glaive.trim(), builder));
   if (!/<tool_?call>/i.test(text)) {
@@ -122,7 +114,10 @@ export function readReply(written: string, builder: TraceBuilder): void {
 
 /** Adds the results between a turn's tags. False if it has none. */
 export function readTaggedResults(text: string, builder: TraceBuilder): boolean {
-  const { inside, outside } = tagged(text, "tool_response");
+  // LLaMA-Factory joins results with the tags between them, and leaves the outer two to the template.
+  const isJoined = text.match(/<\/?tool_response>/)?.[0] === "</tool_response>" &&
+    /<\/tool_response>\s*<tool_response>/.test(text);
+  const { inside, outside } = tagged(isJoined ? `<tool_response>${text}` : text, "tool_response");
   if (inside.length && outside.some((part) => part.trim())) {
     builder.log.note("Text outside <tool_response> is dropped");
   }
