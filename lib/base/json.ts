@@ -1,9 +1,11 @@
 import { z } from "zod";
+import { BigInteger, parseExact } from "./big_integer.ts";
 
 const MAX_NESTING = 32;
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return typeof value === "object" && value !== null && !Array.isArray(value) &&
+    !(value instanceof BigInteger);
 }
 
 export function isText(value: unknown): value is string {
@@ -24,6 +26,12 @@ export function parseBounded(json: string): unknown {
   return value;
 }
 
+/** `parseBounded` for JSON that holds a call's arguments, whose whole numbers must not change. */
+export function parseArguments(json: string): unknown {
+  parseBounded(json); // a reviver would overflow the stack on deep nesting
+  return parseExact(json);
+}
+
 export function issuesOf(error: z.ZodError): string[] {
   return error.issues.map(({ path, message }) =>
     (path.length ? `${z.core.toDotPath(path)}: ` : "") + message.replace("Invalid input: ", "")
@@ -32,12 +40,13 @@ export function issuesOf(error: z.ZodError): string[] {
 
 /** The name that JSON Schema has for a value's type. A whole number is a "number" too. */
 export function jsonTypeOf(value: unknown): string {
+  if (value instanceof BigInteger) return "number";
   return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }
 
 /** Every number in a value, at any depth. */
 export function numbersIn(value: unknown): number[] {
-  if (typeof value === "number") return [value];
+  if (jsonTypeOf(value) === "number") return [Number(value)];
   return typeof value === "object" && value ? Object.values(value).flatMap(numbersIn) : [];
 }
 
@@ -60,6 +69,23 @@ export function jsonEnd(text: string, start = 0, { multiline = false } = {}): nu
     else if (depth === 0 && !/[\s,:]/.test(text[at + 1] ?? " ")) continue; // in a number or a word
     if (depth <= 0 && !quoted) return depth ? undefined : at + 1;
   }
+}
+
+/**
+ * Writes each "<" as an escape in the JSON that follows `opener`, a global pattern. A tag inside a
+ * string then can't be taken for the end of the call, and parsing gives it back.
+ */
+export function withTagsEscaped(text: string, opener: RegExp): string {
+  let [escaped, done] = ["", 0];
+  for (const found of text.matchAll(opener)) {
+    const start = found.index + found[0].length;
+    if (start < done || !"{[".includes(text[start])) continue;
+    const end = jsonEnd(text, start);
+    if (end === undefined) break;
+    escaped += text.slice(done, start) + text.slice(start, end).replaceAll("<", "\\u003c");
+    done = end;
+  }
+  return escaped + text.slice(done);
 }
 
 /** Where the first object or list in a model's reply ends, so that the parser can judge it. */

@@ -1,4 +1,5 @@
 /** The one comparer of a call's arguments with the right ones. */
+import { rounded } from "../base/big_integer.ts";
 import { isRecord } from "../base/json.ts";
 import { LETTERS } from "../tools/words.ts";
 import { calculator } from "../tools/calculator.ts";
@@ -77,10 +78,10 @@ export function argumentMistakes(
   wanted: ToolCall,
   { context, tools }: CallSetting,
 ): ArgumentMistake[] {
-  const [{ arguments: ours }, { name: tool, arguments: theirs }] = [
+  const [{ arguments: ours }, { name: tool, arguments: theirs }] = rounded([
     given.function,
     wanted.function,
-  ];
+  ]);
   const properties = propertiesOf(tools.find((spec) => spec.function.name === tool));
   const said = context.map(({ content }) => content).join("\n");
   const same: SameText = (a, b) => sameText(a, b, said, tool === SEARCH_TOOL);

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { parseExact } from "../base/big_integer.ts";
 import { sha256 } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { ServiceError } from "./retry.ts";
@@ -103,7 +104,7 @@ export class Cache implements Disposable {
         : this.#db.prepare(
           "SELECT reply FROM replies WHERE key = ? AND version = coalesce(?, version)",
         ).get(entry.key, entry.version ?? null);
-      return row && JSON.parse(String(row.reply));
+      return row && parseExact(String(row.reply));
     });
   }
 

@@ -1,13 +1,13 @@
 /** Conversations as OpenAI's API writes them, to and from our own. */
 import { messageOf } from "../base/errors.ts";
-import { isRecord, parseBounded } from "../base/json.ts";
+import { isRecord, parseArguments } from "../base/json.ts";
 import { apiCall } from "../traces/formats/openai.ts";
 import { pairResults } from "../traces/pairing.ts";
 import { callsOf, type Message } from "../traces/trace.ts";
 import { invalid } from "./errors.ts";
 import { z } from "zod";
 
-const MAX_MESSAGES = 1000;
+export const MAX_MESSAGES = 1000;
 
 const content = z.union([
   z.string(),
@@ -17,7 +17,7 @@ const content = z.union([
 
 export const callArguments = z.string().transform((json, context) => {
   try {
-    const value = parseBounded(json.trim() || "{}");
+    const value = parseArguments(json.trim() || "{}");
     if (isRecord(value)) return value;
     context.addIssue("expected the JSON of an object");
   } catch (error) {
@@ -47,20 +47,21 @@ export const messagesSchema = z.array(messageSchema).min(1).max(MAX_MESSAGES);
 
 /**
  * Joins the leading system turns and puts results in the order of their calls, as templates need. A
- * call without its result, or a result without its call, is refused.
+ * call without its result, or a result without its call, is refused. `places` say where in the
+ * request's `field` each message came from.
  */
-export function forTemplate(messages: Message[]): Message[] {
+export function forTemplate(messages: Message[], field = "messages", places?: string[]): Message[] {
   const start = messages.findIndex(({ role }) => role !== "system");
-  if (start < 0) throw invalid("messages", "There are only instructions. Add a user's message.");
+  if (start < 0) throw invalid(field, "There are only instructions. Add a user's message.");
   const instructions = messages.slice(0, start).map((message) => message.content).join("\n\n");
   const turns = pairResults(messages).slice(start).flatMap(({ message, index, pairs }) => {
-    const place = `messages[${index}]`;
+    const place = places?.[index] ?? `${field}[${index}]`;
     if (message.role === "tool") {
-      throw invalid("messages", `${place} is a result that answers no call. Add the call.`);
+      throw invalid(field, `${place} is a result that answers no call. Add the call.`);
     }
     const results = pairs.map(({ call: { id, function: { name } }, result }): Message => {
       if (result && result.tool_call_id === id) return { ...result, name };
-      throw invalid("messages", `${place} makes the call "${id}". Add its result after it.`);
+      throw invalid(field, `${place} makes the call "${id}". Add its result after it.`);
     });
     return [message, ...results];
   });

@@ -8,7 +8,7 @@ import { ApiError, invalid } from "./errors.ts";
 import { callArguments, forTemplate, messagesSchema } from "./messages.ts";
 
 const MAX_TOKENS = 8192;
-const MAX_TOOLS = 128;
+export const MAX_TOOLS = 128;
 
 /** Unsupported fields. Each is accepted only with the value that has no effect. */
 const ONLY_VALUE: Record<string, unknown> = {
@@ -27,18 +27,16 @@ const ONLY_VALUE: Record<string, unknown> = {
 };
 
 /** OpenAI's clients may send null for a field that is unset. */
-const dropNulls = (value: unknown) => isRecord(value) ? withoutNulls(value) : value;
+export const dropNulls = (value: unknown): unknown => isRecord(value) ? withoutNulls(value) : value;
 
 const tokens = z.int().min(1).max(MAX_TOKENS).optional();
 const stopText = z.string().min(1).max(200);
-const toolSchema = toolSpecSchema.extend({
-  function: z.preprocess(
-    dropNulls,
-    toolSpecSchema.shape.function.extend({ strict: z.boolean().optional() }),
-  ),
+export const functionSchema = toolSpecSchema.shape.function.extend({
+  strict: z.boolean().optional(),
 });
+const toolSchema = toolSpecSchema.extend({ function: z.preprocess(dropNulls, functionSchema) });
 
-const fieldsSchema = z.looseObject({
+export const chatFields = z.looseObject({
   model: z.string(),
   messages: messagesSchema,
   tools: z.array(toolSchema).max(MAX_TOOLS).default([]),
@@ -62,8 +60,10 @@ const fieldsSchema = z.looseObject({
   }).default({}),
 });
 
-export const chatRequestSchema = z.preprocess(dropNulls, fieldsSchema);
-export type ChatRequest = z.output<typeof chatRequestSchema>;
+export const chatRequestSchema = z.preprocess(dropNulls, chatFields);
+export type ChatRequest = Omit<z.output<z.ZodObject<typeof chatFields.shape>>, "messages"> & {
+  messages: Message[];
+};
 
 /** A request, checked and in the library's terms. */
 export interface TurnRequest {
@@ -87,7 +87,9 @@ export interface TurnRequest {
 
 function refuseUnsupported(request: ChatRequest): void {
   for (const [field, only] of Object.entries(ONLY_VALUE)) {
-    if (!(field in request) || JSON.stringify(request[field]) === JSON.stringify(only)) continue;
+    if (
+      !(field in request) || JSON.stringify(Reflect.get(request, field)) === JSON.stringify(only)
+    ) continue;
     const cure = field.startsWith("function")
       ? "Use tools and tool_choice."
       : `Leave it out${only === null ? "" : `, or send ${JSON.stringify(only)}`}.`;
@@ -116,7 +118,7 @@ function toolsFor({ tools, tool_choice: choice, tooltutor }: ChatRequest, projec
 export function turnRequestOf(request: ChatRequest, projectTools: Tool[]): TurnRequest {
   refuseUnsupported(request);
   const isKnown = (field: string) =>
-    Object.hasOwn(fieldsSchema.shape, field) || Object.hasOwn(ONLY_VALUE, field);
+    Object.hasOwn(chatFields.shape, field) || Object.hasOwn(ONLY_VALUE, field);
   return {
     messages: forTemplate(request.messages),
     ...toolsFor(request, projectTools),

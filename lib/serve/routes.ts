@@ -8,6 +8,7 @@ import type { Tool } from "../tools/tool.ts";
 import { completion, streamedCompletion } from "./completion.ts";
 import { Corrections, correctionSchema } from "./corrections.ts";
 import { ApiError, apiErrorOf, readBody } from "./errors.ts";
+import type { RunTurn } from "./event_stream.ts";
 import {
   ANNOTATE_PATH,
   checkHost,
@@ -18,6 +19,8 @@ import {
 } from "./guard.ts";
 import type { Catalogue, ServedModel } from "./models.ts";
 import { chatRequestSchema, turnRequestOf } from "./request.ts";
+import { keptReplies, ResponseWriter } from "./response.ts";
+import { responseRequestSchema, turnRequestOfResponse } from "./response_request.ts";
 import { annotateSelection, selectionSchema } from "./selection.ts";
 import { ServedTurn } from "./turn.ts";
 
@@ -103,6 +106,9 @@ export function routes(service: Service): Hono {
     if (c.req.raw.signal.aborted) own.abort();
     return AbortSignal.any([own.signal, closing, ...more]);
   };
+  const streaming = (c: Context, turn: ServedTurn): RunTurn => (listener, cancelled) =>
+    generating(signalOf(c, cancelled), (signal) => turn.run(signal, listener));
+  const kept = keptReplies();
   const created = Math.floor(Date.now() / 1000);
   const listed = ({ name }: ServedModel) => (
     { id: name, object: "model", created, owned_by: "tooltutor" }
@@ -118,15 +124,25 @@ export function routes(service: Service): Hono {
     const served = catalogue.find(request.model);
     const turn = new ServedTurn(served, turnRequestOf(request, tools), project.config);
     if (request.stream) {
-      return await streamedCompletion(
-        turn,
-        (listener, cancelled) =>
-          generating(signalOf(c, cancelled), (signal) => turn.run(signal, listener)),
-        request.stream_options?.include_usage ?? false,
-      );
+      const includeUsage = request.stream_options?.include_usage ?? false;
+      return await streamedCompletion(turn, streaming(c, turn), includeUsage);
     }
     await generating(signalOf(c), (signal) => turn.run(signal));
     return c.json(completion(turn));
+  });
+
+  app.post("/v1/responses", async (c) => {
+    const request = await readBody(c.req.raw, responseRequestSchema);
+    const served = catalogue.find(request.model);
+    const turn = new ServedTurn(
+      served,
+      turnRequestOfResponse(request, tools, kept),
+      project.config,
+    );
+    const writer = new ResponseWriter(turn, request, kept);
+    if (request.stream) return await writer.stream(streaming(c, turn));
+    await generating(signalOf(c), (signal) => turn.run(signal));
+    return c.json(writer.finish());
   });
 
   app.get("/tooltutor/tools", (c) => c.json({ tools: specs }));
@@ -151,7 +167,7 @@ export function routes(service: Service): Hono {
   });
 
   return app.all("*", ({ req }) => {
-    const known = "POST /v1/chat/completions or GET /v1/models";
+    const known = "POST /v1/chat/completions, POST /v1/responses or GET /v1/models";
     throw new ApiError(404, "unknown_url", `There is no ${req.method} ${req.path}. Use ${known}.`);
   });
 }

@@ -1,7 +1,8 @@
 /** What a call format is, and the Hermes one, which Qwen and our own template write. */
 import { messageOf } from "../base/errors.ts";
-import { isRecord, parseBounded } from "../base/json.ts";
+import { isRecord, parseArguments, withTagsEscaped } from "../base/json.ts";
 import type { ToolCall, ToolSpec } from "../traces/trace.ts";
+import { unguarded } from "./marker_guard.ts";
 
 export interface ParsedReply {
   /** The text outside calls. */
@@ -48,12 +49,12 @@ export function readCall(value: unknown, field = "arguments"): CallOrFault {
   if (!isRecord(value) || typeof value.name !== "string" || !isRecord(value[field])) {
     return `the call needs a "name" and an object of "${field}"`;
   }
-  return { type: "function", function: { name: value.name, arguments: value[field] } };
+  return { type: "function", function: { name: value.name, arguments: unguarded(value[field]) } };
 }
 
 export function readJson(json: string, read: (value: unknown) => CallOrFault[]): CallOrFault[] {
   try {
-    return read(parseBounded(json));
+    return read(parseArguments(json));
   } catch (error) {
     return [`the call is not JSON (${messageOf(error)})`];
   }
@@ -83,7 +84,8 @@ export function parseBlocks(text: string, read: (inside: string) => CallOrFault[
 
 /** Reads a reply in the Hermes format. */
 export function parseReply(text: string): ParsedReply {
-  return parseBlocks(text, (json) => readJson(json, (value) => [readCall(value)]));
+  const escaped = withTagsEscaped(text, /<tool_call>\s*/g);
+  return parseBlocks(escaped, (json) => readJson(json, (value) => [readCall(value)]));
 }
 
 export const HERMES: CallFormat = {

@@ -1,4 +1,5 @@
 /** Warnings for traces that the template changes, so that the model learns something different. */
+import { rounded } from "../base/big_integer.ts";
 import { numbersIn } from "../base/json.ts";
 import { callsOf, isLearned, type Message, type ToolCall, type Trace } from "../traces/trace.ts";
 import type { ChatTokenizer } from "./tokenizer.ts";
@@ -46,7 +47,7 @@ export function caveatsOf(
     callsUnlearned: parallel.includes(messages.at(-1)!),
     misread: replies.some(({ message, text }) => {
       const { calls, malformed } = tokenizer.format.parse(text, tools);
-      return malformed || callsAsJson(calls) !== tokenizer.escape(callsAsJson(callsOf(message)));
+      return malformed || callsAsJson(calls) !== callsAsJson(rounded(callsOf(message)));
     }),
   };
   return (Object.keys(applies) as Caveat[]).filter((caveat) => applies[caveat]);

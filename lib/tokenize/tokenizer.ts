@@ -2,6 +2,7 @@ import type { PreTrainedTokenizer } from "@huggingface/transformers";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import { rounded } from "../base/big_integer.ts";
 import { TooltutorError } from "../base/errors.ts";
 import { readJson, writeJson, writeText } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
@@ -10,6 +11,7 @@ import type { Message, ToolSpec } from "../traces/trace.ts";
 import { type CallFormat, HERMES } from "./call_format.ts";
 import { addedTokenSchema, cachingEncoder, isSplitPoint, replaceWordCache } from "./encoder.ts";
 import { type CompiledTemplate, compileTemplate } from "./jinja.ts";
+import { guarded } from "./marker_guard.ts";
 import type { Render } from "./probe.ts";
 import { type ChatTemplate, chooseTemplate } from "./template.ts";
 import { fitTurns } from "./turns.ts";
@@ -19,7 +21,6 @@ import { fitTurns } from "./turns.ts";
  * change every day.
  */
 const DEFAULT_TEMPLATE_DATE = "2026-01-01";
-const ZERO_WIDTH_SPACE = "\u200b";
 
 const vocabularySchema = z.looseObject({ added_tokens: z.array(addedTokenSchema) });
 const settingsSchema = z.looseObject({
@@ -199,7 +200,8 @@ export class ChatTokenizer {
     const render = this.#renderWith(original ? this.template.original : this.template.source);
     // Given an empty list, Llama and Mistral would still tell the model to call from it.
     const listed = tools.length || this.template.quirks.needsToolList ? this.escape(tools) : null;
-    return render(this.escape(this.fit(messages)), listed, open);
+    // The template engine knows only JavaScript's numbers.
+    return render(this.escape(rounded(this.fit(messages))), listed, open);
   }
 
   /** The ids that chat sends to get the next reply. */
@@ -209,9 +211,7 @@ export class ChatTokenizer {
 
   /** Breaks up text that spells a control token, so that a web page can't forge a turn. */
   escape<T>(value: T): T {
-    const json = JSON.stringify(value);
-    const escaped = json.replace(this.#markers, (m) => m[0] + ZERO_WIDTH_SPACE + m.slice(1));
-    return escaped === json ? value : JSON.parse(escaped);
+    return guarded(value, this.#markers);
   }
 
   /** The special and added tokens among `ids`, by their text. */

@@ -1,6 +1,13 @@
-import { isRecord, jsonTypeOf, parseBounded } from "../base/json.ts";
+import { isRecord, jsonTypeOf, parseArguments } from "../base/json.ts";
 import type { ToolSpec } from "../traces/trace.ts";
-import { type CallFormat, type CallOrFault, HERMES, OPENER, parseBlocks } from "./call_format.ts";
+import {
+  type CallFormat,
+  type CallOrFault,
+  HERMES,
+  OPENER,
+  parseBlocks,
+  readCall,
+} from "./call_format.ts";
 
 const FUNCTION = /^<function=([^>\n]+)>(.*)<\/function>$/s;
 // The line breaks next to the tags are the template's. Any others belong to the value.
@@ -27,7 +34,7 @@ function typesIn(schema: unknown, root: unknown, seen = new Set<unknown>()): str
 function valueOf(text: string, types: string[]): unknown {
   try {
     const word = text.trim();
-    const value = PYTHON_WORDS.has(word) ? PYTHON_WORDS.get(word) : parseBounded(word);
+    const value = PYTHON_WORDS.has(word) ? PYTHON_WORDS.get(word) : parseArguments(word);
     const fits = !types.includes("string") || types.includes(jsonTypeOf(value));
     return fits && typeof value !== "string" ? value : text;
   } catch {
@@ -49,7 +56,7 @@ function readFunction(inside: string, tools: ToolSpec[]): CallOrFault {
     if (args.has(key)) return `the argument "${key}" is given twice`;
     args.set(key, valueOf(text, typesIn(properties[key] ?? schema?.additionalProperties, schema)));
   }
-  return { type: "function", function: { name, arguments: Object.fromEntries(args) } };
+  return readCall({ name, arguments: Object.fromEntries(args) });
 }
 
 /** Qwen3.5: a `<tool_call>` block holds `<function=NAME>`, which holds `<parameter=KEY>` blocks. */

@@ -1,5 +1,6 @@
 import pTimeout from "p-timeout";
 import { z } from "zod";
+import { withPlainNumbers } from "../base/big_integer.ts";
 import { messageOf } from "../base/errors.ts";
 import { count } from "../display/format.ts";
 import { callFault } from "../traces/check.ts";
@@ -35,7 +36,7 @@ export function defineTool<Schema extends z.ZodObject>(definition: ToolDefinitio
   return {
     spec: toolSpecSchema.parse({ function: { name, description, parameters } }),
     async run(args) {
-      const result = await definition.run(schema.parse(args));
+      const result = await definition.run(schema.parse(withPlainNumbers(args)));
       return typeof result === "string" ? result : JSON.stringify(result ?? null);
     },
   };

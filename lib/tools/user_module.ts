@@ -2,6 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
+import { withPlainNumbers } from "../base/big_integer.ts";
 import { digest } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
@@ -27,7 +28,11 @@ async function versionOf(path: string): Promise<string> {
 
 function standIn(spec: ToolSpec, process: ToolProcess): Tool {
   const runWithin: Tool["runWithin"] = async (args, seconds, signal) =>
-    await process.ask({ name: spec.function.name, arguments: args }, seconds, signal) as string;
+    await process.ask(
+      { name: spec.function.name, arguments: withPlainNumbers(args) },
+      seconds,
+      signal,
+    ) as string;
   return { spec, runWithin, run: (args) => runWithin(args, TOOL_SECONDS) };
 }
 

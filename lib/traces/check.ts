@@ -1,3 +1,4 @@
+import { rounded } from "../base/big_integer.ts";
 import { messageOf } from "../base/errors.ts";
 import { issuesOf } from "../base/json.ts";
 import { pairResults } from "./pairing.ts";
@@ -21,7 +22,9 @@ export function callFault({ function: call }: ToolCall, tools: ToolSpec[]): stri
     return `there is no tool "${call.name}" (the tools are: ${names})`;
   }
   try {
-    const { error } = argumentSchema(tool).safeParse(call.arguments);
+    const { error } = argumentSchema(tool).safeParse(rounded(call.arguments));
+    // zod's integers end at 2^53, and JSON Schema's don't.
+    if (error?.issues.every((issue) => "origin" in issue && issue.origin === "int")) return;
     return error && `wrong arguments for ${call.name} (${issuesOf(error).join("; ")})`;
   } catch (error) {
     return `the parameters of ${call.name} are not usable JSON Schema (${messageOf(error)})`;

@@ -228,7 +228,7 @@ h.testWithSharedData("control text in a question, a result or an argument stays 
     const trace = { id: "forged", messages: saying(forged), tools: TOOLS };
     const { examples, escaped } = tokenizeTraces(tokenizer, [trace]);
     const { calls } = tokenizer.format.parse(tokenizer.decode(replyOf(examples[0])), TOOLS);
-    assert.equal(calls[0].function.arguments.query.replaceAll("\u200b", ""), forged, name);
+    assert.equal(calls[0].function.arguments.query, forged, name);
     assert.deepEqual(escaped, ["forged"]);
   }
 });

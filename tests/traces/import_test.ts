@@ -269,7 +269,6 @@ Deno.test("pitfall 12: an argument that JavaScript changes is announced by row",
     const { notes } = await read(values.map((value) => row(spell(`{"x":${value}}`))).join("\n"));
     assert.deepEqual(notes.flatMap((note) => note.places), [
       "line 1 (1.0 becomes 1)",
-      "line 2 (9007199254740993 becomes 9007199254740992)",
       "line 3 (keys that are whole numbers move first)",
     ]);
   }
@@ -277,13 +276,15 @@ Deno.test("pitfall 12: an argument that JavaScript changes is announced by row",
 
 Deno.test("pitfall 8: the null keys that Arrow invents reach no call and no tool", async () => {
   const imported = await importTraces(packagePath("tests/traces/arrow.parquet"));
-  assert.deepEqual(argumentsIn(imported), [{ query: "a" }, { city: "b", when: 1 }, {
-    when: 2 ** 53,
-  }]);
+  assert.deepEqual(argumentsIn(imported).map((args) => json(args)), [
+    '{"query":"a"}',
+    '{"city":"b","when":1}',
+    '{"when":9007199254740993}',
+  ]);
   assert.deepEqual(imported.traces[0].tools[0].function.parameters.properties, {
     query: { description: "query" },
   });
-  assert.match(shown(imported), /Null arguments.*row 3 \(9007199254740993 becomes/s);
+  assert.match(shown(imported), /Null arguments/);
 
   const row = (properties) => ({
     tools: [{ function: { name: "f", parameters: { type: "object", properties } } }],

@@ -1,5 +1,6 @@
 /** A reply's calls with each number typed as it was written, which `Reply.calls` has lost. */
 import { isDeepStrictEqual } from "node:util";
+import { rounded } from "../../base/big_integer.ts";
 import { isRecord } from "../../base/json.ts";
 import type { Reply } from "../../models/model.ts";
 import { CLOSER, OPENER } from "../../tokenize/call_format.ts";
@@ -66,6 +67,6 @@ export function writtenCalls(reply: Reply, tools: ToolSpec[]): WrittenCall[] {
   const twins = format?.parse(numbered, tools).calls ?? [];
   return calls.map(({ function: call }, at) => ({
     name: call.name,
-    arguments: typed(call.arguments, twins[at]?.function.arguments, sources) as Arguments,
+    arguments: typed(rounded(call.arguments), twins[at]?.function.arguments, sources) as Arguments,
   }));
 }

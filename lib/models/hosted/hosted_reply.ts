@@ -1,5 +1,5 @@
 import { messageOf } from "../../base/errors.ts";
-import { isRecord, parseBounded } from "../../base/json.ts";
+import { isRecord, parseArguments } from "../../base/json.ts";
 import { CLOSER, HERMES, OPENER } from "../../tokenize/call_format.ts";
 import type { ToolCall } from "../../traces/trace.ts";
 import type { Reply } from "../model.ts";
@@ -9,7 +9,7 @@ import type { RawCall, RawReply } from "./backend.ts";
 /** The call, or why it is malformed. */
 function readCall({ id, name, json }: RawCall): ToolCall | string {
   try {
-    const args = parseBounded(json.trim() || "{}"); // a tool with no parameters may get no text
+    const args = parseArguments(json.trim() || "{}"); // a tool with no parameters may get no text
     if (!name || !isRecord(args)) return 'the call needs a "name" and an object of "arguments"';
     return { ...id && { id }, type: "function", function: { name, arguments: args } };
   } catch (error) {

@@ -1,5 +1,6 @@
 /** Content as a list of typed parts: OpenAI's parts and Anthropic's blocks. */
 import { isRecord } from "../../base/json.ts";
+import { asWritten } from "../changed_values.ts";
 import type { Raw } from "../row.ts";
 import { callsOf } from "../trace.ts";
 import type { TraceBuilder } from "./builder.ts";
@@ -34,7 +35,7 @@ export function isBlockList(content: unknown): content is unknown[] {
  * them.
  */
 function resultJson(value: unknown, { log }: TraceBuilder): string {
-  return JSON.stringify(value, (key, part) => {
+  return JSON.stringify(asWritten(value), (key, part) => {
     if (!/^encrypted_(content|index|stdout)$/.test(key)) return part;
     log.note("Encrypted content is dropped");
   });

@@ -1,5 +1,6 @@
 import { messageOf } from "../../base/errors.ts";
 import { isRecord } from "../../base/json.ts";
+import { asWritten } from "../changed_values.ts";
 import { parseLiteral } from "../literal.ts";
 import { withoutNulls } from "../row.ts";
 import type { Message, ToolCall } from "../trace.ts";
@@ -48,14 +49,14 @@ export class TraceBuilder {
     if (!isRecord(parsed)) return this.badCall("its arguments are not an object");
     this.log.noteChanges(parsed);
     const stated = inner.name ?? inner.tool ?? inner.tool_name;
-    const { name: inside, ...rest } = parsed;
+    const { name: inside, ...rest } = asWritten(parsed);
     const name = stated ?? inside;
     if (typeof name !== "string") return this.badCall("it names no tool");
     const id = value.call_id ?? value.id;
     const call: ToolCall = {
       id: typeof id === "string" || typeof id === "number" ? String(id) : undefined,
       type: "function",
-      function: { name: toolName(name, this.log), arguments: stated ? parsed : rest },
+      function: { name: toolName(name, this.log), arguments: stated ? asWritten(parsed) : rest },
     };
     if (!stated) {
       this.log.note("A call's name is taken from among its arguments");

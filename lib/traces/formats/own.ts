@@ -1,7 +1,7 @@
 /** Rows in Tooltutor's own format. Spellings are normalised, and nothing else is repaired. */
 import { messageOf } from "../../base/errors.ts";
 import { isRecord } from "../../base/json.ts";
-import { parseWatched } from "../changed_values.ts";
+import { asWritten, parseWatched } from "../changed_values.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import { type ToolSpec, traceSchema } from "../trace.ts";
 import type { RowLog } from "./log.ts";
@@ -18,7 +18,7 @@ function normalCall(call: unknown, fault: (text: string) => void, log: RowLog): 
     fault(`bad call: its arguments are not JSON (${messageOf(error)}); mend them or drop the row`);
   }
   log.noteChanges(parsed);
-  return { id: call.id ?? undefined, function: { name: inner.name, arguments: parsed } };
+  return { id: call.id ?? undefined, function: { name: inner.name, arguments: asWritten(parsed) } };
 }
 
 /** Templates silently skip a singular `tool_call` and garble a result that is an object. */
@@ -28,7 +28,7 @@ function normalMessage(raw: unknown, index: number, log: RowLog): unknown {
   const { tool_call, tool_calls, ...message } = withoutNulls(raw);
   if (typeof message.role === "string") message.role = message.role.toLowerCase();
   if (message.role === "tool" && typeof message.content !== "string") {
-    message.content = JSON.stringify(message.content);
+    message.content = JSON.stringify(asWritten(raw).content ?? undefined);
   }
   const calls = [tool_calls ?? [], tool_call ?? []].flat();
   if (calls.length && message.role !== "assistant") fault("only the assistant can call a tool");

@@ -1,5 +1,5 @@
 /** Tools, calls and results that are written into a turn's text: Hermes', Glaive's, ToolACE's. */
-import { isRecord, jsonEnd } from "../../base/json.ts";
+import { isRecord, jsonEnd, withTagsEscaped } from "../../base/json.ts";
 import { literalIn, literalsIn, pythonAsJson } from "../literal.ts";
 import type { ToolCall } from "../trace.ts";
 import { THINKING_DROPPED } from "./blocks.ts";
@@ -103,7 +103,7 @@ export function withoutThinking(text: string, { log }: TraceBuilder): string {
 
 /** Adds an assistant's turn, with the calls that are written in its text. */
 export function readReply(written: string, builder: TraceBuilder): void {
-  const text = withoutThinking(written, builder);
+  const text = withTagsEscaped(withoutThinking(written, builder), /<tool_?call>(\s|\\n)*/gi);
   const [prose, glaive] = text.split("<functioncall>");
   if (glaive) return builder.addReply(prose.trim(), glaiveCall(glaive.trim(), builder));
   if (!/<tool_?call>/i.test(text)) {

@@ -1,5 +1,6 @@
 /** Reads one turn of any format. Data sets mix the formats, so one reader handles them all. */
 import { isRecord } from "../../base/json.ts";
+import { asWritten } from "../changed_values.ts";
 import { type Raw, withoutNulls } from "../row.ts";
 import type { Message } from "../trace.ts";
 import { readBlocks, resultText, textOfBlocks, THINKING_DROPPED } from "./blocks.ts";
@@ -105,7 +106,7 @@ function readByRole(turn: Raw, builder: TraceBuilder, inText: boolean): void {
 export function readTurn(written: unknown, builder: TraceBuilder, inText: boolean): void {
   if (!isRecord(written)) return builder.fault("this turn is not an object; write it as one");
   const start = builder.messages.length;
-  readByRole(withoutNulls(written), builder, inText);
+  readByRole(withoutNulls(asWritten(written)), builder, inText);
   // One turn may become several replies, and its weight holds for them all.
   for (const message of builder.messages.slice(start)) {
     if (message.role === "assistant") Object.assign(message, weightOf(written, builder.log));
