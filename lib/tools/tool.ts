@@ -1,5 +1,6 @@
 import pTimeout from "p-timeout";
 import { z } from "zod";
+import { withPlainNumbers } from "../base/big_integer.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { count } from "../display/format.ts";
 import { callFault } from "../traces/check.ts";
@@ -46,7 +47,7 @@ export function defineTool<Schema extends z.ZodObject>(definition: ToolDefinitio
   const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: "input" });
   return {
     spec: toolSpecSchema.parse({ function: { name, description, parameters } }),
-    run: async (args) => resultText(await definition.run(schema.parse(args))),
+    run: async (args) => resultText(await definition.run(schema.parse(withPlainNumbers(args)))),
   };
 }
 

@@ -1,3 +1,4 @@
+import { rounded } from "../base/big_integer.ts";
 import { messageOf } from "../base/errors.ts";
 import { schemaIssues } from "./json_schema.ts";
 import { pairResults } from "./pairing.ts";
@@ -20,7 +21,9 @@ export function callFault({ function: call }: ToolCall, tools: ToolSpec[]): stri
     return `there is no tool "${call.name}" (the tools are: ${names})`;
   }
   try {
-    const issues = schemaIssues(tool.function.parameters, call.arguments).map(({ text }) => text);
+    const issues = schemaIssues(tool.function.parameters, rounded(call.arguments)).map(({ text }) =>
+      text
+    );
     if (issues.length) return `wrong arguments for ${call.name} (${issues.join("; ")})`;
   } catch (error) {
     return schemaFault(tool) ??

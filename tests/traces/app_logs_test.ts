@@ -15,8 +15,6 @@ import {
   user,
 } from "../helpers.ts";
 
-const SKIPPED = /^(big_integers|closing_tag_in_argument|schema_|prompt_tool_arguments)/;
-
 /** Marks whole numbers over 2^53 with their digits, which `JSON.parse` would round. */
 const parseExact = (text) =>
   JSON.parse(
@@ -29,7 +27,6 @@ testWithSharedData("each app's log converts to its expected result", async () =>
   const folder = sharedPath("../cases/imports");
   const cases = parseExact(Deno.readTextFileSync(join(folder, "expected.json")));
   for (const [name, { rows, calls, unlearned, absent = [], raw = [] }] of Object.entries(cases)) {
-    if (SKIPPED.test(name)) continue;
     const output = join(tempDir(), "out.jsonl");
     await convertTraces(join(folder, name), { output, to: "openai", tools: builtInSpecs() });
     const lines = Deno.readTextFileSync(output).trim().split("\n");

@@ -1,5 +1,6 @@
 /** Reads one turn of any format. Data sets mix the formats, so one reader handles them all. */
 import { isRecord } from "../../base/json.ts";
+import { asWritten } from "../changed_values.ts";
 import type { Raw } from "../row.ts";
 import { callsOf, type ToolCall } from "../trace.ts";
 import { readBlocks, resultText, textOfBlocks, THINKING_DROPPED } from "./blocks.ts";
@@ -129,7 +130,7 @@ function readByRole(turn: Raw, builder: TraceBuilder, inText: boolean): void {
 /** `inText` says that this format writes tools, calls and results into the text. */
 export function readTurn(written: unknown, builder: TraceBuilder, inText: boolean): void {
   if (!isRecord(written)) return builder.fault("this turn is not an object; write it as one");
-  const turn = flatTurn(written);
+  const turn = flatTurn(asWritten(written));
   const unread = unreadKey(turn);
   if (unread) {
     builder.fault(`"${unread}" is not read; put calls in "tool_calls" and results in tool turns`);
