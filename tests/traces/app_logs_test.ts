@@ -376,7 +376,7 @@ Deno.test("a row with a part that is not understood is left out, with the part a
 Deno.test("a stored trace keeps its text, even among other rows, and so does a quoted tag", async () => {
   const replies = ["<think>Hmm.</think>A<|im_end|>", tagged(OSLO), `Write \`${tagged(OSLO)}\`.`];
   const rows = replies.map((reply, id) => ({
-    ...id < 2 && { id, metadata: {} },
+    ...[{ id }, { metadata: {} }][id],
     messages: [user("U"), says(reply)],
   }));
   const { traces, notes } = await read([...rows, { tools, messages: [...HISTORY, says("A")] }]);

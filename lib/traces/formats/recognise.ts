@@ -49,8 +49,8 @@ export function isPreference(raw: Raw): boolean {
     "kto_tag" in raw || ("completion" in raw && typeof raw.label === "boolean");
 }
 
-/** Tooltutor writes both keys in every trace, and the text of such a row is never changed. */
-const isStored = (raw: Raw) => "id" in raw && "metadata" in raw;
+/** Either key marks a row in Tooltutor's own format, whose text is never changed. */
+const isStored = (raw: Raw) => "id" in raw || "metadata" in raw;
 
 /** Whether a reply's text holds more than the reply. */
 export function hasMarkedReply(raw: Raw): boolean {
