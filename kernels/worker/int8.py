@@ -48,7 +48,7 @@ class Int8Weight:
         """rows @ weight.T, in float32."""
         inputs = (rows.values, 1.0, ZERO_POINT)
         weight = (self.packed, self.scales, self.zero_points, None)
-        as_floats = (1.0, 0, torch.float32, "none", [], "")
+        as_floats: tuple[Any, ...] = (1.0, 0, torch.float32, "none", [], "")
         return torch.ops.onednn.qlinear_pointwise(*inputs, *weight, *as_floats).mul_(rows.scales)
 
 
