@@ -1,5 +1,5 @@
 /** The words that carry a question's meaning, each in one spelling. The lists are English. */
-import { LETTERS, UNSPACED_LETTER } from "../tools/words.ts";
+import { LETTERS, NUMBER_WORDS, UNSPACED_LETTER } from "../tools/words.ts";
 
 const setOf = (words: string) => new Set(words.split(/\s+/));
 
@@ -15,8 +15,6 @@ const ARTICLES = setOf("a an the");
 export const CHANGES_THE_MEANING = setOf(
   "not no non never without except outside only who when where why how",
 );
-const NUMBERS = `zero one two three four five six seven eight nine ten eleven twelve thirteen
-  fourteen fifteen sixteen seventeen eighteen nineteen twenty`.split(/\s+/);
 
 /** Phrases that are rewritten before a question is cut into words. */
 const PHRASES: [RegExp, string][] = [
@@ -34,7 +32,10 @@ const PHRASES: [RegExp, string][] = [
   [/(?<=\d),(?=\d{3}\b)|(?<=\d)(st|nd|rd|th)\b|\*\*(?!\s*\d)/g, ""],
   [/(?<=\p{L}{2})-(?=\p{L})/gu, " "],
 ];
-const NUMBER_WORD = new RegExp(`\\b(${NUMBERS.join("|")})\\b(?<!\\b(quick|another|the) one)`, "gi");
+const NUMBER_WORD = new RegExp(
+  `\\b(${NUMBER_WORDS.join("|")})\\b(?<!\\b(quick|another|the) one)`,
+  "gi",
+);
 const SPELLINGS = new Map(Object.entries({ plus: "+", minus: "-", percent: "%", into: "to" }));
 
 const UNSPACED = new RegExp(UNSPACED_LETTER, "v");
@@ -56,7 +57,10 @@ export interface Word {
 
 function respelled(question: string): string {
   const plain = question.normalize("NFKD").replace(/(?<=[a-z])\p{M}+/giu, "").normalize()
-    .replaceAll("’", "'").replace(NUMBER_WORD, (word) => `${NUMBERS.indexOf(word.toLowerCase())}`);
+    .replaceAll("’", "'").replace(
+      NUMBER_WORD,
+      (word) => `${NUMBER_WORDS.indexOf(word.toLowerCase())}`,
+    );
   return PHRASES.reduce((text, [from, to]) => text.replace(from, to), plain);
 }
 

@@ -363,6 +363,7 @@ Deno.test("a row with a part that is not understood is left out, with the part a
       /cut off \(length\)/,
     ],
     [answered({ choices: [{ message: says("A") }, { message: says("B") }] }), /2 replies.*; keep/],
+    [{ ...replying(says("It is")), choices: [{ message: says(" 4.") }] }, /has another; join/],
     [answered({ verdict: "A" }), /neither text nor/],
     [{ input: "U", output: [says("A")], previous_response_id: "r" }, /earlier turns.*; put/],
   ];
@@ -371,6 +372,12 @@ Deno.test("a row with a part that is not understood is left out, with the part a
     assert.match(message, /line 1: /);
     assert.match(message, cause);
   }
+});
+
+Deno.test("a response that only repeats the last turn is learned once", async () => {
+  const row = { messages: [user("U"), says("A")], choices: [{ message: says("A") }] };
+  const [{ messages }] = (await read([row])).traces;
+  assert.deepEqual(messages.map(({ content }) => content), ["U", "A"]);
 });
 
 Deno.test("a stored trace keeps its text, even among other rows, and so does a quoted tag", async () => {

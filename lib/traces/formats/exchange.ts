@@ -5,7 +5,7 @@ import { type Raw, recordsIn, withoutNulls } from "../row.ts";
 import { isBlockList } from "./blocks.ts";
 import { RowLog } from "./log.ts";
 import { spanAsRequest } from "./spans.ts";
-import { cutOffReason, flatTurn, isTurn, roleOf } from "./turn_keys.ts";
+import { contentOf, cutOffReason, flatTurn, isTurn, roleOf } from "./turn_keys.ts";
 
 export type LogFormat = "opentelemetry" | "langfuse" | "gemini" | "trl" | "openai" | "log";
 
@@ -24,6 +24,7 @@ const HISTORY_KEYS = ["previous_response_id", "cachedContent", "cached_content"]
 const parsed = (value: unknown) =>
   typeof value === "string" && /^\s*[[{]/.test(value) ? literalIn(value) ?? value : value;
 const roleIn = (turn: unknown) => isRecord(turn) ? roleOf(flatTurn(turn)) : undefined;
+const textIn = (turn: unknown) => JSON.stringify(contentOf(flatTurn(Object(turn))) ?? "");
 
 function withRequestLifted(raw: Raw): Raw {
   const key = REQUEST_KEYS.find((key) => isRecord(parsed(raw[key])) && !isTurn(raw[key]));
@@ -86,9 +87,14 @@ export function exchangeOf(
   const format = span ? "opentelemetry" : formatFor(raw, promptKey);
   const [prompt, response] = [parsed(row[promptKey]), parsed(row[responseKey])];
   const turns = promptTurns(prompt, format);
-  if ("messages" in raw && roleIn(turns.at(-1)) === "assistant") return;
+  const asked = { [responseKey]: response, finish_reason: cutOffReason(row) };
+  if ("messages" in raw && roleIn(turns.at(-1)) === "assistant") {
+    const reply = repliesIn(asked, new RowLog())?.at(-1);
+    if (!reply || textIn(reply) === textIn(turns.at(-1))) return;
+    log.fault(`its turns end in a reply, and "${responseKey}" has another; join them or keep one`);
+  }
 
-  const found = repliesIn({ [responseKey]: response, finish_reason: cutOffReason(row) }, log);
+  const found = repliesIn(asked, log);
   const hasTurns = [prompt].flat(2).some((turn) => isTurn(turn) || Object(turn).parts);
   if (!hasTurns && !found && !span && raw.type !== "GENERATION") return;
   const content = isBlockList(response) ? response : row[responseKey];
