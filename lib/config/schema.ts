@@ -83,6 +83,7 @@ export const SECTIONS = {
     max_result_tokens: whole(100, 1e5).default(1000),
     module: orNull(text()),
     list: orNull(text()),
+    mcp: orNull(text()),
     timeout_seconds: number(0.01, 86_400).default(30),
     built_in: orNull(listOf(oneOf("web_search", "calculator", "calendar"))),
     requests_per_minute: orNull(number(0.01, 1e6)),
