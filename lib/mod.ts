@@ -41,7 +41,8 @@ export {
   promptOf,
   replyOf,
 } from "./tokenize/examples.ts";
-export { type ChatTokenizer, openTokenizer } from "./tokenize/tokenizer.ts";
+export { openTokenizer } from "./tokenize/files.ts";
+export type { ChatTokenizer } from "./tokenize/tokenizer.ts";
 export { showTokens } from "./tokenize/view.ts";
 
 export type { PackedJob } from "./launchers/manual.ts";

@@ -8,6 +8,7 @@ import { packagePath, readJson, writeJson } from "../base/files.ts";
 import { Progress } from "../display/progress.ts";
 import { loadModel } from "../models/spec.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
+import { saveTokenizer } from "../tokenize/files.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { RECORD_FILE } from "../trainer/merge.ts";
 import { writeGreedyConfig } from "./checkpoint.ts";
@@ -59,7 +60,7 @@ async function convert(merged: string, draft: string, { precision, signal }: Exp
 
 /** transformers.js reads a template only from tokenizer_config.json. */
 async function writeTokenizer(tokenizer: ChatTokenizer, draft: string): Promise<void> {
-  await tokenizer.save(draft);
+  await saveTokenizer(tokenizer, draft);
   const path = join(draft, "tokenizer_config.json");
   const settings = await readJson(path, z.looseObject({}));
   await writeJson(path, { ...settings, chat_template: tokenizer.template.source });

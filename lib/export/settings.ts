@@ -6,8 +6,8 @@ import { announce } from "../display/output.ts";
 import { upToDateTest } from "../jobs/identity.ts";
 import { readRequest, type Tuning } from "../jobs/records.ts";
 import { commonestTools } from "../jobs/trained_tools.ts";
-import { contextLimit } from "../models/local/prompt_limit.ts";
-import { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import { contextLimit } from "../models/local/checkpoint.ts";
+import { readTokenizer } from "../tokenize/files.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import type { MergedModel } from "../trainer/merge.ts";
 import type { ExportSettings } from "./format.ts";
@@ -43,7 +43,7 @@ export async function settingsFor(
   const { project: { name, today }, training } = project.config;
   return {
     name: name.toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 60) ?? "tooltutor",
-    tokenizer: await ChatTokenizer.fromFolder(merged.folder, today),
+    tokenizer: await readTokenizer(merged.folder, today),
     tools: await trainedTools(project, merged.record),
     device: training.device,
     contextLength: await contextLength(project, merged),

@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { digest } from "../base/digest.ts";
 import { wordingOf } from "../data/duplicates.ts";
 import type { Example } from "../tokenize/examples.ts";
-import { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import { readTokenizer } from "../tokenize/files.ts";
 import { FILES } from "./folder.ts";
 import { type Origin, questionDigest } from "./records.ts";
 
@@ -20,7 +20,7 @@ export const wordingDigests = (question: string): string[] => wordingOf(question
 export async function withWordings(origin: Origin, folder: string): Promise<Origin> {
   const path = join(folder, FILES.examples);
   if (origin.wordings || !existsSync(path)) return origin;
-  const tokenizer = await ChatTokenizer.fromFolder(join(folder, FILES.tokenizer));
+  const tokenizer = await readTokenizer(join(folder, FILES.tokenizer));
   const lines = new Set<string>();
   for await (const json of createInterface({ input: createReadStream(path) })) {
     const { ids }: Example = JSON.parse(json);

@@ -5,7 +5,7 @@ import type { Message } from "../traces/trace.ts";
 import { DEFAULT_MAX_NEW_TOKENS, HostedModel } from "./hosted/hosted_model.ts";
 import type { LocalModel } from "./local/local.ts";
 import type { ChatOptions, Model, Reply } from "./model.ts";
-import { beforeStop, settledText } from "./stop.ts";
+import { settledText, withoutMarkup } from "./stop.ts";
 
 export function formatOf(model: Model): CallFormat {
   if (model instanceof HostedModel) return HERMES; // it throws if asked for a tokenizer
@@ -29,12 +29,5 @@ export async function replyTo(
   messages: Message[],
   options: ChatOptions,
 ): Promise<Reply> {
-  const [reply, { markers }] = [await model.chat(messages, options), formatOf(model)];
-  const beforeMarkup = beforeStop(reply.content, markers);
-  if (beforeMarkup !== undefined) {
-    const malformed = reply.malformed ?? "a call's markup stands outside any call";
-    return { ...reply, content: beforeMarkup.trim(), malformed };
-  }
-  if (reply.finish !== "length") return reply;
-  return { ...reply, content: settledText(reply.content, markers).trim() };
+  return withoutMarkup(await model.chat(messages, options), formatOf(model).markers);
 }

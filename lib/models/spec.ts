@@ -14,9 +14,9 @@ import {
   type HostedOptions,
   openHosted,
 } from "./hosted/hosted.ts";
-import { LocalModel } from "./local/local.ts";
+import { contextLimit, loadInWorker } from "./local/checkpoint.ts";
+import type { LocalModel } from "./local/local.ts";
 import { openOnnx } from "./local/onnx.ts";
-import { contextLimit } from "./local/prompt_limit.ts";
 
 export interface LoadModelOptions
   extends HostedOptions, Partial<Pick<Config["training"], "device" | "bf16">> {}
@@ -58,7 +58,7 @@ async function loadCheckpoint(spec: string, options: LoadModelOptions): Promise<
     : weights;
   const four_bit = adapter !== undefined && await wasTrainedIn4Bits(adapter);
   const settings = { device, bf16, four_bit, today: null, limit: await contextLimit(weights) };
-  return LocalModel.load(spec, { weights, adapter, tokenizerFolder }, settings);
+  return loadInWorker(spec, { weights, adapter, tokenizerFolder }, settings);
 }
 
 /** Opens a model by its spec, such as `hf:HuggingFaceTB/SmolLM2-360M-Instruct` or `openai:MODEL`. */

@@ -1,3 +1,5 @@
+import type { Reply } from "./model.ts";
+
 /** `text` up to the first of `stops`, or undefined if it holds none. */
 export function beforeStop(text: string, stops: string[]): string | undefined {
   const found = stops.map((stop) => stop ? text.indexOf(stop) : -1).filter((at) => at >= 0);
@@ -12,4 +14,15 @@ export function settledText(text: string, stops: string[]): string {
     if (stops.some((stop) => stop.startsWith(kept.slice(at)))) return kept.slice(0, at);
   }
   return kept;
+}
+
+/** Keeps a call's markers out of the prose. One that is outside a call makes the reply malformed. */
+export function withoutMarkup(reply: Reply, markers: string[]): Reply {
+  const beforeMarkup = beforeStop(reply.content, markers);
+  if (beforeMarkup !== undefined) {
+    const malformed = reply.malformed ?? "a call's markup stands outside any call";
+    return { ...reply, content: beforeMarkup.trim(), malformed };
+  }
+  if (reply.finish !== "length") return reply;
+  return { ...reply, content: settledText(reply.content, markers).trim() };
 }

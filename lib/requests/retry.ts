@@ -1,5 +1,5 @@
 /** Errors of web services, the one way to retry them, and a rate limit. */
-import { setTimeout as sleep } from "node:timers/promises";
+import delay from "delay";
 import pRetry from "p-retry";
 import pThrottle from "p-throttle";
 import { TooltutorError } from "../base/errors.ts";
@@ -53,7 +53,7 @@ export function withRetries<T>(
       }
       const asked = Math.min(error.retryAfterMs ?? 0, LONGEST_WAIT_MS);
       // p-retry adds its own delay after this, and throws the signal's reason if it has aborted.
-      if (asked > retryDelay) await sleep(asked - retryDelay, null, { signal }).catch(() => {});
+      if (asked > retryDelay) await delay(asked - retryDelay, { signal }).catch(() => {});
       return true;
     },
   });

@@ -13,7 +13,8 @@ import {
   turnId,
 } from "../data/corrections.ts";
 import { promptWithin } from "../models/local/prompt_limit.ts";
-import { type ChatTokenizer, openTokenizer } from "../tokenize/tokenizer.ts";
+import { openTokenizer } from "../tokenize/files.ts";
+import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { RowLog } from "../traces/formats/log.ts";
 import { callsOf, isLearned, type Message, type ToolSpec, type Trace } from "../traces/trace.ts";
 import { ApiError, invalid } from "./errors.ts";

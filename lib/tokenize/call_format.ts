@@ -38,6 +38,9 @@ export const OPENER = "<tool_call>";
 export const CLOSER = "</tool_call>";
 export const NEVER_CLOSED = "the call is never closed";
 
+/** If more of the calls than this follow prose, a reply's start doesn't show whether it calls. */
+export const MAX_PROSE_BEFORE_CALLS = 0.05;
+
 export function parsedReply(content: string, parsed: CallOrFault[]): ParsedReply {
   const calls = parsed.filter((call) => typeof call !== "string");
   const malformed = parsed.find((call) => typeof call === "string");

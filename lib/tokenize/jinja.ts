@@ -2,8 +2,8 @@
  * Jinja as Python runs it. The library prints, trims and compares in JavaScript's way and takes no
  * custom filters, so those operations are replaced in its syntax tree by calls of our functions.
  */
-import { isDeepStrictEqual } from "node:util";
 import { Template } from "@huggingface/jinja";
+import { dequal } from "dequal";
 import { isRecord } from "../base/json.ts";
 import { type DumpOptions, dumps, str, strip } from "./python_text.ts";
 
@@ -43,8 +43,8 @@ const OPERATIONS: Record<string, (operands: unknown[], options: DumpOptions) => 
   // In Python, indexing by a list or a missing value finds nothing. The library would throw.
   key: ([key]) => typeof key === "string" || typeof key === "number" ? key : "\0",
   "~": ([left, right]) => str(left) + str(right),
-  "==": ([left, right]) => isDeepStrictEqual(left, right),
-  "!=": ([left, right]) => !isDeepStrictEqual(left, right),
+  "==": ([left, right]) => dequal(left, right),
+  "!=": ([left, right]) => !dequal(left, right),
 };
 const FILTERS = ["tojson", "string", "length", "trim"];
 const METHODS = ["strip", "lstrip", "rstrip"];

@@ -1,5 +1,5 @@
 /** Finds out what a template does by rendering marked conversations, as templates fail silently. */
-import { isDeepStrictEqual } from "node:util";
+import { dequal } from "dequal";
 import { messageOf } from "../base/errors.ts";
 import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
 import { type CallFormat, HERMES } from "./call_format.ts";
@@ -57,7 +57,7 @@ export function probeFormat(render: Render): { format?: CallFormat; faults: stri
     const called = render(exchange().slice(0, 2), TOOLS, false);
     const format = FORMATS.find(({ opener, parse }) =>
       called.startsWith(prompt + opener) &&
-      isDeepStrictEqual(parse(called.slice(prompt.length), TOOLS).calls[0]?.function, CALLED)
+      dequal(parse(called.slice(prompt.length), TOOLS).calls[0]?.function, CALLED)
     );
     const unknown = "its calls don't follow the prompt in a format that Tooltutor reads";
     return { format, faults: format ? [] : [unknown] };

@@ -1,8 +1,14 @@
 import { TooltutorError } from "../base/errors.ts";
-import { packagePath } from "../base/files.ts";
 import type { CallFormat } from "./call_format.ts";
 import { probeFormat, probeQuirks, type Render } from "./probe.ts";
 import type { TemplateQuirks } from "./turns.ts";
+
+export interface TemplateSources {
+  /** The model's own template. */
+  template: string;
+  /** The text of tool_aware.jinja. A template that was saved by training does without it. */
+  prelude?: string;
+}
 
 export interface ChatTemplate {
   /** The model's own template. */
@@ -23,14 +29,14 @@ const NO_THINKING =
  * model builds the same prompt.
  */
 function pinned(template: string, today: string): string {
-  const date = Temporal.PlainDate.from(today);
+  const date = new Date(today); // midnight in UTC
   const [year, month, day] = today.split("-");
   const fields: Record<string, string> = {
     "%Y": year,
     "%m": month,
     "%d": day,
-    "%B": date.toLocaleString("en-US", { month: "long" }),
-    "%b": date.toLocaleString("en-US", { month: "short" }),
+    "%B": date.toLocaleString("en-US", { month: "long", timeZone: "UTC" }),
+    "%b": date.toLocaleString("en-US", { month: "short", timeZone: "UTC" }),
   };
   const dated = template.replace(
     /strftime_now\(((["']).*?\2)\)/g,
@@ -42,14 +48,13 @@ function pinned(template: string, today: string): string {
 
 /** The model's own template if it keeps tools; else the same one behind our tool-aware prelude. */
 export function chooseTemplate(
-  original: string,
+  { template: original, prelude }: TemplateSources,
   renderWith: (source: string) => Render,
   today: string,
 ): ChatTemplate {
   const own = pinned(original, today);
   const { faults } = probeFormat(renderWith(own));
-  const prelude = Deno.readTextFileSync(packagePath("lib/tokenize/tool_aware.jinja"));
-  const behindPrelude = [true, false]
+  const behindPrelude = (prelude ? [true, false] : [])
     .map((hasSystemRole) => `{%- set tt_has_system_role = ${hasSystemRole} -%}\n${prelude}${own}`);
   for (const source of faults.length ? behindPrelude : [own]) {
     const render = renderWith(source);

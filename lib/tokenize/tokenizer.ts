@@ -1,19 +1,14 @@
 import type { PreTrainedTokenizer } from "@huggingface/transformers";
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { z } from "zod";
 import { rounded } from "../base/big_integer.ts";
 import { TooltutorError } from "../base/errors.ts";
-import { readJson, writeJson, writeText } from "../base/files.ts";
-import type { Project } from "../config/project.ts";
-import { fetchBaseModel } from "../runtime/hub.ts";
 import type { Message, ToolSpec } from "../traces/trace.ts";
 import { type CallFormat, HERMES } from "./call_format.ts";
 import { addedTokenSchema, cachingEncoder, isSplitPoint, replaceWordCache } from "./encoder.ts";
 import { type CompiledTemplate, compileTemplate } from "./jinja.ts";
 import { guarded } from "./marker_guard.ts";
 import type { Render } from "./probe.ts";
-import { type ChatTemplate, chooseTemplate } from "./template.ts";
+import { type ChatTemplate, chooseTemplate, type TemplateSources } from "./template.ts";
 import { fitTurns } from "./turns.ts";
 
 /**
@@ -22,26 +17,19 @@ import { fitTurns } from "./turns.ts";
  */
 const DEFAULT_TEMPLATE_DATE = "2026-01-01";
 
-const vocabularySchema = z.looseObject({ added_tokens: z.array(addedTokenSchema) });
-const settingsSchema = z.looseObject({
+export const vocabularySchema = z.looseObject({ added_tokens: z.array(addedTokenSchema) });
+export const settingsSchema = z.looseObject({
   chat_template: z.union([
     z.string(),
     z.array(z.object({ name: z.string(), template: z.string() })),
   ]).nullish(),
 });
-type Vocabulary = z.output<typeof vocabularySchema>;
-type TokenizerSettings = z.output<typeof settingsSchema>;
+export type TokenizerSettings = z.output<typeof settingsSchema>;
 
-/** transformers.js does not read chat_template.jinja. Python prefers it, so we do too. */
-async function templateIn(folder: string, settings: TokenizerSettings): Promise<string> {
-  const file = join(folder, "chat_template.jinja");
-  if (existsSync(file)) return await Deno.readTextFile(file);
-  const listed = settings.chat_template;
-  if (typeof listed === "string") return listed;
-  const named = (name: string) => listed?.find((entry) => entry.name === name)?.template;
-  const template = named("tool_use") ?? named("default");
-  if (template) return template;
-  throw new TooltutorError(`${folder} has no chat template. Use the model's Instruct version.`);
+/** The contents of a model's files. Reading them is left to files.ts, as a browser has no disk. */
+export interface TokenizerFiles extends TemplateSources {
+  vocabulary: z.output<typeof vocabularySchema>;
+  settings: TokenizerSettings;
 }
 
 const tokenSettingSchema = z.union([
@@ -69,7 +57,6 @@ export class ChatTokenizer {
   /** What goes before raw text: a start token, for models that have one. */
   readonly documentStart: number[];
   readonly #tokenizer: PreTrainedTokenizer;
-  readonly #files: { vocabulary: Vocabulary; settings: TokenizerSettings };
   readonly #markers: RegExp;
   readonly #cuts: string[];
   readonly #anyPrompt: string;
@@ -80,12 +67,10 @@ export class ChatTokenizer {
 
   private constructor(
     tokenizer: PreTrainedTokenizer,
-    files: { vocabulary: Vocabulary; settings: TokenizerSettings },
-    template: string,
+    readonly files: TokenizerFiles,
     today: string,
   ) {
     this.#tokenizer = tokenizer;
-    this.#files = files;
     replaceWordCache(tokenizer);
     this.#cuts = files.vocabulary.added_tokens.filter(isSplitPoint).map((token) => token.content);
     this.#encode = cachingEncoder(
@@ -93,7 +78,7 @@ export class ChatTokenizer {
       files.vocabulary.added_tokens,
     );
     this.#namedTokens = namedTokens(files.settings);
-    this.template = chooseTemplate(template, (source) => this.#renderWith(source), today);
+    this.template = chooseTemplate(files, (source) => this.#renderWith(source), today);
     this.format = this.template.format;
     const added = files.vocabulary.added_tokens;
     const control = added.filter(({ special, content }) => special || /^<.+>$/.test(content));
@@ -125,16 +110,10 @@ export class ChatTokenizer {
       : call.slice(0, last + 1);
   }
 
-  static async fromFolder(folder: string, today?: string | null): Promise<ChatTokenizer> {
+  static async from(files: TokenizerFiles, today?: string | null): Promise<ChatTokenizer> {
     const { PreTrainedTokenizer } = await import("@huggingface/transformers");
-    const vocabulary = await readJson(join(folder, "tokenizer.json"), vocabularySchema);
-    const settings = await readJson(join(folder, "tokenizer_config.json"), settingsSchema);
-    return new ChatTokenizer(
-      new PreTrainedTokenizer(structuredClone(vocabulary), settings),
-      { vocabulary, settings },
-      await templateIn(folder, settings),
-      today ?? DEFAULT_TEMPLATE_DATE,
-    );
+    const tokenizer = new PreTrainedTokenizer(structuredClone(files.vocabulary), files.settings);
+    return new ChatTokenizer(tokenizer, files, today ?? DEFAULT_TEMPLATE_DATE);
   }
 
   #renderWith(source: string): Render {
@@ -216,26 +195,7 @@ export class ChatTokenizer {
 
   /** The special and added tokens among `ids`, by their text. */
   addedTokens(ids: number[]): Record<string, number> {
-    const used = this.#files.vocabulary.added_tokens.filter((token) => ids.includes(token.id));
+    const used = this.files.vocabulary.added_tokens.filter((token) => ids.includes(token.id));
     return Object.fromEntries(used.map((token) => [token.content, token.id]));
   }
-
-  /** Writes the files that Python's transformers loads, with the template in use. */
-  async save(folder: string): Promise<void> {
-    const { chat_template: _, ...settings } = this.#files.settings;
-    await writeText(join(folder, "tokenizer.json"), JSON.stringify(this.#files.vocabulary));
-    await writeText(join(folder, "chat_template.jinja"), this.template.source);
-    // A model's own tokenizer class may rebuild the pre-tokenizer, and give other ids than those
-    // that it was trained on.
-    await writeJson(join(folder, "tokenizer_config.json"), {
-      ...settings,
-      tokenizer_class: "PreTrainedTokenizerFast",
-    });
-  }
-}
-
-/** The base model's tokenizer. This downloads no weights. */
-export async function openTokenizer(project: Project): Promise<ChatTokenizer> {
-  const { folder } = await fetchBaseModel(project, false);
-  return ChatTokenizer.fromFolder(folder, project.config.project.today);
 }

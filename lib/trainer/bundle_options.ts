@@ -9,7 +9,7 @@ import { baseModelOf, type StoredJob } from "../jobs/records.ts";
 import type { Replies } from "../jobs/replies.ts";
 import type { BundleOptions } from "../launchers/bundle.ts";
 import { workerFlags } from "../launchers/local.ts";
-import { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import { readTokenizer } from "../tokenize/files.ts";
 
 /** The length of the replies that a job brings back, if `evaluation.max_new_tokens` is not set. */
 const DEFAULT_REPLY_TOKENS = 64;
@@ -18,7 +18,7 @@ const DEFAULT_REPLY_TOKENS = 64;
 async function evaluationPrompts(project: Project, job: StoredJob): Promise<object | undefined> {
   const { max_examples, held_out_rows, batch_size } = project.config.evaluation;
   const max_new_tokens = project.config.evaluation.max_new_tokens ?? DEFAULT_REPLY_TOKENS;
-  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, FILES.tokenizer));
+  const tokenizer = await readTokenizer(join(job.folder, FILES.tokenizer));
   const rows = decisionRows((await loadData(project)).test);
   const prompts = proportionalSample(rows, max_examples ?? held_out_rows ?? Infinity)
     .map(({ context, tools }) => tokenizer.prompt(context, tools))

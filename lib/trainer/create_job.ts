@@ -21,6 +21,7 @@ import {
 import { commonestTools } from "../jobs/trained_tools.ts";
 import { withWordings, wordingDigests } from "../jobs/wordings.ts";
 import type { ModelFiles } from "../runtime/hub.ts";
+import { saveTokenizer } from "../tokenize/files.ts";
 import { subjectOf } from "../traces/trace.ts";
 import { groupedByTools } from "./plan.ts";
 import type { Prepared } from "./prepare.ts";
@@ -120,7 +121,7 @@ export async function createJobFolder(
       await writeJsonLines(join(draft, FILES.examples), examples);
       if (decisions) await writeText(join(draft, FILES.decisions), JSON.stringify(decisions));
       if (start) await copyFile(start.weights, join(draft, FILES.startAdapter));
-      await tokenizer.save(join(draft, FILES.tokenizer));
+      await saveTokenizer(tokenizer, join(draft, FILES.tokenizer));
     });
   });
   return folder;

@@ -1,10 +1,8 @@
 /** What the worker needs to measure decision accuracy at each validation. */
 import { decisionRows } from "../data/decisions.ts";
+import { MAX_PROSE_BEFORE_CALLS } from "../tokenize/call_format.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { callsOf, isLearned, type Trace } from "../traces/trace.ts";
-
-/** If more of the calls than this follow prose, a reply's start doesn't show whether it calls. */
-export const MAX_PROSE_BEFORE_CALLS = 0.05;
 
 /** A job's decisions.json. */
 export interface DecisionPoints {

@@ -14,7 +14,7 @@ import { baseModelOf, tuningOf, tuningSchema } from "../jobs/records.ts";
 import { copyThreshold } from "../jobs/threshold_file.ts";
 import { ModelHost } from "../launchers/model_host.ts";
 import { Worker } from "../runtime/worker.ts";
-import { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import { readTokenizer } from "../tokenize/files.ts";
 import type { Job } from "./job.ts";
 import { failForWantOfAdapter, finishedJob, warnIfStale } from "./tuned.ts";
 
@@ -66,7 +66,7 @@ async function mergeWith(
   paths: { weights: string; adapter: string; output: string },
 ): Promise<MergeRecord> {
   const four_bit = job.spec.settings.load_in_4bit;
-  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, FILES.tokenizer));
+  const tokenizer = await readTokenizer(join(job.folder, FILES.tokenizer));
   await using bar = new Progress("Merging", 1);
   bar.update(0);
   const { held_whole, ...check } = await worker.call("merge", {

@@ -1,7 +1,8 @@
 /** When2Call's log-probabilities from us and from transformers, which is given only the texts. */
 import { join } from "node:path";
 import { rankChoices } from "../../lib/eval/benchmarks/when2call.ts";
-import { LocalModel } from "../../lib/models/local/local.ts";
+import { loadInWorker } from "../../lib/models/local/checkpoint.ts";
+import { saveTokenizer } from "../../lib/tokenize/files.ts";
 import { python, tempDir } from "../helpers.ts";
 
 const DIRECT = `
@@ -38,14 +39,14 @@ export async function compareRankings(weights, rows) {
   const tokenizer = join(tempDir(), "tokenizer");
   const ours = [];
   {
-    await using model = await LocalModel.load("base", { weights, tokenizerFolder: weights }, {
+    await using model = await loadInWorker("base", { weights, tokenizerFolder: weights }, {
       device: "cpu",
       bf16: false,
       four_bit: false,
       today: null,
       limit: { tokens: 8192, isSetting: false },
     });
-    await model.tokenizer.save(tokenizer);
+    await saveTokenizer(model.tokenizer, tokenizer);
     for (const row of rows) ours.push(await rankChoices(model, row));
   }
   const theirs = await python(DIRECT, { weights, tokenizer, rows });

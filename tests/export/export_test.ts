@@ -13,7 +13,7 @@ import { modelCard } from "../../lib/export/model_card.ts";
 import { modelfile } from "../../lib/export/modelfile.ts";
 import { defaultPrecision } from "../../lib/export/precision.ts";
 import { evaluate, openProject } from "../../lib/mod.ts";
-import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
+import { readTokenizer } from "../../lib/tokenize/files.ts";
 import * as h from "../helpers.ts";
 import { stockTokenizers } from "../tokenize/stock.ts";
 import { ANSWERING, CALLING, callingProject, TOOLS } from "./calling_model.ts";
@@ -30,7 +30,7 @@ import {
 
 const { config, project, traces: data } = await callingProject();
 const { signal } = new AbortController();
-const tokenizer = await ChatTokenizer.fromFolder(project.output("merged"));
+const tokenizer = await readTokenizer(project.output("merged"));
 const visibleIn = (folder) => readdirSync(folder).filter((name) => name[0] !== ".").sort();
 const read = (...path) => Deno.readTextFileSync(join(...path));
 

@@ -6,7 +6,7 @@ import { onnx } from "../../lib/export/onnx.ts";
 import { loadModel, openChat } from "../../lib/mod.ts";
 import { NO_TELEMETRY } from "../../lib/runtime/onnx.ts";
 import { OnnxEngine } from "../../lib/models/local/onnx_engine.ts";
-import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
+import { readTokenizer } from "../../lib/tokenize/files.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { newProject, refusal, tempDir, tinyModel, tt, user } from "../helpers.ts";
 
@@ -29,7 +29,7 @@ async function copyOf(folder, changes = {}) {
 const merged = await copyOf(await tinyModel(), {
   rope_parameters: { rope_type: "default", rope_theta: 500 },
 });
-const tokenizer = await ChatTokenizer.fromFolder(merged);
+const tokenizer = await readTokenizer(merged);
 const settings = { tokenizer, contextLength: 1024, signal: new AbortController().signal };
 
 async function exported(precision, source = merged) {

@@ -3,10 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { batched } from "../../lib/models/local/batching.ts";
 import { decode } from "../../lib/models/local/decode.ts";
 import { fetchModel } from "../../lib/runtime/hub.ts";
-import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
+import { readTokenizer } from "../../lib/tokenize/files.ts";
 import { SMOL } from "../helpers.ts";
 
-const tokenizer = await ChatTokenizer.fromFolder(
+const tokenizer = await readTokenizer(
   (await fetchModel(SMOL, { weights: false })).folder,
 );
 const [SECOND_BEST] = tokenizer.encode("No");

@@ -9,6 +9,7 @@ import { storedRepliesEngine } from "../../lib/models/local/stored_replies.ts";
 import { decode } from "../../lib/models/local/decode.ts";
 import { LocalModel } from "../../lib/models/local/local.ts";
 import { examplesOf, replyOf } from "../../lib/tokenize/examples.ts";
+import { saveTokenizer } from "../../lib/tokenize/files.ts";
 import { calculator } from "../../lib/tools/calculator.ts";
 import { toolboxOf } from "../../lib/tools/toolbox.ts";
 import { ANSWER } from "../../lib/traces/trace.ts";
@@ -104,7 +105,7 @@ h.testWithSharedData("Llama's other way to open and end a call is read", async (
 
 h.testWithSharedData("training warns of flagged traces by id", async () => {
   const base_model = h.tempDir();
-  await (await stockTokenizers()).llama.save(base_model);
+  await saveTokenizer((await stockTokenizers()).llama, base_model);
   Deno.writeTextFileSync(join(base_model, "config.json"), "{}");
   Deno.writeTextFileSync(join(base_model, "model.safetensors"), "");
   const turns = [calling([call("calendar", { add_days: 1, n: 1e16 })], "Wait."), h.result("1")];

@@ -1,7 +1,7 @@
 /** The stock templates, each over a vocabulary that is small enough to load at once. */
 import { join } from "node:path";
 import { fetchModel } from "../../lib/runtime/hub.ts";
-import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
+import { readTokenizer } from "../../lib/tokenize/files.ts";
 import * as h from "../helpers.ts";
 
 const MERGES = 4000;
@@ -48,7 +48,7 @@ export function tokenizerFor(name, chat_template = sourceOf(name)) {
   const write = (file, value) => Deno.writeTextFileSync(join(folder, file), JSON.stringify(value));
   write("tokenizer.json", { ...whole, model, added_tokens });
   write("tokenizer_config.json", settings);
-  return ChatTokenizer.fromFolder(folder);
+  return readTokenizer(folder);
 }
 
 let all;

@@ -4,7 +4,7 @@ import { examplesOf, promptOf, readTraces, replyOf, showTokens } from "../../lib
 import { fetchModel } from "../../lib/runtime/hub.ts";
 import { parseReply } from "../../lib/tokenize/call_format.ts";
 import { tokenizeTraces } from "../../lib/tokenize/examples.ts";
-import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
+import { readTokenizer, saveTokenizer } from "../../lib/tokenize/files.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { AWKWARD_TEXTS } from "../../lib/trainer/create_job.ts";
 import * as h from "../helpers.ts";
@@ -14,7 +14,7 @@ const T = { id: "T", messages: h.SEARCH_TURNS, tools, metadata: {} };
 const CALL = '<tool_call>\n{"name": "web_search", "arguments": {"query": "q"}}\n</tool_call>';
 
 const smolFolder = (await fetchModel(h.SMOL, { weights: false })).folder;
-const smol = await ChatTokenizer.fromFolder(smolFolder);
+const smol = await readTokenizer(smolFolder);
 const stock = (name) => Deno.readTextFileSync(h.sharedPath(`chat_templates/${name}.jinja`));
 const readJson = (folder, name) => JSON.parse(Deno.readTextFileSync(join(folder, name)));
 const learned = (tokenizer, trace) =>
@@ -36,7 +36,7 @@ function folderWith(template, { from = smolFolder, special = [], settings = {}, 
   if (template) Deno.writeTextFileSync(join(folder, "chat_template.jinja"), template);
   return folder;
 }
-const over = (template, options) => ChatTokenizer.fromFolder(folderWith(template, options));
+const over = (template, options) => readTokenizer(folderWith(template, options));
 
 const LLAMA = {
   special: ["<|begin_of_text|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"],
@@ -203,10 +203,10 @@ h.testWithSharedData(
       assert.deepEqual([content, calls[0].function], ["", T.messages[1].tool_calls[0].function]);
       assert.equal(tokenizer.decode(answer.slice(0, -1)), "A", name);
       folders.push(h.tempDir());
-      await tokenizer.save(folders.at(-1));
+      await saveTokenizer(tokenizer, folders.at(-1));
       prompts.push(tokenizer.prompt(messages, tools));
       assert.deepEqual(
-        (await ChatTokenizer.fromFolder(folders.at(-1))).prompt(messages, tools),
+        (await readTokenizer(folders.at(-1))).prompt(messages, tools),
         prompts.at(-1),
       );
     }
@@ -223,7 +223,7 @@ result = [AutoTokenizer.from_pretrained(folder).apply_chat_template(
 
 Deno.test("a template that reads the clock gets the pinned date", async () => {
   const folder = folderWith(`{{ strftime_now("%d %B %Y") }}${ROLE_AND_CONTENT}`);
-  const tokenizer = await ChatTokenizer.fromFolder(folder, "2020-02-03");
+  const tokenizer = await readTokenizer(folder, "2020-02-03");
   assert.match(tokenizer.render([h.user("U")]), /^03 February 2020/);
 });
 

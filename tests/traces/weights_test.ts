@@ -4,15 +4,15 @@ import { maskNames } from "../../lib/data/mask.ts";
 import { withholdTools } from "../../lib/data/withhold.ts";
 import { convertTraces, importTraces, showTrace } from "../../lib/mod.ts";
 import { examplesOf, promptOf, replyOf } from "../../lib/tokenize/examples.ts";
+import { readTokenizer } from "../../lib/tokenize/files.ts";
 import { tokenizePairs } from "../../lib/tokenize/pairs.ts";
-import { ChatTokenizer } from "../../lib/tokenize/tokenizer.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { importPairs } from "../../lib/traces/import.ts";
 import { isUnlearned, scorablePart } from "../../lib/traces/trace.ts";
 import { calls, result, says, tempDir, tempFile, user } from "../helpers.ts";
 
 const tools = builtInSpecs();
-const tokenizer = await ChatTokenizer.fromFolder(packagePath("tests/released/format-1/base"));
+const tokenizer = await readTokenizer(packagePath("tests/released/format-1/base"));
 const wrong = (turn) => ({ ...turn, weight: 0 });
 const sum = calls("calculator", { expression: "2 + 2" });
 const read = (rows) => importTraces(tempFile(rows), { tools });

@@ -7,7 +7,7 @@ import { questionDigest, tuningOf } from "../../lib/jobs/records.ts";
 import { generate, improve, learnFromAttempts, openProject, train } from "../../lib/mod.ts";
 import { savedThreshold, saveThreshold } from "../../lib/models/threshold.ts";
 import { replyOf } from "../../lib/tokenize/examples.ts";
-import { openTokenizer } from "../../lib/tokenize/tokenizer.ts";
+import { openTokenizer } from "../../lib/tokenize/files.ts";
 import { tokenizeAttempts } from "../../lib/trainer/attempt_examples.ts";
 import { pairsOf } from "../../lib/trainer/attempts.ts";
 import { bestJob, newestSftJob } from "../../lib/trainer/tuned.ts";

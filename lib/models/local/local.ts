@@ -1,37 +1,16 @@
 import { sum } from "d3-array";
-import { z } from "zod";
 import { TooltutorError } from "../../base/errors.ts";
 import { View, Viewable } from "../../display/view.ts";
 import type { Tuning } from "../../jobs/records.ts";
-import type { ModelHost } from "../../launchers/model_host.ts";
-import { Worker } from "../../runtime/worker.ts";
-import { ChatTokenizer } from "../../tokenize/tokenizer.ts";
+import { MAX_PROSE_BEFORE_CALLS } from "../../tokenize/call_format.ts";
+import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../../traces/trace.ts";
-import { MAX_PROSE_BEFORE_CALLS } from "../../trainer/decision_points.ts";
 import type { ChatOptions, CompleteOptions, Model, Reply } from "../model.ts";
 import { decode, type DecodeOptions, type DecodeRequest, type TopTwo } from "./decode.ts";
-import { type Engine, workerEngine } from "./engine.ts";
+import type { Engine } from "./engine.ts";
 import { type PromptLimit, promptWithin, withinLimit } from "./prompt_limit.ts";
 
 const DEFAULT_NEW_TOKENS = 160;
-
-export interface ModelLocation {
-  /** Where `weights` and `adapter` are, if not on this machine. */
-  host?: ModelHost;
-  weights: string;
-  adapter?: string;
-  /** Always on this machine. */
-  tokenizerFolder: string;
-  tuning?: Tuning;
-}
-
-export interface LoadSettings {
-  device: string;
-  bf16: boolean;
-  four_bit: boolean;
-  today: string | null;
-  limit: PromptLimit;
-}
 
 /** A model that we decode ourselves: in a Python worker, here or on an SSH host, or from ONNX. */
 export class LocalModel extends Viewable implements Model {
@@ -50,22 +29,6 @@ export class LocalModel extends Viewable implements Model {
     super();
     this.#engine = engine;
     this.#limit = limit;
-  }
-
-  static async load(
-    name: string,
-    { tuning, host, tokenizerFolder, ...files }: ModelLocation,
-    { today, limit, ...settings }: LoadSettings,
-  ): Promise<LocalModel> {
-    const tokenizer = await ChatTokenizer.fromFolder(tokenizerFolder, today);
-    const worker = await (host?.startWorker() ?? Worker.start());
-    try {
-      await worker.call("load", { ...files, ...settings }, z.null());
-    } catch (error) {
-      await worker[Symbol.asyncDispose]();
-      throw error;
-    }
-    return new LocalModel(name, tokenizer, tuning, workerEngine(worker), limit);
   }
 
   /** The ids for a conversation, or an error if it is too long to reply to. */

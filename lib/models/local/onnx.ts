@@ -4,11 +4,11 @@ import { join, resolve } from "node:path";
 import { messageOf, TooltutorError } from "../../base/errors.ts";
 import { readJson } from "../../base/files.ts";
 import { fromFolder, importTransformers } from "../../runtime/onnx.ts";
-import { ChatTokenizer } from "../../tokenize/tokenizer.ts";
+import { readTokenizer } from "../../tokenize/files.ts";
 import { RECORD_FILE, recordSchema } from "../../trainer/merge.ts";
+import { contextLimit } from "./checkpoint.ts";
 import { LocalModel } from "./local.ts";
 import { OnnxEngine } from "./onnx_engine.ts";
-import { contextLimit } from "./prompt_limit.ts";
 
 async function openEngine(folder: string): Promise<OnnxEngine> {
   const library = await importTransformers();
@@ -31,6 +31,6 @@ export async function openOnnx(folder: string): Promise<LocalModel> {
   }
   const record = join(folder, RECORD_FILE);
   const tuning = existsSync(record) ? await readJson(record, recordSchema) : undefined;
-  const [tokenizer, limit] = [await ChatTokenizer.fromFolder(folder), await contextLimit(folder)];
+  const [tokenizer, limit] = [await readTokenizer(folder), await contextLimit(folder)];
   return new LocalModel(`onnx:${folder}`, tokenizer, tuning, await openEngine(folder), limit);
 }

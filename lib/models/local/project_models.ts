@@ -7,8 +7,8 @@ import type { ModelFiles } from "../../runtime/hub.ts";
 import type { Job } from "../../trainer/job.ts";
 import { merge, mergeOnHost } from "../../trainer/merge.ts";
 import { failForWantOfAdapter, finishedJob } from "../../trainer/tuned.ts";
-import { LocalModel, type ModelLocation } from "./local.ts";
-import { contextLimit } from "./prompt_limit.ts";
+import { contextLimit, loadInWorker, type ModelLocation } from "./checkpoint.ts";
+import type { LocalModel } from "./local.ts";
 
 /** With `weights` false, only the config and the tokenizer are downloaded to this machine. */
 type FetchModel = (weights: boolean) => Promise<ModelFiles>;
@@ -31,7 +31,7 @@ async function load(
   trainedIn4Bits = false,
 ): Promise<LocalModel> {
   const { device, bf16, max_seq_length } = config.training;
-  return LocalModel.load(name, location, {
+  return loadInWorker(name, location, {
     device,
     bf16,
     four_bit: trainedIn4Bits || config.evaluation.load_in_4bit,

@@ -1,8 +1,5 @@
 /** The longest prompt that a local model takes, and the refusal of a longer one. */
-import { join } from "node:path";
-import { z } from "zod";
 import { TooltutorError } from "../../base/errors.ts";
-import { readJson } from "../../base/files.ts";
 import { ServiceError } from "../../requests/retry.ts";
 import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../../traces/trace.ts";
@@ -23,14 +20,6 @@ export class PromptTooLong extends ServiceError {
 export interface PromptLimit {
   tokens: number;
   isSetting: boolean;
-}
-
-const contextSchema = z.object({ max_position_embeddings: z.int().default(Infinity) });
-
-/** The limit of the model in `folder`, by its own config. */
-export async function contextLimit(folder: string): Promise<PromptLimit> {
-  const config = await readJson(join(folder, "config.json"), contextSchema);
-  return { tokens: config.max_position_embeddings, isSetting: false };
 }
 
 function tooLong(length: string, { tokens, isSetting }: PromptLimit): PromptTooLong {

@@ -9,7 +9,7 @@ import { announce } from "../../display/output.ts";
 import { FILES } from "../../jobs/folder.ts";
 import { tuningOf } from "../../jobs/records.ts";
 import { type Replies, repliesSchema } from "../../jobs/replies.ts";
-import { ChatTokenizer } from "../../tokenize/tokenizer.ts";
+import { readTokenizer } from "../../tokenize/files.ts";
 import type { Job } from "../../trainer/job.ts";
 import { warnIfStale } from "../../trainer/tuned.ts";
 import type { Engine } from "./engine.ts";
@@ -46,7 +46,7 @@ export async function openStoredReplies(
   const path = join(job.folder, FILES.replies);
   if (!existsSync(path)) return undefined;
   const { label, [name]: stored } = await readJson(path, repliesSchema);
-  const tokenizer = await ChatTokenizer.fromFolder(join(job.folder, FILES.tokenizer));
+  const tokenizer = await readTokenizer(join(job.folder, FILES.tokenizer));
   const byPrompt = new Map(label.prompts.map((key, at) => [key, stored[at]]));
   const prompts = rows.map(({ context, tools }) => tokenizer.prompt(context, tools));
   if (!prompts.every((prompt) => byPrompt.has(digest(prompt)))) {
