@@ -1,9 +1,6 @@
-import { Command, Option } from "commander";
+import { Command } from "commander";
 import denoConfig from "../../deno.json" with { type: "json" };
-import { foreignDenoConfig, linkLibrary } from "../config/deno_config.ts";
-import { initProject, TEMPLATES } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
-import { PRESET_NAMES } from "../config/schema.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { doctor } from "../trainer/doctor.ts";
 import { merge } from "../trainer/merge.ts";
@@ -17,6 +14,7 @@ import { addEval } from "./eval.ts";
 import { addExport } from "./export.ts";
 import { addGenerate } from "./generate.ts";
 import { addImprove } from "./improve.ts";
+import { addInit, addProjectOptions } from "./init.ts";
 import { addInspect } from "./inspect.ts";
 import { addCancel, addJobs } from "./jobs.ts";
 import { addServe } from "./serve.ts";
@@ -30,30 +28,8 @@ export function program(): Command {
     .version(denoConfig.version, "--version")
     .exitOverride()
     .showHelpAfterError("(--help lists the options)");
-  const addProjectOptions = (parent: Command, path: string) =>
-    parent.option("--path <folder>", "the project's folder", path)
-      .addOption(new Option("--preset <name>", "quick by default").choices(PRESET_NAMES));
 
-  addProjectOptions(jsonCommand(tt, "init", "make a project with the starter data"), ".")
-    .addOption(
-      new Option("--template <name>", "minimal is tool-trainer's: Tavily, and no starter data")
-        .choices(TEMPLATES).default("starter"),
-    )
-    .option("--force", "replace files that exist, keeping each as NAME.bak")
-    .action(async ({ json, path, preset, template, force }) => {
-      const result = await initProject({ path, preset, template, force });
-      const foreign = foreignDenoConfig(path);
-      if (foreign) result.kept.push(foreign);
-      else await linkLibrary(path);
-      print(json, result, [
-        ...result.created.map((file) => `Created ${file}`),
-        ...result.kept.map((file) => `Kept your ${file}`),
-        ...result.backups.map((file) => `Yours is now ${file}`),
-        ...template === "starter"
-          ? ["This template needs no key. tool-trainer's default is --template minimal."]
-          : [],
-      ]);
-    });
+  addInit(tt);
 
   addProjectOptions(jsonCommand(tt, "demo", "run the whole flow"), "work/demo")
     .action(async ({ json, path, preset }) => print(json, await demo(path, preset, json), []));

@@ -3,15 +3,23 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { TooltutorError } from "../base/errors.ts";
-import { packagePath, writeText, writeWhole } from "../base/files.ts";
+import { isTable, packagePath, readText, writeText, writeWhole } from "../base/files.ts";
 import { addToGitignore } from "./gitignore.ts";
 import { backupPath, isTaken } from "./outputs.ts";
 import { parseConfig, readConfig } from "./parse.ts";
-import { type PresetName, type Section, SECTIONS, WITHOUT_EFFECT } from "./schema.ts";
+import { FOR_A_SHEET } from "./presets.ts";
+import {
+  type PresetName,
+  type Section,
+  SECTIONS,
+  type Settings,
+  WITHOUT_EFFECT,
+} from "./schema.ts";
 
 export const TEMPLATES = ["starter", "minimal"] as const;
 type Template = typeof TEMPLATES[number];
 const CORPUS = "data/corpus";
+export const EMPTY_SHEET = "examples.csv";
 const NOT_FOR_GIT = [".env", "outputs/", ".ipynb_checkpoints/"];
 
 export interface InitOptions {
@@ -20,6 +28,14 @@ export interface InitOptions {
   /** "starter", the default, has traces and a corpus. "minimal" has a teacher and Tavily. */
   template?: Template;
   force?: boolean;
+  /** In place of a template: a project of only a config, which names your own tools and data. */
+  own?: OwnFiles;
+}
+
+export interface OwnFiles {
+  tool: Settings["tool"];
+  /** A sheet or a file of traces, as seen from the project's folder. Else an empty sheet is made. */
+  examples?: string;
 }
 
 export interface InitResult {
@@ -66,6 +82,23 @@ function filesOf(template: Template, preset?: PresetName): Map<string, string> {
   ]);
 }
 
+function ownFiles({ tool, examples }: OwnFiles, preset: PresetName = "cpu"): Map<string, string> {
+  const traces = examples ?? EMPTY_SHEET;
+  // A sheet has these by default. Logs in another format need them as much.
+  const { data, training } = isTable(traces) ? {} as typeof FOR_A_SHEET : FOR_A_SHEET;
+  const project = { paths_from: "config" };
+  const config = stringify({
+    version: 1,
+    preset,
+    project,
+    tool,
+    data: { traces, ...data },
+    training,
+  });
+  const files = new Map([["config.yaml", config]]);
+  return examples ? files : files.set(EMPTY_SHEET, "prompt,tool,arguments,reply\n");
+}
+
 async function checkPreset(path: string, preset: PresetName): Promise<void> {
   const { config } = await readConfig(path);
   if (config.preset === preset) return;
@@ -77,15 +110,24 @@ async function checkPreset(path: string, preset: PresetName): Promise<void> {
 
 /** Makes a project. It replaces a file only with `force`, and then keeps a copy. */
 export async function initProject(options: InitOptions = {}): Promise<InitResult> {
-  const { path = ".", preset, template = "starter", force = false } = options;
+  const { path = ".", preset, template = "starter", force = false, own } = options;
   const config = join(path, "config.yaml");
+  const wanted = own ? ownFiles(own, preset) : filesOf(template, preset);
+  if (
+    own && !force && isTaken(config) && await readText(config, 1e6) !== wanted.get("config.yaml")
+  ) {
+    throw new TooltutorError(
+      `${config} exists, and would not name your files. Add --force, which keeps a copy of it, or ` +
+        "choose another --path.",
+    );
+  }
   if (preset && !force && existsSync(config)) await checkPreset(config, preset);
   const result: InitResult = { config, created: [], kept: [], backups: [] };
   // The corpus is copied whole or not at all, so that our invented pages never mix with a user's.
   const groupOf = ([name]: [string, string]) => name.startsWith(`${CORPUS}/`) ? CORPUS : name;
-  for (const [name, files] of Map.groupBy(filesOf(template, preset), groupOf)) {
+  for (const [name, files] of Map.groupBy(wanted, groupOf)) {
     const target = join(path, name);
-    const isKept = isTaken(target) && (!force || name === CORPUS);
+    const isKept = isTaken(target) && (!force || name === CORPUS || name === EMPTY_SHEET);
     (isKept ? result.kept : result.created).push(target);
     if (isKept) continue;
     if (existsSync(target) && readFileSync(target, "utf8") !== files[0][1]) {

@@ -2,8 +2,8 @@ import { closest } from "fastest-levenshtein";
 import { parseDocument, type YAMLError } from "yaml";
 import type { z } from "zod";
 import { faultReport, messageOf } from "../base/errors.ts";
-import { readText } from "../base/files.ts";
-import { PRESETS } from "./presets.ts";
+import { isTable, readText } from "../base/files.ts";
+import { FOR_A_SHEET, PRESETS } from "./presets.ts";
 import {
   type Config,
   configSchema,
@@ -122,10 +122,15 @@ function checkConfig(yaml: string, source: string, overrides: Settings = {}): Ch
   if (faults.length) throw faultReport(source, faults);
 
   const preset = TOP_LEVEL.preset.parse(given.get("preset"));
+  const forData = isTable(String(chosen("data.traces"))) ? FOR_A_SHEET : {};
   const sections = (Object.keys(SECTIONS) as Section[]).map((section) => {
     const own = [...given].filter(([key]) => key.startsWith(`${section}.`))
       .map(([key, value]) => [key.slice(section.length + 1), value]);
-    return [section, { ...PRESETS[preset][section], ...Object.fromEntries(own) }];
+    return [section, {
+      ...PRESETS[preset][section],
+      ...forData[section],
+      ...Object.fromEntries(own),
+    }];
   });
   const config = configSchema.parse({ preset, ...Object.fromEntries(sections) });
   const differences = mayBeToolTrainers([...inFile.keys()])

@@ -1,5 +1,7 @@
 import type { Config, PresetName, Section } from "./schema.ts";
 
+type Defaults = { [S in Section]?: Partial<Config[S]> };
+
 const ON_A_CPU = {
   per_device_batch_size: 8,
   gradient_accumulation_steps: 1,
@@ -8,7 +10,7 @@ const ON_A_CPU = {
 };
 
 /** Defaults for the keys that a config leaves out. docs/config.md gives the reasons. */
-export const PRESETS: Record<PresetName, { [S in Section]?: Partial<Config[S]> }> = {
+export const PRESETS: Record<PresetName, Defaults> = {
   quick: {
     training: {
       ...ON_A_CPU,
@@ -62,4 +64,10 @@ export const PRESETS: Record<PresetName, { [S in Section]?: Partial<Config[S]> }
     // In 16 bits they would fill a T4.
     evaluation: { load_in_4bit: true },
   },
+};
+
+/** Laid over the preset where `data.traces` is a sheet. Presets are sized for the starter data. */
+export const FOR_A_SHEET: Defaults = {
+  data: { augment: true, test_share: 0.1, validation_share: 0.03 },
+  training: { epochs: null, max_traces: null, mix: null },
 };

@@ -69,6 +69,7 @@ export const SECTIONS = {
   data: z.object({
     traces: text().default("./data/traces.jsonl"),
     more_traces: orNull(listOf(text())),
+    augment: flag().default(false),
     mask_names: number(0, 1).default(0),
     withhold_tools: number(0, 1).default(0),
     pairs: text().default("./data/pairs.jsonl"),
@@ -132,7 +133,7 @@ export const SECTIONS = {
     device: oneOf("auto", "cuda", "mps", "cpu").default("auto"),
     load_in_4bit: flag().default(false),
     bf16: flag().default(true),
-    epochs: whole(1, 100).default(2),
+    epochs: whole(1, 100).nullable().describe("a whole number from 1 to 100, or null").default(2),
     max_traces: orNull(whole(1, 1e7)),
     mix: orNull(
       z.record(z.string(), whole(0, 1e7)).describe("traces of each skill, such as {sums: 500}"),

@@ -12,6 +12,7 @@ import {
   type Trace,
 } from "../traces/trace.ts";
 import { toolClasses } from "./decisions.ts";
+import { madeView } from "./made/view.ts";
 import { type LeftOut, SPLIT_NAMES, type Splits, topicOf } from "./split.ts";
 
 /** Each trace's right decision. Of many tools, the rarer ones share a name. */
@@ -77,6 +78,11 @@ export class Dataset extends Viewable {
 
   view(): View {
     return table(this.counts());
+  }
+
+  /** The examples that `data.augment` made, with `shown` of each kind. */
+  made(shown = 3): View {
+    return madeView(this.train, shown);
   }
 
   /** Traces of each kind, coloured by the right decision. */

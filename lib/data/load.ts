@@ -7,6 +7,7 @@ import { faultLines, reportView, RowReport } from "../traces/report.ts";
 import type { Trace } from "../traces/trace.ts";
 import { CORRECTIONS_FILE, correctionsText, readCorrections } from "./corrections.ts";
 import { Dataset } from "./dataset.ts";
+import { madeTraces } from "./made/augment.ts";
 import { maskNames } from "./mask.ts";
 import { overruled } from "./overrule.ts";
 import { leftOutNotes, splitFiles } from "./split.ts";
@@ -63,11 +64,9 @@ export async function loadData(project: Project): Promise<Dataset> {
   const { data } = project.config;
   const splits = splitFiles(await readTraceFiles(project), data);
   for (const note of leftOutNotes(splits)) await announce(note);
-  const withRefusals = withholdTools(
-    await overruled(splits.train),
-    data.withhold_tools,
-    data.split_seed,
-  );
+  const own = await overruled(splits.train);
+  const made = data.augment ? await madeTraces({ ...splits, train: own }, data.split_seed) : [];
+  const withRefusals = withholdTools([...own, ...made], data.withhold_tools, data.split_seed);
   const train = maskNames(withRefusals, data.mask_names, data.split_seed);
   return new Dataset({ ...splits, train });
 }

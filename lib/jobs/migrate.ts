@@ -6,6 +6,7 @@ type Settings = [key: string, value: unknown][];
 /** Format 1 left each of these settings out of its digest when it had this value. */
 const LEFT_OUT: Record<string, unknown> = {
   more_traces: null,
+  augment: false,
   mask_names: 0,
   withhold_tools: 0,
   start_from: null,

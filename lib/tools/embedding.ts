@@ -23,9 +23,9 @@ const FILES = [
 ];
 
 export function fetchEmbeddingModel(): Promise<string> {
-  const advice = "Local search needs it. Check HF_ENDPOINT, if you have set it.";
+  const advice = "Local search and data.augment need it. Check HF_ENDPOINT, if you have set it.";
   const offline = "copy Hugging Face's cache from a machine that has searched, and set " +
-    "HF_HUB_CACHE to it. Local search needs this model.";
+    "HF_HUB_CACHE to it. Local search and data.augment need this model.";
   const cures = { refused: advice, missing: advice, offline };
   return downloadRepo({ type: "model", name: MODEL, cures }, COMMIT, FILES);
 }

@@ -1,4 +1,5 @@
 import { faultReport, TooltutorError } from "../base/errors.ts";
+import { isTable } from "../base/files.ts";
 import { isRecord } from "../base/json.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { traceFaults } from "./check.ts";
@@ -16,7 +17,7 @@ import { parseRows, type RowContext } from "./read_rows.ts";
 import { faultLines, type Note, type Rejected, reportView, type RowReport } from "./report.ts";
 import { type Raw, someOf, type SourceRow, withoutNulls } from "./row.ts";
 import { sheetTraces } from "./sheet.ts";
-import { isTable, readSource } from "./source.ts";
+import { readSource } from "./source.ts";
 import type { ToolSpec, Trace } from "./trace.ts";
 
 export interface ImportOptions {

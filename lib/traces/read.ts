@@ -1,4 +1,5 @@
 import { faultReport } from "../base/errors.ts";
+import { isTable } from "../base/files.ts";
 import { isRecord } from "../base/json.ts";
 import { announce } from "../display/output.ts";
 import { isPair } from "./formats/pair_sides.ts";
@@ -9,7 +10,7 @@ import { questionKeysOf } from "./questions.ts";
 import { faultLines } from "./report.ts";
 import { plainName, withoutNulls } from "./row.ts";
 import { isSheetOfExamples } from "./sheet.ts";
-import { isHubSource, isParquet, isTable, readSource } from "./source.ts";
+import { isHubSource, isParquet, readSource } from "./source.ts";
 import type { ToolSpec, Trace } from "./trace.ts";
 
 /**

@@ -1,6 +1,7 @@
 /** Traces from a sheet of examples: on each row a request, a tool and its arguments. */
 import { basename, extname } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
+import { isTable } from "../base/files.ts";
 import { columnNamed, COLUMNS } from "./columns.ts";
 import type { RowLog } from "./formats/log.ts";
 import { parseRows } from "./read_rows.ts";
@@ -14,7 +15,7 @@ import {
   toolNamed,
   unknownTool,
 } from "./sheet_calls.ts";
-import { isTable, readSource } from "./source.ts";
+import { readSource } from "./source.ts";
 import { findHeader, tableRows } from "./table_rows.ts";
 import type { Message, ToolSpec, Trace } from "./trace.ts";
 

@@ -45,7 +45,6 @@ export function isParquet(name: string): boolean {
 }
 
 export const isExcel = (name: string): boolean => /\.xlsx$/i.test(name);
-export const isTable = (name: string): boolean => /\.(csv|tsv|tab|xlsx)$/i.test(name);
 
 async function hubRows(source: string, readOther?: TextReader): Promise<SourceRow[]> {
   const files = await fetchDataset(source, MAX_FILE_BYTES);

@@ -10,7 +10,7 @@ import type { Config } from "../config/schema.ts";
 import { FILES } from "../jobs/folder.ts";
 import { baseModelOf, readPlan, type StoredJob } from "../jobs/records.ts";
 import type { Example } from "../tokenize/examples.ts";
-import { tracesPerStep } from "./plan.ts";
+import { epochsOf, tracesPerStep } from "./plan.ts";
 import { treeSize } from "./tree.ts";
 
 /** The part of a model's config.json that sets its size. */
@@ -116,7 +116,7 @@ export function estimate(config: Config, shape: Shape, machine: Machine, availab
     memoryFor(layers * perLayer) > machine.memory;
 
   const traces = Math.min(available, training.max_traces ?? Infinity);
-  const steps = training.epochs * Math.ceil(traces / tracesPerStep(training));
+  const steps = epochsOf(training, traces) * Math.ceil(traces / tracesPerStep(training));
   return {
     parameters: linear + embedding,
     training_memory: memoryFor(

@@ -6,11 +6,18 @@ import type { Trace } from "../traces/trace.ts";
 
 const WARMUP_SHARE = 0.05;
 const VALIDATIONS = 6;
+const [FEWEST_STEPS, MOST_EPOCHS] = [60, 10];
 /** Grouping moves a trace only within this many steps, so that tool lists stay well mixed. */
 const GROUPING_STEPS = 8;
 
 export function tracesPerStep(training: Config["training"]): number {
   return training.per_device_batch_size * training.gradient_accumulation_steps;
+}
+
+/** `training.epochs`, or else as many as give a small data set enough steps. */
+export function epochsOf(training: Config["training"], traces: number): number {
+  const steps = Math.ceil(traces / tracesPerStep(training));
+  return training.epochs ?? Math.min(Math.ceil(FEWEST_STEPS / steps), MOST_EPOCHS);
 }
 
 /** Every step of training. The learning rate has a linear warm-up, then a linear decay. */
@@ -21,7 +28,7 @@ export function makePlan(
 ): Plan {
   const size = tracesPerStep(training);
   const batches: string[][] = [];
-  for (let epoch = 0; epoch < training.epochs; epoch++) {
+  for (let epoch = 0; epoch < epochsOf(training, train.length); epoch++) {
     const order = shuffled(train, String, [training.seed, epoch]);
     for (let at = 0; at < order.length; at += size) batches.push(order.slice(at, at + size));
   }

@@ -1,7 +1,10 @@
 import { faultReport, TooltutorError } from "../base/errors.ts";
+import { writeJsonLines } from "../base/files.ts";
+import { writeOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import type { Dataset } from "../data/dataset.ts";
 import { loadData } from "../data/load.ts";
+import { isMade } from "../data/made/augment.ts";
 import { inMix } from "../data/mix.ts";
 import { loadPairs } from "../data/pairs.ts";
 import { count } from "../display/format.ts";
@@ -83,6 +86,12 @@ function warningsOn(
   return warnings;
 }
 
+async function showMade(project: Project, data: Dataset): Promise<void> {
+  const path = project.output("made.jsonl");
+  await writeOutput(path, "train", (draft) => writeJsonLines(draft, data.train.filter(isMade)));
+  await announce(`${data.made(2).text}\nAll are in ${path}.`);
+}
+
 function feedbackOf(project: Project) {
   const { method } = project.config.training;
   if (method !== "sft") return method === "dpo" ? loadPairs(project) : loadAttempts(project);
@@ -95,6 +104,7 @@ export async function prepare(
   const { training, data: files } = project.config;
   const paired = await feedbackOf(project);
   const [data, noun] = paired ? [paired.data, paired.noun] : [await loadData(project), "trace"];
+  if (!paired && files.augment) await showMade(project, data);
   const tokenizer = await openTokenizer(project);
   const start = await openStart(project, tokenizer);
   if (!paired) checkSplit(data);

@@ -1,0 +1,79 @@
+/** A row's request with a required value cut out, and a reply that asks for it. */
+import type { Trace } from "../../traces/trace.ts";
+import { inTurn, madeFrom, type Pick, saying } from "./maker.ts";
+import type { CallRow, Span } from "./spans.ts";
+
+const PREPOSITION = "(?:in|at|on|to|into|for|from|of|with|by|about|as|called|named|titled|saying)";
+const LINK = `(?:\\b${PREPOSITION} )?`;
+/** What leads up to a value and would dangle without it, as in "to the " or "for $". */
+const LEAD = new RegExp(`${LINK}(?:\\b(?:the|an?|my|our|number|no\\.) )?["'“#$€£]?$`, "i");
+/** What belongs to a number, as in "2 nights" or "20%". */
+const UNIT = new RegExp(`^(?:%|[ -](?!(?:${PREPOSITION}|and|please)\\b)\\p{L}+)`, "u");
+const MAX_LABEL_WORDS = 5;
+
+export function requiredOf({ parameters }: CallRow["tool"]): string[] {
+  return Array.isArray(parameters.required) ? parameters.required : [];
+}
+
+/** People leave a value out, or put a vague word in its place. */
+function cut(request: string, span: Span, next: Span | undefined, pick: Pick): string {
+  const before = request.slice(0, span.start);
+  const after = request.slice(span.end).replace(/^(["”]|['’]s?(?!\p{L}))/u, "");
+  const bare = before.replace(LEAD, "");
+  if (typeof span.value === "number") {
+    const unit = after.match(UNIT)?.[0] ?? "";
+    const isFree = !next || next.start >= span.end + unit.length;
+    const vague = before.replace(/[$€£#]$/, "") + pick(["some", "a few"]) + after;
+    return pick([
+      bare + after.slice(isFree ? unit.length : 0),
+      /^ /.test(unit) ? vague : bare + after,
+    ]);
+  }
+  const link = before.slice(bare.length).match(new RegExp(`^${PREPOSITION} `, "i"))?.[0] ?? "";
+  const vague = link ? ["somewhere", "someone", "something"] : ["something", "it", "a", "my"];
+  const noun = span.argument.split(/[_\s]|(?=[A-Z])/)[0].toLowerCase();
+  const word = pick(vague);
+  const standIn = /^(a|my)$/.test(word) ? `${word} ${noun}` : link + word;
+  return pick([bare + after, bare + after, bare + standIn + after]);
+}
+
+const tidy = (text: string) =>
+  text.replace(/\s+/g, " ").replace(/ (?=[,.?!:;])|^[\s,:;]+|[,:;]+(?= ?([,.?!]|$))/g, "").trim();
+
+/** An argument in words: its description if that is short, and otherwise its name. */
+function labelOf({ parameters }: CallRow["tool"], name: string): string {
+  const described = String(Object(parameters.properties)[name]?.description ?? "")
+    .split(/[.,;:(]/)[0].replace(/^(the|an?) /i, "").trim();
+  return described && described.split(" ").length <= MAX_LABEL_WORDS
+    ? described.replace(/^\p{Lu}(?=\p{Ll})/u, (first) => first.toLowerCase())
+    : name.replace(/(?<=[a-z])(?=[A-Z])|[_-]/g, " ").toLowerCase();
+}
+
+function asking(row: CallRow, request: string, names: string[]): Trace {
+  const labels = names.map((name) => `the ${labelOf(row.tool, name)}`);
+  const question = `Could you give me ${new Intl.ListFormat("en").format(labels)}?`;
+  const trace = madeFrom(row.trace, request, [saying(question)], "missing_argument");
+  return { ...trace, metadata: { ...trace.metadata, tool: row.call.name, missing: names } };
+}
+
+function without(row: CallRow, gone: Span[], pick: Pick): Trace | undefined {
+  let { request } = row;
+  for (const span of gone.toReversed()) {
+    request = cut(request, span, row.spans[row.spans.indexOf(span) + 1], pick);
+  }
+  request = tidy(request);
+  if (!request.includes(" ")) return;
+  const isGone = (name: string) => gone.some(({ argument }) => argument === name);
+  return asking(row, request, requiredOf(row.tool).filter(isGone));
+}
+
+export function* missingValues(rows: CallRow[], tries: number, pick: Pick): Generator<Trace> {
+  const needed = (row: CallRow) =>
+    row.spans.filter(({ argument }) => requiredOf(row.tool).includes(argument));
+  const byTool = Map.groupBy(rows.filter((row) => needed(row).length), ({ call }) => call.name);
+  for (const row of inTurn([...byTool.values()], tries)) {
+    const one = [pick(needed(row))];
+    const trace = without(row, pick([one, one, one, needed(row)]), pick);
+    if (trace) yield trace;
+  }
+}
