@@ -69,5 +69,12 @@ export const PRESETS: Record<PresetName, Defaults> = {
 /** Laid over the preset where `data.traces` is a sheet. Presets are sized for the starter data. */
 export const FOR_A_SHEET: Defaults = {
   data: { augment: true, test_share: 0.1, validation_share: 0.03 },
-  training: { epochs: null, max_traces: null, mix: null },
+  training: {
+    epochs: null,
+    max_traces: null,
+    mix: null,
+    // Every row has the same long tool list, which a step computes once.
+    per_device_batch_size: 16,
+    gradient_accumulation_steps: 1,
+  },
 };

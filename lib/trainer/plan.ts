@@ -6,7 +6,9 @@ import type { Trace } from "../traces/trace.ts";
 
 const WARMUP_SHARE = 0.05;
 const VALIDATIONS = 6;
-const [FEWEST_STEPS, MOST_EPOCHS] = [60, 10];
+/** Steps times learning rate: 60 steps at 8e-4 teach a sheet, and a lower rate needs more. */
+const ENOUGH_LEARNING = 0.048;
+const MOST_EPOCHS = 10;
 /** Grouping moves a trace only within this many steps, so that tool lists stay well mixed. */
 const GROUPING_STEPS = 8;
 
@@ -17,7 +19,8 @@ export function tracesPerStep(training: Config["training"]): number {
 /** `training.epochs`, or else as many as give a small data set enough steps. */
 export function epochsOf(training: Config["training"], traces: number): number {
   const steps = Math.ceil(traces / tracesPerStep(training));
-  return training.epochs ?? Math.min(Math.ceil(FEWEST_STEPS / steps), MOST_EPOCHS);
+  const enough = Math.round(ENOUGH_LEARNING / (steps * training.learning_rate));
+  return training.epochs ?? Math.max(1, Math.min(enough, MOST_EPOCHS));
 }
 
 /** Every step of training. The learning rate has a linear warm-up, then a linear decay. */

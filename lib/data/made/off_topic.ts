@@ -10,7 +10,15 @@ import { inTurn, madeFrom, type Pick, saying } from "./maker.ts";
 import type { CallRow } from "./spans.ts";
 
 /** The starter's kinds that are drawn on, each with its share. Most people ask for an errand. */
-const SHARES = { cannot: 4, call: 2, missing_argument: 1, changing: 1, known: 1, chat: 1 };
+const SHARES = {
+  "limits/cannot": 2,
+  "tools/cannot": 3,
+  "tools/call": 1,
+  "deciding/changing": 2,
+  "deciding/known": 1,
+  "deciding/writing": 1,
+  "deciding/chat": 1,
+};
 const MAX_ROWS_A_TOOL = 100;
 /** A request is near a tool if it is nearer than this share of the tool's own rows… */
 const OWN_ROWS_BEYOND = 0.05;
@@ -40,7 +48,7 @@ async function starterRequests(): Promise<Trace[]> {
   const traces = shuffled<Trace>(lines.map((line) => JSON.parse(line)), ({ id }) => id, 0);
   const byKind = Map.groupBy(
     traces.filter(({ messages }) => messages[0].role === "user"),
-    ({ metadata }) => metadata.kind,
+    ({ metadata }) => `${metadata.skill}/${metadata.kind}`,
   );
   const groups = Object.entries(SHARES).flatMap(([kind, share]) =>
     Array.from({ length: share }, (_, n) => byKind.get(kind)!.filter((_, at) => at % share === n))
