@@ -53,9 +53,17 @@ class Methods:
         """The log-probability of each token of each reply."""
         return [scores.tolist() for scores in self._decoder.scores(prompts, replies)]
 
-    def top_two(self, sequences: list[list[int]]) -> list[list[int]]:
-        """Each sequence's two likeliest next tokens. The second is for when the first is banned."""
-        return self._decoder.next_logits(sequences).topk(2).indices.tolist()
+    def likeliest(
+        self, sequences: list[list[int]], counts: list[int]
+    ) -> list[list[tuple[int, float]]]:
+        """Each sequence's likeliest next tokens with their log-probabilities, best first."""
+        rows = self._decoder.next_logits(sequences).log_softmax(-1, torch.float32)
+        # JSON has no infinity.
+        top = rows.clamp(min=torch.finfo(rows.dtype).min).topk(min(max(counts), rows.shape[1]))
+        listed = zip(top.indices.cpu(), top.values.cpu(), counts, strict=True)
+        pairs = [zip(ids[:n].tolist(), logs[:n].tolist(), strict=True) for ids, logs, n in listed]
+        # Ties are common in 16 bits, and topk's order for them depends on the count.
+        return [sorted(row, key=lambda pair: (-pair[1], pair[0])) for row in pairs]
 
     def draw(self, sequences: list[list[int]], draws: list[float]) -> list[int]:
         """Samples each sequence's next token, with the caller's random numbers from 0 to 1."""

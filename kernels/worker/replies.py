@@ -57,8 +57,8 @@ def _greedy(
     written = [list(first) for _, first, _ in starts]
     rows = list(range(len(starts)))
     while rows:
-        choices = methods.top_two([starts[row][0] + written[row] for row in rows])
-        for row, (best, second) in zip(rows, choices, strict=True):
+        choices = methods.likeliest([starts[r][0] + written[r] for r in rows], [2] * len(rows))
+        for row, ((best, _), (second, _)) in zip(rows, choices, strict=True):
             barred = starts[row][2] and not written[row] and best == asked["opener"][0]
             written[row].append(second if barred else best)
         rows = [

@@ -12,7 +12,7 @@ with quick_imports():
     from failures import Failure, explain
     from methods import Methods
 
-VERSION = 3
+VERSION = 4
 
 
 def main() -> None:

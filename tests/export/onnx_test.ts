@@ -104,7 +104,7 @@ Deno.test("a shared prefix and a reply's earlier tokens are computed once", asyn
   await using engine = new OnnxEngine(library, model);
   const prefix = Array.from({ length: 100 }, (_, at) => at + 10);
   for (const rest of [[1, 2], [3, 4, 5], [1, 2, 6], [3, 4, 5, 7], [3, 4]]) {
-    await engine.topTwo([...prefix, ...rest]);
+    await engine.likeliest([...prefix, ...rest], 2);
   }
   assert.deepEqual(fed, [102, 3, 1, 1]);
 });

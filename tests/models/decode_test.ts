@@ -14,7 +14,7 @@ const [SECOND_BEST] = tokenizer.encode("No");
 /** Offers the tokens that spell `text`, and notes what it was asked. */
 function scripted(text) {
   const script = [...tokenizer.encode(text), tokenizer.endToken.id];
-  const offer = (ids) => (offer.asked.push(ids), [script.shift(), SECOND_BEST]);
+  const offer = (ids) => (offer.asked.push(ids), [[script.shift(), 0], [SECOND_BEST, -9]]);
   return Object.assign(offer, { asked: [] });
 }
 const reply = (offer, opening, options) =>
@@ -69,7 +69,7 @@ Deno.test("a call's fixed words are computed ahead, and never chosen for the mod
     const offer = batched((sequences) => {
       passes += sequences.some((ids) => !cached.some((old) => `${old},`.startsWith(`${ids},`)));
       cached.push(...sequences);
-      return Promise.resolve(sequences.map((ids) => [script[ids.length], SECOND_BEST]));
+      return Promise.resolve(sequences.map((ids) => [[script[ids.length], 0]]));
     });
     const reply = await decode(offer, tokenizer, { prompt: [1], tools }, { maxNewTokens: 40 });
     assert.equal(reply.text, text);

@@ -92,7 +92,7 @@ Deno.test("a worker outlives an error, and its death is explained", async () => 
 Deno.test("a closed worker's process takes the next model, unless it has died", async () => {
   const pids = async () => (await run("pgrep", ["-P", `${Deno.pid}`, "-f", "serve.py"])).stdout;
   const settings = { weights: await tinyModel(), device: "cpu", bf16: false, four_bit: false };
-  const offer = (worker) => worker.call("top_two", { sequences: [[1, 2]] }, z.any());
+  const offer = (worker) => worker.call("likeliest", { sequences: [[1, 2]], counts: [2] }, z.any());
   const first = await Worker.start();
   await first.call("load", settings, z.null());
   const [offered, pid] = [await offer(first), await pids()];

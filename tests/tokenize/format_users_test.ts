@@ -27,7 +27,7 @@ const idsOf = (tokenizer, turn) =>
 
 /** Decodes as a model would whose greedy reply is `script`. */
 const following = (tokenizer, script, request, options) =>
-  decode((ids) => [script[ids.length - request.prompt.length], 0], tokenizer, request, options);
+  decode((ids) => [[script[ids.length - request.prompt.length], 0]], tokenizer, request, options);
 
 h.testWithSharedData("carried replies are scored in the format, in full or early", async () => {
   for (const name of NAMES) {

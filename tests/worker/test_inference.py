@@ -84,7 +84,7 @@ def test_a_request_that_fails_leaves_nothing_wrong_in_the_cache():
 def test_a_resting_worker_holds_no_model_and_ends_unless_it_is_woken():
     methods, model = Methods(), tiny_model()
     methods.use_model(model, FP32, shared=True)
-    methods.top_two([[1, 2]])
+    methods.likeliest([[1, 2]], [2])
     held = weakref.ref(model)
     del model
     methods.rest()

@@ -2,6 +2,7 @@ import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
 import type { ToolSpec } from "../../traces/trace.ts";
 import type { Reply } from "../model.ts";
 import { beforeStop, settledText } from "../stop.ts";
+import { CANDIDATES, type Likeliest } from "./logits.ts";
 
 export interface DecodeRequest {
   prompt: number[];
@@ -20,9 +21,6 @@ export interface DecodeOptions {
   onText?: (text: string) => void;
   signal?: AbortSignal;
 }
-
-/** Gives the two likeliest tokens to follow `ids`. */
-export type TopTwo = (ids: number[]) => Promise<[number, number]>;
 
 /** Adds a token to a reply's `ids`, and says why the reply ends there, if it does. */
 function appendToken(
@@ -64,7 +62,7 @@ function commonStart(calls: number[][], written: number[]): number[] {
 
 /** Greedy decoding. The worker gives the likeliest tokens, and every choice is made here. */
 export async function decode(
-  topTwo: TopTwo,
+  likeliest: Likeliest,
   tokenizer: ChatTokenizer,
   request: DecodeRequest,
   options: DecodeOptions,
@@ -78,10 +76,12 @@ export async function decode(
     const ahead = written.length > computed ? commonStart(calls, written) : [];
     const asked = ahead.length > written.length ? [written, ahead] : [written];
     computed = Math.max(computed, ahead.length);
-    const [[best, second]] = await Promise.all(asked.map((ids) => topTwo([...prompt, ...ids])));
+    const [[[best], second]] = await Promise.all(
+      asked.map((ids) => likeliest([...prompt, ...ids], CANDIDATES)),
+    );
     options.signal?.throwIfAborted();
     const banned = !written.length && opening === "answer" && best === tokenizer.opener[0];
-    const finish = appendToken(tokenizer, written, banned ? second : best, options);
+    const finish = appendToken(tokenizer, written, banned ? second[0] : best, options);
     if (finish) return replyFrom(tokenizer, request, written, finish, options.stop);
   }
 }

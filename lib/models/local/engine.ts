@@ -2,10 +2,10 @@
 import { z } from "zod";
 import type { Worker } from "../../runtime/worker.ts";
 import { batched } from "./batching.ts";
-import type { TopTwo } from "./decode.ts";
+import type { Likeliest } from "./logits.ts";
 
 export interface Engine extends AsyncDisposable {
-  topTwo: TopTwo;
+  likeliest: Likeliest;
   /** Samples the next token, given a random number `draw` from 0 to 1. */
   draw(asked: { ids: number[]; draw: number }): Promise<number>;
   /** The log-probability of each token of the reply. */
@@ -13,12 +13,16 @@ export interface Engine extends AsyncDisposable {
 }
 
 const scoresSchema = z.array(z.array(z.number()));
-const topTwoSchema = z.array(z.tuple([z.int(), z.int()]));
+const candidatesSchema = z.array(z.array(z.tuple([z.int(), z.number()])));
 
 /** Requests made at once share a batch. */
 export function workerEngine(worker: Worker): Engine {
+  const likeliest = batched((asked: readonly { ids: number[]; count: number }[]) => {
+    const [sequences, counts] = [asked.map((a) => a.ids), asked.map((a) => a.count)];
+    return worker.call("likeliest", { sequences, counts }, candidatesSchema);
+  });
   return {
-    topTwo: batched((sequences) => worker.call("top_two", { sequences }, topTwoSchema)),
+    likeliest: (ids, count) => likeliest({ ids, count }),
     draw: batched((asked) => {
       const [sequences, draws] = [asked.map((a) => a.ids), asked.map((a) => a.draw)];
       return worker.call("draw", { sequences, draws }, z.array(z.int()));

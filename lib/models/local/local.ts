@@ -6,8 +6,9 @@ import { MAX_PROSE_BEFORE_CALLS } from "../../tokenize/call_format.ts";
 import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../../traces/trace.ts";
 import type { ChatOptions, CompleteOptions, Model, Reply } from "../model.ts";
-import { decode, type DecodeOptions, type DecodeRequest, type TopTwo } from "./decode.ts";
+import { decode, type DecodeOptions, type DecodeRequest } from "./decode.ts";
 import type { Engine } from "./engine.ts";
+import type { Likeliest } from "./logits.ts";
 import { type PromptLimit, promptWithin, withinLimit } from "./prompt_limit.ts";
 
 const DEFAULT_NEW_TOKENS = 160;
@@ -16,7 +17,7 @@ const DEFAULT_NEW_TOKENS = 160;
 export class LocalModel extends Viewable implements Model {
   readonly #engine: Engine;
   readonly #limit: PromptLimit;
-  readonly #topTwo: TopTwo = (ids) => this.#engine.topTwo(ids);
+  readonly #likeliest: Likeliest = (ids, count) => this.#engine.likeliest(ids, count);
 
   constructor(
     readonly name: string,
@@ -52,16 +53,15 @@ export class LocalModel extends Viewable implements Model {
 
   /** Replies to a batch of prompts. */
   generate(requests: DecodeRequest[], options: DecodeOptions): Promise<Reply[]> {
-    return Promise.all(requests.map((one) => decode(this.#topTwo, this.tokenizer, one, options)));
+    return Promise.all(
+      requests.map((one) => decode(this.#likeliest, this.tokenizer, one, options)),
+    );
   }
 
   /** Samples a reply instead of decoding greedily. `random` gives numbers from 0 to 1. */
   sample(prompt: number[], random: () => number, options: DecodeOptions): Promise<Reply> {
-    const topTwo: TopTwo = async (ids) => {
-      const token = await this.#engine.draw({ ids, draw: random() });
-      return [token, token];
-    };
-    return decode(topTwo, this.tokenizer, { prompt }, options);
+    const drawn: Likeliest = async (ids) => [[await this.#engine.draw({ ids, draw: random() }), 0]];
+    return decode(drawn, this.tokenizer, { prompt }, options);
   }
 
   /** Special tokens written in `text` take effect, so don't pass untrusted text. */

@@ -1,16 +1,28 @@
 /** Functions of one position's logits. Plain loops are fastest over up to 260,000 tokens. */
 
-export function topTwoOf(logits: Float32Array): [number, number] {
-  let [best, second] = logits[1] > logits[0] ? [1, 0] : [0, 1];
-  for (let token = 2; token < logits.length; token++) {
-    if (logits[token] > logits[best]) [best, second] = [token, best];
-    else if (logits[token] > logits[second]) second = token;
+export type Candidate = [token: number, logProbability: number];
+
+/** Gives up to `count` of the likeliest tokens to follow `ids`, best first. */
+export type Likeliest = (ids: number[], count: number) => Promise<Candidate[]>;
+
+/** How many tokens decoding asks for at first. It asks for more only if none of them will do. */
+export const CANDIDATES = 16;
+
+export function likeliestOf(logits: Float32Array, count: number): Candidate[] {
+  const best = (tokens: number[]) => tokens.sort((a, b) => logits[b] - logits[a]).slice(0, count);
+  let [kept, floor] = [[] as number[], -Infinity];
+  for (let token = 0; token < logits.length; token++) {
+    if (logits[token] <= floor || kept.push(token) < 2 * count) continue;
+    kept = best(kept);
+    floor = logits[kept[count - 1]];
   }
-  return [best, second];
+  const total = logTotal(logits);
+  return best(kept).map((token) => [token, logits[token] - total]);
 }
 
 function logTotal(logits: Float32Array): number {
-  const most = logits[topTwoOf(logits)[0]];
+  let most = -Infinity;
+  for (let token = 0; token < logits.length; token++) most = Math.max(most, logits[token]);
   let total = 0;
   for (let token = 0; token < logits.length; token++) total += Math.exp(logits[token] - most);
   return most + Math.log(total);

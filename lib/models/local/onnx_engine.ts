@@ -3,7 +3,7 @@ import type * as Library from "@huggingface/transformers";
 import { LRUCache } from "lru-cache";
 import { TooltutorError } from "../../base/errors.ts";
 import type { Engine } from "./engine.ts";
-import { drawn, logProbability, topTwoOf } from "./logits.ts";
+import { type Candidate, CANDIDATES, drawn, likeliestOf, logProbability } from "./logits.ts";
 
 /** Long inputs are split, since a pass blocks the process and needs memory for each token. */
 const TOKENS_PER_PASS = 128;
@@ -17,11 +17,11 @@ type Past = Record<string, Library.Tensor>;
 interface Computed {
   ids: number[];
   past: Past;
-  /** The two likeliest tokens after each position whose logits were made. */
-  topTwos: ([number, number] | undefined)[];
+  /** The likeliest tokens after each position whose logits were made. */
+  candidates: (Candidate[] | undefined)[];
 }
 
-const NOTHING: Computed = { ids: [], past: {}, topTwos: [] };
+const NOTHING: Computed = { ids: [], past: {}, candidates: [] };
 
 function sharedLength(a: number[], b: number[]): number {
   const apart = a.findIndex((id, at) => id !== b[at]);
@@ -47,14 +47,14 @@ export class OnnxEngine implements Engine {
     this.#model = model;
   }
 
-  topTwo(ids: number[]): Promise<[number, number]> {
+  likeliest(ids: number[], count: number): Promise<Candidate[]> {
     return this.#enqueue(async () => {
       const { from, shared } = this.#nearest(ids);
-      const known = shared === ids.length && from.topTwos[shared - 1];
-      if (known) return known;
+      const known = shared === ids.length && from.candidates[shared - 1];
+      if (known && count <= known.length) return known.slice(0, count);
       const fresh = ids.length - shared;
       const wanted = fresh > MAX_LOOKAHEAD_TOKENS ? 1 : Math.max(fresh, 1);
-      return (await this.#readLast(wanted, ids, topTwoOf)).at(-1)!;
+      return (await this.#readLast(wanted, ids, (row) => likeliestOf(row, count))).at(-1)!;
     });
   }
 
@@ -101,7 +101,7 @@ export class OnnxEngine implements Engine {
     const { from, shared } = this.#nearest(ids);
     const firstRead = ids.length - count;
     const start = Math.min(shared, firstRead);
-    const [topTwos, results] = [from.topTwos.slice(0, start), [] as T[]];
+    const [candidates, results] = [from.candidates.slice(0, start), [] as T[]];
     let past = start ? this.#cut(from.past, start) : {};
     for (let at = start; at < ids.length; at += TOKENS_PER_PASS) {
       const end = Math.min(at + TOKENS_PER_PASS, ids.length);
@@ -109,12 +109,12 @@ export class OnnxEngine implements Engine {
       const pass = await this.#pass(ids.slice(at, end), end, past, wanted);
       past = pass.past;
       pass.rows.forEach((row, index) => {
-        topTwos[end - wanted + index] = topTwoOf(row);
+        candidates[end - wanted + index] = likeliestOf(row, CANDIDATES);
         results.push(read(row, results.length));
       });
     }
     if (shared === from.ids.length) this.#recent.delete(from); // the new one holds all of it
-    const computed = { ids, past, topTwos };
+    const computed = { ids, past, candidates };
     this.#recent.set(computed, computed);
     return results;
   }

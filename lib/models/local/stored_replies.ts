@@ -24,11 +24,11 @@ export function storedRepliesEngine(replies: StoredReply[], endToken: number): E
   const longestFirst = replies.toSorted((a, b) => b.prompt.length - a.prompt.length);
   const replyTo = (ids: number[]) => longestFirst.find(({ prompt }) => startsWith(ids, prompt))!;
   return {
-    topTwo(ids) {
+    likeliest(ids) {
       const { prompt, free, opened, barred } = replyTo(ids);
       const written = ids.slice(prompt.length);
       const reply = [free, opened, barred].find((tokens) => startsWith(tokens, written));
-      return Promise.resolve([reply?.[written.length] ?? endToken, barred[0]]);
+      return Promise.resolve([[reply?.[written.length] ?? endToken, 0], [barred[0], -Infinity]]);
     },
     score: ({ prompt }) => Promise.resolve([replyTo(prompt).opener_score]),
     draw: () => Promise.reject(new Error("Stored replies can't be sampled.")),
