@@ -4,7 +4,7 @@ import { TINT } from "../display/html.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { LiveOutput } from "../display/output.ts";
 import { DISPLAY, type View, Viewable } from "../display/view.ts";
-import type { Model, Reply } from "../models/model.ts";
+import type { Constrain, Model, Reply } from "../models/model.ts";
 import { chatTokens, replyTo } from "../models/reply.ts";
 import { resolveModel } from "../models/resolve.ts";
 import { thresholdInForce } from "../models/threshold.ts";
@@ -52,6 +52,7 @@ export interface SayOptions {
 interface ChatSettings {
   toolbox: Toolbox;
   threshold?: number;
+  constrain?: Constrain;
   maxRounds: number;
   maxNewTokens: number;
 }
@@ -95,12 +96,12 @@ export class Chat extends Viewable implements AsyncDisposable {
     };
     await draw();
 
-    const { toolbox, threshold, maxRounds, maxNewTokens } = this.#settings;
+    const { toolbox, threshold, constrain, maxRounds, maxNewTokens } = this.#settings;
     const { messages, replies, answer, handedOver, problem } = await interruptible(
       (signal) =>
         runEpisode([...history, asked], {
           ask: ({ messages, ...request }) =>
-            replyTo(this.model, messages, { ...request, maxNewTokens, onText, signal }),
+            replyTo(this.model, messages, { ...request, constrain, maxNewTokens, onText, signal }),
           toolbox,
           maxRounds,
           replyLimit: { tokens: maxNewTokens, setting: "chat.max_new_tokens" },
@@ -165,6 +166,7 @@ export async function openChat(project: Project, options: OpenChatOptions = {}):
   return new Chat(opened, {
     toolbox: toolboxOf(tools, tool.timeout_seconds),
     threshold,
+    constrain: chat.constrain,
     maxRounds: chat.max_tool_rounds,
     maxNewTokens: chatTokens(project.config, opened),
   });

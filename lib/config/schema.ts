@@ -187,6 +187,7 @@ export const SECTIONS = {
   }),
   chat: z.object({
     threshold: orNull(number(0, 1)),
+    constrain: oneOf("spans", "schema", "none").default("schema"),
     max_tool_rounds: whole(0, 20).default(3),
     max_new_tokens: whole(1, 8192).default(160),
   }),

@@ -92,14 +92,15 @@ export class RowRunner {
       messages: afterExamples(row, this.settings.examples),
       tools: row.tools,
       threshold,
+      constrain: this.subject.constrain,
       stopAt,
     };
   }
 
   #episode(row: BenchmarkRow, ask: Ask, toolbox: RowTools, opening?: LoopOptions["opening"]) {
-    const { model, threshold } = this.subject;
+    const { model, threshold, constrain } = this.subject;
     return runEpisode(this.#request(row).messages, {
-      ask,
+      ask: (request) => ask({ ...request, constrain }),
       toolbox,
       maxRounds: row.checkCalls ? 1 : this.settings.config.chat.max_tool_rounds,
       replyLimit: { tokens: model.settings.maxNewTokens, setting: "evaluation.max_new_tokens" },
@@ -127,12 +128,13 @@ export class RowRunner {
     return { first: outcomeOf(episode.replies[0], row, this.#reading), episode };
   }
 
-  /** The first reply with no threshold, as an exported model gives it. Mostly it is the same one. */
+  /** The first reply with no threshold or constraint, as other programs get it. Mostly the same. */
   async #greedy(row: BenchmarkRow, reply: Reply): Promise<Reply> {
     const { model, local } = this.subject;
+    const request = { ...this.#request(row), constrain: undefined };
+    if (reply.steered) return await model.ask(request);
     if (reply.callProbability === undefined) return reply;
     const { opener, format } = local!.tokenizer;
-    const request = this.#request(row);
     const { text } = await model.ask({ ...request, stopAt: undefined }, opener.length);
     const opensAlike = text.startsWith(format.opener) === reply.text.startsWith(format.opener) &&
       text[0] === reply.text[0];

@@ -5,6 +5,7 @@ import { announce } from "../display/output.ts";
 import { CachedModel, settingsFor } from "../models/cached.ts";
 import type { LocalModel } from "../models/local/local.ts";
 import { openStoredReplies } from "../models/local/stored_replies.ts";
+import type { Constrain } from "../models/model.ts";
 import type { ResolvedModel } from "../models/resolve.ts";
 import { isHosted } from "../models/spec.ts";
 import { thresholdInForce } from "../models/threshold.ts";
@@ -22,6 +23,8 @@ export interface Subject extends ResolvedModel, AsyncDisposable {
   isFromJob: boolean;
   loop: Loop;
   threshold: number;
+  /** Unset where calls are not constrained, so that those replies keep their keys in a cache. */
+  constrain?: Exclude<Constrain, "none">;
 }
 
 /** The first replies that the finished job brought back, if they cover these rows. */
@@ -76,6 +79,8 @@ export async function openSubject(
     ...facts,
     model,
     local,
+    // Stored replies were written freely, and have no other tokens to choose from.
+    constrain: stored || config.chat.constrain === "none" ? undefined : config.chat.constrain,
     isFromJob: Boolean(stored),
     [Symbol.asyncDispose]: () => local.close(),
   };

@@ -62,6 +62,8 @@ export interface ModelSummary extends Totals {
   loop: Loop;
   /** Null where the model writes prose before its calls, so that no threshold applies. */
   threshold: number | null;
+  /** Absent if its calls were not constrained. */
+  constrain?: Subject["constrain"];
   /** Scored rows that it was trained on, which only `keepSeen` allows. */
   n_seen_in_training: number;
   /** Scored rows on which its saved threshold was chosen. */
@@ -151,7 +153,7 @@ function totalsOf(name: string, all: ScoredRow[], metrics: Metrics): Totals {
 }
 
 export function summariseModel(
-  { name, baseModel, job, local, loop, threshold, model }: Subject,
+  { name, baseModel, job, local, loop, threshold, constrain, model }: Subject,
   benchmark: Benchmark,
   all: ScoredRow[],
   facts: { seen: number; choseThreshold: number; decisionsOnly: boolean; answerCurve: boolean },
@@ -175,6 +177,7 @@ export function summariseModel(
     job: job ?? local?.tuning?.job ?? null,
     loop,
     threshold: rows[0].call_probability === undefined ? null : threshold,
+    constrain,
     n_seen_in_training: facts.seen,
     n_chose_threshold: facts.choseThreshold,
     ...totalsOf(name, all, metrics),

@@ -12,10 +12,17 @@ export interface CompleteOptions {
   signal?: AbortSignal;
 }
 
+/** "schema" makes calls fit their tools. "spans" also favours strings from the conversation. */
+export type Constrain = "spans" | "schema" | "none";
+
 export interface ChatOptions extends CompleteOptions {
   tools?: ToolSpec[];
   /** Call a tool when the chance of a call is above this, and never otherwise. Unset: greedy. */
   threshold?: number;
+  /** How a local model's calls are constrained. Unset: not at all. */
+  constrain?: Constrain;
+  /** A JSON Schema of an object, to which a local model's reply is held unless `threshold` makes it a call. */
+  schema?: Record<string, unknown>;
   /** Ends a local model's reply early, given its text so far. */
   stopWhen?: (text: string) => boolean;
 }
@@ -30,6 +37,8 @@ export interface Reply extends ParsedReply {
   finish: "end" | "length" | "stop";
   /** The chance that the reply opens with a call, where a threshold was applied. */
   callProbability?: number;
+  /** True if constrained decoding overruled the model somewhere in this reply. */
+  steered?: boolean;
   /** Why a hosted model or its filter declined to reply. */
   refusal?: string;
   /** The counts for a service's prompt cache are part of `inputTokens`, and reasoning is output. */
@@ -58,6 +67,7 @@ export interface Request {
   messages: Message[];
   tools?: ToolSpec[];
   threshold?: number;
+  constrain?: Constrain;
   /** The JSON that the prompt asks for. A local model's decoding is constrained to it. */
   form?: Form;
   /** Ends a local model's reply once it has named a tool, or also once it has begun to answer. */

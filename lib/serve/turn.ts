@@ -144,6 +144,7 @@ export class ServedTurn {
       const reply = await replyTo(model, messages, {
         ...{ tools, maxNewTokens, stop, temperature, signal },
         threshold: forced ?? threshold,
+        constrain: this.config.chat.constrain,
         onText: this.#listener.onContent && ((draft) => show(proseSoFar(draft, formatOf(model)))),
       });
       const chance = reply.callProbability;

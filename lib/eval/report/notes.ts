@@ -75,6 +75,7 @@ export function notesOn(summary: Summary, { namesRows = true } = {}): string[] {
       const how = [
         LOOPS[of.loop],
         ...of.threshold === null ? [] : [`threshold ${+of.threshold.toPrecision(3)}`],
+        ...of.constrain ? [`chat.constrain: ${of.constrain}`] : [],
         ...of.total_dollars ? [`${dollars(of.total_dollars)} for models`] : [],
       ];
       return [`${titleOf(of.model)}: ${how.join(", ")}.`, ...caveatsOf(of, namesRows)].join(" ");

@@ -1,15 +1,19 @@
 import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
-import type { ToolSpec } from "../../traces/trace.ts";
-import type { Reply } from "../model.ts";
+import type { Message, ToolSpec } from "../../traces/trace.ts";
+import type { ChatOptions, Reply } from "../model.ts";
 import { beforeStop, settledText } from "../stop.ts";
+import { Constraint } from "./constraint.ts";
+import { callGrammar, jsonGrammar } from "./grammar.ts";
 import { CANDIDATES, type Likeliest } from "./logits.ts";
 
-export interface DecodeRequest {
+export interface DecodeRequest extends Pick<ChatOptions, "constrain" | "schema"> {
   prompt: number[];
   /** "call" forces a call's opener, such as `<tool_call>`. "answer" bans its first token. */
   opening?: "call" | "answer";
   /** Some call formats need the tools' schemas to parse a call. */
   tools?: ToolSpec[];
+  /** The conversation in the prompt, whose spans `constrain` may favour. */
+  messages?: Message[];
 }
 
 export interface DecodeOptions {
@@ -60,28 +64,48 @@ function commonStart(calls: number[][], written: number[]): number[] {
   return first.slice(0, first.findIndex((id, at) => rest.some((ids) => ids[at] !== id)));
 }
 
-/** Greedy decoding. The worker gives the likeliest tokens, and every choice is made here. */
+function constraintFor(
+  tokenizer: ChatTokenizer,
+  { opening, tools = [], messages = [], constrain = "none", schema }: DecodeRequest,
+  written: number[],
+): Constraint | undefined {
+  const grammar = schema && opening !== "call"
+    ? jsonGrammar(schema)
+    : constrain !== "none" && callGrammar(tokenizer.format, tools);
+  const source = constrain === "spans" ? messages.map(({ content }) => content).join("\n") : "";
+  return grammar ? new Constraint(tokenizer, grammar, written, source) : undefined;
+}
+
+/** Greedy decoding. The engine gives the likeliest tokens, and every choice is made here. */
 export async function decode(
   likeliest: Likeliest,
   tokenizer: ChatTokenizer,
   request: DecodeRequest,
   options: DecodeOptions,
 ): Promise<Reply> {
-  const { prompt, opening, tools = [] } = request;
-  const written = opening === "call" ? [...tokenizer.opener] : [];
+  const { prompt, opening, tools = [], schema } = request;
+  let written = opening === "call" ? [...tokenizer.opener] : [];
   const calls = tools.map((tool) => tokenizer.startOfCall(tool.function.name));
+  const constraint = constraintFor(tokenizer, request, written);
+  const ask = async (ids: number[], count = CANDIDATES) => {
+    const candidates = await likeliest([...prompt, ...ids], count);
+    options.signal?.throwIfAborted();
+    const bansCall = !ids.length && opening === "answer" && !schema;
+    return candidates.filter(([token]) => !bansCall || token !== tokenizer.opener[0]);
+  };
   let computed = 0;
   for (;;) {
     // A call's next tokens are predictable, so fill the KV cache for them in a single forward pass.
     const ahead = written.length > computed ? commonStart(calls, written) : [];
     const asked = ahead.length > written.length ? [written, ahead] : [written];
     computed = Math.max(computed, ahead.length);
-    const [[[best], second]] = await Promise.all(
-      asked.map((ids) => likeliest([...prompt, ...ids], CANDIDATES)),
-    );
-    options.signal?.throwIfAborted();
-    const banned = !written.length && opening === "answer" && best === tokenizer.opener[0];
-    const finish = appendToken(tokenizer, written, banned ? second[0] : best, options);
-    if (finish) return replyFrom(tokenizer, request, written, finish, options.stop);
+    const [candidates] = await Promise.all(asked.map((ids) => ask(ids)));
+    written = await constraint?.extend(written, candidates, (count) => ask(written, count)) ??
+      [...written, candidates[0][0]];
+    const onText = constraint?.isTentative ? undefined : options.onText;
+    const finish = appendToken(tokenizer, written, written.pop()!, { ...options, onText });
+    if (!finish) continue;
+    const reply = replyFrom(tokenizer, request, written, finish, options.stop);
+    return constraint?.steered ? { ...reply, steered: true } : reply;
   }
 }

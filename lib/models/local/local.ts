@@ -58,7 +58,10 @@ export class LocalModel extends Viewable implements Model {
     );
   }
 
-  /** Samples a reply instead of decoding greedily. `random` gives numbers from 0 to 1. */
+  /**
+   * Samples a reply instead of decoding greedily. `random` gives numbers from 0 to 1. It is never
+   * constrained, since learning from attempts assumes that they come from the model itself.
+   */
   sample(prompt: number[], random: () => number, options: DecodeOptions): Promise<Reply> {
     const drawn: Likeliest = async (ids) => [[await this.#engine.draw({ ids, draw: random() }), 0]];
     return decode(drawn, this.tokenizer, { prompt }, options);
@@ -73,12 +76,14 @@ export class LocalModel extends Viewable implements Model {
   }
 
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
-    const { tools = [], maxNewTokens = DEFAULT_NEW_TOKENS, threshold, ...rest } = options;
-    const request: DecodeRequest = { prompt: this.prompt(messages, tools), tools };
+    const { tools = [], maxNewTokens = DEFAULT_NEW_TOKENS, threshold, constrain, schema, ...rest } =
+      options;
+    const prompt = this.prompt(messages, tools);
+    const request: DecodeRequest = { prompt, tools, messages, constrain, schema };
     const proseFirst = (this.tuning?.origin.prose_before_calls ?? 0) > MAX_PROSE_BEFORE_CALLS;
     let callProbability: number | undefined;
-    if (threshold !== undefined && tools.length && !proseFirst) {
-      [callProbability] = await this.callProbabilities([request.prompt]);
+    if (threshold !== undefined && tools.length && (schema || !proseFirst)) {
+      [callProbability] = await this.callProbabilities([prompt]);
       request.opening = callProbability > threshold ? "call" : "answer";
     }
     const [reply] = await this.generate([request], { maxNewTokens, ...rest });
