@@ -9,7 +9,7 @@ import type { RequestClient } from "../requests/client.ts";
 import { Recording } from "../requests/recorder.ts";
 import { ServiceError } from "../requests/retry.ts";
 import { cachedToolbox, openSearcher, type Searcher } from "../tools/cached_search.ts";
-import { type ToolSet, toolSetOf } from "../tools/project.ts";
+import { type ToolSet, unattendedToolSet } from "../tools/project.ts";
 import { isErrorResult } from "../tools/tool.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
@@ -58,9 +58,11 @@ export class TaskTools implements Disposable {
     readonly searcher?: Searcher,
     readonly cache?: Cache,
   ) {
-    // The tools of `tool.list` give no results.
-    const { tool: { list: _, ...tool }, project: { today } } = project.config;
-    this.identity = digest([tool, today, tools.version, searcher?.version, Boolean(searcher)]);
+    // These bear on a result only through `version` and `held`.
+    const { list: _, mcp: _m, mcp_keys: _k, only: _o, safe_to_run: _s, ...tool } =
+      project.config.tool;
+    const facts = [tool, project.config.project.today, tools.version, searcher?.version];
+    this.identity = digest([...facts, Boolean(searcher), ...tools.held ?? []]);
   }
 
   /** With `shared`, searches go through the project's cache, and otherwise through the run's own. */
@@ -71,7 +73,7 @@ export class TaskTools implements Disposable {
     shared: boolean,
   ): Promise<TaskTools> {
     const none = { specs: [], ready: [], readyOn: () => [], searches: false };
-    const tools = kind === "answers" ? await toolSetOf(project) : none;
+    const tools = kind === "answers" ? await unattendedToolSet(project) : none;
     const searching = rows.filter((row) => offersTool(row, SEARCH_TOOL));
     if (!tools.searches || !searching.length) return new TaskTools(project, client, rows, tools);
     const cache = shared ? new Cache(project.path(project.config.tool.cache_path)) : undefined;

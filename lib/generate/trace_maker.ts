@@ -18,7 +18,7 @@ import {
   type Searcher,
   type SearcherOptions,
 } from "../tools/cached_search.ts";
-import { SEARCH_SPEC, type ToolSet, toolSetOf } from "../tools/project.ts";
+import { SEARCH_SPEC, type ToolSet, unattendedToolSet } from "../tools/project.ts";
 import { reportsError } from "../tools/tool.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
@@ -93,7 +93,10 @@ export class TraceMaker implements AsyncDisposable {
     client: RequestClient,
     options: SearcherOptions,
   ): Promise<TraceMaker> {
-    const [prompts, tools] = [await loadPrompts(project.path("prompts")), await toolSetOf(project)];
+    const [prompts, tools] = [
+      await loadPrompts(project.path("prompts")),
+      await unattendedToolSet(project),
+    ];
     const searcher = tools.searches ? await openSearcher(project, client, options) : undefined;
     const teacher = new CachedModel(await teacherSettings(project), client);
     const student = project.config.generation.labels === "student"

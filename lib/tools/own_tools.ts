@@ -2,12 +2,14 @@ import { z } from "zod";
 import { faultReport, messageOf } from "../base/errors.ts";
 import { isRecord, issuesOf } from "../base/json.ts";
 import { importFile } from "../base/modules.ts";
-import { callFault, schemaFault } from "../traces/check.ts";
+import { callFault } from "../traces/check.ts";
 import { withDefaults } from "../traces/json_schema.ts";
-import { toolSpecSchema } from "../traces/trace.ts";
-import { defineTool, resultText, type Tool } from "./tool.ts";
+import { aiSdkTool, aiSdkToolsIn } from "./ai_sdk.ts";
+import { checkedSpec, defineTool, nameClashes, resultText, type Tool } from "./tool.ts";
 
 const SHAPE = "{ name, description, parameters, run }";
+const AI_SDK_SHAPE =
+  "tool({ description, inputSchema, execute }), with a zod object or jsonSchema()";
 
 const definitionSchema = z.object({
   name: z.string(),
@@ -20,17 +22,15 @@ const definitionSchema = z.object({
 });
 
 function jsonSchemaTool({ run, ...described }: z.output<typeof definitionSchema>): Tool {
-  const { $schema: _, ...schema } = described.parameters;
+  const { name, description, parameters: schema } = described;
   // A spec is in every prompt and cache key, so these defaults must stay spelt out, in this order.
   const additionalProperties = schema.additionalProperties ?? {};
   const parameters = { type: "object", properties: {}, ...schema, additionalProperties };
-  const spec = toolSpecSchema.parse({ function: { ...described, parameters } });
-  const unusable = schemaFault(spec);
-  if (unusable) throw new Error(unusable);
+  const spec = checkedSpec(name, description, parameters);
   return {
     spec,
     async run(args) {
-      const call = { name: described.name, arguments: args };
+      const call = { name, arguments: args };
       const fault = callFault({ type: "function", function: call }, [spec]);
       if (fault) throw new Error(fault);
       return resultText(await run(withDefaults(parameters, args)));
@@ -45,28 +45,31 @@ function toolOf(exported: Record<string, unknown>): Tool {
   return defineTool({ ...definition, parameters: definition.parameters as unknown as z.ZodObject });
 }
 
-/** The tools that a module exports, alone or in lists. */
+/** The tools that a module exports, alone or in lists, and those of the AI SDK. */
 export async function readOwnTools(path: string): Promise<Tool[]> {
   const { exports } = await importFile(path);
   // Other exports, such as a helper or a table of data, have neither of these.
   const candidates = [...new Set(Object.values(exports).flat())].filter(isRecord)
     .filter((value) => "run" in value || "parameters" in value);
-  const faults: string[] = [];
-  const tools = candidates.flatMap((exported) => {
+  const [tools, faults] = [[] as Tool[], [] as string[]];
+  const add = async (name: unknown, make: () => Tool | Promise<Tool>, shape: string) => {
     try {
-      return [toolOf(exported)];
+      tools.push(await make());
     } catch (error) {
       const causes = error instanceof z.ZodError ? issuesOf(error).join("; ") : messageOf(error);
-      faults.push(`the tool ${exported.name ?? "with no name"}: ${causes}. A tool is ${SHAPE}.`);
-      return [];
+      faults.push(`the tool ${name ?? "with no name"}: ${causes}. A tool is ${shape}.`);
     }
-  });
-  for (const [name, sameName] of Map.groupBy(tools, (tool) => tool.spec.function.name)) {
-    if (sameName.length > 1) {
-      faults.push(`${sameName.length} tools are called ${name}. Rename them.`);
-    }
+  };
+  for (const exported of candidates) await add(exported.name, () => toolOf(exported), SHAPE);
+  for (const [name, exported] of aiSdkToolsIn(exports)) {
+    await add(name, () => aiSdkTool(name, exported), AI_SDK_SHAPE);
   }
-  if (!candidates.length) faults.push(`it exports no tool. Write \`export default [${SHAPE}]\`.`);
+  faults.push(...nameClashes(tools));
+  if (!tools.length && !faults.length) {
+    faults.push(
+      `it exports no tool. Write \`export default [${SHAPE}]\`, or export the AI SDK's tools.`,
+    );
+  }
   if (faults.length) throw faultReport(path, faults);
   return tools;
 }

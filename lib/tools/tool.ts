@@ -2,8 +2,9 @@ import pTimeout from "p-timeout";
 import { z } from "zod";
 import { withPlainNumbers } from "../base/big_integer.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
+import { issuesOf } from "../base/json.ts";
 import { count } from "../display/format.ts";
-import { callFault } from "../traces/check.ts";
+import { callFault, schemaFault } from "../traces/check.ts";
 import { type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
 
 /** The default time limit of a tool. */
@@ -28,6 +29,25 @@ export interface Tool {
   runWithin?(args: Record<string, unknown>, seconds: number, signal?: AbortSignal): Promise<string>;
   /** True of a tool that is only described. A turn ends at its call, which is the app's to run. */
   readonly hasNoFunction?: boolean;
+  /** True of a tool that may write or send, which a run over many rows calls only if told to. */
+  readonly mayAct?: boolean;
+}
+
+export const nameOf = (tool: Tool): string => tool.spec.function.name;
+
+/** One fault for each name that several tools have. */
+export function nameClashes(tools: Tool[]): string[] {
+  return [...Map.groupBy(tools, nameOf)].filter(([, { length }]) => length > 1)
+    .map(([name, { length }]) => `${length} tools are called ${name}. Rename them.`);
+}
+
+/** The spec of a tool whose parameters are a JSON Schema. It throws if no call could be checked. */
+export function checkedSpec(name: unknown, description: unknown, schema: object): ToolSpec {
+  const { $schema: _, ...parameters } = schema as Record<string, unknown>;
+  const { data, error } = toolSpecSchema.safeParse({ function: { name, description, parameters } });
+  const fault = error ? issuesOf(error).join("; ") : schemaFault(data);
+  if (fault) throw new Error(fault);
+  return data!;
 }
 
 /** A result that is not a string reaches the model as JSON. */
@@ -35,8 +55,10 @@ export function resultText(result: unknown): string {
   return typeof result === "string" ? result : JSON.stringify(result ?? null);
 }
 
-export function toolWithoutFunction(spec: ToolSpec): Tool {
-  const why = `${spec.function.name} has no function. To run it, move it to tool.module.`;
+export function toolWithoutFunction(
+  spec: ToolSpec,
+  why = `${spec.function.name} has no function. To run it, give it one in tool.module.`,
+): Tool {
   return { spec, hasNoFunction: true, run: () => Promise.reject(new TooltutorError(why)) };
 }
 
@@ -92,7 +114,7 @@ export async function runCall(
   const fault = callFault(call, tools.map((tool) => tool.spec));
   if (fault) return `Error: ${fault}`;
   const { name, arguments: args } = call.function;
-  const tool = tools.find(({ spec }) => spec.function.name === name)!;
+  const tool = tools.find((tool) => nameOf(tool) === name)!;
   if (!tool.runWithin) return await resultOrError(() => tool.run(args), seconds, signal);
   return await resultOrError(() => tool.runWithin!(args, seconds, signal), Infinity, signal);
 }

@@ -1,5 +1,5 @@
 import type { ToolCall, ToolSpec } from "../traces/trace.ts";
-import { runCall, type Tool } from "./tool.ts";
+import { nameOf, runCall, type Tool } from "./tool.ts";
 
 export interface CallContext {
   /** How many messages come before the result. The same call may give another result later on. */
@@ -25,7 +25,7 @@ export function toolboxOf(tools: Tool[], seconds?: number): Toolbox {
   return {
     specs: tools.map((tool) => tool.spec),
     canRun: ({ function: { name } }) =>
-      !tools.some((tool) => tool.hasNoFunction && tool.spec.function.name === name),
+      !tools.some((tool) => tool.hasNoFunction && nameOf(tool) === name),
     run: (call, { signal }) => runCall(call, tools, seconds, signal),
   };
 }
