@@ -91,13 +91,15 @@ export async function unattendedToolSet(project: Project): Promise<ToolSet> {
     set.own!.includes(nameOf(tool)) && !tool.hasNoFunction &&
     (safe_to_run ? !safe_to_run.includes(nameOf(tool)) : tool.mayAct)
   ).map(nameOf);
-  const cure = "List in tool.safe_to_run all the tools that may be called hundreds of times.";
+  const cure = "If hundreds of calls would do no harm, list every such tool in tool.safe_to_run.";
   if (held.length) {
-    await announce(`Not run here, since they may write or send: ${someOf(held)}. ${cure}`);
+    await announce(
+      `These tools are not run, as they are not known to be safe: ${someOf(held)}. ${cure}`,
+    );
   }
   const disarmed = (tool: Tool) =>
     held.includes(nameOf(tool))
-      ? toolWithoutFunction(tool.spec, `it was not run, since it may write or send. ${cure}`)
+      ? toolWithoutFunction(tool.spec, `it was not run, as it is not known to be safe. ${cure}`)
       : tool;
   const readyOn = (today: string) => set.readyOn(today).map(disarmed);
   return { ...set, ready: set.ready.map(disarmed), readyOn, held };

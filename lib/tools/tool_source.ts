@@ -9,7 +9,7 @@ const KINDS = "Name a .json list of tools, a .ts, .js or .mjs module, or an MCP 
 const LIST = /\.json$/i;
 const MODULE = /\.m?[jt]s$/i;
 /** A word that ends as a file of tools does, and is neither a flag nor a package. */
-const FILE_NAME = /^[^-@][^:]*\.(json|m?[jt]s|py)$/i;
+const FILE_NAME = /^(?![-@])[^:]+\.(json|m?[jt]s|py)$/i;
 
 export const isUrl = (source: string): boolean => /^https?:\/\//i.test(source);
 

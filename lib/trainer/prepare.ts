@@ -15,6 +15,8 @@ import { type Example, type Tokenized, tokenizeTraces } from "../tokenize/exampl
 import { openTokenizer } from "../tokenize/files.ts";
 import { tokenizePairs } from "../tokenize/pairs.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
+import { toolsOverLimit } from "../tokenize/tool_room.ts";
+import { toolSetOf } from "../tools/project.ts";
 import { someOf } from "../traces/row.ts";
 import { isCorrection, type Trace } from "../traces/trace.ts";
 import { loadAttempts, tokenizeAttempts } from "./attempt_examples.ts";
@@ -97,6 +99,16 @@ function feedbackOf(project: Project) {
   if (method !== "sft") return method === "dpo" ? loadPairs(project) : loadAttempts(project);
 }
 
+/** Too many tools make every trace too long, which would take minutes to find out one by one. */
+async function checkRoom(project: Project, tokenizer: ChatTokenizer, data: Dataset): Promise<void> {
+  const { specs, own } = await toolSetOf(project);
+  const offering = data.train.filter(({ tools }) => tools.length >= specs.length);
+  if (!own?.length || offering.length <= data.train.length / 2) return;
+  const limit = { tokens: project.config.training.max_seq_length, isSetting: true };
+  const crowded = toolsOverLimit(tokenizer, specs, limit);
+  if (crowded) throw new TooltutorError(crowded);
+}
+
 export async function prepare(
   project: Project,
   { everyRow }: PrepareOptions = {},
@@ -106,6 +118,7 @@ export async function prepare(
   const [data, noun] = paired ? [paired.data, paired.noun] : [await loadData(project), "trace"];
   if (!paired && files.augment) await showMade(project, data);
   const tokenizer = await openTokenizer(project);
+  await checkRoom(project, tokenizer, data);
   const start = await openStart(project, tokenizer);
   if (!paired) checkSplit(data);
   const mix = paired ? null : training.mix;

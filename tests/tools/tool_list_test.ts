@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
 import { loadData, openChat, openTools } from "../../lib/mod.ts";
+import { promptWithin } from "../../lib/models/local/prompt_limit.ts";
 import { parseReply } from "../../lib/tokenize/call_format.ts";
+import { openTokenizer } from "../../lib/tokenize/files.ts";
 import { readOwnTools } from "../../lib/tools/own_tools.ts";
 import { readToolList } from "../../lib/tools/tool_list.ts";
+import { prepare } from "../../lib/trainer/prepare.ts";
 import { exam } from "../eval/exam.ts";
 import { newProject, refusal, tempFile, user } from "../helpers.ts";
 import { scriptedModel } from "../scripted_model.ts";
@@ -62,6 +65,30 @@ Deno.test("a list and a sheet are a project's whole data, with no built-in tool"
   const data = { traces, validation_share: 0, test_share: 0 };
   const { train } = await loadData(await projectWith({}, { data }));
   assert.deepEqual(train.slice(0, 3).map(({ tools }) => tools), Array(3).fill([SPEC]));
+});
+
+Deno.test("200 tools are refused with the cure, and the cure works", async () => {
+  const many = Array.from({ length: 199 }, (_, n) => ({ ...book, name: `book_${n}`, parameters }));
+  const list = listFile([SPEC, ...many]);
+  const rows = ["Oslo", "Lima", "Pune"].map((city) => `A room in ${city},book,${city}`);
+  const traces = tempFile(["prompt,tool,city", ...rows].join("\n"), "train.csv");
+  const more = { data: { traces, validation_share: 0, test_share: 0 } };
+  const project = await projectWith({ list }, more);
+  const message = await refusal(() => prepare(project));
+  assert.match(message, /^The 200 tools take .*max_seq_length.*tool\.only/);
+
+  const specs = (await openTools(project)).map(({ spec }) => spec);
+  const tokenizer = await openTokenizer(project);
+  const limit = { tokens: project.config.training.max_seq_length, isSetting: true };
+  const prompt = (text, tools) => promptWithin(tokenizer, [user(text)], tools, limit);
+  assert.equal(await refusal(() => prompt("Oslo", specs)), message);
+  assert.match(await refusal(() => prompt("Oslo ".repeat(9000), [SPEC])), /^The conversation/);
+  assert.ok(prompt("Oslo", specs.slice(0, Number(message.match(/About (\d+)/)[1]))));
+
+  const fewer = await prepare(await projectWith({ list, only: ["book"] }, more));
+  assert.deepEqual(fewer.traces.find(({ tools }) => tools.length).tools, [SPEC]);
+  const mistyped = await projectWith({ only: ["boook"] });
+  assert.match(await refusal(() => openTools(mistyped)), /tool.only names boook.*from: book\./);
 });
 
 Deno.test("chat ends at the call, and the next message starts afresh", async () => {

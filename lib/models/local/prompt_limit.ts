@@ -2,6 +2,7 @@
 import { TooltutorError } from "../../base/errors.ts";
 import { ServiceError } from "../../requests/retry.ts";
 import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
+import { toolsOverLimit } from "../../tokenize/tool_room.ts";
 import type { Message, ToolSpec } from "../../traces/trace.ts";
 
 /**
@@ -58,5 +59,10 @@ export function promptWithin(
     // A template's error is about this conversation only, so other requests can go on.
     throw error instanceof TooltutorError ? new ServiceError(error.message, "request") : error;
   }
-  return withinLimit(text, (part) => tokenizer.encode(part), limit);
+  try {
+    return withinLimit(text, (part) => tokenizer.encode(part), limit);
+  } catch (error) {
+    const crowded = toolsOverLimit(tokenizer, tools, limit);
+    throw crowded ? new PromptTooLong(crowded) : error;
+  }
 }
