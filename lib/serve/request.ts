@@ -2,10 +2,11 @@
 import { z } from "zod";
 import { isRecord } from "../base/json.ts";
 import type { Tool } from "../tools/tool.ts";
-import { withoutNulls } from "../traces/row.ts";
+import { type Raw, withoutNulls } from "../traces/row.ts";
 import { type Message, type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
 import { ApiError, invalid } from "./errors.ts";
 import { callArguments, forTemplate, messagesSchema } from "./messages.ts";
+import { responseFormatSchema, schemaOf } from "./structured.ts";
 
 const MAX_TOKENS = 8192;
 export const MAX_TOOLS = 128;
@@ -13,7 +14,6 @@ export const MAX_TOOLS = 128;
 /** Unsupported fields. Each is accepted only with the value that has no effect. */
 const ONLY_VALUE: Record<string, unknown> = {
   n: 1,
-  response_format: { type: "text" },
   logprobs: false,
   top_logprobs: 0,
   logit_bias: {},
@@ -45,6 +45,7 @@ export const chatFields = z.looseObject({
     z.object({ type: z.literal("function"), function: z.object({ name: z.string() }) }),
   ], { error: 'expected "auto", "none", "required" or one named function' }).default("auto"),
   parallel_tool_calls: z.boolean().default(true),
+  response_format: responseFormatSchema.optional(),
   stream: z.boolean().default(false),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
   stop: z.union([stopText, z.array(stopText).max(4)], {
@@ -74,6 +75,8 @@ export interface TurnRequest {
   serverTools: Tool[];
   choice: "auto" | "none" | "required";
   oneCallOnly: boolean;
+  /** The answer is JSON that fits this. */
+  schema?: Raw;
   /** The total for all of the model's replies in the turn. */
   maxTokens?: number;
   stop: string[];
@@ -124,6 +127,7 @@ export function turnRequestOf(request: ChatRequest, projectTools: Tool[]): TurnR
     ...toolsFor(request, projectTools),
     choice: typeof request.tool_choice === "string" ? request.tool_choice : "required",
     oneCallOnly: !request.parallel_tool_calls,
+    schema: schemaOf(request.response_format),
     maxTokens: request.max_completion_tokens ?? request.max_tokens,
     stop: [request.stop].flat(),
     temperature: request.temperature,

@@ -12,6 +12,7 @@ import {
   type TurnRequest,
   turnRequestOf,
 } from "./request.ts";
+import { textFormatSchema } from "./structured.ts";
 
 /** The text of earlier replies, by their item's id. */
 export interface KeptReplies {
@@ -76,19 +77,16 @@ export const responseRequestSchema = z.preprocess(
       z.object({ type: z.literal("function"), name: z.string() }),
     ], { error: 'expected "auto", "none", "required" or one named function' }).default("auto"),
     max_output_tokens: chatFields.shape.max_tokens,
-    text: z.looseObject({ format: z.object({ type: z.string() }).nullish() }).default({}),
+    text: z.looseObject({ format: textFormatSchema.nullish() }).default({}),
     store: z.boolean().default(true),
   }),
 );
 export type ResponseRequest = z.output<typeof responseRequestSchema>;
 
 function refuseUnsupported(request: ResponseRequest): void {
-  const refuse = (field: string, cure: string) => {
+  for (const [field, cure] of Object.entries(REFUSED)) {
+    if (!request[field]) continue;
     throw new ApiError(400, "unsupported_parameter", `${field} is not supported. ${cure}`, field);
-  };
-  for (const [field, cure] of Object.entries(REFUSED)) if (request[field]) refuse(field, cure);
-  if ((request.text.format?.type ?? "text") !== "text") {
-    refuse("text.format", "Leave it out. For JSON of a given shape, name a tool in tool_choice.");
   }
 }
 
@@ -147,6 +145,7 @@ export function turnRequestOfResponse(
     messages: messagesOf(request, kept),
     tools: tools.map(({ type, ...spec }) => ({ type, function: spec })),
     tool_choice: typeof choice === "string" ? choice : { type: "function", function: choice },
+    response_format: text.format ?? request.response_format,
     max_completion_tokens: max_output_tokens ?? request.max_completion_tokens,
   }, projectTools);
   const ofText = Object.keys(text).filter((key) => key !== "format").map((key) => `text.${key}`);

@@ -12,6 +12,7 @@ import { ApiError } from "./errors.ts";
 import { apiMessage } from "./messages.ts";
 import type { ServedModel } from "./models.ts";
 import type { TurnRequest } from "./request.ts";
+import { askingFor, checkAnswer } from "./structured.ts";
 
 /** Added to the content, since most clients ignore our `tooltutor` field and would show nothing. */
 const NOTES: Record<string, string> = {
@@ -79,13 +80,19 @@ export class ServedTurn {
 
   async run(signal: AbortSignal, listener: Listener = {}): Promise<void> {
     this.#listener = listener;
-    const { messages, choice, clientTools, maxTokens } = this.request;
+    const { messages, choice, clientTools, maxTokens, schema } = this.request;
     const { max_tool_rounds } = this.config.chat;
-    const usualTokens = chatTokens(this.config, (await this.served.open()).model);
+    const { model } = await this.served.open();
+    if (schema && model instanceof HostedModel) {
+      const message = `Structured output needs a local model, and ${model.name} is hosted. Leave ` +
+        "the format out, or ask its service directly.";
+      throw new ApiError(400, "unsupported_parameter", message, "response_format");
+    }
+    const usualTokens = chatTokens(this.config, model);
     // max_tool_rounds limits the server's tools. Even at 0, a client's tool or a forced call gets a
     // round.
     const fewestRounds = choice === "required" || clientTools.length ? 1 : 0;
-    const events = toolLoop(messages, {
+    const events = toolLoop(schema ? askingFor(schema, messages) : messages, {
       ask: (request) => this.#reply(request, usualTokens, signal),
       toolbox: this.#toolbox(),
       maxRounds: choice === "none" ? 0 : Math.max(fewestRounds, max_tool_rounds),
@@ -99,7 +106,9 @@ export class ServedTurn {
       if (event.type === "problem") this.#fail(event);
       else this.#add(event);
     }
-    if (!this.#problem) this.#grounding = groundingOf([...messages, ...this.#messages]);
+    if (this.#problem) return;
+    if (!schema) this.#grounding = groundingOf([...messages, ...this.#messages]);
+    else if (!this.calls.length) checkAnswer(schema, this.content);
   }
 
   #toolbox(): Toolbox {
@@ -126,7 +135,7 @@ export class ServedTurn {
     usualTokens: number,
     signal: AbortSignal,
   ) {
-    const { stop, temperature, maxTokens, oneCallOnly, firstCall } = this.request;
+    const { stop, temperature, maxTokens, oneCallOnly, firstCall, schema } = this.request;
     if (firstCall && !this.#messages.length) return replyCalling(firstCall);
     const maxNewTokens = maxTokens === undefined
       ? usualTokens
@@ -142,7 +151,7 @@ export class ServedTurn {
       signal.throwIfAborted();
       const threshold = this.request.threshold ?? usual;
       const reply = await replyTo(model, messages, {
-        ...{ tools, maxNewTokens, stop, temperature, signal },
+        ...{ tools, maxNewTokens, stop, temperature, schema, signal },
         threshold: forced ?? threshold,
         constrain: this.config.chat.constrain,
         onText: this.#listener.onContent && ((draft) => show(proseSoFar(draft, formatOf(model)))),
@@ -154,7 +163,8 @@ export class ServedTurn {
       if (temperature && !(model instanceof HostedModel)) this.#ignored.add("temperature");
       return reply;
     }, () => !shown && !signal.aborted);
-    show(reply.content);
+    // Prose beside a call would spoil the JSON that follows it.
+    if (!schema || !reply.calls.length) show(reply.content);
     this.usage.inputTokens += reply.usage.inputTokens;
     this.usage.outputTokens += reply.usage.outputTokens;
     const calls = reply.calls.slice(0, oneCallOnly ? 1 : undefined);

@@ -11,13 +11,14 @@ import { RequestClient } from "../../lib/requests/client.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { ANSWER } from "../../lib/traces/trace.ts";
 import { newProject, tempDir, user } from "../helpers.ts";
+import { wanting } from "../models/wanting.ts";
 
 const { project } = await newProject({ evaluation: { batch_size: 2 } });
 const [tokenizer, tools] = [await openTokenizer(project), builtInSpecs()];
 const SEARCH = '<tool_call>\n{"name": "web_search", "arguments": {"query": "q"}}\n</tool_call>';
 
 /** Each script is a chance of a call and the greedy reply. Barred from a call, it says "Paris, France." */
-async function scored(scripts, { decisionsOnly }) {
+async function scored(scripts, { decisionsOnly, constrain, writer }) {
   const idsOf = (text) => [...tokenizer.encode(text), tokenizer.endToken.id];
   const rows = scripts.map((_, at) => (
     { id: `${at}`, context: [user(`Q${at}`)], tools, expected: ANSWER, gold: "France" }
@@ -30,7 +31,8 @@ async function scored(scripts, { decisionsOnly }) {
     barred: idsOf(text === SEARCH ? "Paris, France." : text),
   }));
   const engine = storedRepliesEngine(replies, tokenizer.endToken.id);
-  const local = new LocalModel("base", tokenizer, undefined, engine, { tokens: Infinity });
+  const local = writer ??
+    new LocalModel("base", tokenizer, undefined, engine, { tokens: Infinity });
   using journal = await Journal.open(tempDir(), false);
   const { config } = project;
   const client = new RequestClient(
@@ -50,7 +52,7 @@ async function scored(scripts, { decisionsOnly }) {
       : await TaskTools.open(project, client, { kind: "calls", rows }, false),
   };
   return await runRows(
-    { name: "base", local, model, loop: "native", threshold: 0.5 },
+    { name: "base", local, model, loop: "native", threshold: 0.5, constrain },
     settings,
     journal,
   );
@@ -89,4 +91,12 @@ Deno.test("what a model knows is graded even where it chose to search", async ()
 Deno.test("a model that writes prose before its calls is not stopped at its first word", async () => {
   const rows = await scored(Array(3).fill([0.01, `I'll look. ${SEARCH}`]), { decisionsOnly: true });
   assert.deepEqual(rows.map((row) => row.decision), Array(3).fill("web_search"));
+});
+
+Deno.test("a constraint mends the scored call, and not the greedy one beside it", async () => {
+  const writer = wanting(tokenizer, { [SEARCH.replace("web_search", "google")]: 9, [SEARCH]: 1 });
+  for (const decisionsOnly of [false, true]) {
+    const [row] = await scored([[1, SEARCH]], { decisionsOnly, constrain: "schema", writer });
+    assert.deepEqual([row.decision, row.greedy.decision], ["web_search", "malformed call"]);
+  }
 });

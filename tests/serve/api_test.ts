@@ -193,7 +193,7 @@ Deno.test("what can't be honoured is refused by name, or listed as ignored", asy
   });
   const refused = [
     [{ n: 2 }, /n is not supported/],
-    [{ response_format: { type: "json_object" } }, /response_format is not/],
+    [{ response_format: { type: "json_schema" } }, /response_format.json_schema: expected/],
     [{ logprobs: true }, /logprobs is not/],
     [{ functions: [{ name: "f" }] }, /Use tools/],
     [{ max_tokens: 1e9 }, /8192/],
