@@ -52,6 +52,14 @@ Deno.test("a wrong name, key, type or choice gives way to the likeliest that fit
   }
 });
 
+Deno.test("more candidates are asked for where none of the first fits", async () => {
+  const many = Array.from({ length: 200 }, (_, at) => tool(`${at} `, object({})));
+  const model = wanting(tokenizer, { [call("{}", "other")]: 1 });
+  const stopWhen = (text) => /\d/.test(text);
+  const { text } = await model.chat([user("Q")], { tools: many, constrain: "schema", stopWhen });
+  assert.deepEqual([text, model.counts.at(-1)], ['<tool_call>\n{"name": "0', 512]);
+});
+
 Deno.test("a required value is never forced, even by an invented key", async () => {
   for (const args of ["{}", '{"days": 2}', '{"city": null}']) {
     assert.equal((await reply({ [call(args)]: 1 }, "schema")).text, call(args));

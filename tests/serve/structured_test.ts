@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { packagePath } from "../../lib/base/files.ts";
 import { openTokenizer } from "../../lib/tokenize/files.ts";
-import { newProject, run } from "../helpers.ts";
+import { openHosted } from "../../lib/models/hosted/hosted.ts";
+import { newProject, run, withEnv } from "../helpers.ts";
 import { wanting } from "../models/wanting.ts";
 import { call, served, WEATHER } from "./served.ts";
 
@@ -56,6 +57,15 @@ Deno.test("an answer that breaks its schema, or a schema that can't be met, is r
   await assert.rejects(server.ask("Q", format({ type: "whole" })), /400 .*not usable JSON Schema/);
   const list = { type: "json_schema", json_schema: { schema: { type: "array" } } };
   await assert.rejects(server.ask("Q", { response_format: list }), /400 .*must be an object's/);
+});
+
+Deno.test("a hosted model is refused structured output, before it is asked", async () => {
+  await using service = await served(() => "Hello");
+  const env = { OPENAI_BASE_URL: `${service.url}/v1`, OPENAI_API_KEY: "none" };
+  const models = [await withEnv(env, () => openHosted("openai:tuned"))];
+  await using server = await served(undefined, { models });
+  await assert.rejects(server.ask("Q", format()), /400 .*needs a local model/);
+  assert.equal(service.model.asked.length, 0);
 });
 
 Deno.test("a client's tool is called as chat.constrain says", async () => {

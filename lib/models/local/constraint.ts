@@ -65,10 +65,14 @@ export class Constraint {
     return step.ids;
   }
 
-  #step(written: number[], [token, logProbability]: Candidate): Step | undefined {
+  #step(
+    written: number[],
+    [token, logProbability]: Candidate,
+    grammar = this.grammar,
+  ): Step | undefined {
     const [ids, ends] = [[...written, token], this.tokenizer.endsReply(token)];
     const text = ends ? this.#last.text : this.tokenizer.decode(ids);
-    const progress = this.grammar(text);
+    const progress = grammar(text);
     if (!progress || ends && progress.end === undefined) return;
     return { ids, text, progress, logProbability: this.#last.logProbability + logProbability };
   }
@@ -79,9 +83,16 @@ export class Constraint {
     more: (count: number) => Promise<Candidate[]>,
   ): Promise<Step | undefined> {
     const before = this.#last.text;
+    // One character rules out most of the vocabulary, and there are few to check.
+    const heads = new Map<string, boolean>();
+    const grammar: Grammar = (text) => {
+      const head = text.slice(0, before.length + 1);
+      if (!heads.has(head)) heads.set(head, Boolean(this.grammar(head)));
+      return heads.get(head) ? this.grammar(text) : undefined;
+    };
     for (let tried = 0; candidates.length > tried; candidates = await more(tried * WIDENING)) {
       for (const candidate of candidates.slice(tried)) {
-        const step = this.#step(written, candidate);
+        const step = this.#step(written, candidate, grammar);
         // White space always fits, so a model that is refused could write it for ever.
         const stalls = /\s$/.test(before) && step?.text.trimEnd() === before.trimEnd();
         if (step && !stalls) return step;
