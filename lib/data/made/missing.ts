@@ -4,9 +4,11 @@ import { inTurn, madeFrom, type Pick, saying } from "./maker.ts";
 import type { CallRow, Span } from "./spans.ts";
 
 const PREPOSITION = "(?:in|at|on|to|into|for|from|of|with|by|about|as|called|named|titled|saying)";
-const LINK = `(?:\\b${PREPOSITION} )?`;
 /** What leads up to a value and would dangle without it, as in "to the " or "for $". */
-const LEAD = new RegExp(`${LINK}(?:\\b(?:the|an?|my|our|number|no\\.) )?["'“#$€£]?$`, "i");
+const LEAD = new RegExp(
+  `(\\b${PREPOSITION} )?(\\b(?:the|an?|my|y?our|some|number|no\\.) )?["'“#$€£]?$`,
+  "i",
+);
 /** What belongs to a number, as in "2 nights" or "20%". */
 const UNIT = new RegExp(`^(?:%|[ -](?!(?:${PREPOSITION}|and|please)\\b)\\p{L}+)`, "u");
 const MAX_LABEL_WORDS = 5;
@@ -15,26 +17,32 @@ export function requiredOf({ parameters }: CallRow["tool"]): string[] {
   return Array.isArray(parameters.required) ? parameters.required : [];
 }
 
+const wordsIn = (name: string) => name.replace(/(?<=[a-z])(?=[A-Z])|[_-]/g, " ").toLowerCase();
+
+function vagueWord(name: string): string {
+  if (/city|place|location|destination|origin|address|country/.test(name)) return "somewhere";
+  return /recipient|contact|person|user|assignee|^to$/.test(name) ? "someone" : "something";
+}
+
 /** People leave a value out, or put a vague word in its place. */
 function cut(request: string, span: Span, next: Span | undefined, pick: Pick): string {
-  const before = request.slice(0, span.start);
+  const name = wordsIn(span.argument);
   const after = request.slice(span.end).replace(/^(["”]|['’]s?(?!\p{L}))/u, "");
-  const bare = before.replace(LEAD, "");
-  if (typeof span.value === "number") {
-    const unit = after.match(UNIT)?.[0] ?? "";
-    const isFree = !next || next.start >= span.end + unit.length;
-    const vague = before.replace(/[$€£#]$/, "") + pick(["some", "a few"]) + after;
-    return pick([
-      bare + after.slice(isFree ? unit.length : 0),
-      /^ /.test(unit) ? vague : bare + after,
-    ]);
+  const { 1: link = "", 2: article, index } = request.slice(0, span.start).match(LEAD)!;
+  const bare = request.slice(0, index);
+
+  // "Send it to room 12" becomes "Send it to my room".
+  const [, start, noun] = bare.match(/^(.*?)(?:\b(?:the|my|our) )?(\p{L}+) $/su) ?? [];
+  if (!link && name.split(" ").includes(noun?.toLowerCase())) return `${start}my ${noun}${after}`;
+
+  if (typeof span.value !== "number") {
+    const vague = pick([vagueWord(name), `a ${name.split(" ")[0]}`]);
+    return pick([bare + after, bare + after, bare + link + vague + after]);
   }
-  const link = before.slice(bare.length).match(new RegExp(`^${PREPOSITION} `, "i"))?.[0] ?? "";
-  const vague = link ? ["somewhere", "someone", "something"] : ["something", "it", "a", "my"];
-  const noun = span.argument.split(/[_\s]|(?=[A-Z])/)[0].toLowerCase();
-  const word = pick(vague);
-  const standIn = /^(a|my)$/.test(word) ? `${word} ${noun}` : link + word;
-  return pick([bare + after, bare + after, bare + standIn + after]);
+  const unit = after.match(UNIT)?.[0] ?? "";
+  const isFree = !next || next.start >= span.end + unit.length;
+  const dropped = bare + after.slice(isFree ? unit.length : 0);
+  return /^ /.test(unit) && !article ? pick([dropped, `${bare + link}a few${after}`]) : dropped;
 }
 
 const tidy = (text: string) =>
@@ -46,7 +54,7 @@ function labelOf({ parameters }: CallRow["tool"], name: string): string {
     .split(/[.,;:(]/)[0].replace(/^(the|an?) /i, "").trim();
   return described && described.split(" ").length <= MAX_LABEL_WORDS
     ? described.replace(/^\p{Lu}(?=\p{Ll})/u, (first) => first.toLowerCase())
-    : name.replace(/(?<=[a-z])(?=[A-Z])|[_-]/g, " ").toLowerCase();
+    : wordsIn(name);
 }
 
 function asking(row: CallRow, request: string, names: string[]): Trace {
