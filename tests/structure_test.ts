@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
+import { manifestSchema } from "../lib/app/manifest.ts";
 import { packagePath } from "../lib/base/files.ts";
 import { program } from "../lib/cli/program.ts";
 import { SETTINGS } from "../lib/config/parse.ts";
@@ -17,7 +18,7 @@ import { recordSchema } from "../lib/trainer/merge.ts";
 
 const read = (path) => Deno.readTextFileSync(packagePath(path));
 const LAYERS =
-  "base display config requests runtime traces tools data tokenize jobs launchers trainer models agents eval toolformer generate export serve cli"
+  "base display config requests runtime traces tools data tokenize jobs launchers trainer models agents eval toolformer generate app export serve cli"
     .split(" ");
 
 const FILES = readdirSync(packagePath("lib"), { recursive: true }).filter((f) => f.endsWith(".ts"));
@@ -78,6 +79,7 @@ Deno.test("the public surface is the one on record", () => {
     "OUTPUT.run/run.json": stateSchema,
     "threshold.json": thresholdSchema,
     "export.json": exportSchema,
+    "runtime.json": manifestSchema,
   };
   const surface = [
     ...exported.sort().map((name) => `export ${name}`),

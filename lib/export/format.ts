@@ -1,4 +1,5 @@
 /** What each format of `tt export` provides. The steps that they share are in export.ts. */
+import type { Manifest } from "../app/manifest.ts";
 import type { Config } from "../config/schema.ts";
 import type { DecisionRow } from "../data/decisions.ts";
 import type { LocalModel } from "../models/local/local.ts";
@@ -16,6 +17,8 @@ export interface ExportSettings {
   tokenizer: ChatTokenizer;
   /** The tools that it was trained with, commonest first. */
   tools: ToolSpec[];
+  /** The tools and settings that chat would use. It may start the user's tools. */
+  manifest(): Promise<Manifest>;
   /** The device for the Python worker: `training.device`. */
   device: Config["training"]["device"];
   /** Enough tokens for the longest prompt and its reply. */

@@ -1,16 +1,19 @@
 /** ONNX, in the folder layout that transformers.js loads. */
 import { existsSync } from "node:fs";
 import { copyFile, mkdir } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { z } from "zod";
+import { MANIFEST_FILE } from "../app/manifest.ts";
 import { TooltutorError } from "../base/errors.ts";
-import { packagePath, readJson, writeJson } from "../base/files.ts";
+import { packagePath, readJson, writeJson, writeText } from "../base/files.ts";
 import { Progress } from "../display/progress.ts";
+import { THRESHOLD_FILE } from "../jobs/threshold_file.ts";
 import { loadModel } from "../models/spec.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
 import { saveTokenizer } from "../tokenize/files.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { RECORD_FILE } from "../trainer/merge.ts";
+import { CALL_TYPES_FILE, callTypes } from "./call_types.ts";
 import { writeGreedyConfig } from "./checkpoint.ts";
 import { type ExportSettings, type Format, runnerOf } from "./format.ts";
 import { runStep } from "./step.ts";
@@ -74,6 +77,7 @@ export const onnx: Format = {
     const { precision, tokenizer } = settings;
     const config = await readJson(join(merged, "config.json"), configSchema);
     checkSupported(config);
+    const manifest = await settings.manifest();
     await convert(merged, draft, settings);
     await writeJson(join(draft, "config.json"), {
       ...config,
@@ -81,8 +85,11 @@ export const onnx: Format = {
     });
     await writeTokenizer(tokenizer, draft);
     await writeGreedyConfig(merged, draft, settings);
-    const record = join(merged, RECORD_FILE);
-    if (existsSync(record)) await copyFile(record, join(draft, RECORD_FILE));
+    await writeJson(join(draft, MANIFEST_FILE), manifest);
+    await writeText(join(draft, CALL_TYPES_FILE), await callTypes(manifest.tools));
+    for (const file of [RECORD_FILE, THRESHOLD_FILE]) {
+      if (existsSync(join(merged, file))) await copyFile(join(merged, file), join(draft, file));
+    }
   },
 
   async open(folder) {
@@ -93,6 +100,6 @@ export const onnx: Format = {
 
   usage: (folder) => [
     `In Tooltutor: await loadModel(${JSON.stringify(`onnx:${folder}`)})`,
-    `In transformers.js: await pipeline("text-generation", ${JSON.stringify(resolve(folder))})`,
+    `In Node or a browser, with tooltutor/runtime: await load(${JSON.stringify(folder)})`,
   ],
 };

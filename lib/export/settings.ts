@@ -1,5 +1,6 @@
 /** What an export says of its model comes from the job, since the config may have changed since. */
 import { existsSync } from "node:fs";
+import type { Manifest } from "../app/manifest.ts";
 import type { Project } from "../config/project.ts";
 import { loadData } from "../data/load.ts";
 import { announce } from "../display/output.ts";
@@ -7,7 +8,10 @@ import { upToDateTest } from "../jobs/identity.ts";
 import { readRequest, type Tuning } from "../jobs/records.ts";
 import { commonestTools } from "../jobs/trained_tools.ts";
 import { contextLimit } from "../models/local/checkpoint.ts";
+import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
+import { MAX_PROSE_BEFORE_CALLS } from "../tokenize/call_format.ts";
 import { readTokenizer } from "../tokenize/files.ts";
+import { toolSetOf } from "../tools/project.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import type { MergedModel } from "../trainer/merge.ts";
 import type { ExportSettings } from "./format.ts";
@@ -36,15 +40,40 @@ async function contextLength(project: Project, { folder, record }: MergedModel):
   return Math.min(longest, (await contextLimit(folder)).tokens);
 }
 
+/**
+ * Traces may hold far more tools than one prompt should, so an app gets those that chat offers. A
+ * model that was trained on none of those gets its traces' tools.
+ */
+async function manifestOf(
+  project: Project,
+  { job, origin }: Tuning,
+  trained: ToolSpec[],
+): Promise<Manifest> {
+  const { specs } = await toolSetOf(project);
+  const wasTrained = (spec: ToolSpec) =>
+    trained.some((tool) => tool.function.name === spec.function.name);
+  return {
+    format: 1,
+    tools: !trained.length || specs.some(wasTrained) ? specs : trained,
+    threshold: origin.prose_before_calls > MAX_PROSE_BEFORE_CALLS
+      ? null
+      : await thresholdInForce(project, await savedThreshold(project, { job })),
+    constrain: project.config.chat.constrain,
+    max_new_tokens: project.config.chat.max_new_tokens,
+  };
+}
+
 export async function settingsFor(
   project: Project,
   merged: MergedModel,
 ): Promise<Omit<ExportSettings, "precision" | "signal">> {
   const { project: { name, today }, training } = project.config;
+  const tools = await trainedTools(project, merged.record);
   return {
     name: name.toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 60) ?? "tooltutor",
     tokenizer: await readTokenizer(merged.folder, today),
-    tools: await trainedTools(project, merged.record),
+    tools,
+    manifest: () => manifestOf(project, merged.record, tools),
     device: training.device,
     contextLength: await contextLength(project, merged),
   };

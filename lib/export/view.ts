@@ -80,7 +80,9 @@ export class ExportedModel extends Viewable {
       ...disagreements.length ? [this.disagreements()] : [],
       prose([
         ...seen ? [`The model was trained on ${count(seen)} of these rows.`] : [],
-        "An export decodes greedily. It does not carry chat's threshold, so it may call more often.",
+        kind === "onnx"
+          ? "The check decodes greedily. tooltutor/runtime applies chat's threshold."
+          : "An export decodes greedily. It does not carry chat's threshold, so it may call more often.",
         ...pushed ? [`Pushed to ${pushed.url} (${pushed.private ? "private" : "public"}).`] : [],
         ...kind === "hub" && !pushed ? ["A dry run: nothing was pushed."] : [],
       ]),

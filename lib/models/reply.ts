@@ -5,7 +5,7 @@ import type { Message } from "../traces/trace.ts";
 import { DEFAULT_MAX_NEW_TOKENS, HostedModel } from "./hosted/hosted_model.ts";
 import type { LocalModel } from "./local/local.ts";
 import type { ChatOptions, Model, Reply } from "./model.ts";
-import { settledText, withoutMarkup } from "./stop.ts";
+import { withoutMarkup } from "./stop.ts";
 
 export function formatOf(model: Model): CallFormat {
   if (model instanceof HostedModel) return HERMES; // it throws if asked for a tokenizer
@@ -16,11 +16,6 @@ export function formatOf(model: Model): CallFormat {
 export function chatTokens({ chat }: Config, model: Model): number {
   const isDefault = chat.max_new_tokens === SECTIONS.chat.parse({}).max_new_tokens;
   return isDefault && model instanceof HostedModel ? DEFAULT_MAX_NEW_TOKENS : chat.max_new_tokens;
-}
-
-/** The prose of a reply that is still streaming. It only ever grows, so it is safe to show. */
-export function proseSoFar(draft: string, format: CallFormat): string {
-  return settledText(format.proseSoFar(draft), format.markers).trim();
 }
 
 /** `model.chat` for the tool loop, where markup outside a call makes a reply malformed. */

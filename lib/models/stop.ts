@@ -1,3 +1,4 @@
+import type { CallFormat } from "../tokenize/call_format.ts";
 import type { Reply } from "./model.ts";
 
 /** `text` up to the first of `stops`, or undefined if it holds none. */
@@ -25,4 +26,9 @@ export function withoutMarkup(reply: Reply, markers: string[]): Reply {
   }
   if (reply.finish !== "length") return reply;
   return { ...reply, content: settledText(reply.content, markers).trim() };
+}
+
+/** The prose of a reply that is still streaming. It only ever grows, so it is safe to show. */
+export function proseSoFar(draft: string, format: CallFormat): string {
+  return settledText(format.proseSoFar(draft), format.markers).trim();
 }

@@ -6,7 +6,7 @@ import { z } from "zod";
 export const NO_TELEMETRY = { ORT_DISABLE_TELEMETRY: "1" };
 
 export async function importTransformers(): Promise<typeof Library> {
-  Object.entries(NO_TELEMETRY).forEach(([name, value]) => Deno.env.set(name, value));
+  Object.assign(globalThis.process?.env ?? {}, NO_TELEMETRY); // a browser has no process
   return await import("@huggingface/transformers");
 }
 
@@ -14,7 +14,7 @@ export async function importTransformers(): Promise<typeof Library> {
 export function fromFolder(): Library.PretrainedModelOptions {
   const session_options = {
     intraOpNumThreads: z.coerce.number().int().positive().catch(0)
-      .parse(Deno.env.get("OMP_NUM_THREADS")), // 0 is a thread a core
+      .parse(process.env.OMP_NUM_THREADS), // 0 is a thread a core
     // Threads that spin while they wait starve each other on a busy machine.
     extra: { session: { intra_op: { allow_spinning: "0" } } },
   };

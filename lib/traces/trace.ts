@@ -17,7 +17,7 @@ const toolCallSchema = z.object({
   function: z.object({ name: z.string(), arguments: jsonObject }),
 });
 
-const messageSchema = z.discriminatedUnion("role", [
+export const messageSchema = z.discriminatedUnion("role", [
   z.object({ role: z.literal("system"), content: z.string() }),
   z.object({ role: z.literal("user"), content: z.string() }),
   z.object({

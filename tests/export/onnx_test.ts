@@ -30,7 +30,14 @@ const merged = await copyOf(await tinyModel(), {
   rope_parameters: { rope_type: "default", rope_theta: 500 },
 });
 const tokenizer = await readTokenizer(merged);
-const settings = { tokenizer, contextLength: 1024, signal: new AbortController().signal };
+const manifest = () => ({
+  format: 1,
+  tools,
+  threshold: 0.5,
+  constrain: "schema",
+  max_new_tokens: 160,
+});
+const settings = { tokenizer, manifest, contextLength: 1024, signal: new AbortController().signal };
 
 async function exported(precision, source = merged) {
   const [draft, folder] = [tempDir(), join(tempDir(), "a model")];

@@ -4,10 +4,12 @@ import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { stringify } from "yaml";
 import { packagePath } from "../../lib/base/files.ts";
+import { once } from "../../lib/base/once.ts";
 import { notebookNames } from "../../lib/cli/course.ts";
 import { NO_FORK_SERVER, run, tempDir, tinyModel, tt, withEnv } from "../helpers.ts";
 import { startLab } from "../notebooks/lab_server.ts";
 import { assertOutputs, runSolved } from "../notebooks/lessons.ts";
+import { testRuntime } from "./app.ts";
 
 // The installed worker starts as a user's does.
 Object.assign(process.env, NO_FORK_SERVER);
@@ -85,13 +87,19 @@ function withoutDeno() {
   return { PATH: [folder, Deno.env.get("PATH")].join(delimiter) };
 }
 
-Deno.test("outside the checkout", async (t) => {
-  const { url, files } = await repository();
-  const [built, cwd] = [tempDir(), folderWithSpace()];
+const pack = once(async () => {
+  const built = tempDir();
   await succeed(Deno.execPath(), ["task", "pack", "--pack-destination", built], {
     cwd: packagePath(""),
   });
-  const packed = await installWithNpm(globSync(join(built, "*.tgz"))[0]);
+  return globSync(join(built, "*.tgz"))[0];
+});
+
+testRuntime(pack);
+
+Deno.test("outside the checkout", async (t) => {
+  const { url, files } = await repository();
+  const [packed, cwd] = [await installWithNpm(await pack()), folderWithSpace()];
   const installed = (...args) => succeed(packed.command, args, { cwd, env: withoutDeno() });
   await succeed("find", [packed.root, "-type", "f", "-exec", "chmod", "a-w", "{}", "+"]);
 
@@ -142,7 +150,7 @@ Deno.test("outside the checkout", async (t) => {
   });
 
   await t.step("the package has every file but the tests, and none has changed", () => {
-    assertHolds(packed.root, files);
+    assertHolds(packed.root, [...files, "dist/LICENSES.txt", "dist/runtime.js"]);
   });
 
   await t.step("a git URL installs the same, and `tt init` moves a project over", async () => {
