@@ -12,6 +12,7 @@ from budget import budgets
 from failures import Failure, is_out_of_memory
 from loading import trainable
 from loss import Loss, shared_loss, unshared_loss
+from muon import Muon
 from precision import Precision
 from preference import Preference, pairs_of
 from tree import Example
@@ -34,6 +35,7 @@ class Stepper:
         shared: bool = True,
         notice: Callable[[str], None] = print,
         dpo: dict[str, float] | None = None,
+        muon: bool = False,
     ) -> None:
         """With `dpo`, examples come in pairs, and the initial weights are the reference model."""
         self.model = model
@@ -47,7 +49,11 @@ class Stepper:
         ranks.copy_first(self.parameters)
         self.preference = Preference(model, precision, **dpo) if dpo else None
         self.details: dict[str, float] = {}  # other metrics of the last step or validation
-        self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
+        self.optimizer: torch.optim.Optimizer = (
+            Muon(self.parameters)
+            if muon
+            else torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
+        )
         self.scaler = precision.scaler()
         self.skips = 0
 

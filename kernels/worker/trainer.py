@@ -60,9 +60,8 @@ def run_job(job: JobFolder, options: Namespace) -> None:
     may_round = settings["bf16"] and not reason and "dpo" not in settings
     int8_layers = use_int8(model) if may_round else 0
     most, may_recompute = options.micro_batch_tokens, options.gradient_checkpointing
-    stepper = Stepper(
-        model, precision, most, may_recompute, not reason, notice, settings.get("dpo")
-    )
+    dpo, muon = settings.get("dpo"), settings.get("muon", False)
+    stepper = Stepper(model, precision, most, may_recompute, not reason, notice, dpo, muon)
     if stepper.budget and min(stepper.budget) < most:
         notice(f"To fit the free memory, this job computes {stepper.budget}.")
     checkpoints = Checkpoints(job.path / "checkpoints", model, stepper.optimizer, stepper.scaler)

@@ -122,7 +122,10 @@ function checkConfig(yaml: string, source: string, overrides: Settings = {}): Ch
   if (faults.length) throw faultReport(source, faults);
 
   const preset = TOP_LEVEL.preset.parse(given.get("preset"));
-  const forData = isTable(String(chosen("data.traces"))) ? FOR_A_SHEET : {};
+  const isSft = chosen("training.method") === "sft";
+  const forData = !isTable(String(chosen("data.traces")))
+    ? {}
+    : { ...FOR_A_SHEET, ...!isSft && { training: {} } };
   const sections = (Object.keys(SECTIONS) as Section[]).map((section) => {
     const own = [...given].filter(([key]) => key.startsWith(`${section}.`))
       .map(([key, value]) => [key.slice(section.length + 1), value]);

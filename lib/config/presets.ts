@@ -73,6 +73,7 @@ export const FOR_A_SHEET: Defaults = {
     epochs: null,
     max_traces: null,
     mix: null,
+    optimizer: "muon",
     // Every row has the same long tool list, which a step computes once.
     per_device_batch_size: 16,
     gradient_accumulation_steps: 1,

@@ -141,6 +141,7 @@ export const SECTIONS = {
     mix: orNull(
       z.record(z.string(), whole(0, 1e7)).describe("traces of each skill, such as {sums: 500}"),
     ),
+    optimizer: oneOf("adamw", "muon").default("adamw"),
     learning_rate: number(1e-8, 1).default(2e-4),
     per_device_batch_size: whole(1, 1024).default(4),
     gradient_accumulation_steps: whole(1, 1024).default(4),

@@ -33,7 +33,13 @@ export const IMPROVE_METHODS = Object.keys(RECIPES) as ImproveMethod[];
 export const DEFAULT_METHOD: ImproveMethod = "rft";
 
 /** One pass, since after it the attempts are no longer the model's own. */
-const EVERY_RECIPE = { epochs: 1, max_traces: null, validation_traces: 8, keep_best: false };
+const EVERY_RECIPE = {
+  epochs: 1,
+  max_traces: null,
+  validation_traces: 8,
+  keep_best: false,
+  optimizer: "adamw",
+} as const;
 const SIGNIFICANCE = 0.05;
 
 export interface LearnOptions {

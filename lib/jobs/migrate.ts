@@ -13,6 +13,7 @@ const LEFT_OUT: Record<string, unknown> = {
   dpo_beta: 0.1,
   dpo_sft_weight: 0,
   keep_best: false,
+  optimizer: "adamw",
 };
 
 /** The digest that format 1 stored for these inputs. Training the job again stores today's. */

@@ -24,6 +24,7 @@ export const jobSpecSchema = z.object({
     /** For DPO, each id in the plan has two examples: the chosen reply, then the rejected one. */
     dpo: z.object({ beta: z.number(), sft_weight: z.number() }).optional(),
     keep_best: z.boolean().optional(),
+    muon: z.boolean().optional(),
   }),
   steps: z.int(),
   /** The end token and those that begin a call. The worker checks that the model can write them. */

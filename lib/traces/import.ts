@@ -130,7 +130,7 @@ function traceOf(
 ): Trace | undefined {
   if (lostNull) log.note(NULLS_DROPPED);
   if (format === "tooltutor" && hasMarkedReply(raw)) {
-    log.note('Tags in a reply are learned as text, since the row has an "id" and "metadata"');
+    log.note('Tags in a reply are learned as text, since the row has an "id" or "metadata"');
   }
   const trace = convertRow(raw, format!, idAt(place), tools, log);
   if (!trace) return;

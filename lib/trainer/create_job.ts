@@ -83,6 +83,7 @@ function settingsFor(training: Config["training"], { start }: Prepared): JobSpec
     // With dropout, the model would differ from the reference before it had learned anything.
     ...method === "dpo" && { lora_dropout: 0, dpo: { beta, sft_weight } },
     ...keep_best && { keep_best },
+    ...training.optimizer === "muon" && { muon: true },
   };
 }
 

@@ -188,3 +188,20 @@ Deno.test("a list and a sheet go through init, train and eval with no code", asy
   assert.equal(JSON.parse(scored.stdout).n, 3);
   assert.doesNotMatch(scored.stderr, /changed since/);
 });
+
+Deno.test("a date in words is swapped only between rows that agree on what day it is", async () => {
+  const book = tool("book", "Book a table.", { day: text });
+  const rows = rowsFor(book, [
+    ["A table tomorrow", { day: "2027-03-02" }],
+    ["Book me in today", { day: "2027-03-01" }],
+    ["Dinner today, please", { day: "2027-08-09" }],
+  ]);
+  rows.forEach(({ messages }, at) =>
+    messages.unshift({ role: "system", content: `It is 2027-${at < 2 ? "03-01" : "08-09"}.` })
+  );
+  const swaps = callRows(ofKind(await made(rows), "swapped"));
+  assert.deepEqual(swaps.map(({ request, call }) => `${request} ${call.arguments.day}`).sort(), [
+    "A table today 2027-03-01",
+    "Book me in tomorrow 2027-03-02",
+  ]);
+});

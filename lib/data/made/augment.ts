@@ -12,10 +12,10 @@ import { callRows } from "./spans.ts";
 import { swapped } from "./swap.ts";
 
 /** A small sheet gains most from swaps. A large one has variety, and takes long enough already. */
-const SWAPS = { aRow: 5, most: 700 };
+const SWAPS = { aRow: 5, most: 700, upToCalls: 2000 };
 /** For each call, own or swapped. */
 const SHARES = { missing: 0.35, offTopic: 0.15, result: 0.08 };
-const [FEWEST_OFF_TOPIC, MOST_RESULTS] = [30, 80];
+const [FEWEST_OFF_TOPIC, MOST_OFF_TOPIC, MOST_RESULTS] = [30, 250, 80];
 
 export const isMade = (trace: Trace): boolean => trace.metadata.made === true;
 
@@ -44,7 +44,7 @@ export async function madeTraces(splits: Splits, seed: number): Promise<Trace[]>
   const isNew = (trace: Trace) =>
     taken.size < taken.add(traceKey(trace)).size && !heldOut.find(questionsOf(trace)[0]);
 
-  const swaps = Math.min(SWAPS.aRow * own.length, SWAPS.most);
+  const swaps = Math.min(SWAPS.aRow * own.length, SWAPS.most, SWAPS.upToCalls - own.length);
   const swappedRows = await first(swaps, swapped(own, 2 * swaps, pick), isNew);
   const rows = shuffled([...own, ...callRows(swappedRows)], ({ request }) => request, seed);
 
@@ -56,8 +56,8 @@ export async function madeTraces(splits: Splits, seed: number): Promise<Trace[]>
       messages.some((turn, at) => messages[at - 1]?.role === "tool" && !callsOf(turn).length)
     ).length;
   const missing = SHARES.missing * rows.filter(({ tool }) => requiredOf(tool).length).length - asks;
-  const unserved = Math.max(SHARES.offTopic * rows.length, FEWEST_OFF_TOPIC) - noCalls.length +
-    asks;
+  const offTopicRows = Math.max(SHARES.offTopic * rows.length, FEWEST_OFF_TOPIC);
+  const unserved = Math.min(offTopicRows, MOST_OFF_TOPIC) - (noCalls.length - asks);
   const results = Math.min(SHARES.result * rows.length, MOST_RESULTS) - replies;
   return [
     ...swappedRows,

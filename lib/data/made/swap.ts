@@ -4,7 +4,12 @@ import type { Trace } from "../../traces/trace.ts";
 import { calling, inTurn, madeFrom, type Pick } from "./maker.ts";
 import type { CallRow, Span } from "./spans.ts";
 
-const keyOf = ({ call }: CallRow, { argument }: Span) => `${call.name} ${argument}`;
+/** Spans with one key can trade places. What "tomorrow" stands for may depend on the system turn. */
+function keyOf({ call, trace: { messages: [first] } }: CallRow, span: Span): string {
+  const isLiteral = span.said.toLowerCase() === String(span.value).toLowerCase();
+  const system = !isLiteral && first.role === "system" ? first.content : "";
+  return `${call.name} ${span.argument} ${system}`;
+}
 
 /** A value that another argument repeats, as a message does its addressee, must stay. */
 function isRepeated({ call, spans }: CallRow, { said }: Span): boolean {
