@@ -147,7 +147,8 @@ Deno.test("a sheet's job is sized by its rows, unless the config says", () => {
   assert.equal(epochsOf(trainingOf(`${sheet}training: {epochs: 2}`), 20), 2);
   assert.equal(epochsOf(trainingOf(""), 20), 1);
   const { data, training } = parseConfig(sheet).config;
-  assert.deepEqual([data.augment, training.max_traces], [true, null]);
+  assert.deepEqual([data.augment, training.max_traces, training.optimizer], [true, null, "muon"]);
+  assert.equal(trainingOf(`${sheet}training: {method: dpo}`).optimizer, "adamw");
   assert.equal(parseConfig("").config.data.augment, false);
 });
 

@@ -46,7 +46,7 @@ export function runSolved(root, name, edit = (cell) => cell) {
 function testOf(name) {
   if (/^0[1-3]/.test(name)) return "prompting";
   if (/^(1|26)/.test(name)) return "real_flow";
-  return /^2[12]/.test(name) ? "teacher" : "tiny_model";
+  return /^21/.test(name) ? "teacher" : "tiny_model";
 }
 
 /** Runs that test's lessons, solved and each in a fresh kernel, after `replacements` in their code. */
