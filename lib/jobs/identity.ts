@@ -25,6 +25,8 @@ const HOW_IT_RUNS = [
   "checkpoint_every",
   "report_to",
 ];
+/** Left out of the digest at these values, so that a job stored without them still matches. */
+const OFF: Record<string, unknown> = { augment: false, optimizer: "adamw" };
 const ONLY_FOR_DPO = ["dpo_beta", "dpo_sft_weight"];
 
 /** `rows` are the examples, and anything else that decides which weights the job ends with. */
@@ -70,7 +72,9 @@ async function inputsOf(project: Project): Promise<Parameters<typeof format1Dige
   // If start_from is a folder, the adapter in it may have been replaced under the same name.
   const start = training.start_from && join(project.path(training.start_from), ADAPTER_WEIGHTS);
   if (start && existsSync(start)) contents.push(await sha256Of(start));
-  return [settingsThatCount(training), Object.entries(data), [today, specs, ...contents]];
+  const [ofTraining, ofData] = [settingsThatCount(training), Object.entries(data)]
+    .map((settings) => settings.filter(([key, value]) => OFF[key] !== value));
+  return [ofTraining, ofData, [today, specs, ...contents]];
 }
 
 export async function inputsDigest(project: Project): Promise<string> {

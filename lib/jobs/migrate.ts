@@ -6,14 +6,12 @@ type Settings = [key: string, value: unknown][];
 /** Format 1 left each of these settings out of its digest when it had this value. */
 const LEFT_OUT: Record<string, unknown> = {
   more_traces: null,
-  augment: false,
   mask_names: 0,
   withhold_tools: 0,
   start_from: null,
   dpo_beta: 0.1,
   dpo_sft_weight: 0,
   keep_best: false,
-  optimizer: "adamw",
 };
 
 /** The digest that format 1 stored for these inputs. Training the job again stores today's. */

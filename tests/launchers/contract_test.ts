@@ -28,9 +28,12 @@ const THRESHOLDS = [0, 1];
 // Sums are in the same order only with the same number of threads.
 Deno.env.set("OMP_NUM_THREADS", "1");
 
-/** A job brings home each row's first reply, so only decisions can be scored from it. */
+/** A job brings home each row's first reply, decoded freely, so only decisions can be scored. */
 async function decisionsAt(threshold, config) {
-  const project = await openProject({ config, overrides: { chat: { threshold } } });
+  const project = await openProject({
+    config,
+    overrides: { chat: { threshold, constrain: "none" } },
+  });
   return evaluate(project, { decisionsOnly: true });
 }
 
