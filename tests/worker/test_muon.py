@@ -40,7 +40,8 @@ def muon_job(path):
 def test_a_job_learns_and_resumes_to_the_same_weights(tmp_path, monkeypatch):
     unbroken, options = muon_job(tmp_path / "unbroken")
     trainer.run_job(unbroken, options)
-    assert events(unbroken, "step")[4]["loss"] < events(unbroken, "step")[0]["loss"]  # the same trace
+    first, again = events(unbroken, "step")[::4]  # both are on one trace
+    assert again["loss"] < first["loss"]
 
     broken, options = muon_job(tmp_path / "broken")
     with monkeypatch.context() as patch:
