@@ -15,7 +15,7 @@ import { RequestClient } from "../requests/client.ts";
 import { spendingText } from "../requests/meter.ts";
 import { Recording } from "../requests/recorder.ts";
 import { toolSetOf } from "../tools/project.ts";
-import type { ToolSpec } from "../traces/trace.ts";
+import { requiredOf, type ToolSpec } from "../traces/trace.ts";
 import { openFilters, type QuestionKind } from "./filters.ts";
 import { inputsOf } from "./output.ts";
 
@@ -51,8 +51,6 @@ interface Quota {
   tool?: ToolSpec["function"];
   count: number;
 }
-
-const requiredOf = (tool: ToolSpec["function"]) => [tool.parameters.required ?? []].flat();
 
 function describe({ kind, tool }: Quota): string {
   if (!tool) return "a request that none of these tools can help with.";

@@ -103,6 +103,10 @@ export function scorablePart(trace: Trace): Trace | undefined {
   return { ...trace, messages: messages.slice(0, end) };
 }
 
+export function requiredOf({ parameters }: ToolSpec["function"]): string[] {
+  return Array.isArray(parameters.required) ? parameters.required : [];
+}
+
 export function callsOf(message: Message | undefined): ToolCall[] {
   return message?.role === "assistant" ? message.tool_calls ?? [] : [];
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { TooltutorError } from "../../lib/base/errors.ts";
-import { packagePath } from "../../lib/base/files.ts";
-import { run, user } from "../helpers.ts";
+import { user } from "../helpers.ts";
+import { runClients } from "./run_clients.ts";
 import { call, served, untilAborted, WEATHER } from "./served.ts";
 
 const PATH = "/v1/responses";
@@ -35,13 +35,7 @@ Deno.test("the AI SDK, the Agents SDK and LangChain each finish a tool round tri
       ? all.slice(-2).map((result) => result.content).join(", then ")
       : `Looking. ${OSLO}${call("weather", { city: "Åre" })}`
   );
-  const { host } = new URL(server.url);
-  const access = ["--allow-env", "--allow-read", "--allow-sys", `--allow-net=${host}`];
-  const { code, stdout, stderr } = await run(
-    Deno.execPath(),
-    ["run", "--frozen", ...access, "round_trips.ts", `${server.url}/v1`],
-    { cwd: packagePath("tests/serve/clients"), signal: AbortSignal.timeout(120_000) },
-  );
+  const { code, stdout, stderr } = await runClients("round_trips.ts", server);
   assert.equal(code, 0, stderr);
   const answers = Object.entries(JSON.parse(stdout));
   assert.deepEqual([answers.length, server.model.asked.length], [8, 16]);

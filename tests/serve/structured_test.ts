@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { packagePath } from "../../lib/base/files.ts";
 import { openTokenizer } from "../../lib/tokenize/files.ts";
 import { openHosted } from "../../lib/models/hosted/hosted.ts";
-import { newProject, run, withEnv } from "../helpers.ts";
+import { newProject, withEnv } from "../helpers.ts";
+import { runClients } from "./run_clients.ts";
 import { wanting } from "../models/wanting.ts";
 import { call, served, WEATHER } from "./served.ts";
 
@@ -26,13 +26,7 @@ const format = (more) => {
 
 Deno.test("the AI SDK, the Agents SDK and LangChain each get structured output", async () => {
   await using server = await serving(WANTED);
-  const { host } = new URL(server.url);
-  const access = ["--allow-env", "--allow-read", "--allow-sys", `--allow-net=${host}`];
-  const { code, stdout, stderr } = await run(
-    Deno.execPath(),
-    ["run", "--frozen", ...access, "structured.ts", `${server.url}/v1`],
-    { cwd: packagePath("tests/serve/clients"), signal: AbortSignal.timeout(120_000) },
-  );
+  const { code, stdout, stderr } = await runClients("structured.ts", server);
   assert.equal(code, 0, stderr);
   assert.deepEqual(JSON.parse(stdout), Array(4).fill(TRIP));
 });

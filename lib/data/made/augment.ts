@@ -1,11 +1,11 @@
 /** Makes what a sheet of calls lacks, from its training rows alone and with no teacher. */
-import { callsOf, type Trace, traceKey } from "../../traces/trace.ts";
+import { callsOf, requiredOf, type Trace, traceKey } from "../../traces/trace.ts";
 import { ASK, decisionRows, needsCall } from "../decisions.ts";
 import { QuestionIndex } from "../duplicates.ts";
 import { shuffled, type Splits } from "../split.ts";
 import { questionsOf } from "../twins.ts";
 import { picker } from "./maker.ts";
-import { missingValues, requiredOf } from "./missing.ts";
+import { missingValues } from "./missing.ts";
 import { offTopic } from "./off_topic.ts";
 import { afterResults } from "./results.ts";
 import { callRows } from "./spans.ts";

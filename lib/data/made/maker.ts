@@ -33,3 +33,7 @@ export function* inTurn<T>(groups: T[][], rounds: number): Generator<T> {
     for (const group of groups) yield group[round % group.length];
   }
 }
+
+export function toolByTool(rows: CallRow[], rounds: number): Generator<CallRow> {
+  return inTurn([...Map.groupBy(rows, ({ call }) => call.name).values()], rounds);
+}

@@ -1,6 +1,6 @@
 /** A row's request with a required value cut out, and a reply that asks for it. */
-import type { Trace } from "../../traces/trace.ts";
-import { inTurn, madeFrom, type Pick, saying } from "./maker.ts";
+import { requiredOf, type Trace } from "../../traces/trace.ts";
+import { madeFrom, type Pick, saying, toolByTool } from "./maker.ts";
 import type { CallRow, Span } from "./spans.ts";
 
 const PREPOSITION = "(?:in|at|on|to|into|for|from|of|with|by|about|as|called|named|titled|saying)";
@@ -12,10 +12,6 @@ const LEAD = new RegExp(
 /** What belongs to a number, as in "2 nights" or "20%". */
 const UNIT = new RegExp(`^(?:%|[ -](?!(?:${PREPOSITION}|and|please)\\b)\\p{L}+)`, "u");
 const MAX_LABEL_WORDS = 5;
-
-export function requiredOf({ parameters }: CallRow["tool"]): string[] {
-  return Array.isArray(parameters.required) ? parameters.required : [];
-}
 
 const wordsIn = (name: string) => name.replace(/(?<=[a-z])(?=[A-Z])|[_-]/g, " ").toLowerCase();
 
@@ -78,8 +74,7 @@ function without(row: CallRow, gone: Span[], pick: Pick): Trace | undefined {
 export function* missingValues(rows: CallRow[], tries: number, pick: Pick): Generator<Trace> {
   const needed = (row: CallRow) =>
     row.spans.filter(({ argument }) => requiredOf(row.tool).includes(argument));
-  const byTool = Map.groupBy(rows.filter((row) => needed(row).length), ({ call }) => call.name);
-  for (const row of inTurn([...byTool.values()], tries)) {
+  for (const row of toolByTool(rows.filter((row) => needed(row).length), tries)) {
     const one = [pick(needed(row))];
     const trace = without(row, pick([one, one, one, needed(row)]), pick);
     if (trace) yield trace;

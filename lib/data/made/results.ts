@@ -3,7 +3,7 @@
  * not run, since it may book or send something. So the results vary, and the model learns to read.
  */
 import type { Trace } from "../../traces/trace.ts";
-import { calling, inTurn, madeFrom, type Pick, saying } from "./maker.ts";
+import { calling, madeFrom, type Pick, saying, toolByTool } from "./maker.ts";
 import type { CallRow } from "./spans.ts";
 
 const list = (text: string) => text.split(", ");
@@ -54,7 +54,7 @@ function exchange(row: CallRow, pick: Pick): [string, string] {
 }
 
 export function* afterResults(rows: CallRow[], tries: number, pick: Pick): Generator<Trace> {
-  for (const row of inTurn([...Map.groupBy(rows, ({ call }) => call.name).values()], tries)) {
+  for (const row of toolByTool(rows, tries)) {
     const [content, reply] = exchange(row, pick);
     const result = { role: "tool" as const, name: row.call.name, content };
     yield madeFrom(row.trace, row.request, [calling(row.call), result, saying(reply)], "result");

@@ -1,7 +1,7 @@
 /** A row's sentence with other rows' values, so that the model learns to copy and not to recall. */
 import { callFault } from "../../traces/check.ts";
 import type { Trace } from "../../traces/trace.ts";
-import { calling, inTurn, madeFrom, type Pick } from "./maker.ts";
+import { calling, madeFrom, type Pick, toolByTool } from "./maker.ts";
 import type { CallRow, Span } from "./spans.ts";
 
 /** Spans with one key can trade places. What "tomorrow" stands for may depend on the system turn. */
@@ -43,8 +43,7 @@ export function* swapped(rows: CallRow[], tries: number, pick: Pick): Generator<
       donors.get(key)!.push(span);
     }
   }
-  const byTool = Map.groupBy(rows.filter(({ spans }) => spans.length), ({ call }) => call.name);
-  for (const row of inTurn([...byTool.values()], tries)) {
+  for (const row of toolByTool(rows.filter(({ spans }) => spans.length), tries)) {
     const trace = swap(row, donors, pick);
     if (trace) yield trace;
   }

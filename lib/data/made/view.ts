@@ -1,9 +1,8 @@
 /** Shows the user what was made, and what could not be. */
 import { count } from "../../display/format.ts";
 import { prose, type View } from "../../display/view.ts";
-import { callsOf, type Message, type Trace } from "../../traces/trace.ts";
+import { callsOf, type Message, requiredOf, type Trace } from "../../traces/trace.ts";
 import { isMade } from "./augment.ts";
-import { requiredOf } from "./missing.ts";
 import { callRows } from "./spans.ts";
 
 const KINDS = {
