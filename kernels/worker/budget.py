@@ -40,6 +40,8 @@ def activation_bytes(config: Any, dtype: torch.dtype) -> int:
     head = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
     heads = config.num_attention_heads + 2 * config.num_key_value_heads
     numbers = 6 * config.hidden_size + 3 * head * heads + 2 * config.intermediate_size
+    if dtype == torch.float16:  # the residual stream, kept twice a layer, is in float32
+        numbers += 2 * config.hidden_size
     return int(config.num_hidden_layers * numbers * dtype.itemsize)
 
 

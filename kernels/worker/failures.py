@@ -29,4 +29,9 @@ def explain(error: BaseException) -> str:
             "training.gradient_checkpointing or training.load_in_4bit. For evaluation, lower "
             "evaluation.batch_size. `tt doctor` says which presets fit this machine."
         )
+    if "out of range float" in text:  # JSON has no NaN
+        return (
+            "The model's scores are not finite. On a GPU without bf16, it may overflow fp16: set "
+            "training.device to cpu. Otherwise its weights are damaged."
+        )
     return f"{type(error).__name__}: {error}"

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from attention import Block, TreeAttention, find_blocks
+from float16 import at_full_size
 from projections import Recomputable, project
 from tree import Tree
 
@@ -64,7 +65,8 @@ def run_layers(
         torch.tensor(of_tree)[work.nodes].to(model.device)
         for of_tree in (work.tree.tokens, work.tree.depths)
     )
-    hidden = body.embed_tokens(tokens).detach()
+    hidden = body.embed_tokens(tokens).detach()  # float32 if the model is float16
+    dtype = body.norm.weight.dtype
     rotations: dict[Any, KeysAndValues] = {}
     states = []
     for number, layer in enumerate(body.layers):
@@ -72,14 +74,14 @@ def run_layers(
         if kind not in rotations:
             cos, sin = body.rotary_emb(hidden, depths[None], *([kind] if kind else []))
             sin[..., : sin.shape[-1] // 2] *= -1
-            rotations[kind] = cos[0, :, None], sin[0, :, None]
+            rotations[kind] = cos[0, :, None].to(dtype), sin[0, :, None].to(dtype)
         inputs = (layer, hidden, rotations[kind], work, number == len(body.layers) - 1)
         if recompute:
             hidden, key, value = checkpoint(_run_layer, *inputs, use_reentrant=False)
         else:
             hidden, key, value = _run_layer(*inputs)
         states.append((key, value))
-    return normalise(hidden, body.norm), states
+    return normalise(hidden, body.norm).to(dtype), states
 
 
 def logits_of(model: Any, hidden: Tensor) -> Tensor:
@@ -112,7 +114,7 @@ def _run_layer(
     [update] = project(attended.flatten(1), attention.o_proj)
 
     if hasattr(layer, "pre_feedforward_layernorm"):  # Gemma also normalises what each part adds
-        hidden = hidden + normalise(update, layer.post_attention_layernorm)
+        hidden = hidden + normalise(update.to(hidden.dtype), layer.post_attention_layernorm)
         update = _feed_forward(layer.mlp, _normed(hidden, layer.pre_feedforward_layernorm))
         return hidden + normalise(update, layer.post_feedforward_layernorm), key, value
     hidden = hidden + update
@@ -121,13 +123,13 @@ def _run_layer(
 
 
 def _normed(hidden: Tensor, norm: Any) -> Recomputable:
-    return Recomputable(lambda rows: normalise(rows, norm), (hidden,))
+    return Recomputable(lambda rows: normalise(rows, norm).to(norm.weight.dtype), (hidden,))
 
 
 def _feed_forward(mlp: Any, rows: Recomputable) -> Tensor:
     halves = project(rows, mlp.gate_proj, mlp.up_proj)
     gated = Recomputable(lambda gate, up: _Gate.apply(gate, up, mlp.act_fn), halves)
-    return project(gated, mlp.down_proj)[0]
+    return at_full_size(mlp, project(gated, mlp.down_proj)[0])
 
 
 def _placed(attention: Any, rows: Tensor, norm: str, rotation: KeysAndValues) -> Tensor:

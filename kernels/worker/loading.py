@@ -12,7 +12,10 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 from transformers.integrations import sdpa_attention
 from transformers.utils import logging
 
+import nf4  # noqa: F401  (it registers its kernel)
 from failures import Failure
+from float16 import add_headroom, widen_stream
+from layers import TREE_ARCHITECTURES
 from precision import Precision
 
 logging.disable_progress_bar()
@@ -20,24 +23,32 @@ logging.disable_progress_bar()
 sdpa_attention.use_gqa_in_sdpa = lambda *_, **__: False
 
 
-def load_model(folder: str | Path, precision: Precision, four_bit: bool = False) -> Any:
-    nf4 = BitsAndBytesConfig(
+def nf4_config(precision: Precision) -> Any:
+    return BitsAndBytesConfig(
         load_in_4bit=True,
         bnb_4bit_quant_type="nf4",
         bnb_4bit_use_double_quant=True,
         bnb_4bit_compute_dtype=precision.dtype,
     )
+
+
+def load_model(folder: str | Path, precision: Precision, four_bit: bool = False) -> Any:
     model = AutoModelForCausalLM.from_pretrained(
         folder,
         dtype=precision.dtype,
         device_map={"": precision.device},
         use_safetensors=True,
         trust_remote_code=False,
-        **({"quantization_config": nf4} if four_bit else {}),
+        **({"quantization_config": nf4_config(precision)} if four_bit else {}),
     )
     for layer in four_bit_layers(model):
         # Otherwise validation repacks the weights for a CPU kernel that has no backward pass.
         layer.support_avx512bf16_for_cpu = False
+    if precision.dtype == torch.float16:
+        widen_stream(model)
+        if model.config.model_type in TREE_ARCHITECTURES:
+            for layer in model.get_decoder().layers:
+                add_headroom(layer.mlp)
     return model
 
 

@@ -39,6 +39,14 @@ def peak_memory(device: torch.device) -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
+def cap_card_memory(device: torch.device, most: float) -> None:
+    """Has a card act as one with `most` bytes, and starts measuring its peak anew."""
+    if device.type == "cuda":
+        total = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(1.0, most / total))
+        torch.cuda.reset_peak_memory_stats()
+
+
 def give_back_memory() -> None:
     """Returns freed memory to the system, which the allocators would otherwise keep."""
     gc.collect()

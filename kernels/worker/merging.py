@@ -1,6 +1,7 @@
 """Folds an adapter into full-precision weights, and checks the files that it wrote."""
 
 import gc
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ def merge_adapter(
     merged = logits(model or load_model(target, precision))
     difference = (merged - expected).abs().max().item()
     tolerance = TOLERANCE[dtype] * max(1.0, expected.abs().max().item())
-    if not difference <= tolerance:
+    if not difference <= tolerance < math.inf:
         raise Failure(
             f"The merged model's logits are {difference:.2g} from those of base plus adapter, over "
             f"the limit of {tolerance:.2g}, so it was not kept. Set merge.dtype to float32; if it "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from failures import Failure
+from rehearsal import multiply_as_tensor_cores
 
 # On a CPU, bfloat16 keeps a compiled kernel for each of 1,024 shapes. Every micro-batch has new
 # shapes, so that is gigabytes which are never used again.
@@ -57,6 +58,9 @@ def choose_precision(device: str = "auto", bf16: bool = True) -> Precision:
         # Not is_bf16_supported(): it counts emulation, and so says yes on a T4.
         native = torch.cuda.get_device_capability() >= (8, 0)
         dtype = torch.bfloat16 if bf16 and native else torch.float16
+    elif device == "cpu" and os.environ.get("TOOLTUTOR_REHEARSE_T4") == "1":
+        multiply_as_tensor_cores()
+        dtype = torch.float16
     elif device == "cpu" and bf16 and _cpu_gains_from_bfloat16():
         dtype = torch.bfloat16
     else:

@@ -1,5 +1,6 @@
 """Quick checks before the first step, for faults that would otherwise waste the whole job."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -20,8 +21,8 @@ from tree import Example
 
 # The largest relative error allowed in a tree's gradient. See docs/performance.md#exactness.
 TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.05, torch.bfloat16: 0.25}
-# Keeps float16's gradients clear of both underflow and overflow.
-LOSS_SCALE = 64.0
+# Tried in turn. A large one keeps float16 gradients clear of underflow, but may overflow.
+LOSS_SCALES = (4096.0, 64.0, 1.0)
 PROBE_TOKENS = 16
 
 
@@ -35,7 +36,7 @@ def check_tokens_are_trained(model: Any, tokens: dict[str, int]) -> None:
         row = rows[token].float()
         distances = torch.cat([(part.float() - row).norm(dim=1) for part in rows.split(8192)])
         twins = int((distances <= 0.01 * row.norm()).sum()) - 1
-        if twins:
+        if twins > 0:
             raise Failure(
                 f"This model never learned the token {text} (id {token}): its output row matches "
                 f"{twins} others, and LoRA does not train those rows. Set training.base_model to "
@@ -57,11 +58,11 @@ def gradient_gap(
     model: Any, precision: Precision, examples: Sequence[Example], budget: Budget
 ) -> float:
     """The relative error of the gradient over prefix trees, against transformers' own gradient."""
-    scale = LOSS_SCALE / sum(sum(example.weights) for example in examples)
+    total_weight = sum(sum(example.weights) for example in examples)
 
-    def gradient(backward: Callable[[], Any]) -> Tensor:
+    def gradient(backward: Callable[..., Any], how: Budget | Precision, scale: float) -> Tensor:
         model.zero_grad()
-        backward()
+        backward(model, examples, how, scale / total_weight)
         return flat_gradient(model)
 
     # B starts at zero, which would leave every A without a gradient.
@@ -71,23 +72,27 @@ def gradient_gap(
     try:
         for weight in ups:
             weight.data = (torch.randn(weight.shape, generator=generator) * 2e-3).to(weight.device)
-        ours = gradient(lambda: shared_loss(model, examples, budget, scale))
-        theirs = gradient(lambda: unshared_loss(model, examples, precision, scale))
+        for scale in LOSS_SCALES:
+            ours = gradient(shared_loss, budget, scale)
+            theirs = gradient(unshared_loss, precision, scale)
+            if math.isfinite(gap := ((ours - theirs).norm() / theirs.norm()).item()):
+                break
     finally:
         model.zero_grad()
         for weight, data in ups.items():
             weight.data = data
-    return ((ours - theirs).norm() / theirs.norm()).item()
+    return gap
 
 
 def why_unshared(model: Any, precision: Precision, example: Example) -> str | None:
     """Why the model can't be trained over prefix trees, if it can't."""
     probe = probe_examples(example.ids)
+    budget, limit = Budget(len(example.ids) * 2), TOLERANCE[precision.dtype]
     if not takes_trees(model):
         reason = f"the trees have no code for a {model.config.model_type} model like this one."
-    elif (gap := gradient_gap(model, precision, probe, Budget(len(example.ids) * 2))) > (
-        limit := TOLERANCE[precision.dtype]
-    ):
+    elif not math.isfinite(gap := gradient_gap(model, precision, probe, budget)):
+        reason = "a gradient was not finite, so the trees could not be checked."
+    elif gap > limit:
         reason = f"a tree's gradient is {gap:.2g} from the unshared one, over the limit of {limit}."
     else:
         return None

@@ -20,9 +20,8 @@ from tree import Example
 Result = TypeVar("Result")
 
 MAX_GRADIENT_NORM = 1.0
-# In fp16, a step that overflows is skipped and the loss scale is halved. After this many in a row,
-# the scale can't be the cause.
-MAX_SKIPS_IN_A_ROW = 20
+# Below this, float16 would round small gradients to zero. It is also the scale without a scaler.
+SMALLEST_LOSS_SCALE = 1.0
 
 
 class Stepper:
@@ -55,17 +54,24 @@ class Stepper:
             else torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
         )
         self.scaler = precision.scaler()
-        self.skips = 0
+        self.overflows = 0  # how often the last step was taken again at half the loss scale
 
     def step(self, number: int, examples: Sequence[Example], rate: float, seed: int = 0) -> Loss:
         self.optimizer.param_groups[0]["lr"] = rate
-        loss = self.backward(examples, seed)
-        self.scaler.unscale_(self.optimizer)
-        norm = torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
-        self.skips = 0 if norm.isfinite() else self.skips + 1
-        allowed_skips = MAX_SKIPS_IN_A_ROW if self.precision.needs_scaler else 0
-        if not math.isfinite(loss.total) or self.skips > allowed_skips:
-            raise self._not_finite(number)
+        self.overflows = 0
+        while True:
+            loss = self.backward(examples, seed)
+            self.scaler.unscale_(self.optimizer)
+            norm = torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
+            if not math.isfinite(loss.total):
+                raise self._not_finite(number)
+            if norm.isfinite():
+                break
+            # The scaler would skip the step, and its examples would never be learned.
+            if self.scaler.get_scale() <= SMALLEST_LOSS_SCALE:
+                raise self._not_finite(number)
+            self.scaler.update(self.scaler.get_scale() / 2)
+            self.overflows += 1
         self.scaler.step(self.optimizer)
         self.scaler.update()
         return loss
@@ -127,8 +133,12 @@ class Stepper:
 
     def _not_finite(self, number: int) -> Failure:
         cure = "Lower training.learning_rate."
+        if number <= 1:
+            cure = "Nothing had been learned yet, so check the weights that the job starts from."
         if self.precision.needs_scaler:
-            cure += " If it recurs, this model overflows fp16: use another, or a GPU with bf16."
+            cure += (
+                " If that is not it, this model overflows fp16: use another, or a GPU with bf16."
+            )
         return Failure(
             f"The loss or its gradient is not finite at step {number}. Earlier checkpoints are "
             f"kept, and no adapter was written. {cure}"

@@ -91,6 +91,7 @@ def run_job(job: JobFolder, options: Namespace) -> None:
             tokens=computed,
             unshared_tokens=sum(len(example.ids) for example in examples),
             seconds=time.monotonic() - began,
+            **({"overflows": stepper.overflows} if precision.needs_scaler else {}),
             **stepper.details,
         )
         if step["validate"]:

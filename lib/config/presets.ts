@@ -55,7 +55,7 @@ export const PRESETS: Record<PresetName, Defaults> = {
     },
   },
   t4: {
-    training: { base_model: "Qwen/Qwen3-1.7B", load_in_4bit: true },
+    training: { base_model: "HuggingFaceTB/SmolLM2-1.7B-Instruct", load_in_4bit: true },
   },
   "7b": {
     training: { base_model: "Qwen/Qwen2.5-7B-Instruct", load_in_4bit: true },

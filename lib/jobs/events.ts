@@ -38,6 +38,8 @@ export const eventSchema = z.discriminatedUnion("type", [
     tokens: z.int(),
     unshared_tokens: z.int(),
     seconds: z.number(),
+    /** In float16: how often its gradient overflowed, and it was taken again at half the scale. */
+    overflows: z.int().optional(),
     ranked_right: validated.ranked_right,
   }),
   z.object({ type: z.literal("validation"), ...validated }),

@@ -74,6 +74,7 @@ export function progressLine(status: JobStatus): string {
   const { state, training, validation, tokens_per_second, seconds_left } = status;
   const loss = training.at(-1)?.loss, validationLoss = validation.at(-1)?.loss;
   const ranked = training.at(-1)?.ranked_right, decided = validation.at(-1)?.decision_accuracy;
+  const overflows = sum(training, (step) => step.overflows);
   const timing = {
     running: seconds_left === undefined ? "starting" : `${duration(seconds_left)} left`,
     done: `done in ${duration(sum(training, (step) => step.seconds))}`,
@@ -83,6 +84,7 @@ export function progressLine(status: JobStatus): string {
     ranked !== undefined && `ranked right ${percent(ranked)}`,
     validationLoss !== undefined && `validation ${validationLoss.toFixed(2)}`,
     decided !== undefined && `decisions ${percent(decided)}`,
+    overflows && `float16 overflows retried: ${overflows}`,
     tokens_per_second && `${count(tokens_per_second)} tokens/s`,
     timing ?? state,
   ].filter(Boolean).join(" · ");

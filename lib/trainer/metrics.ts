@@ -29,6 +29,7 @@ export function metricRows(
       "train/learning_rate": plan.steps[event.step - 1].learning_rate,
       "train/tokens_per_second": event.tokens / event.seconds,
       "train/step_seconds": event.seconds,
+      "train/overflows": event.overflows,
       "train/ranked_right": event.ranked_right,
       ...ofValidation(event.step),
     },

@@ -4,6 +4,7 @@ trl_side.py JOB WEIGHTS RUNS
 """
 
 import json
+import math
 import sys
 import tempfile
 import time
@@ -16,7 +17,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from job_folder import JobFolder
-from machine import peak_memory
+from loading import nf4_config
+from machine import cap_card_memory, give_back_memory, peak_memory
 from precision import choose_precision
 
 # oneDNN compiles a kernel for each shape, and fewer shapes save more than the padding costs.
@@ -41,6 +43,8 @@ class Stopwatch(TrainerCallback):
         self.began = time.monotonic()
 
     def on_step_end(self, *_, **__):
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
         self.seconds.append(time.monotonic() - self.began)
 
 
@@ -54,9 +58,15 @@ def train(folder, weights, chosen):
         of_step = [conversation(job.examples_of([trace])) for trace in step["traces"][:traces]]
         rows += sorted(of_step, key=lambda row: len(row["input_ids"]))
 
-    precision = choose_precision("cpu", settings["bf16"])
+    precision = choose_precision(chosen.get("device", "cpu"), settings["bf16"])
+    give_back_memory()
+    cap_card_memory(precision.device, chosen.get("memory", math.inf))
+    in_4_bits = {"quantization_config": nf4_config(precision), "device_map": {"": precision.device}}
     model = AutoModelForCausalLM.from_pretrained(
-        weights, dtype=precision.dtype, attn_implementation=chosen["attention"]
+        weights,
+        dtype=precision.dtype,
+        attn_implementation=chosen["attention"],
+        **(in_4_bits if settings["load_in_4bit"] else {}),
     )
     lora = LoraConfig(
         r=settings["lora_r"],
@@ -78,11 +88,12 @@ def train(folder, weights, chosen):
     with tempfile.TemporaryDirectory() as scratch:
         config = SFTConfig(
             scratch,
-            use_cpu=True,
+            use_cpu=precision.device.type == "cpu",
+            fp16=precision.needs_scaler,
             bf16=precision.dtype == torch.bfloat16,
             per_device_train_batch_size=chosen["micro_batch"],
             gradient_accumulation_steps=traces // chosen["micro_batch"],
-            gradient_checkpointing=False,
+            gradient_checkpointing=chosen.get("recompute", False),
             pad_to_multiple_of=PAD_TO,
             max_length=None,
             num_train_epochs=1,
@@ -100,6 +111,8 @@ def train(folder, weights, chosen):
             optimizers=(optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, rates.__getitem__)),
             callbacks=[stopwatch],
         )
+        for weight in trained:  # TRL makes a 4-bit model's adapter bfloat16, which a T4 lacks
+            weight.data = weight.data.float()
         trainer.train()
     return {
         "losses": [entry["loss"] for entry in trainer.state.log_history if "loss" in entry],
@@ -108,5 +121,14 @@ def train(folder, weights, chosen):
     }
 
 
+def train_if_it_fits(*args):
+    try:
+        return train(*args)
+    except torch.OutOfMemoryError:
+        return None
+
+
 if __name__ == "__main__":
-    print(json.dumps([train(*sys.argv[1:3], chosen) for chosen in json.loads(sys.argv[3])]))
+    print(
+        json.dumps([train_if_it_fits(*sys.argv[1:3], chosen) for chosen in json.loads(sys.argv[3])])
+    )

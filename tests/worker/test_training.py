@@ -18,11 +18,10 @@ import trainer
 from failures import Failure, explain
 from loading import trainable
 from loss import Loss
-from precision import Precision, choose_precision
+from precision import choose_precision
 from preflight import tokenizer_mismatches
 from tiny import (
     adapted,
-    branching_examples,
     events,
     let_branches_see_each_other,
     tiny_job,
@@ -75,20 +74,6 @@ def test_pitfall_16_a_nan_loss_fails_the_job_and_keeps_the_last_good_checkpoint(
     assert last.name == "step-0000002"
     assert all(w.isfinite().all() for w in load_file(last / "adapter.safetensors").values())
     assert not (tmp_path / "adapter").exists()
-
-
-def test_pitfall_16_one_skipped_scaler_step_is_not_a_failure():
-    model = adapted(tiny_model().half())
-    loop = stepper.Stepper(model, Precision(torch.device("cpu"), torch.float16), 64)
-    loop.scaler = torch.amp.GradScaler("cpu", init_scale=256.0)
-    weight = loop.parameters[0]
-    before = weight.detach().clone()
-    overflow = weight.register_hook(lambda gradient: gradient * float("inf"))
-    loop.step(1, branching_examples(0), 1e-2)
-    assert torch.equal(weight, before) and loop.scaler.get_scale() == 128
-    overflow.remove()
-    loop.step(2, branching_examples(0), 1e-2)
-    assert not torch.equal(weight, before)
 
 
 @pytest.mark.parametrize("damage", ["missing file", "short file"])
