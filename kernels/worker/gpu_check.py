@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from process import quick_imports
+from process import exit_at_once, quick_imports
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # before the imports, which read it
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")  # TRL would otherwise use every card
@@ -117,4 +117,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_at_once(main())

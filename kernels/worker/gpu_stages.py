@@ -111,7 +111,8 @@ class Stages:
     def decoding(self) -> dict[str, Any]:
         base = load_model(self.weights, self.precision, True)
         model = PeftModel.from_pretrained(base, self.job.path / "adapter").eval()
-        self.ids, scores = self.job.examples_of(self.traces)[0].ids[:-TARGETS], []
+        self.ids = self.job.examples_of(self.traces)[0].ids[:-TARGETS]
+        scores: list[float] = []
         methods = Methods()
         methods.use_model(model, self.precision, shared=True)
         for _ in range(REPLY_TOKENS):

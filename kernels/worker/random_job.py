@@ -10,6 +10,7 @@ from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from job_folder import FORMAT, JobFolder
+from weight_files import write_weights
 
 # A trace as the GPU presets make one from the starter data, and their settings.
 SHARED_TOKENS, OWN_TOKENS, TARGETS = 320, 90, 30
@@ -18,16 +19,19 @@ LEARNING_RATE = 2e-4
 
 
 def write_random_weights(folder: Path, shape: dict[str, Any], device: torch.device) -> None:
+    """A tensor at a time: a free Colab machine has less memory than a 7B model takes."""
+    config = AutoConfig.for_model(**shape)
     with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**shape), dtype=torch.float16)
-    # In main memory: in 16 bits, a 7B model would not fit on a T4.
-    model.to_empty(device="cpu").tie_weights()
-    for weight in model.parameters():
-        if weight.dim() == 1:
-            weight.data.fill_(1.0)
-        else:
-            weight.data.copy_(torch.randn(weight.shape, device=device).mul_(0.02))
-    model.save_pretrained(folder, max_shard_size="2GB")
+        model = AutoModelForCausalLM.from_config(config)
+    shapes = {name: list(weight.shape) for name, weight in model.named_parameters()}
+
+    def drawn(name: str) -> list[torch.Tensor]:
+        if len(shapes[name]) == 1:
+            return [torch.ones(shapes[name])]
+        return [torch.randn(shapes[name], dtype=torch.bfloat16, device=device).mul_(0.02).cpu()]
+
+    config.save_pretrained(folder)
+    write_weights(folder / "model.safetensors", shapes, torch.bfloat16, drawn)
 
 
 def write_random_job(folder: Path, vocabulary: int, steps: int, traces: int) -> JobFolder:

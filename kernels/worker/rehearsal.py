@@ -1,6 +1,6 @@
 """Lets a CPU multiply float16 as a T4's tensor cores do: in float32, rounding only the result.
 
-Most CPUs have no float16 arithmetic, and PyTorch's own fallback is up to 500 times slower.
+Most CPUs have no float16 arithmetic, and PyTorch's own fallback is hundreds of times slower.
 """
 
 import warnings
@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 
 PRODUCTS = ("mm", "bmm", "addmm", "addmm_", "baddbmm_")
+# For this few rows times a layer's weight, PyTorch's own kernel is quick and also adds in float32.
+FEW_ROWS = 4
 
 
 @cache  # the kernels are replaced for as long as the library lives
@@ -29,5 +31,7 @@ def _in_float32(kernel: Any, in_place: bool, keys: Any, *factors: Tensor, **scal
         return kernel.call_boxed(keys, *factors, **scales)
     if any(factor.dtype != torch.float16 for factor in factors):
         raise TypeError("A GPU refuses a product of float16 with another type.")
+    if factors[0].dim() == 2 and len(factors[0]) <= FEW_ROWS and factors[-1].stride(0) == 1:
+        return kernel.call_boxed(keys, *factors, **scales)
     product = kernel.call_boxed(keys, *(factor.float() for factor in factors), **scales)
     return factors[0].copy_(product) if in_place else product.half()
