@@ -50,11 +50,17 @@ def test_activations_past_float16_s_range_train_and_decode(tmp_path, model_type)
     assert math.isfinite(Stepper(model, half, 64).step(1, examples, 1e-3).total)
 
 
-def test_a_model_without_trees_trains_in_float16(tmp_path):
+def test_a_model_without_trees_trains_in_float16_with_a_float32_stream(tmp_path):
     model = tiny_model("stablelm")  # it has LayerNorm
     job, options = tiny_job(tmp_path, steps=2, model=model)
     trainer.run_job(job, options)
     assert [(e["precision"], e["shared"]) for e in events(job, "started")] == [("float16", False)]
+    half, seen = choose_precision("cpu"), set()
+    loaded = load_model(options.weights, half)
+    for layer in loaded.model.layers:
+        layer.register_forward_hook(lambda _, __, stream: seen.add(stream.dtype))
+    PlainDecoder(loaded, half).next_logits([[3, 4]])
+    assert seen == {torch.float32}
 
 
 def test_a_gap_that_is_not_a_number_does_not_pass_the_exactness_check(monkeypatch):
