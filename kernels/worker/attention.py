@@ -14,6 +14,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 # On a CPU, small blocks waste few masked products. On a GPU, each block costs several launches.
 CPU_BLOCK_SIZE = 128
 GPU_BLOCK_SIZE = 512
+# A batch of replies has many short branches, and a block pays for the keys of all that it holds.
+CPU_DECODING_BLOCK_SIZE = 32
 # oneDNN compiles a kernel for each shape, so key counts are rounded up to keep the shapes few.
 KEY_MULTIPLE = 32
 
@@ -25,12 +27,17 @@ class Block(NamedTuple):
     bias: Tensor  # queries x 1 x the last keys: 0 or -inf. Every query sees the keys before those.
 
 
+def _decodes_in_float32(query: Tensor) -> bool:
+    return query.is_cpu and query.dtype == torch.float32 and not query.requires_grad
+
+
 def find_blocks(
     ends: Tensor, depths: Tensor, queries: Tensor, window: int | None, like: Tensor
 ) -> list[Block]:
     """The nodes `queries`, in rising order, in blocks with the device and type of `like`."""
     blocks = []
-    for run in queries.split(CPU_BLOCK_SIZE if like.is_cpu else GPU_BLOCK_SIZE):
+    size = CPU_BLOCK_SIZE if like.is_cpu else GPU_BLOCK_SIZE
+    for run in queries.split(CPU_DECODING_BLOCK_SIZE if _decodes_in_float32(like) else size):
         keys = (ends[: run[-1] + 1] > run[0]).nonzero()[:, 0]
         visible = (keys <= run[:, None]) & (run[:, None] < ends[keys])
         if window:
@@ -99,7 +106,7 @@ def _scaled_product(left: Tensor, right: Tensor, scale: float) -> Tensor:
 
 
 def kernel_for(query: Tensor) -> Any:
-    return Products if query.is_cpu else Fused
+    return Products if query.is_cpu and not _decodes_in_float32(query) else Fused
 
 
 def _by_block(rows: Tensor, blocks: list[Block], key_heads: int) -> list[Tensor]:
@@ -115,7 +122,10 @@ def _joined(parts: list[Tensor], blocks: list[Block]) -> Tensor:
 
 
 def _seen(block: Block, *states: Tensor) -> list[Tensor]:
-    return [state.index_select(0, block.keys).transpose(0, 1).contiguous() for state in states]
+    """The block's keys or values as heads x keys x head size, in a single copy."""
+    _, heads, size = states[0].shape
+    rows = (block.keys * heads + torch.arange(heads, device=block.keys.device)[:, None]).flatten()
+    return [state.reshape(-1, size).index_select(0, rows).view(heads, -1, size) for state in states]
 
 
 class TreeAttention(torch.autograd.Function):

@@ -12,7 +12,7 @@ from precision import Precision
 from tree import Example, Tree
 
 TOKENS_A_PASS = 2048
-# Cache rows beyond those that the current request needs.
+# Cache rows beyond those that the current request needs. When they fill, the older half is dropped.
 SPARE_NODES = 4096
 ROOT = -1
 
@@ -25,18 +25,19 @@ class TreeDecoder:
         self._places: dict[tuple[int, int], int] = {}  # (parent's place, token) -> place
         self._stores: dict[Any, Tensor] = {}
         self._room = 0
+        self._requests = 0
+        self._last_used = torch.zeros(0, dtype=torch.long)  # each place's latest request
 
     def next_logits(self, sequences: Sequence[list[int]]) -> Tensor:
-        tree = Tree.of([Example(ids, []) for ids in sequences])
-        return logits_of(self.model, self._hidden(tree, [path[-1] for path in tree.paths]))
+        return self.last_logits(sequences, [1] * len(sequences))
+
+    def last_logits(self, sequences: Sequence[list[int]], counts: Sequence[int]) -> Tensor:
+        """The logits after each of a sequence's last `count` tokens, one sequence after another."""
+        return logits_of(self.model, self._hidden(sequences, counts))
 
     def scores(self, prompts: Sequence[list[int]], replies: Sequence[list[int]]) -> list[Tensor]:
-        pairs = list(zip(prompts, replies, strict=True))
-        tree = Tree.of([Example(prompt + reply[:-1], []) for prompt, reply in pairs])
-        nodes = [
-            n for path, ids in zip(tree.paths, replies, strict=True) for n in path[-len(ids) :]
-        ]
-        hidden = self._hidden(tree, nodes).split(LOGIT_ROWS)
+        sequences = [prompt + reply[:-1] for prompt, reply in zip(prompts, replies, strict=True)]
+        hidden = self._hidden(sequences, [len(reply) for reply in replies]).split(LOGIT_ROWS)
         tokens = torch.tensor([[token] for ids in replies for token in ids]).to(self.model.device)
         scores = [
             logits_of(self.model, rows).log_softmax(-1, torch.float32).gather(1, wanted)
@@ -44,16 +45,20 @@ class TreeDecoder:
         ]
         return list(torch.cat(scores)[:, 0].split([len(reply) for reply in replies]))
 
-    def _hidden(self, tree: Tree, nodes: list[int]) -> Tensor:
+    def _hidden(self, sequences: Sequence[list[int]], counts: Sequence[int]) -> Tensor:
+        tree = Tree.of([Example(ids, []) for ids in sequences])
+        nodes = [n for path, count in zip(tree.paths, counts, strict=True) for n in path[-count:]]
         places, new = self._find(tree)
         if len(self._places) + len(new) > self._room:
-            self._keep_only(places, room=len(places) + SPARE_NODES)
+            self._make_room(places)
             places, new = self._find(tree)
         on_device = torch.tensor(places, device=self.model.device)
         missing = (on_device >= len(self._places)).nonzero()[:, 0].cpu()
         for start in range(0, len(missing), TOKENS_A_PASS):
             self._compute(tree, missing[start : start + TOKENS_A_PASS], on_device)
         self._places |= new  # last, so that a failure can't leave empty rows marked as filled
+        self._requests += 1
+        self._last_used[on_device.cpu()] = self._requests
         return self._stores["hidden"][on_device[nodes]]
 
     def _find(self, tree: Tree) -> tuple[list[int], dict[tuple[int, int], int]]:
@@ -70,8 +75,14 @@ class TreeDecoder:
             places.append(place)
         return places, new
 
-    def _keep_only(self, places: list[int], room: int) -> None:
-        kept = [place for place in places if place < len(self._places)]
+    def _make_room(self, places: list[int]) -> None:
+        """Keeps `places` and the most recently used, whose rows may be waiting for a tool."""
+        needed = [place for place in places if place < len(self._places)]
+        self._last_used[needed] = self._requests + 1
+        # A parent is as recent as its child and has a lower place, so it is never dropped first.
+        by_age = self._last_used[: len(self._places)].argsort(descending=True, stable=True)
+        kept = sorted(by_age[: len(needed) + SPARE_NODES // 2].tolist())
+        room = len(places) + SPARE_NODES
         moved = {ROOT: ROOT} | {old: new for new, old in enumerate(kept)}
         old_places, old_stores = self._places, self._stores
         self._places, self._stores, self._room = {}, {}, 0  # empty but valid, if memory runs out
@@ -81,6 +92,7 @@ class TreeDecoder:
             stores[name] = old.new_empty(room, *old.shape[1:])
             stores[name][: len(kept)] = old[kept]
         self._stores, self._room = stores, room
+        self._last_used = torch.nn.functional.pad(self._last_used[kept], (0, room - len(kept)))
         self._places = {
             (moved[parent], token): moved[place]
             for (parent, token), place in old_places.items()

@@ -21,6 +21,15 @@ from tree import Example
 REST_SECONDS = 30
 
 
+def _best(logits: torch.Tensor, count: int) -> list[list[tuple[int, float]]]:
+    rows = logits.log_softmax(-1, torch.float32)
+    # JSON has no infinity.
+    top = rows.clamp_(min=torch.finfo(rows.dtype).min).topk(min(count, rows.shape[1]))
+    listed = zip(top.indices.tolist(), top.values.tolist(), strict=True)
+    # Ties are common in 16 bits, and topk's order for them depends on the count.
+    return [sorted(zip(*row, strict=True), key=lambda pair: (-pair[1], pair[0])) for row in listed]
+
+
 class Methods:
     def use_model(self, model: Any, precision: Precision, shared: bool) -> None:
         self._model, self._precision = model.eval(), precision
@@ -46,7 +55,11 @@ class Methods:
     ) -> None:
         precision = choose_precision(device, bf16)
         model = load_model(weights, precision, four_bit)
-        model = PeftModel.from_pretrained(model, adapter) if adapter else model
+        if adapter:
+            model = PeftModel.from_pretrained(model, adapter)
+            # Folded in, it costs nothing a token. Fewer bits would round part of it away.
+            if precision.dtype == torch.float32 and not four_bit:
+                model = model.merge_and_unload()
         self.use_model(model, precision, takes_trees(model))
 
     def score(self, prompts: list[list[int]], replies: list[list[int]]) -> list[list[float]]:
@@ -54,16 +67,19 @@ class Methods:
         return [scores.tolist() for scores in self._decoder.scores(prompts, replies)]
 
     def likeliest(
-        self, sequences: list[list[int]], counts: list[int]
-    ) -> list[list[tuple[int, float]]]:
-        """Each sequence's likeliest next tokens with their log-probabilities, best first."""
-        rows = self._decoder.next_logits(sequences).log_softmax(-1, torch.float32)
-        # JSON has no infinity.
-        top = rows.clamp(min=torch.finfo(rows.dtype).min).topk(min(max(counts), rows.shape[1]))
-        listed = zip(top.indices.cpu(), top.values.cpu(), counts, strict=True)
-        pairs = [zip(ids[:n].tolist(), logs[:n].tolist(), strict=True) for ids, logs, n in listed]
-        # Ties are common in 16 bits, and topk's order for them depends on the count.
-        return [sorted(row, key=lambda pair: (-pair[1], pair[0])) for row in pairs]
+        self, sequences: list[list[int]], counts: list[int], drafts: list[list[int]] | None = None
+    ) -> list[list[list[tuple[int, float]]]]:
+        """The likeliest tokens after each sequence, and after each token of its draft if it is run.
+
+        They come best first, with their log-probabilities.
+        """
+        if drafts and isinstance(self._decoder, TreeDecoder):
+            sizes = [1 + len(draft) for draft in drafts]
+            whole = [ids + draft for ids, draft in zip(sequences, drafts, strict=True)]
+            logits = self._decoder.last_logits(whole, sizes)
+        else:
+            sizes, logits = [1] * len(sequences), self._decoder.next_logits(sequences)
+        return [_best(rows, n) for rows, n in zip(logits.split(sizes), counts, strict=True)]
 
     def draw(self, sequences: list[list[int]], draws: list[float]) -> list[int]:
         """Samples each sequence's next token, with the caller's random numbers from 0 to 1."""

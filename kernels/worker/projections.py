@@ -18,6 +18,8 @@ from int8 import int8_of, rounded
 # oneDNN adds up a dot product in a single float. Over a whole vocabulary, that leaves the gradient
 # right to only three digits, so longer sums go to PyTorch's usual library.
 LONGEST_ONEDNN_SUM = 2**14
+# oneDNN copies its second factor into blocks. With this few rows, it is quicker to copy them.
+FEW_ROWS = range(2, 33)
 
 
 def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -26,7 +28,10 @@ def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
         inputs.is_cpu and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
     )
     if on_x86 and inputs.dtype == torch.float32 and inputs.shape[1] <= LONGEST_ONEDNN_SUM:
-        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+        linear = torch.ops.mkldnn._linear_pointwise
+        if len(inputs) in FEW_ROWS and bias is None and weight.is_contiguous():
+            return linear(weight, inputs, None, "none", [], "").T.contiguous()
+        return linear(inputs, weight, bias, "none", [], "")
     return torch.nn.functional.linear(inputs, weight, bias)
 
 

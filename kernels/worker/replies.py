@@ -58,7 +58,7 @@ def _greedy(
     rows = list(range(len(starts)))
     while rows:
         choices = methods.likeliest([starts[r][0] + written[r] for r in rows], [2] * len(rows))
-        for row, ((best, _), (second, _)) in zip(rows, choices, strict=True):
+        for row, [((best, _), (second, _))] in zip(rows, choices, strict=True):
             barred = starts[row][2] and not written[row] and best == asked["opener"][0]
             written[row].append(second if barred else best)
         rows = [

@@ -12,7 +12,7 @@ with quick_imports():
     from failures import Failure, explain
     from methods import Methods
 
-VERSION = 4
+VERSION = 5
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import { packagePath } from "../base/files.ts";
 import { homePath } from "./home.ts";
 import { ensurePython } from "./python.ts";
 
-const PROTOCOL_VERSION = 4;
+const PROTOCOL_VERSION = 5;
 const replySchema = z.object({ result: z.unknown().optional(), error: z.string().optional() });
 
 /**

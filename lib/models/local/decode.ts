@@ -3,6 +3,7 @@ import type { Message, ToolSpec } from "../../traces/trace.ts";
 import type { ChatOptions, Reply } from "../model.ts";
 import { beforeStop, settledText } from "../stop.ts";
 import { Constraint } from "./constraint.ts";
+import type { Drafter } from "./drafter.ts";
 import { callGrammar, jsonGrammar } from "./grammar.ts";
 import { CANDIDATES, type Likeliest } from "./logits.ts";
 
@@ -55,13 +56,16 @@ function replyFrom(
   return { ...tokenizer.format.parse(text, tools), text, finish, usage };
 }
 
-/**
- * The tokens shared by every possible call that starts with `written`. If only one call is left,
- * its last token is dropped, since the prediction after it is not needed yet.
- */
-function commonStart(calls: number[][], written: number[]): number[] {
-  const [first = [], ...rest] = calls.filter((ids) => written.every((id, at) => ids[at] === id));
-  return first.slice(0, first.findIndex((id, at) => rest.some((ids) => ids[at] !== id)));
+/** `written`, then as much of `draft` as would not end the reply. */
+function withDraft(
+  tokenizer: ChatTokenizer,
+  written: number[],
+  draft: number[],
+  options: DecodeOptions,
+): number[] {
+  const [ids, unseen] = [[...written], { ...options, onText: undefined }];
+  const end = draft.findIndex((token) => appendToken(tokenizer, ids, token, unseen));
+  return end < 0 ? ids : ids.slice(0, written.length + end);
 }
 
 function constraintFor(
@@ -82,29 +86,31 @@ export async function decode(
   tokenizer: ChatTokenizer,
   request: DecodeRequest,
   options: DecodeOptions,
+  drafter?: Drafter,
 ): Promise<Reply> {
   const { prompt, opening, tools = [], schema } = request;
   let written = opening === "call" ? [...tokenizer.opener] : [];
   const calls = tools.map((tool) => tokenizer.startOfCall(tool.function.name));
   const constraint = constraintFor(tokenizer, request, written);
-  const ask = async (ids: number[], count = CANDIDATES) => {
-    const candidates = await likeliest([...prompt, ...ids], count);
+  const ask = async (ids: number[], count: number, draft?: number[]) => {
+    const candidates = await likeliest([...prompt, ...ids], count, draft);
     options.signal?.throwIfAborted();
     const bansCall = !ids.length && opening === "answer" && !schema;
     return candidates.filter(([token]) => !bansCall || token !== tokenizer.opener[0]);
   };
-  let computed = 0;
+  let drafted: number[] = [];
   for (;;) {
-    // A call's next tokens are predictable, so fill the KV cache for them in a single forward pass.
-    const ahead = written.length > computed ? commonStart(calls, written) : [];
-    const asked = ahead.length > written.length ? [written, ahead] : [written];
-    computed = Math.max(computed, ahead.length);
-    const [candidates] = await Promise.all(asked.map((ids) => ask(ids)));
+    if (drafter && written.some((id, at) => id !== drafted[at])) {
+      const draft = drafter.draft([...prompt, ...written], calls);
+      drafted = withDraft(tokenizer, written, draft, options);
+    }
+    const candidates = await ask(written, CANDIDATES, drafted.slice(written.length));
     written = await constraint?.extend(written, candidates, (count) => ask(written, count)) ??
       [...written, candidates[0][0]];
     const onText = constraint?.isTentative ? undefined : options.onText;
     const finish = appendToken(tokenizer, written, written.pop()!, { ...options, onText });
     if (!finish) continue;
+    drafter?.remember(finish === "end" ? [...written, tokenizer.endToken.id] : written);
     const reply = replyFrom(tokenizer, request, written, finish, options.stop);
     return constraint?.steered ? { ...reply, steered: true } : reply;
   }

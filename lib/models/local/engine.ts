@@ -1,8 +1,9 @@
 /** Runs a local model's forward passes. It sees only token ids, and takes concurrent requests. */
+import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import type { Worker } from "../../runtime/worker.ts";
 import { batched } from "./batching.ts";
-import type { Likeliest } from "./logits.ts";
+import type { Candidate, Likeliest } from "./logits.ts";
 
 export interface Engine extends AsyncDisposable {
   likeliest: Likeliest;
@@ -13,16 +14,26 @@ export interface Engine extends AsyncDisposable {
 }
 
 const scoresSchema = z.array(z.array(z.number()));
-const candidatesSchema = z.array(z.array(z.tuple([z.int(), z.number()])));
+const candidatesSchema = z.array(z.array(z.array(z.tuple([z.int(), z.number()]))));
+const DRAFTED_POSITIONS_KEPT = 2048;
 
 /** Requests made at once share a batch. */
 export function workerEngine(worker: Worker): Engine {
-  const likeliest = batched((asked: readonly { ids: number[]; count: number }[]) => {
+  const check = batched((asked: readonly { ids: number[]; count: number; draft: number[] }[]) => {
     const [sequences, counts] = [asked.map((a) => a.ids), asked.map((a) => a.count)];
-    return worker.call("likeliest", { sequences, counts }, candidatesSchema);
+    const drafts = asked.map((a) => a.draft);
+    return worker.call("likeliest", { sequences, counts, drafts }, candidatesSchema);
   });
+  const checked = new LRUCache<string, Candidate[]>({ max: DRAFTED_POSITIONS_KEPT });
   return {
-    likeliest: (ids, count) => likeliest({ ids, count }),
+    async likeliest(ids, count, draft = []) {
+      let key = ids.join();
+      const known = checked.get(key);
+      if (known?.length === count) return known;
+      const [next, ...later] = await check({ ids, count, draft });
+      later.forEach((candidates, at) => checked.set(key += `,${draft[at]}`, candidates));
+      return next;
+    },
     draw: batched((asked) => {
       const [sequences, draws] = [asked.map((a) => a.ids), asked.map((a) => a.draw)];
       return worker.call("draw", { sequences, draws }, z.array(z.int()));

@@ -7,6 +7,7 @@ import type { ChatTokenizer } from "../../tokenize/tokenizer.ts";
 import type { Message, ToolSpec } from "../../traces/trace.ts";
 import type { ChatOptions, CompleteOptions, Model, Reply } from "../model.ts";
 import { decode, type DecodeOptions, type DecodeRequest } from "./decode.ts";
+import { Drafter } from "./drafter.ts";
 import type { Engine } from "./engine.ts";
 import type { Likeliest } from "./logits.ts";
 import { type PromptLimit, promptWithin, withinLimit } from "./prompt_limit.ts";
@@ -17,7 +18,8 @@ const DEFAULT_NEW_TOKENS = 160;
 export class LocalModel extends Viewable implements Model {
   readonly #engine: Engine;
   readonly #limit: PromptLimit;
-  readonly #likeliest: Likeliest = (ids, count) => this.#engine.likeliest(ids, count);
+  readonly #likeliest: Likeliest = (...asked) => this.#engine.likeliest(...asked);
+  readonly #drafter = new Drafter();
 
   constructor(
     readonly name: string,
@@ -53,9 +55,10 @@ export class LocalModel extends Viewable implements Model {
 
   /** Replies to a batch of prompts. */
   generate(requests: DecodeRequest[], options: DecodeOptions): Promise<Reply[]> {
-    return Promise.all(
-      requests.map((one) => decode(this.#likeliest, this.tokenizer, one, options)),
-    );
+    const drafter = this.#drafter;
+    const replyTo = (request: DecodeRequest) =>
+      drafter.during(() => decode(this.#likeliest, this.tokenizer, request, options, drafter));
+    return Promise.all(requests.map(replyTo));
   }
 
   /**

@@ -2,8 +2,11 @@
 
 export type Candidate = [token: number, logProbability: number];
 
-/** Gives up to `count` of the likeliest tokens to follow `ids`, best first. */
-export type Likeliest = (ids: number[], count: number) => Promise<Candidate[]>;
+/**
+ * Gives up to `count` of the likeliest tokens to follow `ids`, best first. `draft` is only a hint of
+ * the tokens that may come next: an engine can run them in the same pass, and keep those answers.
+ */
+export type Likeliest = (ids: number[], count: number, draft?: number[]) => Promise<Candidate[]>;
 
 /** How many tokens decoding asks for at first. It asks for more only if none of them will do. */
 export const CANDIDATES = 16;

@@ -7,8 +7,6 @@ import { type Candidate, CANDIDATES, drawn, likeliestOf, logProbability } from "
 
 /** Long inputs are split, since a pass blocks the process and needs memory for each token. */
 const TOKENS_PER_PASS = 128;
-/** Up to this many new tokens are probably a call's lookahead, so all their logits are kept. */
-const MAX_LOOKAHEAD_TOKENS = 16;
 const CACHE = { max: 32, maxSize: 2 ** 30 };
 
 /** Each layer's keys and values, shaped [1, heads, tokens, head size]. */
@@ -47,14 +45,15 @@ export class OnnxEngine implements Engine {
     this.#model = model;
   }
 
-  likeliest(ids: number[], count: number): Promise<Candidate[]> {
+  likeliest(ids: number[], count: number, draft: number[] = []): Promise<Candidate[]> {
     return this.#enqueue(async () => {
       const { from, shared } = this.#nearest(ids);
       const known = shared === ids.length && from.candidates[shared - 1];
       if (known && count <= known.length) return known.slice(0, count);
-      const fresh = ids.length - shared;
-      const wanted = fresh > MAX_LOOKAHEAD_TOKENS ? 1 : Math.max(fresh, 1);
-      return (await this.#readLast(wanted, ids, (row) => likeliestOf(row, count))).at(-1)!;
+      const room = Math.max(0, this.#model.config.max_position_embeddings - ids.length);
+      const ahead = draft.slice(0, room);
+      const read = (row: Float32Array, at: number) => at ? [] : likeliestOf(row, count);
+      return (await this.#readLast(1 + ahead.length, [...ids, ...ahead], read))[0];
     });
   }
 
