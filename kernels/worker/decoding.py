@@ -22,6 +22,9 @@ class TreeDecoder:
 
     def __init__(self, model: Any) -> None:
         self.model = model
+        self._forget()
+
+    def _forget(self) -> None:
         self._places: dict[tuple[int, int], int] = {}  # (parent's place, token) -> place
         self._stores: dict[Any, Tensor] = {}
         self._room = 0
@@ -48,6 +51,15 @@ class TreeDecoder:
     def _hidden(self, sequences: Sequence[list[int]], counts: Sequence[int]) -> Tensor:
         tree = Tree.of([Example(ids, []) for ids in sequences])
         nodes = [n for path, count in zip(tree.paths, counts, strict=True) for n in path[-count:]]
+        try:
+            places = self._fill(tree)
+        except Exception:
+            self._forget()  # rows may be half filled, and a smaller batch may need their memory
+            raise
+        return self._stores["hidden"][places[nodes]]
+
+    def _fill(self, tree: Tree) -> Tensor:
+        """Computes the nodes that the cache lacks, and gives every node's place."""
         places, new = self._find(tree)
         if len(self._places) + len(new) > self._room:
             self._make_room(places)
@@ -56,10 +68,10 @@ class TreeDecoder:
         missing = (on_device >= len(self._places)).nonzero()[:, 0].cpu()
         for start in range(0, len(missing), TOKENS_A_PASS):
             self._compute(tree, missing[start : start + TOKENS_A_PASS], on_device)
-        self._places |= new  # last, so that a failure can't leave empty rows marked as filled
+        self._places |= new
         self._requests += 1
         self._last_used[on_device.cpu()] = self._requests
-        return self._stores["hidden"][on_device[nodes]]
+        return on_device
 
     def _find(self, tree: Tree) -> tuple[list[int], dict[tuple[int, int], int]]:
         """Each node's place, and the places that are yet to be filled."""
@@ -82,20 +94,18 @@ class TreeDecoder:
         # A parent is as recent as its child and has a lower place, so it is never dropped first.
         by_age = self._last_used[: len(self._places)].argsort(descending=True, stable=True)
         kept = sorted(by_age[: len(needed) + SPARE_NODES // 2].tolist())
-        room = len(places) + SPARE_NODES
+        self._room = len(places) + SPARE_NODES
         moved = {ROOT: ROOT} | {old: new for new, old in enumerate(kept)}
-        old_places, old_stores = self._places, self._stores
-        self._places, self._stores, self._room = {}, {}, 0  # empty but valid, if memory runs out
-        stores = {}
-        while old_stores:
-            name, old = old_stores.popitem()
-            stores[name] = old.new_empty(room, *old.shape[1:])
-            stores[name][: len(kept)] = old[kept]
-        self._stores, self._room = stores, room
-        self._last_used = torch.nn.functional.pad(self._last_used[kept], (0, room - len(kept)))
+        for name in self._stores:  # one at a time, so that the cache is never held twice
+            old = self._stores[name]
+            self._stores[name] = old.new_empty(self._room, *old.shape[1:])
+            self._stores[name][: len(kept)] = old[kept]
+        self._last_used = torch.nn.functional.pad(
+            self._last_used[kept], (0, self._room - len(kept))
+        )
         self._places = {
             (moved[parent], token): moved[place]
-            for (parent, token), place in old_places.items()
+            for (parent, token), place in self._places.items()
             if place in moved
         }
 

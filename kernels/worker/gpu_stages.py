@@ -116,7 +116,7 @@ class Stages:
         methods = Methods()
         methods.use_model(model, self.precision, shared=True)
         for _ in range(REPLY_TOKENS):
-            [[(token, score)]] = methods.likeliest([self.ids], [1])
+            [[[(token, score)]]] = methods.likeliest([self.ids], [1])
             self.ids, scores = [*self.ids, token], [*scores, score]
         self.scores = torch.tensor(scores)
         gap = self._gap_to(model, self.precision)

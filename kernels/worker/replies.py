@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
+from failures import is_out_of_memory
 from methods import Methods
 from precision import Precision
 
@@ -22,10 +23,15 @@ def write_replies(
     for name, rows in replies.items():
         methods.use_model(model, precision, shared)  # this drops the other model's KV cache
         with model.disable_adapter() if name == "base" else nullcontext():
-            for start in range(0, len(prompts), size):
+            while len(rows) < len(prompts):
                 if stopped():
                     return None
-                rows += _reply_to(methods, prompts[start : start + size], asked)
+                try:
+                    rows += _reply_to(methods, prompts[len(rows) : len(rows) + size], asked)
+                except Exception as error:
+                    if size == 1 or not is_out_of_memory(error):
+                        raise
+                    size //= 2
     return {"format": 1, "label": asked["label"], **replies}
 
 

@@ -9,7 +9,7 @@ from process import exit_at_once, quick_imports
 with quick_imports():
     import torch
 
-    from failures import Failure, explain
+    from failures import Failure, explain, is_out_of_memory
     from methods import Methods
 
 VERSION = 5
@@ -29,7 +29,7 @@ def main() -> None:
                 result = getattr(methods, request["method"])(**request["params"])
             reply = json.dumps({"result": result}, allow_nan=False)
         except Exception as error:
-            reply = json.dumps({"error": explain(error)})
+            reply = json.dumps({"error": explain(error), "out_of_memory": is_out_of_memory(error)})
         print(reply, file=replies, flush=True)
 
 

@@ -14,6 +14,7 @@ import type { Journal } from "./journal.ts";
 import { RowRunner, type RowScores, type RunSettings } from "./run_row.ts";
 import type { ScoredRow } from "./scored_row.ts";
 import type { Subject } from "./subject.ts";
+import { withinMemory } from "./within_memory.ts";
 
 function checkFit({ name, loop, local }: Subject, { benchmark, tools }: RunSettings): void {
   if (benchmark.kind === "choices" && !local) {
@@ -76,6 +77,7 @@ export async function runRows(
   ]);
 
   const runner = new RowRunner(subject, settings);
+  const inBatch = withinMemory(concurrency);
   const scored = new Map<BenchmarkRow, ScoredRow>();
   await using bar = new Progress(`Evaluating ${name}`, rows.length);
   const keep = (row: BenchmarkRow, scores: RowScores) =>
@@ -90,7 +92,7 @@ export async function runRows(
   };
   const run = async (some: BenchmarkRow[]) => {
     const ending = await eachRow(some, async (row) => {
-      keep(row, await journal.once([method, row], () => runner.run(row), isFinal));
+      keep(row, await journal.once([method, row], () => inBatch(() => runner.run(row)), isFinal));
     }, { client: model.client, concurrency, onFailure });
     if (ending) throw ending;
   };

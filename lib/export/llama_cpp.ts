@@ -7,14 +7,18 @@ import { packagePath, withLock, writeText } from "../base/files.ts";
 import { announce } from "../display/output.ts";
 import { homePath } from "../runtime/home.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
+import { nativeGgml } from "./native_ggml.ts";
 import { runStep } from "./step.ts";
 
 /**
  * conda-forge's later build 9222 lacks the converter script. The `gguf` version in
- * kernels/export/gguf_requirements.txt must be at least as new as this build.
+ * kernels/export/gguf_requirements.txt must be at least as new as this build, and `SOURCE` in
+ * native_ggml.ts must hold the same ggml.
  */
 const BUILD = 8646;
 const VARIABLE = "TOOLTUTOR_LLAMA_CPP";
+/** A smaller model is checked in less time than compiling takes. */
+const BYTES_WORTH_COMPILING = 200e6;
 
 export const converterPython = () =>
   ensureSeparatePython("gguf", "kernels/export/gguf_requirements.txt");
@@ -37,6 +41,12 @@ function install(signal: AbortSignal): Promise<string> {
     await writeText(stamp, "");
     return folder;
   });
+}
+
+/** The libraries that make conda-forge's programs run this GGUF file at full speed. */
+export async function librariesFor(file: string, signal: AbortSignal): Promise<string[]> {
+  if (Deno.env.get(VARIABLE) || (await Deno.stat(file)).size < BYTES_WORTH_COMPILING) return [];
+  return await nativeGgml(signal);
 }
 
 export async function llamaProgram(

@@ -10,7 +10,7 @@ import { chatFields, OPENAI_ID_PATTERN } from "../models/hosted/openai_format.ts
 import { guardStream } from "../models/hosted/stream_guard.ts";
 import type { Reply } from "../models/model.ts";
 import type { ExportSettings, Runner, RunOptions } from "./format.ts";
-import { llamaProgram } from "./llama_cpp.ts";
+import { librariesFor, llamaProgram } from "./llama_cpp.ts";
 import { lastLines } from "./step.ts";
 
 const TIMEOUT_MS = 600_000;
@@ -52,13 +52,18 @@ export class LlamaServer implements Runner {
     this.#signal = signal;
   }
 
-  static async start(file: string, settings: ServerSettings): Promise<LlamaServer> {
+  static async start(
+    file: string,
+    settings: ServerSettings,
+    flags: string[] = [],
+  ): Promise<LlamaServer> {
     const { signal } = settings;
     const program = await llamaProgram("llama-server", signal);
+    const libraries = await librariesFor(file, signal);
     const [port, threads] = [freePort(), Deno.env.get("OMP_NUM_THREADS")];
     const child = new Deno.Command(program, {
-      args: [...serverArguments(file, settings, port), "--threads", threads || "-1"],
-      env: { LLAMA_API_KEY: "" },
+      args: [...serverArguments(file, settings, port), "--threads", threads || "-1", ...flags],
+      env: { LLAMA_API_KEY: "", ...libraries.length && { LD_PRELOAD: libraries.join(":") } },
       stdin: "null",
       stdout: "null",
       stderr: "piped",

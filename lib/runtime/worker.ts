@@ -6,7 +6,11 @@ import { homePath } from "./home.ts";
 import { ensurePython } from "./python.ts";
 
 const PROTOCOL_VERSION = 5;
-const replySchema = z.object({ result: z.unknown().optional(), error: z.string().optional() });
+const replySchema = z.object({
+  result: z.unknown().optional(),
+  error: z.string().optional(),
+  out_of_memory: z.boolean().optional(),
+});
 
 /**
  * Makes glibc reuse a freed tensor's memory. By default it returns the pages to the system and
@@ -38,6 +42,9 @@ export async function spawnWorker(
 
 /** The worker is gone, so its model must be opened again. */
 export class WorkerEnded extends TooltutorError {}
+
+/** The worker is still there, and may manage a smaller batch. */
+export class OutOfMemory extends TooltutorError {}
 
 type WhyItDied = (lastLines: string, status: Deno.CommandStatus) => string;
 
@@ -101,6 +108,7 @@ export class Worker {
       this.#child.ref(); // an idle worker must not keep a script alive, but a busy one must
       const line = await this.#exchange(request).finally(() => this.#child.unref());
       const reply = replySchema.parse(JSON.parse(line));
+      if (reply.out_of_memory) throw new OutOfMemory(reply.error!);
       if (reply.error !== undefined) throw new TooltutorError(reply.error);
       return schema.parse(reply.result);
     });

@@ -1,5 +1,6 @@
 /** A local model's rows, with its tokens read from a script. */
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Journal } from "../../lib/eval/journal.ts";
 import { runRows } from "../../lib/eval/run_rows.ts";
 import { TaskTools } from "../../lib/eval/task_tools.ts";
@@ -8,6 +9,7 @@ import { CachedModel } from "../../lib/models/cached.ts";
 import { storedRepliesEngine } from "../../lib/models/local/stored_replies.ts";
 import { LocalModel } from "../../lib/models/local/local.ts";
 import { RequestClient } from "../../lib/requests/client.ts";
+import { OutOfMemory } from "../../lib/runtime/worker.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { ANSWER } from "../../lib/traces/trace.ts";
 import { newProject, tempDir, user } from "../helpers.ts";
@@ -99,4 +101,25 @@ Deno.test("a constraint mends the scored call, and not the greedy one beside it"
     const [row] = await scored([[1, SEARCH]], { decisionsOnly, constrain: "schema", writer });
     assert.deepEqual([row.decision, row.greedy.decision], ["web_search", "malformed call"]);
   }
+});
+
+Deno.test("rows that run out of memory are run again in smaller batches, down to one", async () => {
+  const cramped = (most) => {
+    const writer = wanting(tokenizer, { "Paris, France.": 1 });
+    const chat = writer.chat.bind(writer);
+    let running = 0;
+    writer.chat = async (...asked) => {
+      running++;
+      try {
+        await sleep(20);
+        if (running > most) throw new OutOfMemory("Out of memory.");
+        return await chat(...asked);
+      } finally {
+        running--;
+      }
+    };
+    return scored(BOTH_WAYS, { writer });
+  };
+  assert.deepEqual((await cramped(1)).map((row) => row.verdict), Array(4).fill("done"));
+  await assert.rejects(cramped(0), /Out of memory/);
 });

@@ -113,7 +113,10 @@ Deno.test("a shared prefix and a reply's earlier tokens are computed once", asyn
   for (const rest of [[1, 2], [3, 4, 5], [1, 2, 6], [3, 4, 5, 7], [3, 4]]) {
     await engine.likeliest([...prefix, ...rest], 2);
   }
-  assert.deepEqual(fed, [102, 3, 1, 1]);
+  const drafted = await engine.likeliest([...prefix, 8], 2, [9, 10]);
+  await engine.likeliest([...prefix, 8, 9], 2);
+  assert.deepEqual(await engine.likeliest([...prefix, 8], 2), drafted);
+  assert.deepEqual(fed, [102, 3, 1, 1, 3]);
 });
 
 Deno.test("transformers.js's own pipeline reads the tools and gives the same reply", async () => {

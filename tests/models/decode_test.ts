@@ -2,6 +2,9 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { batched } from "../../lib/models/local/batching.ts";
 import { decode } from "../../lib/models/local/decode.ts";
+import { Drafter } from "../../lib/models/local/drafter.ts";
+import { workerEngine } from "../../lib/models/local/engine.ts";
+import { CANDIDATES } from "../../lib/models/local/logits.ts";
 import { fetchModel } from "../../lib/runtime/hub.ts";
 import { readTokenizer } from "../../lib/tokenize/files.ts";
 import { SMOL } from "../helpers.ts";
@@ -60,22 +63,44 @@ Deno.test("a request that comes late joins the batch, and a failure spoils only 
   assert.equal(await ask("good"), "good!");
 });
 
-Deno.test("a call's fixed words are computed ahead, and never chosen for the model", async () => {
-  const passesFor = async (text, toolNames) => {
-    const script = [1, ...tokenizer.encode(text), tokenizer.endToken.id];
-    const tools = toolNames.map((name) => ({ function: { name, parameters: {} } }));
-    const cached = [];
-    let passes = 0;
-    const offer = batched((sequences) => {
-      passes += sequences.some((ids) => !cached.some((old) => `${old},`.startsWith(`${ids},`)));
-      cached.push(...sequences);
-      return Promise.resolve(sequences.map((ids) => [[script[ids.length], 0]]));
-    });
-    const reply = await decode(offer, tokenizer, { prompt: [1], tools }, { maxNewTokens: 40 });
-    assert.equal(reply.text, text);
-    return passes;
+/** Has a stand-in for the worker write `text`, and gives the drafts that it was sent. */
+async function draftsFor(
+  text,
+  { asked = "Hi", names = [], drafter = new Drafter(), ...options } = {},
+) {
+  const prompt = tokenizer.encode(asked);
+  const script = [...prompt, ...tokenizer.encode(text), tokenizer.endToken.id];
+  const after = (ids) => {
+    const token = ids.every((id, at) => script[at] === id) ? script[ids.length] : SECOND_BEST;
+    return Array(CANDIDATES).fill([token, 0]);
   };
+  const sent = [];
+  const call = (_, { sequences: [ids], drafts: [draft] }) => {
+    sent.push(tokenizer.decode([SECOND_BEST, ...draft]).slice("No".length));
+    return [[ids, ...draft.map((_, at) => [...ids, ...draft.slice(0, at + 1)])].map(after)];
+  };
+  const { likeliest } = workerEngine({ call: (...asked) => Promise.resolve(call(...asked)) });
+  const tools = names.map((name) => ({ function: { name, parameters: {} } }));
+  const reply = await drafter.during(() =>
+    decode(likeliest, tokenizer, { prompt, tools }, { maxNewTokens: 40, ...options }, drafter)
+  );
+  if (!options.stopWhen) assert.equal(reply.text, text);
+  return sent;
+}
+
+Deno.test("drafts come from tools, the prompt and earlier replies, and choose nothing", async () => {
   const [call, names] = ['<tool_call>\n{"name": "web_search",', ["web_search", "calendar"]];
-  assert.deepEqual([await passesFor(call, []), await passesFor(call, names)], [15, 4]);
-  await passesFor('<tool_call>{"name": "web_site"}', names);
+  const passes = async (...given) => (await draftsFor(...given)).length;
+  const drafter = new Drafter();
+  assert.ok(await passes(call, { drafter }) >= 15);
+  assert.ok(await passes(call, { drafter }) <= 4);
+  assert.ok(await passes(call, { names }) <= 5);
+  await draftsFor('<tool_call>{"name": "web_site"}', { names, drafter });
+  const asked = "It says that the bridge over the river was opened in May.";
+  assert.ok(await passes(" the bridge over the river was shut", { asked }) <= 4);
+});
+
+Deno.test("a draft stops where the reply would", async () => {
+  const [asked, stopWhen] = ["one two three four five", (text) => text.endsWith("four")];
+  assert.deepEqual(await draftsFor(" two three four", { asked, stopWhen }), ["", " three"]);
 });

@@ -8,6 +8,7 @@ import decoding
 from decoding import PlainDecoder, TreeDecoder
 from layers import TREE_ARCHITECTURES
 from methods import REST_SECONDS, Methods
+from replies import write_replies
 from tiny import FP32, adapted, branching_examples, tiny_model
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
@@ -70,6 +71,49 @@ def test_a_prefix_is_computed_once_across_rows_batches_and_turns(monkeypatch):
         decoder.next_logits([[*tools, token]])
     assert computed == [22, 2] + [1] * 24
     assert len(decoder._places) <= 22 + 5
+
+
+def test_a_full_cache_keeps_the_rows_that_were_used_last(monkeypatch):
+    monkeypatch.setattr(decoding, "SPARE_NODES", 12)
+    model = tiny_model()
+    decoder, waiting = TreeDecoder(model), [3, 4, 5, 6]
+    for ids in ([7] * 9, waiting, [8] * 9):
+        decoder.next_logits([ids])
+    monkeypatch.setattr(decoding, "run_layers", None)
+    torch.testing.assert_close(decoder.next_logits([waiting])[0], alone(model, waiting)[-1])
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_draft_is_checked_in_one_pass_where_trees_are_taken(shared):
+    methods, model = Methods(), tiny_model()
+    methods.use_model(model, FP32, shared)
+    sequences, drafts = [[3, 4, 5], [3, 4], [6]], [[7, 8, 9], [5, 6], []]
+    answers = methods.likeliest(sequences, [1, 1, 1], drafts)
+    for ids, draft, rows in zip(sequences, drafts, answers, strict=True):
+        best = alone(model, ids + draft * shared)[len(ids) - 1 :].argmax(-1).tolist()
+        assert [token for [(token, _)] in rows] == best
+
+
+def test_a_jobs_replies_are_written_in_smaller_batches_when_memory_runs_out(monkeypatch):
+    model, real = adapted(tiny_model()), decoding.run_layers
+    asked = {"prompts": [[3 + row] * 6 for row in range(5)], "batch_size": 4, "label": 0}
+    asked |= {"opener": [4], "end_token": 2, "max_new_tokens": 3}
+
+    def written():
+        replies = write_replies(model, FP32, True, asked, lambda: False)
+        return [row["free"] for row in replies["base"] + replies["tuned"]]
+
+    def cramped(model, work):
+        if len(work.nodes) > most:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return real(model, work)
+
+    expected, most = written(), 12
+    monkeypatch.setattr(decoding, "run_layers", cramped)
+    assert written() == expected
+    most = 5
+    with pytest.raises(torch.OutOfMemoryError):
+        written()
 
 
 def test_a_request_that_fails_leaves_nothing_wrong_in_the_cache():
