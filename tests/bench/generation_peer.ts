@@ -1,7 +1,11 @@
 import { LlamaServer } from "../../lib/export/llama_server.ts";
 
 export const SLOTS = 16;
-const FLAGS = ["--parallel", `${SLOTS}`, "--cache-ram", "0", "--spec-type", "ngram-mod"];
+// On a CPU, flash attention made a batch slower. The default n-grams are too long to match a call.
+const FLAGS = [
+  ...["--parallel", `${SLOTS}`, "--cache-ram", "0", "--flash-attn", "off"],
+  ...["--spec-type", "ngram-mod", "--spec-ngram-size-n", "4", "--draft-max", "7"],
+];
 
 /** llama-server, given our own prompts' ids so that it spends nothing on templates or grammars. */
 export async function startPeer(file, settings, folder, flags = []) {

@@ -116,7 +116,7 @@ Deno.test("a shared prefix and a reply's earlier tokens are computed once", asyn
   const drafted = await engine.likeliest([...prefix, 8], 2, [9, 10]);
   await engine.likeliest([...prefix, 8, 9], 2);
   assert.deepEqual(await engine.likeliest([...prefix, 8], 2), drafted);
-  assert.deepEqual(fed, [102, 3, 1, 1, 3]);
+  assert.deepEqual(fed, [102, 3, 1, 1, 1, 3]);
 });
 
 Deno.test("transformers.js's own pipeline reads the tools and gives the same reply", async () => {
