@@ -1,4 +1,5 @@
 /** How much of each skill a job trains on. */
+import { digest } from "../base/digest.ts";
 import type { Config } from "../config/schema.ts";
 import { isAlwaysTrained, skillOf, type Trace } from "../traces/trace.ts";
 
@@ -11,12 +12,24 @@ export function partOf(trace: Trace, mix: NonNullable<Mix>): string {
 }
 
 /**
+ * Of the mix's own skills, the traces that share their tool list come first. A step computes a list
+ * once, so they cost half the tokens, and they show the same tool both fitting and not fitting.
+ */
+function sharedListsFirst(traces: Trace[], mix: NonNullable<Mix>): Trace[] {
+  const named = traces.filter((trace) => Object.hasOwn(mix, partOf(trace, mix)));
+  const lists = [...Map.groupBy(named, ({ tools }) => digest(tools)).values()];
+  const first = lists.sort((a, b) => b.length - a.length).flat();
+  return [...new Set([...first, ...traces])];
+}
+
+/**
  * Interleaves the skills, so that any first part has them in the mix's proportions. `asked` is how
  * many traces the mix itself takes, which includes all those of a skill that it doesn't name.
  */
 export function inMix(traces: Trace[], mix: Mix): { order: Trace[]; asked: number } {
   if (!mix) return { order: traces, asked: traces.length };
-  const turns = [...Map.groupBy(traces, (t) => partOf(t, mix))].flatMap(([part, members]) => {
+  const parts = Map.groupBy(sharedListsFirst(traces, mix), (trace) => partOf(trace, mix));
+  const turns = [...parts].flatMap(([part, members]) => {
     const wanted = Object.hasOwn(mix, part) ? mix[part] : members.length;
     return members.map((trace, at) => ({
       trace,

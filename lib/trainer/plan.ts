@@ -9,8 +9,6 @@ const VALIDATIONS = 6;
 /** Steps times learning rate: 60 steps at 8e-4 teach a sheet, and a lower rate needs more. */
 const ENOUGH_LEARNING = 0.048;
 const MOST_EPOCHS = 10;
-/** Grouping moves a trace only within this many steps, so that tool lists stay well mixed. */
-const GROUPING_STEPS = 8;
 
 export function tracesPerStep(training: Config["training"]): number {
   return training.per_device_batch_size * training.gradient_accumulation_steps;
@@ -58,19 +56,13 @@ export function groupedByTools(plan: Plan, traces: Pick<Trace, "id" | "tools">[]
   const stepsAnEpoch = Math.ceil(traces.length / size);
   const steps = plan.steps.map((step) => ({ ...step }));
   // An epoch's short last step is left alone, or rare lists would be likelier there.
-  const windows = Map.groupBy(
-    steps,
-    (step, at) =>
-      step.traces.length < size
-        ? `${at}`
-        : `${Math.floor(at / stepsAnEpoch)} ${Math.floor(at % stepsAnEpoch / GROUPING_STEPS)}`,
-  );
-  for (const window of windows.values()) {
-    const groups = Map.groupBy(window.flatMap((step) => step.traces), (id) => listOf.get(id)!);
-    if (window.length === 1 || groups.size === 1) continue;
-    const { seed } = window[0];
+  for (let first = 0; first < steps.length; first += stepsAnEpoch) {
+    const epoch = steps.slice(first, first + stepsAnEpoch).filter((s) => s.traces.length === size);
+    const groups = Map.groupBy(epoch.flatMap((step) => step.traces), (id) => listOf.get(id)!);
+    if (epoch.length < 2 || groups.size === 1) continue;
+    const { seed } = epoch[0];
     const order = shuffled([...groups], ([list]) => list, seed).flatMap(([, ids]) => ids);
-    shuffled(window, (step) => `${step.seed}`, seed).forEach((step, at) => {
+    shuffled(epoch, (step) => `${step.seed}`, seed).forEach((step, at) => {
       step.traces = order.slice(at * size, (at + 1) * size);
     });
   }

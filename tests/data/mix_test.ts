@@ -55,3 +55,12 @@ Deno.test("each skill has its share of held-out rows, and moves no other's", () 
   assert.deepEqual(counts(split(traces).test), { sums: 24, dates: 6, tools: 5 });
   assert.deepEqual(split(traces).test.slice(0, 24), split(traces.slice(0, 200)).test);
 });
+
+Deno.test("a mix prefers traces that share a tool list, and leaves the user's own in order", () => {
+  const withLists = (all) =>
+    all.map((trace, at) => ({ ...trace, tools: [{ function: { name: at < 30 ? at : at % 2 } }] }));
+  const taken = sample(withLists(rows("tools", 40)), null, 1, undefined, { tools: 12 });
+  assert.deepEqual(new Set(taken.map(({ tools }) => tools[0].function.name)), new Set([0, 1]));
+  const own = withLists(rows(undefined, 40));
+  assert.deepEqual(sample(own, 12, 1, undefined, mix), sample(own, 12, 1));
+});

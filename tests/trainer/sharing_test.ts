@@ -33,6 +33,12 @@ Deno.test("grouping computes fewer tool lists, and changes nothing else of a pla
   assert.deepEqual(groupedByTools(plain, traces.map(({ id }) => ({ id, tools: [] }))), plain);
 });
 
+Deno.test("two traces with a list of their own meet, however long the epoch", () => {
+  const pairs = Array.from({ length: 400 }, (_, n) => ({ id: `${n}`, tools: toolList(n % 200) }));
+  const { steps } = groupedByTools(makePlan(pairs.map(({ id }) => id), [], training), pairs);
+  assert.ok(steps.every(({ traces }) => new Set(traces.map((id) => id % 200)).size === 2));
+});
+
 Deno.test("grouped, a trace with a rare or a common list is as likely in any step", () => {
   const plans = Array.from({ length: 1700 }, (_, seed) => groupedByTools(planWith(seed), traces));
   for (const id of ["0", "1"]) {
