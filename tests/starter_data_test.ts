@@ -7,6 +7,7 @@ import { callsOf, lastDecision, skillOf } from "../lib/traces/trace.ts";
 import { sourcesIn } from "../lib/traces/view.ts";
 import { dateTraces } from "../scripts/starter/dates.ts";
 import { filesIn } from "../scripts/starter/placeholders.ts";
+import { detailTraces } from "../scripts/starter/details.ts";
 import { readingTraces } from "../scripts/starter/reading.ts";
 import { sumTraces } from "../scripts/starter/sums.ts";
 import { withFreshResults } from "../scripts/starter/written.ts";
@@ -55,6 +56,7 @@ Deno.test("the stored traces are what their sources and the tools give", async (
     ...await sumTraces(),
     ...await dateTraces(),
     ...reading.rows,
+    ...detailTraces(),
     ...await withFreshResults(structuredClone(written)),
   ];
   const byId = new Map(stored.map((row) => [row.id, row]));

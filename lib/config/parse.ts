@@ -3,7 +3,7 @@ import { parseDocument, type YAMLError } from "yaml";
 import type { z } from "zod";
 import { faultReport, messageOf } from "../base/errors.ts";
 import { isTable, readText } from "../base/files.ts";
-import { FOR_A_SHEET, PRESETS } from "./presets.ts";
+import { FOR_A_SHEET, FOR_FEEDBACK, PRESETS } from "./presets.ts";
 import {
   type Config,
   configSchema,
@@ -123,15 +123,16 @@ function checkConfig(yaml: string, source: string, overrides: Settings = {}): Ch
 
   const preset = TOP_LEVEL.preset.parse(given.get("preset"));
   const isSft = chosen("training.method") === "sft";
-  const forData = !isTable(String(chosen("data.traces")))
-    ? {}
-    : { ...FOR_A_SHEET, ...!isSft && { training: {} } };
+  const overPreset = {
+    ...isTable(String(chosen("data.traces"))) && FOR_A_SHEET,
+    ...!isSft && FOR_FEEDBACK,
+  };
   const sections = (Object.keys(SECTIONS) as Section[]).map((section) => {
     const own = [...given].filter(([key]) => key.startsWith(`${section}.`))
       .map(([key, value]) => [key.slice(section.length + 1), value]);
     return [section, {
       ...PRESETS[preset][section],
-      ...forData[section],
+      ...overPreset[section],
       ...Object.fromEntries(own),
     }];
   });

@@ -24,6 +24,7 @@ export const PRESETS: Record<PresetName, Defaults> = {
         dates: 130,
         reading: 40,
         not_found: 20,
+        details: 0,
         tools: 16,
         limits: 20,
       },
@@ -40,17 +41,21 @@ export const PRESETS: Record<PresetName, Defaults> = {
       mix: {
         "deciding/known": 700,
         "deciding/changing": 480,
-        deciding: 160,
-        sums: 420,
-        hard_sums: 460,
-        dates: 190,
-        reading: 250,
-        not_found: 125,
-        tools: 540,
+        deciding: 220,
+        sums: 360,
+        hard_sums: 420,
+        dates: 270,
+        reading: 260,
+        not_found: 135,
+        details: 170,
+        "tools/call": 420,
+        "tools/withheld": 190,
+        tools: 310,
         limits: 35,
       },
       per_device_batch_size: 12,
       validation_traces: 24,
+      optimizer: "muon",
       learning_rate: 8e-4,
     },
   },
@@ -79,3 +84,6 @@ export const FOR_A_SHEET: Defaults = {
     gradient_accumulation_steps: 1,
   },
 };
+
+/** Laid over the preset for DPO and for attempts, whose learning rates were found with AdamW. */
+export const FOR_FEEDBACK: Defaults = { training: { optimizer: "adamw" } };

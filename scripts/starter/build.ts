@@ -5,6 +5,7 @@ import { parseConfig } from "../../lib/config/parse.ts";
 import { splitFiles } from "../../lib/data/split.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 import { dateTraces } from "./dates.ts";
+import { detailTraces } from "./details.ts";
 import { readingTraces } from "./reading.ts";
 import { sumTraces } from "./sums.ts";
 import type { Row } from "./turns.ts";
@@ -34,6 +35,7 @@ async function starterFiles(): Promise<Map<string, string>> {
     ...await sumTraces(),
     ...await dateTraces(),
     ...reading.rows,
+    ...detailTraces(),
   ];
   const sameQuestion = ({ id, messages, metadata }: Row) =>
     metadata.kind === "withheld" ? id : messages[0].content.toLowerCase();

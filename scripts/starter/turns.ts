@@ -4,7 +4,7 @@ import { passagesOf } from "../../lib/tools/corpus.ts";
 import { SearchIndex } from "../../lib/tools/search_index.ts";
 import { runCall, type Tool } from "../../lib/tools/tool.ts";
 import { searchTool } from "../../lib/tools/web_search.ts";
-import type { Message, Trace } from "../../lib/traces/trace.ts";
+import { callsOf, type Message, type Trace } from "../../lib/traces/trace.ts";
 
 /** A row of the starter file. With no `tools`, it is offered the project's. */
 export type Row = Omit<Trace, "tools"> & Partial<Pick<Trace, "tools">>;
@@ -19,13 +19,15 @@ export function searchOf(page: string, url: string): Tool {
   return searchTool((query) => index.search(query, max_results), max_result_tokens);
 }
 
+export function callOf(name: string, args: Record<string, unknown>): Message {
+  const call = { type: "function" as const, function: { name, arguments: args } };
+  return { role: "assistant", content: "", tool_calls: [call] };
+}
+
 export async function called(tool: Tool, args: Record<string, unknown>): Promise<Message[]> {
   const { name } = tool.spec.function;
-  const call = { type: "function" as const, function: { name, arguments: args } };
-  return [
-    { role: "assistant", content: "", tool_calls: [call] },
-    { role: "tool", content: await runCall(call, [tool]), name },
-  ];
+  const turn = callOf(name, args);
+  return [turn, { role: "tool", content: await runCall(callsOf(turn)[0], [tool]), name }];
 }
 
 /** A call that fails. Its weight is 0, so the model learns only to mend it. */
