@@ -7,7 +7,8 @@ const ON_A_CPU = {
   gradient_accumulation_steps: 1,
   lora_dropout: 0,
   gradient_checkpointing: false,
-};
+  optimizer: "muon",
+} as const;
 
 /** Defaults for the keys that a config leaves out. docs/config.md gives the reasons. */
 export const PRESETS: Record<PresetName, Defaults> = {
@@ -55,7 +56,6 @@ export const PRESETS: Record<PresetName, Defaults> = {
       },
       per_device_batch_size: 12,
       validation_traces: 24,
-      optimizer: "muon",
       learning_rate: 8e-4,
     },
   },
