@@ -5,7 +5,6 @@ input's gradients. Here the matrix products do all of that in place.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any, NamedTuple
 
 import bitsandbytes as bnb
@@ -20,16 +19,15 @@ from int8 import int8_of, rounded
 LONGEST_ONEDNN_SUM = 2**14
 # oneDNN copies its second factor into blocks. With this few rows, it is quicker to copy them.
 FEW_ROWS = range(2, 33)
+HAS_X86_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 
 
 def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """inputs @ weight.T. In float32 on x86, PyTorch would take a slower library than oneDNN."""
-    on_x86 = (
-        inputs.is_cpu and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
-    )
+    on_x86 = HAS_X86_LIBRARIES and inputs.is_cpu
     if on_x86 and inputs.dtype == torch.float32 and inputs.shape[1] <= LONGEST_ONEDNN_SUM:
         linear = torch.ops.mkldnn._linear_pointwise
-        if len(inputs) in FEW_ROWS and bias is None and weight.is_contiguous():
+        if inputs.shape[0] in FEW_ROWS and bias is None and weight.is_contiguous():
             return linear(weight, inputs, None, "none", [], "").T.contiguous()
         return linear(inputs, weight, bias, "none", [], "")
     return torch.nn.functional.linear(inputs, weight, bias)
@@ -56,12 +54,13 @@ def project(rows: Tensor | Recomputable, *layers: Any) -> tuple[Tensor, ...]:
 
 
 def _frozen(bases: list[Any], inputs: Tensor) -> Iterator[Tensor]:
-    in_8_bits = cache(lambda: rounded(inputs))
+    in_8_bits = None
     for base in bases:
         if isinstance(base, bnb.nn.Linear4bit):
             yield base(inputs)
         elif int8 := int8_of(base):
-            product = int8.forward.times(in_8_bits())
+            in_8_bits = in_8_bits or rounded(inputs)
+            product = int8.forward.times(in_8_bits)
             yield product if base.bias is None else product.add_(base.bias)
         else:
             yield multiply(inputs, base.weight, base.bias)

@@ -116,6 +116,16 @@ def test_a_jobs_replies_are_written_in_smaller_batches_when_memory_runs_out(monk
         written()
 
 
+def test_an_adapter_that_is_folded_in_gives_the_same_scores(tmp_path):
+    tiny_model().save_pretrained(tmp_path / "base")
+    model, methods = adapted(tiny_model()).eval(), Methods()
+    model.save_pretrained(tmp_path / "adapter")
+    methods.load(str(tmp_path / "base"), "cpu", False, False, str(tmp_path / "adapter"))
+    assert not any("lora" in name for name in methods._model.state_dict())
+    expected = alone(model, [3, 4, 5])[-1].log_softmax(-1)[6].item()
+    assert methods.score([[3, 4, 5]], [[6]]) == [[pytest.approx(expected, abs=1e-4)]]
+
+
 def test_a_request_that_fails_leaves_nothing_wrong_in_the_cache():
     model = tiny_model()
     decoder = TreeDecoder(model)
