@@ -5,6 +5,10 @@ class Failure(Exception):
     """Its message is already written for the user."""
 
 
+SCORES_NOT_FINITE = (
+    "The model's scores are not finite. On a GPU without bf16, it may overflow fp16: set "
+    "training.device to cpu. Otherwise its weights are damaged."
+)
 OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory")
 
 
@@ -30,8 +34,5 @@ def explain(error: BaseException) -> str:
             "evaluation.batch_size. `tt doctor` says which presets fit this machine."
         )
     if "out of range float" in text:  # JSON has no NaN
-        return (
-            "The model's scores are not finite. On a GPU without bf16, it may overflow fp16: set "
-            "training.device to cpu. Otherwise its weights are damaged."
-        )
+        return SCORES_NOT_FINITE
     return f"{type(error).__name__}: {error}"

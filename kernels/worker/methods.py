@@ -9,7 +9,7 @@ from peft import PeftModel
 from peft.tuners.lora import LoraLayer
 
 from decoding import PlainDecoder, TreeDecoder
-from failures import Failure
+from failures import SCORES_NOT_FINITE, Failure
 from layers import takes_trees
 from loading import add_lora, flat_gradient, load_model, through_nf4
 from machine import describe_machine, give_back_memory
@@ -85,6 +85,8 @@ class Methods:
         """Samples each sequence's next token, with the caller's random numbers from 0 to 1."""
         chances = self._decoder.next_logits(sequences).cpu().softmax(-1, torch.float64)
         bounds = chances.cumsum(-1)
+        if bounds[:, -1].isnan().any():
+            raise Failure(SCORES_NOT_FINITE)
         points = torch.tensor(draws, dtype=torch.float64)[:, None] * bounds[:, -1:]
         return torch.searchsorted(bounds, points, right=True)[:, 0].tolist()
 

@@ -10,6 +10,7 @@ from budget import Budget
 from decoding import PlainDecoder, TreeDecoder
 from failures import Failure, explain
 from loading import load_model
+from methods import Methods
 from precision import choose_precision
 from stepper import Stepper
 from tiny import FP32, adapted, branching_examples, events, tiny_job, tiny_model
@@ -100,7 +101,12 @@ def test_weights_that_are_not_numbers_are_blamed_and_not_the_learning_rate(tmp_p
     assert not (tmp_path / "adapter").exists()
 
 
-def test_a_score_that_json_can_t_hold_is_explained():
-    with pytest.raises(ValueError, match="JSON") as caught:
-        json.dumps(math.nan, allow_nan=False)
-    assert "not finite" in explain(caught.value)
+def test_scores_that_are_not_numbers_give_no_token():
+    model, methods = tiny_model(), Methods()
+    model.model.norm.weight.data[0] = math.nan
+    methods.use_model(model.requires_grad_(False), FP32, shared=True)
+    with pytest.raises(Failure, match="scores are not finite"):
+        methods.draw([[3, 4]], [0.5])
+    with pytest.raises(ValueError, match="JSON") as caught:  # as serve.py writes a reply
+        json.dumps(methods.likeliest([[3, 4]], [1]), allow_nan=False)
+    assert "scores are not finite" in explain(caught.value)
