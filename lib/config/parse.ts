@@ -3,7 +3,7 @@ import { parseDocument, type YAMLError } from "yaml";
 import type { z } from "zod";
 import { faultReport, messageOf } from "../base/errors.ts";
 import { isTable, readText } from "../base/files.ts";
-import { FOR_A_SHEET, FOR_FEEDBACK, PRESETS } from "./presets.ts";
+import { FOR_A_SHEET, PRESETS, WITH_ADAMW } from "./presets.ts";
 import {
   type Config,
   configSchema,
@@ -123,9 +123,11 @@ function checkConfig(yaml: string, source: string, overrides: Settings = {}): Ch
 
   const preset = TOP_LEVEL.preset.parse(given.get("preset"));
   const isSft = chosen("training.method") === "sft";
+  const model = given.get("training.base_model") ?? PRESETS[preset].training?.base_model;
   const overPreset = {
+    ...!/smollm2/i.test(String(model)) && WITH_ADAMW,
     ...isTable(String(chosen("data.traces"))) && FOR_A_SHEET,
-    ...!isSft && FOR_FEEDBACK,
+    ...!isSft && WITH_ADAMW,
   };
   const sections = (Object.keys(SECTIONS) as Section[]).map((section) => {
     const own = [...given].filter(([key]) => key.startsWith(`${section}.`))

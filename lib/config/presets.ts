@@ -85,5 +85,5 @@ export const FOR_A_SHEET: Defaults = {
   },
 };
 
-/** Laid over the preset for DPO and for attempts, whose learning rates were found with AdamW. */
-export const FOR_FEEDBACK: Defaults = { training: { optimizer: "adamw" } };
+/** Laid over the preset where its rate is untried with Muon: other models, DPO and attempts. */
+export const WITH_ADAMW: Defaults = { training: { optimizer: "adamw" } };

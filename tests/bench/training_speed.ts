@@ -54,6 +54,7 @@ async function measure(name) {
       per_device_batch_size: TRACES_A_STEP,
       max_traces: TRACES_A_STEP * (options.steps + 1),
       validation_traces: 0,
+      optimizer: "adamw",
       decision_weight: 1, // TRL weighs every target the same
     },
   });

@@ -41,5 +41,8 @@ function unshared() {
   return sound;
 }
 
+/** Today's starter data, of which the bench's project takes the default preset's mix. */
+const defaultData = () => readTraces(packagePath("data/traces.jsonl"), builtInSpecs());
+
 /** Each gives its traces. */
-export const WORKLOADS = { starter, eight_tools: eightTools, unshared };
+export const WORKLOADS = { starter, eight_tools: eightTools, unshared, default: defaultData };

@@ -135,3 +135,14 @@ Deno.test("a launcher is one word or a section, and a host name can't be an opti
     assert.match(await refusal(() => launcherIn(yaml)), /launcher\.host/);
   }
 });
+
+Deno.test("Muon is the default only where it was measured, and can be asked for anywhere", () => {
+  const optimizerOf = (yaml) => parseConfig(yaml).config.training.optimizer;
+  const own = "training: {base_model: models/smollm2-360m}";
+  for (const yaml of ["", "preset: cpu", own, "{preset: t4, training: {optimizer: muon}}"]) {
+    assert.equal(optimizerOf(yaml), "muon", yaml);
+  }
+  for (const yaml of ["preset: t4", "training: {base_model: a/b}", "training: {method: dpo}"]) {
+    assert.equal(optimizerOf(yaml), "adamw", yaml);
+  }
+});
