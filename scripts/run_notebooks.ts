@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { packagePath, writeText } from "../lib/base/files.ts";
-import { jupyter, notebookNames, prepareCourse } from "../lib/cli/course.ts";
+import { jupyter, notebookNames, prepareCourse, withoutOutputs } from "../lib/cli/course.ts";
 
 /**
  * `deno fmt --check` rejects every notebook with a code cell, even one that it wouldn't change.
@@ -30,7 +30,8 @@ if (import.meta.main) {
   await prepareCourse(folder);
   for (const name of await notebookNames()) {
     console.error(`Running ${name}`);
-    const executed = await executeNotebook(folder, name);
+    // A live cell shows a server's page, which is gone once the kernel ends.
+    const executed = withoutOutputs(await executeNotebook(folder, name), "live");
     await writeText(packagePath(`notebooks/${name}`), formatNotebook(executed));
   }
   await Deno.remove(folder, { recursive: true });

@@ -19,13 +19,31 @@ export function defaultCoursePath(): string {
   return isProject && !isPackageRoot(".") && !existsSync(COURSE) ? "." : COURSE;
 }
 
-/** A project with a working copy of each notebook. A student's edits are never overwritten. */
+/** A notebook's JSON with its code cells as yet unrun: all of them, or those that have `tag`. */
+export function withoutOutputs(json: string, tag?: string): string {
+  const notebook = JSON.parse(json);
+  for (const cell of notebook.cells) {
+    if (cell.cell_type !== "code" || (tag && !cell.metadata.tags?.includes(tag))) continue;
+    Object.assign(cell, { outputs: [], execution_count: null });
+  }
+  return JSON.stringify(notebook, null, 1) + "\n";
+}
+
+/**
+ * A project with a working copy of each notebook. A student's edits are never overwritten.
+ * The shipped outputs go in `saved`, so that they can't be taken for the student's own.
+ */
 export async function prepareCourse(path: string, preset?: PresetName): Promise<void> {
   await initProject({ path, preset });
-  for (const name of globSync(["*.ipynb", "solutions/*"], { cwd: packagePath("notebooks") })) {
-    if (existsSync(join(path, name))) continue;
-    // Written, not copied: a copy from a read-only install would be read-only too.
-    await writeText(join(path, name), await Deno.readTextFile(packagePath(`notebooks/${name}`)));
+  // Written, not copied: a copy from a read-only install would be read-only too.
+  const add = async (name: string, text: string) => {
+    if (!existsSync(join(path, name))) await writeText(join(path, name), text);
+  };
+  const patterns = ["*.ipynb", "glossary.md", "pictures/*", "solutions/*"];
+  for (const name of globSync(patterns, { cwd: packagePath("notebooks") })) {
+    const text = await Deno.readTextFile(packagePath(`notebooks/${name}`));
+    await add(name, name.endsWith(".ipynb") ? withoutOutputs(text) : text);
+    if (dirname(name) !== "solutions") await add(join("saved", name), text);
   }
   await linkLibrary(path);
 }

@@ -7,7 +7,7 @@ import { startLab } from "../notebooks/lab_server.ts";
 import { smallCourse } from "../notebooks/small_course.ts";
 import { launchChromium, testWithChromium } from "./chromium.ts";
 
-/** Opens a notebook, clears the committed outputs so that only new ones can be seen, and runs it. */
+/** Opens a student's notebook, which has no outputs yet, and runs it. */
 async function runAll(browser, { origin, token }, name) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 9000 } });
   page.setDefaultTimeout(300_000);
@@ -17,8 +17,6 @@ async function runAll(browser, { origin, token }, name) {
     await page.getByRole("menuitem", { name: menu, exact: true }).click();
     await page.locator(".lm-Menu-itemLabel").getByText(item, { exact: true }).click();
   };
-  await choose("Edit", "Clear Outputs of All Cells");
-  await until(async () => await page.locator(".jp-OutputArea-output").count() === 0);
   await choose("Run", "Run All Cells");
   return page.locator(".jp-OutputArea-output");
 }

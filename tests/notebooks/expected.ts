@@ -15,7 +15,6 @@ export const EXPECTED = {
     /Observation: Oslo: 17.*Final Answer: .*17 degrees/s,
     /Observation: Error: the station is offline/,
     /twelve times.*\nresult +Observation: /s,
-    /^$/,
   ],
   "02_inline_calls.ipynb": [
     /Calculator.*Calendar.*QA.*Search/s,
@@ -36,7 +35,6 @@ export const EXPECTED = {
     /Chart: Gain of \d+ calls against the threshold of 0\.5/,
     /[1-5] of 7 texts kept a call.*\[Calculator\(/s,
     /⟦.*\[Calculator\(.* -> .*<\|im_end\|>⟧/,
-    /^$/,
   ],
   "04_prompt_or_tune.ipynb": [
     /^(Downloading .*)?$/,
@@ -106,7 +104,6 @@ export const EXPECTED = {
     /thanks.*\nassistant \S/s,
     /1284.*45 days/s,
     /Wozzeck.*80 euros.*Tartu/s,
-    /^$/,
     /^Serving tuned and base\. Chat page: http:\/\/127\.0\.0\.1:\d+/,
   ],
   "20_shared_prefixes.ipynb": [
@@ -194,16 +191,18 @@ export const CLAIMED = {
     /tuned .*│ 0\.[7-9]\d .*│ +2\d\d │/,
   ],
   "15_eval.ipynb": [
-    /│ tuned +│ 0\.2\d \(.*?│ 0\.4\d/,
+    /│ untuned +│ 0\.0\d \(.*\n│ tuned +│ 0\.[2-9]\d/,
     /│ never call +│ – +│ 0\.14/,
     /│ calculator .*│ +4\d \(1\d done\)/,
   ],
   "16_chat.ipynb": [
     /Wozzeck was composed by (?!Alban)/,
+    /What's left\?\n.*\n.*\nresult +(?!48\n)\d/,
     /calendar.*\nresult +Error/,
     /mentions Tartu/,
   ],
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
+  "21_make_traces.ipynb": [/unsupported_answer removed 1: italy/],
   "23_benchmarks.ipynb": [/8 legs\. +│ correct/],
   "24_when_to_search.ipynb": [/Ryanair fleet\?\n.*\nassistant (?!.*655)/],
   "25_preferences.ipynb": [/It is worse/, /gains 9 and loses 3/],

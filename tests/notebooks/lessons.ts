@@ -10,8 +10,8 @@ export const textOf = ({ outputs = [] }) =>
   outputs.map((output) => [output.text ?? output.data?.["text/plain"]].flat().join(""))
     .join("\n").replace(/\p{Cc}\[\d+m/gu, "").trim();
 
-/** `verdict` is what the check after each exercise must say. */
-export function assertOutputs(name, cells, verdict) {
+/** `verdict` is what the check after each exercise must say. A `saved` live cell must be empty. */
+export function assertOutputs(name, cells, verdict, { saved = false } = {}) {
   const code = cells.filter((cell) => cell.cell_type === "code");
   const patterns = [...EXPECTED[name]];
   assert.ok(code.some((cell) => hasTag(cell, "exercise")), name);
@@ -19,6 +19,7 @@ export function assertOutputs(name, cells, verdict) {
     const isCheck = hasTag(code[at - 1], "exercise");
     const pattern = hasTag(cell, "exercise") ? /^$/ : isCheck ? verdict : patterns.shift();
     const [text, { outputs }] = [textOf(cell), cell];
+    if (saved && hasTag(cell, "live")) return assert.deepEqual(outputs, [], name);
     assert.match(text, pattern, `${name}, code cell ${at + 1}:\n${text}`);
     assert.ok(outputs.every((out) => out.output_type !== "error" && out.name !== "stderr"));
     if (text.includes("[Chart:")) assert.ok(outputs.some(({ data }) => data?.["image/svg+xml"]));
