@@ -70,6 +70,8 @@ export async function startLab(path: string, extra: string[]): Promise<Deno.Chil
   const args = [
     `--LabApp.default_url=/lab/tree/${first}`,
     "--LabApp.news_url=None",
+    // Opens the glossary and the solutions as pages, not as Markdown source.
+    `--LabApp.app_settings_dir=${packagePath("notebooks/lab_settings")}`,
     ...Deno.uid() === 0 ? ["--allow-root"] : [],
     ...extra,
   ];
