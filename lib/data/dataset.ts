@@ -102,7 +102,7 @@ export class Dataset extends Viewable {
     return chart("Words in the question", this.#countBy("words", "decision"), {
       mark: { type: "line", point: true },
       encoding: {
-        x: { field: "words", type: "quantitative" },
+        x: { field: "words", type: "quantitative", axis: { tickMinStep: 1 } },
         y: { field: "traces", type: "quantitative" },
         color: { field: "decision", type: "nominal" },
       },

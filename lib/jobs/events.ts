@@ -50,6 +50,9 @@ export const eventSchema = z.discriminatedUnion("type", [
 ]);
 
 export type JobEvent = z.output<typeof eventSchema>;
+/** `time` is in seconds, by the clock of the machine that wrote the event. */
+export type LoggedEvent = JobEvent & { time?: number };
+const loggedSchema = eventSchema.and(z.object({ time: z.number().optional() }));
 type EventOf<Type> = Extract<JobEvent, { type: Type }>;
 
 export type JobState =
@@ -80,6 +83,8 @@ export interface JobStatus {
   kept?: EventOf<"kept">;
   notices: string[];
   tokens_per_second?: number;
+  /** The time that its workers have run, with loading and validation, and without pauses. */
+  seconds: number;
   seconds_left?: number;
   peak_memory?: number;
   error?: string;
@@ -88,17 +93,19 @@ export interface JobStatus {
 }
 
 const RECENT_STEPS = 10;
+/** Only a worker writes these, so their times are on one clock. */
+const WORK = ["started", "step", "validation", "checkpoint", "kept", "done"];
 
 /** Follows a job's append-only log. */
 export class EventLog {
-  #events: JobEvent[] = [];
+  #events: LoggedEvent[] = [];
   #offset = 0;
   #inode?: number | null;
 
   constructor(readonly path: string) {}
 
   /** Every event so far. A line that a kill or a full disk cut short is skipped. */
-  read(): JobEvent[] {
+  read(): LoggedEvent[] {
     using file = Deno.openSync(this.path);
     const { size, ino } = file.statSync();
     // Importing a remote job's result replaces the whole file, so read it from the start.
@@ -111,7 +118,7 @@ export class EventLog {
     this.#offset += lines.length;
     for (const line of new TextDecoder().decode(lines).split("\n")) {
       try {
-        this.#events.push(eventSchema.parse(JSON.parse(line)));
+        this.#events.push(loggedSchema.parse(JSON.parse(line)));
       } catch { /* an incomplete line */ }
     }
     return this.#events;
@@ -120,8 +127,8 @@ export class EventLog {
 
 /** Replays the log. Steps that a resumed worker does again replace the first ones. */
 export function statusFrom(
-  events: JobEvent[],
-  job: { id: string; steps: number; alive: boolean; hasAdapter: boolean },
+  events: LoggedEvent[],
+  job: { id: string; steps: number; validations: number; alive: boolean; hasAdapter: boolean },
 ): JobStatus {
   const status: JobStatus = {
     id: job.id,
@@ -131,8 +138,18 @@ export function statusFrom(
     training: [],
     validation: [],
     notices: [],
+    seconds: 0,
   };
-  for (const event of events) {
+  let clock: number | undefined;
+  let validationSeconds = 0;
+  for (const { time, ...event } of events) {
+    if (event.type === "launched") clock = time;
+    if (time !== undefined && WORK.includes(event.type)) {
+      const seconds = time - (clock ?? time);
+      if (event.type === "validation") validationSeconds = seconds;
+      status.seconds += seconds;
+      clock = time;
+    }
     switch (event.type) {
       case "launched":
         Object.assign(status, { state: "interrupted", error: undefined, started: undefined });
@@ -176,7 +193,8 @@ export function statusFrom(
   if (recent.length) {
     const seconds = sum(recent, (step) => step.seconds);
     status.tokens_per_second = sum(recent, (step) => step.tokens) / seconds;
-    status.seconds_left = (job.steps - status.step) * seconds / recent.length;
+    status.seconds_left = (job.steps - status.step) * seconds / recent.length +
+      Math.max(0, job.validations - status.validation.length) * validationSeconds;
   }
   return status;
 }

@@ -3,13 +3,13 @@ import { chart } from "../display/chart.ts";
 import { count, duration } from "../display/format.ts";
 import { table } from "../display/table.ts";
 import type { View } from "../display/view.ts";
-import type { JobEvent, JobStatus } from "./events.ts";
+import type { JobStatus, LoggedEvent } from "./events.ts";
 
 const percent = (share: number) => `${Math.round(100 * share)}%`;
 
 /** The loss, with any accuracies that the job measures on a second axis. */
 export function lossCurve({ training, validation, steps }: JobStatus): View {
-  const losses = Object.entries({ training, validation })
+  const losses = Object.entries({ "training loss": training, "validation loss": validation })
     .flatMap(([rows, events]) => events.map(({ step, loss }) => ({ rows, step, loss })));
   const shares = [
     ...training.map((e) => ({
@@ -22,7 +22,7 @@ export function lossCurve({ training, validation, steps }: JobStatus): View {
       { rows: "decision accuracy", step, share: decision_accuracy },
     ]),
   ].filter(({ share }) => share !== undefined);
-  const domain = ["training", "validation", ...new Set(shares.map(({ rows }) => rows))];
+  const domain = ["training loss", "validation loss", ...new Set(shares.map(({ rows }) => rows))];
   const curves = (y: { field: string; [key: string]: unknown }, strokeDash: number[]) => ({
     transform: [{ filter: { field: y.field, valid: true } }],
     encoding: { y: { ...y, type: "quantitative" } },
@@ -34,18 +34,25 @@ export function lossCurve({ training, validation, steps }: JobStatus): View {
       },
     ],
   });
+  const loss = { field: "loss", title: "loss (lower is better)" };
   const share = {
     field: "share",
-    title: "right (dashed)",
+    title: "accuracy (dashed lines)",
     scale: { domain: [0, 1] },
     axis: { format: "%" },
   };
   return chart(shares.length ? "Loss and accuracy" : "Loss", [...losses, ...shares], {
     encoding: {
-      x: { field: "step", type: "quantitative", scale: { domain: [0, steps] } },
-      color: { field: "rows", type: "nominal", scale: { domain } },
+      x: {
+        field: "step",
+        type: "quantitative",
+        title: "training step",
+        scale: { domain: [0, steps] },
+        axis: { tickCount: Math.min(steps, 10), format: "d" },
+      },
+      color: { field: "rows", type: "nominal", title: null, scale: { domain } },
     },
-    layer: [curves({ field: "loss" }, []), ...shares.length ? [curves(share, [5, 3])] : []],
+    layer: [curves(loss, []), ...shares.length ? [curves(share, [5, 3])] : []],
     resolve: { scale: { y: "independent" } },
   });
 }
@@ -77,7 +84,7 @@ export function progressLine(status: JobStatus): string {
   const overflows = sum(training, (step) => step.overflows);
   const timing = {
     running: seconds_left === undefined ? "starting" : `${duration(seconds_left)} left`,
-    done: `done in ${duration(sum(training, (step) => step.seconds))}`,
+    done: `done in ${duration(status.seconds)}`,
   }[state as string];
   return [
     loss !== undefined && `loss ${loss.toFixed(2)}`,
@@ -90,7 +97,7 @@ export function progressLine(status: JobStatus): string {
   ].filter(Boolean).join(" · ");
 }
 
-export function eventLine({ type, ...fields }: JobEvent): string {
+export function eventLine({ type, time: _, ...fields }: LoggedEvent): string {
   const short = (value: unknown) => typeof value === "number" ? +value.toFixed(3) : value;
   const parts = Object.entries(fields)
     .map(([name, value]) => name === "message" ? value : `${name}=${short(value)}`);

@@ -18,6 +18,7 @@ import { eventLine, keptLine, lossCurve, progressLine, setupLine } from "../jobs
 import { stopWorker, whyInterrupted } from "../launchers/local.ts";
 import { abandon, cancelRun, rejoin, unreachableWarning } from "../launchers/remote.ts";
 import { Run } from "../launchers/run.ts";
+import { validationsIn } from "./plan.ts";
 import { WandbReport } from "./wandb.ts";
 
 const POLL_MS = 500;
@@ -58,7 +59,9 @@ export class Job extends Viewable implements StoredJob {
     const run = await Run.read(this.folder);
     const unreachable = run?.isOpen && (!alive || run.record.problem);
     const hasAdapter = existsSync(this.adapter);
-    const job = { id: this.id, steps: this.spec.steps, alive: alive && !unreachable, hasAdapter };
+    const { steps } = this.spec;
+    const validations = validationsIn(steps);
+    const job = { id: this.id, steps, validations, alive: alive && !unreachable, hasAdapter };
     const launcher = run?.record.launcher.type ?? "local";
     const status = { ...statusFrom(this.#log.read(), job), launcher };
     if (unreachable) {

@@ -1,3 +1,4 @@
+import { range } from "d3-array";
 import { digest } from "../base/digest.ts";
 import type { Config } from "../config/schema.ts";
 import { shuffled } from "../data/split.ts";
@@ -21,6 +22,15 @@ export function epochsOf(training: Config["training"], traces: number): number {
   return training.epochs ?? Math.max(1, Math.min(enough, MOST_EPOCHS));
 }
 
+function isValidated(step: number, total: number): boolean {
+  return step % Math.ceil(total / VALIDATIONS) === 0 || step === total;
+}
+
+/** How often a job of this many steps is validated, counting once before its first step. */
+export function validationsIn(total: number): number {
+  return range(total + 1).filter((step) => isValidated(step, total)).length;
+}
+
 /** Every step of training. The learning rate has a linear warm-up, then a linear decay. */
 export function makePlan(
   train: string[],
@@ -35,13 +45,12 @@ export function makePlan(
   }
   const total = batches.length;
   const warmup = Math.ceil(total * WARMUP_SHARE);
-  const validateEvery = Math.ceil(total / VALIDATIONS);
   const steps = batches.map((traces, index) => ({
     traces,
     learning_rate: training.learning_rate *
       Math.min((index + 1) / warmup, (total - index) / (total - warmup + 1)),
     seed: parseInt(digest([training.seed, index]), 16),
-    validate: (index + 1) % validateEvery === 0 || index + 1 === total,
+    validate: isValidated(index + 1, total),
   }));
   return { steps, validation };
 }

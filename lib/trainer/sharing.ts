@@ -30,14 +30,22 @@ export function showTree(examples: Example[]): View {
   const title = `${count(all)} tokens become ${count(once)}: ${(all / once).toFixed(1)}× fewer`;
   return chart(title, branchesOf(inputs), {
     encoding: {
-      x: { field: "start", type: "quantitative", title: "position" },
+      x: { field: "start", type: "quantitative", title: "position, in tokens" },
       y: { field: "row", type: "ordinal", axis: null },
     },
     layer: [
       { mark: { type: "rule", color: "#888" }, encoding: { y2: { field: "parentRow" } } },
       {
         mark: { type: "bar", height: { band: 0.6 } },
-        encoding: { x2: { field: "end" }, color: { field: "examples", type: "quantitative" } },
+        encoding: {
+          x2: { field: "end" },
+          color: {
+            field: "examples",
+            type: "quantitative",
+            title: "examples that share it",
+            legend: { tickMinStep: 1 },
+          },
+        },
       },
     ],
   });
