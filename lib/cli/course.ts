@@ -39,7 +39,12 @@ export async function prepareCourse(path: string, preset?: PresetName): Promise<
   const add = async (name: string, text: string) => {
     if (!existsSync(join(path, name))) await writeText(join(path, name), text);
   };
-  const patterns = ["*.ipynb", "glossary.md", "pictures/*", "solutions/*"];
+  const lessons = await notebookNames();
+  const missing = lessons.filter((name) => !existsSync(join(path, name)));
+  // A solution comes only with its lesson, so those that a teacher has removed stay away.
+  const withSolutions = missing.length === lessons.length || existsSync(join(path, "solutions"));
+  const solutions = missing.map((name) => `solutions/${name.replace(/ipynb$/, "*")}`);
+  const patterns = ["*.ipynb", "glossary.md", "pictures/*", ...withSolutions ? solutions : []];
   for (const name of globSync(patterns, { cwd: packagePath("notebooks") })) {
     const text = await Deno.readTextFile(packagePath(`notebooks/${name}`));
     await add(name, name.endsWith(".ipynb") ? withoutOutputs(text) : text);

@@ -43,7 +43,9 @@ export function program(): Command {
     .action(async (extra, { path, preset }) => {
       await prepareCourse(path, preset);
       const lab = await startLab(path, extra);
-      Deno.addSignalListener("SIGTERM", () => lab.kill());
+      for (const signal of ["SIGTERM", "SIGHUP"] as const) {
+        Deno.addSignalListener(signal, () => lab.kill(signal));
+      }
       // Ctrl-C is JupyterLab's to answer.
       Deno.exitCode = (await interruptible(() => lab.status)).code;
     });

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
 import { packagePath } from "../base/files.ts";
+import { interruptible } from "../display/interrupt.ts";
 import { homePath } from "./home.ts";
 import { ensurePython } from "./python.ts";
 
@@ -114,6 +115,14 @@ export class Worker {
     });
     this.#queue = result.catch(() => this.#startedIn = undefined);
     return result;
+  }
+
+  /** For a long call, such as a load. Python can't be asked to stop, so Stop ends the process. */
+  callUntilStopped<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
+    return interruptible((signal) => {
+      signal.addEventListener("abort", () => this.#child[Symbol.asyncDispose]());
+      return this.call(method, params, schema).finally(() => signal.throwIfAborted());
+    });
   }
 
   #answers(method: string): Promise<boolean> {

@@ -69,7 +69,7 @@ async function mergeWith(
   const tokenizer = await readTokenizer(join(job.folder, FILES.tokenizer));
   await using bar = new Progress("Merging", 1);
   bar.update(0);
-  const { held_whole, ...check } = await worker.call("merge", {
+  const { held_whole, ...check } = await worker.callUntilStopped("merge", {
     ...paths,
     four_bit,
     dtype,

@@ -19,12 +19,9 @@ export async function startLab([program, ...tt], flags, cwd) {
   );
   // Jupyter prints its address before it listens there.
   await until(() => fetch(`${origin}/api`).then((reply) => reply.json(), () => false));
-  return {
-    origin,
-    token,
-    async [Symbol.asyncDispose]() {
-      child.kill();
-      await Promise.all([child.status, logged]);
-    },
+  const end = async (signal = "SIGTERM") => {
+    child.kill(signal);
+    await Promise.all([child.status, logged]);
   };
+  return { origin, token, end, [Symbol.asyncDispose]: end };
 }

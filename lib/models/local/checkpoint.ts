@@ -44,7 +44,7 @@ export async function loadInWorker(
   const tokenizer = await readTokenizer(tokenizerFolder, today);
   const worker = await (host?.startWorker() ?? Worker.start());
   try {
-    await worker.call("load", { ...files, ...settings }, z.null());
+    await worker.callUntilStopped("load", { ...files, ...settings }, z.null());
   } catch (error) {
     await worker[Symbol.asyncDispose]();
     throw error;
