@@ -1,4 +1,4 @@
-# `tt init` without --template lists every setting.
+# In a notebook, project.view() lists every setting.
 version: 1
 preset: quick # quick, cpu, t4 or 7b
 

@@ -6,7 +6,8 @@ import { openModel } from "../models/resolve.ts";
 import { loadModel } from "../models/spec.ts";
 import { annotate, ANNOTATOR, MAX_TEXT_LENGTH, piecesOf } from "../toolformer/annotate.ts";
 import { loadTasks } from "../toolformer/task.ts";
-import { optionalProject, print, projectCommand } from "./shared.ts";
+import { print } from "./json.ts";
+import { optionalProject, projectCommand } from "./shared.ts";
 
 /** Stops once it is over the limit, so that endless input is refused too. */
 async function standardInput(): Promise<string> {

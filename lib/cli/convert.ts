@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { convertTraces, TARGETS } from "../traces/convert.ts";
-import { defaultToolSpecs, print, projectCommand } from "./shared.ts";
+import { print } from "./json.ts";
+import { defaultToolSpecs, projectCommand } from "./shared.ts";
 
 export function addConvert(tt: Command): void {
   projectCommand(tt, "convert", "write traces in another format")

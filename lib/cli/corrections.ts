@@ -8,7 +8,8 @@ import {
   REMOVED_FILE,
 } from "../data/corrections.ts";
 import { prose } from "../display/view.ts";
-import { print, projectCommand } from "./shared.ts";
+import { print } from "./json.ts";
+import { projectCommand } from "./shared.ts";
 
 export function addCorrections(tt: Command): void {
   const group = tt.command("corrections").description("list or remove replies corrected in chat");

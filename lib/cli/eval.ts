@@ -6,15 +6,8 @@ import { evaluate } from "../eval/evaluate.ts";
 import { notesOn } from "../eval/report/notes.ts";
 import { chooseThreshold } from "../eval/threshold.ts";
 import { MODEL_FORMS } from "../models/resolve.ts";
-import {
-  cacheOption,
-  jsonCommand,
-  modelName,
-  print,
-  projectCommand,
-  settingOption,
-  upTo,
-} from "./shared.ts";
+import { jsonCommand, print } from "./json.ts";
+import { cacheOption, modelName, projectCommand, settingOption, upTo } from "./shared.ts";
 
 const addModel = (name: string, earlier: string[] = []) => [...earlier, modelName(name)];
 

@@ -1,7 +1,8 @@
 import { type Command, Option } from "commander";
 import { openProject } from "../config/project.ts";
 import { DEFAULT_ROWS, exportModel, FORMATS } from "../export/export.ts";
-import { print, projectCommand, upTo } from "./shared.ts";
+import { print } from "./json.ts";
+import { projectCommand, upTo } from "./shared.ts";
 
 export function addExport(tt: Command): void {
   const precisions = Object.entries(FORMATS).filter(([, { precisions }]) => precisions.length > 1)

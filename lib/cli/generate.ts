@@ -8,7 +8,8 @@ import { filterTraces } from "../generate/filter_file.ts";
 import { asksStudent, generate, replay } from "../generate/generate.ts";
 import type { Generation } from "../generate/summary.ts";
 import { MAX_QUESTIONS, writeQuestions } from "../generate/write_questions.ts";
-import { absolutePath, cacheOption, print, projectCommand, settingOption, upTo } from "./shared.ts";
+import { print } from "./json.ts";
+import { absolutePath, cacheOption, projectCommand, settingOption, upTo } from "./shared.ts";
 
 const heldOutOption = () =>
   new Option("--held-out <files...>", "evaluation rows to keep out (generation.held_out)");

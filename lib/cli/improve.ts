@@ -3,7 +3,8 @@ import { openProject } from "../config/project.ts";
 import { DEFAULT_QUESTIONS } from "../generate/generate.ts";
 import { DEFAULT_METHOD, improve, IMPROVE_METHODS } from "../generate/improve.ts";
 import { skillsOption } from "./generate.ts";
-import { print, projectCommand, settingOption, upTo } from "./shared.ts";
+import { print } from "./json.ts";
+import { projectCommand, settingOption, upTo } from "./shared.ts";
 
 export function addImprove(tt: Command): void {
   projectCommand(tt, "improve", "train the tuned model on its own attempts, and test the gain")

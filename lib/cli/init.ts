@@ -1,49 +1,30 @@
 import { type Command, Option } from "commander";
-import { existsSync } from "node:fs";
-import { join, relative } from "node:path";
+import { join, relative, sep } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { foreignDenoConfig, linkLibrary } from "../config/deno_config.ts";
-import { EMPTY_SHEET, initProject, type OwnFiles, TEMPLATES } from "../config/init.ts";
-import { openProject } from "../config/project.ts";
+import { initProject, TEMPLATES } from "../config/init.ts";
 import { PRESET_NAMES } from "../config/schema.ts";
-import { count } from "../display/format.ts";
-import { toolSetOf } from "../tools/project.ts";
-import { toolSettingOf } from "../tools/tool_source.ts";
-import { readTraces } from "../traces/read.ts";
-import { someOf } from "../traces/row.ts";
-import { isHubSource } from "../traces/source.ts";
-import { jsonCommand, print } from "./shared.ts";
+import { jsonCommand, print } from "./json.ts";
+
+const NEXT: Record<string, string> = {
+  starter: "`tt lab` opens the course.",
+  minimal: "copy .env.example to .env, fill in your keys, and run `tt validate`.",
+};
+
+/** The address is computed, or Deno would fetch the packages of every kind of tool beforehand. */
+function importOwnFiles(): Promise<typeof import("./own_files.ts")> {
+  return import(new URL("own_files.ts", import.meta.url).href);
+}
+
+/** One line for the files, in which a folder stands for those in it. */
+function listed(verb: string, files: string[], folder: string): string[] {
+  const names = new Set(files.map((file) => join(folder, relative(folder, file).split(sep)[0])));
+  return names.size ? [`${verb} ${[...names].join(", ")}`] : [];
+}
 
 export function addProjectOptions(command: Command, path: string, preset = "quick"): Command {
   return command.option("--path <folder>", "the project's folder", path)
     .addOption(new Option("--preset <name>", `${preset} by default`).choices(PRESET_NAMES));
-}
-
-/** The files stay where they are, so that the sheet which the user edits is the one trained on. */
-function ownFiles(folder: string, tools?: string, examples?: string): OwnFiles | undefined {
-  if (tools === undefined) {
-    if (examples === undefined) return;
-    throw new TooltutorError("--examples needs --tools: a list, a module or an MCP server.");
-  }
-  const fromProject = (file: string) => relative(folder, file);
-  const [[key, source]] = Object.entries(toolSettingOf(tools));
-  const tool = { [key]: key === "mcp" ? source : fromProject(source) };
-  if (examples === undefined || isHubSource(examples)) return { tool, examples };
-  if (existsSync(examples)) return { tool, examples: fromProject(examples) };
-  throw new TooltutorError(`There is no ${examples}. Check the name after --examples.`);
-}
-
-/** Reads both at once, so that a fault shows now and not when training should start. */
-async function checkOwnFiles(config: string, { examples }: OwnFiles): Promise<string[]> {
-  const project = await openProject({ config });
-  const { specs } = await toolSetOf(project);
-  const tools = `Tools: ${someOf(specs.map((spec) => spec.function.name))}.`;
-  const train = config === "config.yaml" ? "tt train" : `tt train --config ${config}`;
-  if (!examples) {
-    return [tools, `Next: write examples in ${project.path(EMPTY_SHEET)}, and run \`${train}\`.`];
-  }
-  const { length } = await readTraces(project.path(examples), specs);
-  return [tools, `Examples: ${count(length)}.`, `Next: \`${train}\``];
 }
 
 export function addInit(tt: Command): void {
@@ -57,29 +38,26 @@ export function addInit(tt: Command): void {
     .option("--examples <file>", "a sheet of requests with their calls, or traces")
     .option("--force", "replace files that exist, keeping each as NAME.bak")
     .action(async ({ json, path, preset, template, force, tools, examples }) => {
-      const own = ownFiles(path, tools, examples);
+      if (tools === undefined && examples !== undefined) {
+        throw new TooltutorError("--examples needs --tools: a list, a module or an MCP server.");
+      }
+      const forTools = tools === undefined ? undefined : await importOwnFiles();
+      const own = forTools?.ownFiles(path, tools, examples);
       const result = await initProject({ path, preset, template, force, own });
       const foreign = foreignDenoConfig(path);
       if (foreign) result.kept.push(foreign);
       else await linkLibrary(path);
-      const starterNote =
-        "This template needs no key. tool-trainer's default is --template minimal.";
-      const ending = own
-        ? await checkOwnFiles(join(path, "config.yaml"), own).catch((error) => {
-          if (error instanceof TooltutorError) {
-            error.message +=
-              `\n${result.config} is made. Mend that, and check with \`tt validate\`.`;
-          }
-          throw error;
-        })
-        : template === "starter"
-        ? [starterNote]
-        : [];
+      const ending = own && await forTools?.checkOwnFiles(result.config, own).catch((error) => {
+        if (error instanceof TooltutorError) {
+          error.message += `\n${result.config} is made. Mend that, and check with \`tt validate\`.`;
+        }
+        throw error;
+      });
       print(json, result, [
-        ...result.created.map((file) => `Created ${file}`),
-        ...result.kept.map((file) => `Kept your ${file}`),
+        ...listed("Created", result.created, path),
+        ...listed("Kept your", result.kept, path),
         ...result.backups.map((file) => `Yours is now ${file}`),
-        ...ending,
+        ...ending ?? [`Next${path === "." ? "" : `, in ${path}`}: ${NEXT[template]}`],
       ]);
     });
 }

@@ -8,7 +8,8 @@ import { type Pair, traceOfPair } from "../traces/pair.ts";
 import { holdsPairs } from "../traces/read.ts";
 import { callsOf, isLearned, subjectOf, type Trace } from "../traces/trace.ts";
 import { linesOf, showPair, showTrace } from "../traces/view.ts";
-import { defaultToolSpecs, print, projectCommand } from "./shared.ts";
+import { print } from "./json.ts";
+import { defaultToolSpecs, projectCommand } from "./shared.ts";
 
 const CELL_LENGTH = 44;
 

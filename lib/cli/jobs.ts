@@ -9,7 +9,8 @@ import { type Job, listJobs, openJob, runningJobs } from "../trainer/job.ts";
 import { importJob, packedInstructions, packJob } from "../trainer/pack.ts";
 import { resumeJob } from "../trainer/train.ts";
 import { setReporting } from "../trainer/wandb.ts";
-import { print, projectCommand } from "./shared.ts";
+import { print } from "./json.ts";
+import { projectCommand } from "./shared.ts";
 
 export const launcherOption = () =>
   new Option("--launcher <name>", "where to run, instead of the config's").choices(LAUNCHER_NAMES);

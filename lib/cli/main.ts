@@ -1,28 +1,4 @@
-import { CommanderError } from "commander";
-import { messageOf, TooltutorError } from "../base/errors.ts";
-import { printable } from "../display/view.ts";
-import { Worker } from "../runtime/worker.ts";
 import { program } from "./program.ts";
+import { runAndExit } from "./run.ts";
 
-/** 0 done, 1 failed, 2 bad usage, 130 stopped. */
-function report(error: unknown): number {
-  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-  const message = messageOf(error);
-  const stopped = error instanceof DOMException && error.name === "AbortError";
-  const isBug = !stopped && !(error instanceof TooltutorError) && !Object(error).code;
-  console.error(printable(isBug ? Object(error).stack ?? message : message));
-  if (Deno.args.includes("--json")) console.log(JSON.stringify({ error: message }));
-  return stopped ? 130 : 1;
-}
-
-try {
-  if (typeof Temporal === "undefined") {
-    throw new TooltutorError("Tooltutor needs Deno 2.7 or later. Run `deno upgrade`.");
-  }
-  await program().parseAsync(Deno.args, { from: "user" });
-} catch (error) {
-  Deno.exitCode = report(error);
-}
-await Worker.endSpares();
-// A tool that timed out may still be pending, and would keep the process alive.
-Deno.exit();
+await runAndExit(program());

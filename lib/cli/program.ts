@@ -1,5 +1,4 @@
-import { Command } from "commander";
-import denoConfig from "../../deno.json" with { type: "json" };
+import type { Command } from "commander";
 import { openProject } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { doctor } from "../trainer/doctor.ts";
@@ -17,17 +16,15 @@ import { addImprove } from "./improve.ts";
 import { addInit, addProjectOptions } from "./init.ts";
 import { addInspect } from "./inspect.ts";
 import { addCancel, addJobs } from "./jobs.ts";
+import { rootCommand } from "./run.ts";
 import { addServe } from "./serve.ts";
-import { jsonCommand, optionalProject, print, projectCommand } from "./shared.ts";
+import { jsonCommand, print } from "./json.ts";
+import { optionalProject, projectCommand } from "./shared.ts";
 import { addTrain } from "./train.ts";
 import { addValidate } from "./validate.ts";
 
 export function program(): Command {
-  const tt = new Command("tt")
-    .description("Teach a small language model when and how to call tools.")
-    .version(denoConfig.version, "--version")
-    .exitOverride()
-    .showHelpAfterError("(--help lists the options)");
+  const tt = rootCommand();
 
   addInit(tt);
 

@@ -6,7 +6,8 @@ import { openProject } from "../config/project.ts";
 import { type Exposure, isExposed, TOKEN_VARIABLE } from "../serve/guard.ts";
 import { DEFAULTS, serve } from "../serve/server.ts";
 import { ANNOTATOR } from "../toolformer/annotate.ts";
-import { print, projectCommand, upTo } from "./shared.ts";
+import { print } from "./json.ts";
+import { projectCommand, upTo } from "./shared.ts";
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 

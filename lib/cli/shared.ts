@@ -1,14 +1,14 @@
-import { type Command, type CommandOptions, InvalidArgumentError, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { z } from "zod";
 import { SETTINGS } from "../config/parse.ts";
 import { openProject, type Project } from "../config/project.ts";
-import { printable } from "../display/view.ts";
 import { isModelName, MODEL_FORMS } from "../models/resolve.ts";
 import { builtInSpecs, toolSetOf } from "../tools/project.ts";
 import { isHubSource } from "../traces/source.ts";
 import type { ToolSpec } from "../traces/trace.ts";
+import { jsonCommand } from "./json.ts";
 
 const DEFAULT_CONFIG = "config.yaml";
 
@@ -21,21 +21,6 @@ export async function optionalProject(config: string): Promise<Project | undefin
 export async function defaultToolSpecs(config: string): Promise<ToolSpec[]> {
   const project = await optionalProject(config);
   return project ? (await toolSetOf(project)).specs : builtInSpecs();
-}
-
-export function print(json: boolean | undefined, data: unknown, forPeople: unknown[]): void {
-  if (json) return console.log(JSON.stringify(data, null, 2));
-  for (const part of forPeople) console.log(typeof part === "string" ? printable(part) : part);
-}
-
-export function jsonCommand(
-  parent: Command,
-  name: string,
-  description: string,
-  options?: CommandOptions,
-): Command {
-  return parent.command(name, options).description(description)
-    .option("--json", "print the result as JSON");
 }
 
 export function projectCommand(...args: Parameters<typeof jsonCommand>): Command {

@@ -13,7 +13,8 @@ import { openTools } from "../tools/project.ts";
 import { readQuestions } from "../traces/questions.ts";
 import { holdsTraces } from "../traces/read.ts";
 import { checkLauncher, checkTraining } from "../trainer/check.ts";
-import { absolutePath, print, projectCommand } from "./shared.ts";
+import { print } from "./json.ts";
+import { absolutePath, projectCommand } from "./shared.ts";
 import { addJobFlags, checkOutputFlag, openWithFlags, type TrainOptions } from "./train.ts";
 
 /** What one check found: for people, and for `--json`. */

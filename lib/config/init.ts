@@ -8,13 +8,7 @@ import { addToGitignore } from "./gitignore.ts";
 import { backupPath, isTaken } from "./outputs.ts";
 import { parseConfig, readConfig } from "./parse.ts";
 import { FOR_A_SHEET } from "./presets.ts";
-import {
-  type PresetName,
-  type Section,
-  SECTIONS,
-  type Settings,
-  WITHOUT_EFFECT,
-} from "./schema.ts";
+import type { PresetName, Settings } from "./schema.ts";
 
 export const TEMPLATES = ["starter", "minimal"] as const;
 type Template = typeof TEMPLATES[number];
@@ -48,23 +42,23 @@ export interface InitResult {
 }
 
 /** Settings are written as comments, so that changing the preset still changes their values. */
-function configText(preset?: PresetName): string {
-  const { config } = parseConfig("", { overrides: { preset } });
-  const sections = (Object.keys(SECTIONS) as Section[]).flatMap((section) => {
-    const lines = Object.entries(config[section])
-      .filter(([key]) => !WITHOUT_EFFECT.test(`${section}.${key}`))
-      .map(([key, value]) =>
-        key === "paths_from"
-          ? "  paths_from: config\n"
-          : `  # ${key}: ${stringify(value, { collectionStyle: "flow", lineWidth: 0 })}`
-      );
-    return lines.length ? [`${section}:\n${lines.join("")}`] : [];
-  });
-  return [
-    `# The commented values are the ${config.preset} preset's. Remove a "# " to set your own.\n` +
-    `version: 1\npreset: ${config.preset} # quick, cpu, t4 or 7b\n`,
-    ...sections,
-  ].join("\n");
+function configText(chosen?: PresetName): string {
+  const { preset, data, training } = parseConfig("", { overrides: { preset: chosen } }).config;
+  return `# The commented values are the ${preset} preset's. Remove a "# " to set your own.
+# In a notebook, project.view() lists every setting.
+version: 1
+preset: ${preset} # quick, cpu, t4 or 7b
+
+project:
+  paths_from: config
+data:
+  # traces: ${data.traces}
+training:
+  # base_model: ${training.base_model}
+  # max_traces: ${training.max_traces}
+  # epochs: ${training.epochs}
+  # learning_rate: ${training.learning_rate}
+`;
 }
 
 /** Each file of a template, by its place in the project. */
