@@ -34,7 +34,8 @@ class Relay:
     def __init__(self, connection: dict[str, Any]) -> None:
         self.session = Session(key=connection["key"].encode())
         self.to_jupyter, self.to_deno = {}, {}
-        context, inner = zmq.Context.instance(), dict(connection)
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        inner = dict(connection)
         for name, (outer_type, inner_type) in CHANNELS.items():
             port = f"{name}_port"
             self.to_jupyter[name] = context.socket(outer_type)
