@@ -3,6 +3,7 @@ import { cpSync, existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parse, stringify } from "yaml";
 import { program } from "../../lib/cli/program.ts";
+import { settingsApart } from "../../lib/jobs/identity.ts";
 import { openJob, openProject, train } from "../../lib/mod.ts";
 import { bestJob, finishedJob } from "../../lib/trainer/tuned.ts";
 import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
@@ -92,11 +93,18 @@ Deno.test("train with every flag, from another folder", async (t) => {
   await t.step("merge, eval and chat are told how to find the job", async () => {
     const said = () => announced(async () => finishedJob(await openProject({ config })));
     assert.match(await said(), /trained with .*training\.epochs: 2/);
+    assert.deepEqual(
+      (await settingsApart(project, earlier.folder)).filter((line) => /optimizer/.test(line)),
+      ["training.optimizer: adamw"],
+    );
+    const settings = parse(Deno.readTextFileSync(config));
+    settings.training.optimizer = "adamw";
+    Deno.writeTextFileSync(config, stringify(settings));
     finish(earlier);
     Deno.utimeSync(earlier.adapter, 0, 0);
-    await train(project); // which records that the config describes the earlier job
+    // This records that the config describes the earlier job.
+    await train(await openProject({ config, overrides: { launcher: "manual" } }));
     assert.match(await said(), new RegExp(`${earlier.id} matches .* newer job ${job.id}, set `));
-    const settings = parse(Deno.readTextFileSync(config));
     for (const [path, value] of Object.entries(parse(stderr.split("set there:\n")[1]))) {
       const [section, key] = path.split(".");
       settings[section][key] = value;

@@ -386,8 +386,9 @@ Deno.test("a model that repeats the starter's held-out traces finishes every tas
   const traces = new Map();
   const model = (asked) => {
     const { messages, metadata } = traces.get(keyOf(asked));
-    // Most sums end at their call.
-    const { content, tool_calls } = messages[asked.messages.length] ?? { content: metadata.answer };
+    // Most sums end at their call, and so do searches for details, which have no answer.
+    const ending = { content: metadata.answer ?? "I couldn't find that." };
+    const { content, tool_calls } = messages[asked.messages.length] ?? ending;
     return tool_calls ? { calls: tool_calls.map((call) => call.function) } : content;
   };
   await using at = exam({ model, settings });

@@ -6,7 +6,7 @@ import { stringify } from "yaml";
 import { digest } from "../../lib/base/digest.ts";
 import { jsonLines, packagePath, withLock, writeWhole } from "../../lib/base/files.ts";
 import { tuningSchema } from "../../lib/jobs/records.ts";
-import { merge, openProject, train } from "../../lib/mod.ts";
+import { merge, openProject, parseConfig, train } from "../../lib/mod.ts";
 import { homePath } from "../../lib/runtime/home.ts";
 import { calls, result, says, tempDir, tinyModel, user } from "../helpers.ts";
 
@@ -49,7 +49,8 @@ export async function callingProject() {
   });
   const prelude = Deno.readTextFileSync(packagePath("lib/tokenize/tool_aware.jinja"));
   const recorded = Object.keys(tuningSchema.shape.origin.shape);
-  const kept = homePath("tests", `calling-${digest([config, TRACES, prelude, recorded])}`);
+  const inputs = [parseConfig(config).config, TRACES, prelude, recorded];
+  const kept = homePath("tests", `calling-${digest(inputs)}`);
   await withLock(`${kept}.lock`, async () => {
     if (existsSync(kept)) return;
     await writeWhole(kept, async (draft) => {
