@@ -13,7 +13,7 @@ export function partOf(trace: Trace, mix: NonNullable<Mix>): string {
 
 /**
  * Of the mix's own skills, the traces that share their tool list come first. A step computes a list
- * once, so they cost half the tokens, and they show the same tool both fitting and not fitting.
+ * once, so they cost fewer tokens, and they show the same tool both fitting and not fitting.
  */
 function sharedListsFirst(traces: Trace[], mix: NonNullable<Mix>): Trace[] {
   const named = traces.filter((trace) => Object.hasOwn(mix, partOf(trace, mix)));

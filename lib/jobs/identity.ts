@@ -92,8 +92,8 @@ export async function upToDateTest(project: Project): Promise<(origin: Origin) =
 export async function settingsApart(project: Project, folder: string): Promise<string[]> {
   const { data_path, training_config: asked } = await readRequest(folder);
   const training: Record<string, unknown> = project.config.training;
-  // A job stored with no optimizer was trained with AdamW.
-  const lines = settingsThatCount({ ...asked, optimizer: asked.optimizer ?? "adamw" })
+  // A job stored before this setting existed has no value for it.
+  const lines = settingsThatCount({ ...asked, optimizer: asked.optimizer ?? OFF.optimizer })
     .filter(([key, value]) => digest([value]) !== digest([training[key]]))
     .map(([key, value]) => `training.${key}: ${isRecord(value) ? JSON.stringify(value) : value}`);
   if (data_path === dataPathOf(project, asked.method)) return lines;

@@ -1,5 +1,6 @@
 /** The turns of a generated trace. Every result comes from running the call. */
 import { parseConfig } from "../../lib/config/parse.ts";
+import { calling } from "../../lib/data/made/maker.ts";
 import { passagesOf } from "../../lib/tools/corpus.ts";
 import { SearchIndex } from "../../lib/tools/search_index.ts";
 import { runCall, type Tool } from "../../lib/tools/tool.ts";
@@ -19,14 +20,9 @@ export function searchOf(page: string, url: string): Tool {
   return searchTool((query) => index.search(query, max_results), max_result_tokens);
 }
 
-export function callOf(name: string, args: Record<string, unknown>): Message {
-  const call = { type: "function" as const, function: { name, arguments: args } };
-  return { role: "assistant", content: "", tool_calls: [call] };
-}
-
 export async function called(tool: Tool, args: Record<string, unknown>): Promise<Message[]> {
   const { name } = tool.spec.function;
-  const turn = callOf(name, args);
+  const turn = calling({ name, arguments: args });
   return [turn, { role: "tool", content: await runCall(callsOf(turn)[0], [tool]), name }];
 }
 
