@@ -36,8 +36,8 @@ export function withoutOutputs(json: string, tag?: string): string {
 export async function prepareCourse(path: string, preset?: PresetName): Promise<void> {
   await initProject({ path, preset });
   // Written, not copied: a copy from a read-only install would be read-only too.
-  const add = async (name: string, text: string) => {
-    if (!existsSync(join(path, name))) await writeText(join(path, name), text);
+  const add = async (name: string, text: () => string) => {
+    if (!existsSync(join(path, name))) await writeText(join(path, name), text());
   };
   const lessons = await notebookNames();
   const missing = lessons.filter((name) => !existsSync(join(path, name)));
@@ -46,8 +46,8 @@ export async function prepareCourse(path: string, preset?: PresetName): Promise<
   const solutions = missing.map((name) => `solutions/${name.replace(/ipynb$/, "*")}`);
   const patterns = ["*.ipynb", "glossary.md", "pictures/*", ...withSolutions ? solutions : []];
   for (const name of globSync(patterns, { cwd: packagePath("notebooks") })) {
-    const text = await Deno.readTextFile(packagePath(`notebooks/${name}`));
-    await add(name, name.endsWith(".ipynb") ? withoutOutputs(text) : text);
+    const text = () => Deno.readTextFileSync(packagePath(`notebooks/${name}`));
+    await add(name, name.endsWith(".ipynb") ? () => withoutOutputs(text()) : text);
     if (dirname(name) !== "solutions") await add(join("saved", name), text);
   }
   await linkLibrary(path);
