@@ -7,7 +7,10 @@ from typing import Any, Protocol
 Message = dict[str, Any]
 
 PATIENCE_SECONDS = 4
-STUCK = "This cell has not stopped yet. If it goes on, choose Kernel > Restart Kernel."
+STUCK = (
+    "This cell has not stopped yet. If it goes on, choose Kernel > Restart Kernel, or in Colab "
+    "Runtime > Restart session."
+)
 BEHIND = "A cell from before the page was reloaded is still running. Stop ends it, and runs this."
 
 

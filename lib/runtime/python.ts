@@ -75,6 +75,12 @@ async function installGroup(group: PackageGroup): Promise<void> {
   if (Deno.env.get("PYTHONDONTWRITEBYTECODE")) args.push("--compile-bytecode");
   const build = Deno.env.get("TOOLTUTOR_TORCH");
   if (group !== "worker" || build === "default") return install(uv, args);
+  if (build === "host") {
+    // The environment sees the machine's PyTorch through a .pth file, which pip heeds and uv doesn't.
+    const pins = (await Deno.readTextFile(packagePath(REQUIREMENTS.worker))).trim().split("\n");
+    const others = pins.filter((pin) => !pin.startsWith("torch=="));
+    return install(python, ["-m", "pip", "install", "--quiet", ...others]);
+  }
   try {
     await install(uv, [...args, "--torch-backend", build || "auto"]);
   } catch (error) {
@@ -129,7 +135,9 @@ export async function ensureSeparatePython(name: string, requirements: string): 
     await install(uv, ["venv", "--clear", "--python", worker, folder]);
     const [version] = Deno.readDirSync(join(folder, "lib"));
     const packages = join("lib", version.name, "site-packages");
-    await writeText(join(folder, packages, "worker.pth"), `${homePath("python", packages)}\n`);
+    // A plain path would leave out the .pth files there, and so a PyTorch that is the machine's.
+    const link = `import site; site.addsitedir(${JSON.stringify(homePath("python", packages))})\n`;
+    await writeText(join(folder, packages, "worker.pth"), link);
     await install(uv, ["pip", "install", "--python", python, "-r", packagePath(requirements)]);
   });
   return python;

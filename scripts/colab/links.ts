@@ -18,12 +18,17 @@ export function editionName(lesson: string): string {
   return /^1\d_/.test(lesson) ? FLOW : lesson;
 }
 
+/** Such as `owner/tooltutor`, if the repository is on GitHub. */
+export function githubName(repository?: string): string | undefined {
+  return repository?.match(/^https:\/\/github\.com\/([^/]+\/[^/]+?)(\.git)?\/?$/)?.[1];
+}
+
 /** The addresses that open a lesson. There are none unless the repository is on GitHub. */
 export function openLinks(
   lesson: string,
   repository = repositoryUrl(),
 ): { colab: string; kaggle: string } | undefined {
-  const name = repository?.match(/^https:\/\/github\.com\/([^/]+\/[^/]+?)(\.git)?\/?$/)?.[1];
+  const name = githubName(repository);
   if (!name) return undefined;
   const path = `${name}/blob/${EDITION_BRANCH}/${editionName(lesson)}`;
   return {
