@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
 import { stringify } from "yaml";
 import { digest } from "../lib/base/digest.ts";
 import { jsonLines, packagePath, withLock, writeWhole } from "../lib/base/files.ts";
@@ -86,6 +87,22 @@ export async function run(program, args, { input = "", ...options } = {}) {
 
 export const tt = (args, options) =>
   run(Deno.execPath(), ["run", "-A", packagePath("lib/cli/main.ts"), ...args], options);
+
+/** The working tree as a repository's one commit, so that what is not committed yet is tested. */
+export async function repository() {
+  const folder = tempDir();
+  const settings = ["user.name=test", "user.email=test@localhost", "commit.gpgsign=false"];
+  const git = async (args, env = { GIT_DIR: folder, GIT_WORK_TREE: packagePath("") }) => {
+    const flags = settings.flatMap((setting) => ["-c", setting]);
+    const ran = await run("git", [...flags, ...args], { cwd: packagePath(""), env });
+    assert.equal(ran.code, 0, ran.stderr);
+    return ran.stdout;
+  };
+  await git(["init", "--bare", folder], {});
+  await git(["add", "--all"]);
+  await git(["commit", "--message", "All"]);
+  return { url: pathToFileURL(folder).href, files: (await git(["ls-files"])).trim().split("\n") };
+}
 
 /** Runs Python on `data`, and returns the `result` that it sets. */
 export async function python(code, data) {

@@ -6,7 +6,7 @@ import { stringify } from "yaml";
 import { packagePath } from "../../lib/base/files.ts";
 import { once } from "../../lib/base/once.ts";
 import { notebookNames } from "../../lib/cli/course.ts";
-import { NO_FORK_SERVER, run, tempDir, tinyModel, tt, withEnv } from "../helpers.ts";
+import { NO_FORK_SERVER, repository, run, tempDir, tinyModel, tt, withEnv } from "../helpers.ts";
 import { startLab } from "../notebooks/lab_server.ts";
 import { assertOutputs, runSolved } from "../notebooks/lessons.ts";
 import { testRuntime } from "./app.ts";
@@ -40,21 +40,6 @@ function folderWithSpace() {
   const folder = join(Deno.realPathSync(tempDir()), "my things");
   mkdirSync(folder);
   return folder;
-}
-
-/** The working tree as a repository's one commit, so that what is not committed yet is tested. */
-async function repository() {
-  const folder = tempDir();
-  await succeed("git", ["init", "--bare", folder]);
-  const settings = ["user.name=test", "user.email=test@localhost", "commit.gpgsign=false"];
-  const git = (...args) =>
-    succeed("git", [...settings.flatMap((setting) => ["-c", setting]), ...args], {
-      cwd: packagePath(""),
-      env: { GIT_DIR: folder, GIT_WORK_TREE: packagePath("") },
-    });
-  await git("add", "--all");
-  await git("commit", "--message", "All");
-  return { url: pathToFileURL(folder).href, files: (await git("ls-files")).trim().split("\n") };
 }
 
 async function installWithNpm(source) {
