@@ -79,7 +79,14 @@ async function installGroup(group: PackageGroup): Promise<void> {
     // The environment sees the machine's PyTorch through a .pth file, which pip heeds and uv doesn't.
     const pins = (await Deno.readTextFile(packagePath(REQUIREMENTS.worker))).trim().split("\n");
     const others = pins.filter((pin) => !pin.startsWith("torch=="));
-    return install(python, ["-m", "pip", "install", "--quiet", ...others]);
+    return install(python, [
+      "-m",
+      "pip",
+      "install",
+      "--quiet",
+      "--disable-pip-version-check",
+      ...others,
+    ]);
   }
   try {
     await install(uv, [...args, "--torch-backend", build || "auto"]);

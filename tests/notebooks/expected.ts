@@ -1,3 +1,5 @@
+export const CHAT_PAGE = /^Serving tuned and base\. Chat page: http:\/\/127\.0\.0\.1:\d+/;
+
 // A pattern for each code cell but the exercises: a headless run passes even when a display throws.
 export const EXPECTED = {
   "00_course.ipynb": [],
@@ -75,7 +77,7 @@ export const EXPECTED = {
   "13_train.ipynb": [
     /LoRA trains 4,884,480 weights.*q_proj/s,
     /Chart: NF4 changes .* by \d+\.\d%/,
-    /Started job [0-9a-f]{12}/,
+    /(Started|Resumed) job [0-9a-f]{12}/,
     /(cancelled|done) at step \d+/,
     /tokens\/s · done in.*Chart: Loss/s,
     /tokens computed/,
@@ -104,7 +106,7 @@ export const EXPECTED = {
     /thanks.*\nassistant \S/s,
     /1284.*45 days/s,
     /Wozzeck.*80 euros.*Tartu/s,
-    /^Serving tuned and base\. Chat page: http:\/\/127\.0\.0\.1:\d+/,
+    CHAT_PAGE,
   ],
   "20_shared_prefixes.ipynb": [
     /\d{3}, \d{3}/,

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { notebookNames } from "../../lib/cli/course.ts";
 import { executeNotebook } from "../../scripts/run_notebooks.ts";
-import { EXPECTED } from "./expected.ts";
+import { CHAT_PAGE, EXPECTED } from "./expected.ts";
 
 export const hasTag = (cell, tag) => cell?.metadata.tags?.includes(tag) ?? false;
 
@@ -11,9 +11,9 @@ export const textOf = ({ outputs = [] }) =>
     .join("\n").replace(/\p{Cc}\[\d+m/gu, "").trim();
 
 /** `verdict` is what the check after each exercise must say. A `saved` live cell must be empty. */
-export function assertOutputs(name, cells, verdict, { saved = false } = {}) {
+export function assertOutputs(name, cells, verdict, { saved = false, withoutLive = false } = {}) {
   const code = cells.filter((cell) => cell.cell_type === "code");
-  const patterns = [...EXPECTED[name]];
+  const patterns = EXPECTED[name].filter((pattern) => !withoutLive || pattern !== CHAT_PAGE);
   assert.ok(code.some((cell) => hasTag(cell, "exercise")), name);
   code.forEach((cell, at) => {
     const isCheck = hasTag(code[at - 1], "exercise");
@@ -35,18 +35,22 @@ export async function runEdited(root, name, edit) {
   return JSON.parse(await executeNotebook(root, name)).cells;
 }
 
-export function runSolved(root, name, edit = (cell) => cell) {
+export function solutionsOf(root, name) {
   const page = Deno.readTextFileSync(join(root, "solutions", name.replace("ipynb", "md")));
-  const solutions = page.matchAll(/```ts\n(.*?)```/gs);
-  const solved = (cell) =>
-    hasTag(cell, "exercise") ? { ...cell, source: solutions.next().value[1] } : cell;
+  return [...page.matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => code);
+}
+
+export function runSolved(root, name, edit = (cell) => cell) {
+  const solutions = solutionsOf(root, name);
+  const solved = (cell) => hasTag(cell, "exercise") ? { ...cell, source: solutions.shift() } : cell;
   return runEdited(root, name, (cells) => cells.map(edit).map(solved));
 }
 
 /** Which test of this folder runs a lesson. A new one runs on the tiny model until it is named. */
 function testOf(name) {
   if (/^0[1-3]/.test(name)) return "prompting";
-  if (/^(1|26)/.test(name)) return "real_flow";
+  if (/^1/.test(name)) return "real_flow, in the Colab edition";
+  if (/^26/.test(name)) return "real_flow";
   return /^21/.test(name) ? "teacher" : "tiny_model";
 }
 
