@@ -19,11 +19,11 @@ TINY = 1e-12
 
 
 def orthogonal(wide: Tensor) -> Tensor:
-    """In float32. torch.optim.Muon takes bfloat16, which a T4 and many CPUs lack."""
+    """Takes a stack of matrices, in float32: torch.optim.Muon's bfloat16 is slow on a T4."""
     a, b, c = NEWTON_SCHULZ
-    wide = wide / (wide.norm() + TINY)
+    wide = wide / (wide.norm(dim=(-2, -1), keepdim=True) + TINY)
     for _ in range(5):
-        gram = wide @ wide.T
+        gram = wide @ wide.mT
         wide = a * wide + (b * gram + c * gram @ gram) @ wide
     return wide
 
@@ -37,6 +37,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         [group] = self.param_groups
+        alike: dict[torch.Size, list[tuple[Tensor, Tensor]]] = {}
         for weight in group["params"]:
             if weight.grad is None:
                 continue
@@ -48,5 +49,10 @@ class Muon(torch.optim.Optimizer):
                 state["size"] = gradient.new_zeros(gradient.shape[1])
             momentum = state["momentum"].mul_(MOMENTUM).add_(gradient)
             size = state["size"].mul_(SIZE_DECAY).add_(gradient.square().mean(0))
-            update = orthogonal((gradient + MOMENTUM * momentum) / (size.sqrt() + TINY))
-            wide.add_(update, alpha=-group["lr"] * wide.shape[1] ** 0.5)
+            direction = (gradient + MOMENTUM * momentum) / (size.sqrt() + TINY)
+            alike.setdefault(wide.shape, []).append((wide, direction))
+        # Together, since starting an operation on so small a matrix takes longer than doing it.
+        for (_, columns), pairs in alike.items():
+            weights, directions = zip(*pairs, strict=True)
+            for wide, update in zip(weights, orthogonal(torch.stack(directions)), strict=True):
+                wide.add_(update, alpha=-group["lr"] * columns**0.5)
