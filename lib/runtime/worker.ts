@@ -15,14 +15,25 @@ const replySchema = z.object({
 
 /**
  * Makes glibc reuse a freed tensor's memory. By default it returns the pages to the system and
- * faults in new ones, which is slow, and its caches of small blocks fragment the heap.
+ * faults in new ones, which is slow, and its caches of small blocks fragment the heap. Huge pages
+ * make the first use of memory quicker too.
  */
-export const GLIBC_TUNABLES = Object.entries({
+const GLIBC_TUNABLES = Object.entries({
   mmap_threshold: 2 ** 25,
   trim_threshold: 2 ** 31,
   tcache_count: 0,
   mxfast: 0,
+  hugetlb: 1,
 }).map(([name, value]) => `glibc.malloc.${name}=${value}`).join(":");
+
+export const WORKER_ENV = {
+  // The model is already downloaded. Online, bitsandbytes would fetch and run code from the Hub.
+  HF_HUB_OFFLINE: "1",
+  GLIBC_TUNABLES,
+  // An idle OpenMP thread spins for 300,000 turns by default. If another program is busy, that
+  // takes the core which the thread that it waits for needs, and a step can be ten times slower.
+  GOMP_SPINCOUNT: "2000",
+};
 
 /** Starts a script of the worker in its own process group, where a notebook's Stop can't reach. */
 export async function spawnWorker(
@@ -32,8 +43,7 @@ export async function spawnWorker(
 ): Promise<Deno.ChildProcess> {
   return new Deno.Command(await ensurePython("worker"), {
     args: [packagePath(`kernels/worker/${script}`), ...args],
-    // The model is already downloaded. Online, bitsandbytes would fetch and run code from the Hub.
-    env: { HF_HUB_OFFLINE: "1", GLIBC_TUNABLES },
+    env: WORKER_ENV,
     stdin: io,
     stdout: io,
     stderr: io,
