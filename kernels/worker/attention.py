@@ -81,23 +81,36 @@ class Products:
     """One block as plain matrix products, which on a CPU in bfloat16 takes half the time."""
 
     @staticmethod
-    def weights(q: Tensor, k: Tensor, bias: Tensor, scale: float) -> Tensor:
+    def weights(q: Tensor, k: Tensor, bias: Tensor, scale: float, heads: int) -> Tensor:
         scores = _scaled_product(q, k.mT, scale)
-        scores.view(len(q), len(bias), -1, k.shape[1])[..., k.shape[1] - bias.shape[2] :].add_(bias)
+        scores.view(heads, len(bias), -1, k.shape[1])[..., k.shape[1] - bias.shape[2] :].add_(bias)
         return scores.softmax(-1)
 
     @staticmethod
     def forward(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, scale: float) -> Tensor:
-        return Products.weights(q, k, bias, scale).bmm(v)
+        [rows], (k, v) = _even_batch([q], [k, v])
+        return Products.weights(rows, k, bias, scale, len(q)).bmm(v).view_as(q)
 
     @staticmethod
     def backward(
         q: Tensor, k: Tensor, v: Tensor, bias: Tensor, scale: float, gradient: Tensor
     ) -> tuple[Tensor, ...]:
-        weights = Products.weights(q, k, bias, scale)
+        (rows, gradient), (k, v) = _even_batch([q, gradient], [k, v])
+        weights = Products.weights(rows, k, bias, scale, len(q))
         of_weights = _scaled_product(gradient, v.mT, scale)
         of_scores = torch._softmax_backward_data(of_weights, weights, -1, q.dtype)
-        return of_scores.bmm(k), q.mT.bmm(of_scores).mT, gradient.mT.bmm(weights).mT
+        of_states = rows.mT.bmm(of_scores), gradient.mT.bmm(weights)
+        by_head = (part.unflatten(0, (len(q), -1)).sum(1).mT for part in of_states)
+        return of_scores.bmm(k).view_as(q), *by_head
+
+
+def _even_batch(rows: list[Tensor], states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    """Halves each head's rows. MKL gives a thread whole matrices, so 3 take as long as 4."""
+    heads, count, size = rows[0].shape
+    if rows[0].dtype != torch.float32 or heads % 2 == 0 or count % 2:
+        return rows, states
+    halves = [part.reshape(2 * heads, -1, size) for part in rows]
+    return halves, [state.repeat_interleave(2, 0) for state in states]
 
 
 def _scaled_product(left: Tensor, right: Tensor, scale: float) -> Tensor:

@@ -27,7 +27,8 @@ class Rounded(NamedTuple):
 
 def rounded(rows: Tensor) -> Rounded:
     scaled, scales = _rotated(rows, ZERO_POINT - 1)
-    return Rounded(scaled.add_(ZERO_POINT + 0.5).to(torch.uint8), scales)
+    # Through int8, because PyTorch converts floats to uint8 five times as slowly.
+    return Rounded(scaled.round_().to(torch.int8).view(torch.uint8).add_(ZERO_POINT), scales)
 
 
 def _rotated(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:

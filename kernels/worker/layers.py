@@ -140,7 +140,7 @@ def _placed(attention: Any, rows: Tensor, norm: str, rotation: KeysAndValues) ->
     if not getattr(attention, "use_rope", True):  # SmolLM3 leaves some layers without positions
         return heads
     cos, sin = rotation
-    return heads * cos + heads.roll(attention.head_dim // 2, -1) * sin
+    return _Rotate.apply(heads, cos, sin)
 
 
 def _window_of(attention: Any) -> int | None:
@@ -173,6 +173,20 @@ class _Normalise(torch.autograd.Function):
         wide, scaled = rows.float(), gradient.to(torch.float32, copy=True).mul_(weight.float())
         along = torch.linalg.vecdot(scaled, wide)[..., None] * inverse.square() / rows.shape[-1]
         return scaled.addcmul_(wide, along, value=-1).mul_(inverse).to(rows.dtype), None, None
+
+
+class _Rotate(torch.autograd.Function):
+    """RoPE, in place. The backward pass turns the gradient back by the same angle."""
+
+    @staticmethod
+    def forward(ctx: Any, heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        ctx.save_for_backward(cos, sin)
+        return heads.roll(heads.shape[-1] // 2, -1).mul_(sin).addcmul_(heads, cos)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        cos, sin = ctx.saved_tensors
+        return _Rotate.apply(gradient, cos, -sin), None, None
 
 
 class _Gate(torch.autograd.Function):

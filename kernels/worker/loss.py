@@ -101,11 +101,17 @@ def target_loss(
     total = hidden.new_zeros((), dtype=torch.float32)
     for number, chunk in enumerate(chunks):
         inside = rows // LOGIT_ROWS == number
-        scores = logits_of(model, chunk).log_softmax(-1, torch.float32)
-        loss = -scores[rows[inside] % LOGIT_ROWS, tokens[inside]] @ weights[inside].to(scores)
-        if loss.requires_grad:
-            (loss * scale).backward()
-        total += loss.detach()
+        logits = logits_of(model, chunk)
+        scores = logits.detach().log_softmax(-1, torch.float32)
+        row, token = (part[inside].to(scores.device) for part in (rows % LOGIT_ROWS, tokens))
+        weight = weights[inside].to(scores)
+        total -= scores[row, token] @ weight
+        if logits.requires_grad:
+            # Cross-entropy's gradient is the probabilities, less 1 at the target.
+            of_rows = weight.new_zeros(len(chunk)).index_add_(0, row, weight * scale)
+            gradient = scores.exp_().mul_(of_rows[:, None])
+            gradient.index_put_((row, token), -weight * scale, accumulate=True)
+            logits.backward(gradient.to(logits.dtype))
     if hidden.requires_grad:
         gradients: list[Any] = [chunk.grad for chunk in chunks]
         hidden.backward(torch.cat(gradients))
