@@ -64,6 +64,11 @@ def test_tree_gradient_is_the_unshared_one(architecture, seed, monkeypatch):
     assert_exact(adapted(tiny_model(architecture)), examples)
 
 
+@pytest.mark.parametrize("key_heads", [1, 3])
+def test_tree_gradient_is_the_unshared_one_with_heads_in_halves(key_heads):
+    assert_exact(adapted(tiny_model(key_heads=key_heads)), trunk_examples(0, 14))
+
+
 def test_tree_gradient_is_the_unshared_one_in_4_bits(tmp_path):
     tiny_model("qwen2").save_pretrained(tmp_path)
     assert_exact(adapted(load_model(tmp_path, FP32, four_bit=True)), trunk_examples(0))

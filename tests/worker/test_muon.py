@@ -20,6 +20,23 @@ def test_a_step_moves_as_far_in_a_weak_direction_as_in_a_strong_one():
         assert (weight * weight.grad).sum() < 0
 
 
+def test_a_matrix_moves_as_it_would_alone():
+    torch.manual_seed(0)
+    gradients = [torch.randn(4, 9), 1e4 * torch.randn(9, 4), torch.randn(4, 5), torch.zeros(4, 9)]
+
+    def moved(gradients):
+        weights = [torch.zeros_like(gradient) for gradient in gradients]
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = gradient
+        optimizer = Muon(weights)
+        optimizer.param_groups[0]["lr"] = 1.0
+        optimizer.step()
+        return weights
+
+    alone = [moved([gradient])[0] for gradient in gradients]
+    torch.testing.assert_close(moved(gradients), alone, atol=1e-4, rtol=1e-4)
+
+
 def test_a_gradient_of_zero_moves_nothing():
     weight = torch.ones(4, 9, requires_grad=True)
     weight.grad = torch.zeros(4, 9)

@@ -34,7 +34,7 @@ ARCHITECTURES = {
 }
 
 
-def tiny_model(model_type="llama", vocab_size=VOCABULARY):
+def tiny_model(model_type="llama", vocab_size=VOCABULARY, key_heads=2):
     torch.manual_seed(0)
     config = AutoConfig.for_model(
         model_type,
@@ -42,8 +42,8 @@ def tiny_model(model_type="llama", vocab_size=VOCABULARY):
         hidden_size=64,
         intermediate_size=128,
         num_hidden_layers=2,
-        num_attention_heads=4,
-        num_key_value_heads=2,
+        num_attention_heads=2 * key_heads,
+        num_key_value_heads=key_heads,
         head_dim=16,
         initializer_range=0.1,
         bos_token_id=1,
