@@ -39,7 +39,7 @@ def tiny_model(model_type="llama", vocab_size=VOCABULARY, key_heads=2):
     config = AutoConfig.for_model(
         model_type,
         vocab_size=vocab_size,
-        hidden_size=64,
+        hidden_size=32 * key_heads,
         intermediate_size=128,
         num_hidden_layers=2,
         num_attention_heads=2 * key_heads,
