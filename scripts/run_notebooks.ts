@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { packagePath, writeText } from "../lib/base/files.ts";
 import { jupyter, notebookNames, prepareCourse, withoutOutputs } from "../lib/cli/course.ts";
+import { readmePictures } from "./readme_pictures.ts";
 
 /**
  * `deno fmt --check` rejects every notebook with a code cell, even one that it wouldn't change.
@@ -33,6 +34,9 @@ if (import.meta.main) {
     // A live cell shows a server's page, which is gone once the kernel ends.
     const executed = withoutOutputs(await executeNotebook(folder, name), "live");
     await writeText(packagePath(`notebooks/${name}`), formatNotebook(executed));
+  }
+  for (const [path, svg] of Object.entries(readmePictures())) {
+    await writeText(packagePath(path), svg);
   }
   await Deno.remove(folder, { recursive: true });
 }

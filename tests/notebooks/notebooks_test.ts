@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { packagePath } from "../../lib/base/files.ts";
 import { notebookNames } from "../../lib/cli/course.ts";
+import { readmePictures } from "../../scripts/readme_pictures.ts";
 import { formatNotebook } from "../../scripts/run_notebooks.ts";
 import { CLAIMED, EXPECTED } from "./expected.ts";
 import { assertOutputs, textOf } from "./lessons.ts";
@@ -19,6 +20,14 @@ Deno.test("the committed notebooks hold a run's outputs, and no path of its mach
     assertOutputs(name, cells, /^Not solved yet/, { saved: true });
     for (const claim of CLAIMED[name] ?? []) assert.match(cells.map(textOf).join("\n"), claim);
     assert.doesNotMatch(json, /\/(tmp|root|home|Users|work)\/|<iframe/);
+  }
+});
+
+Deno.test("the README's pictures are the saved run's", () => {
+  const readme = Deno.readTextFileSync(packagePath("README.md"));
+  for (const [path, svg] of Object.entries(readmePictures())) {
+    assert.ok(readme.includes(`](${path})`), path);
+    assert.ok(Deno.readTextFileSync(packagePath(path)) === svg, `${path} is out of date`);
   }
 });
 
