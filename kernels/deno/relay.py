@@ -46,7 +46,7 @@ class Relay:
             self.to_deno[name].identity = b"relay"
             self.to_deno[name].connect(f"tcp://{connection['ip']}:{inner[port]}")
         self.to_deno["iopub"].subscribe(b"")
-        command = ["deno", "jupyter", "--kernel", "--conn", "/dev/stdin"]
+        command = ["deno", "jupyter", "--quiet", "--kernel", "--conn", "/dev/stdin"]
         self.deno = subprocess.Popen(command, stdin=subprocess.PIPE, text=True)
         assert self.deno.stdin
         with self.deno.stdin as pipe:  # and not a file, since it holds the key

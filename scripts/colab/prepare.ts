@@ -10,7 +10,7 @@ const ASK_FOR_A_T4 = "In Colab choose Runtime → Change runtime type → T4 GPU
   "Settings → Accelerator → GPU T4, and run all again.";
 
 /** What a student should know of this preset on this GPU, or on none. Throws if it can't train. */
-export function presetNotice(preset: PresetName, gpu: string): string {
+function presetNotice(preset: PresetName, gpu: string): string {
   const needsGpu = preset === "t4" || preset === "7b";
   if (gpu.includes("P100")) {
     throw new TooltutorError(`This machine's PyTorch can't use its GPU, a P100. ${ASK_FOR_A_T4}`);

@@ -8,7 +8,7 @@ from jupyter_client.manager import KernelManager
 
 
 def run(code, stop_at=None, typed=()):
-    """Presses Stop when a redrawn output first matches `stop_at`."""
+    """Presses Stop when a redrawn output first matches `stop_at`, or in place of a None."""
     outputs, updates, by_id, answers = [], [], {}, iter(typed)
 
     def note(message):
@@ -24,9 +24,11 @@ def run(code, stop_at=None, typed=()):
             outputs.append(by_id.setdefault(display or len(outputs), {"output_type": kind}))
             outputs[-1].update(content)
 
-    reply = client.execute_interactive(
-        code, output_hook=note, stdin_hook=lambda _: client.input(next(answers)), timeout=600
-    )
+    def answer(_):
+        line = next(answers)
+        manager.interrupt_kernel() if line is None else client.input(line)
+
+    reply = client.execute_interactive(code, output_hook=note, stdin_hook=answer, timeout=600)
     return {"status": reply["content"]["status"], "outputs": outputs, "updates": updates}
 
 

@@ -7,6 +7,7 @@ import { notebookNames, prepareCourse } from "../../lib/cli/course.ts";
 import { workerPid } from "../../lib/jobs/folder.ts";
 import { writeEdition } from "../../scripts/colab/edition.ts";
 import { editionName, FLOW } from "../../scripts/colab/links.ts";
+import { TRAIN_IF_NEEDED } from "../../scripts/colab/prose.ts";
 import { repository, tempDir, until } from "../helpers.ts";
 import { COLAB_PACKAGES, colabAccount } from "./colab_machine.ts";
 import { assertOutputs, hasTag, runLessons, solutionsOf, textOf } from "./lessons.ts";
@@ -117,7 +118,9 @@ Deno.test("the Colab edition's flow runs on real weights, with its solutions", a
       const solutions = solutionsOf(packagePath("notebooks"), name);
       for (const cell of cells.filter((cell) => cell.cell_type === "code")) {
         const code = hasTag(cell, "exercise") ? `%%ts\n${solutions.shift()}` : cell.source;
-        ran.set(cell.source, Object.assign(cell, await succeed(machine, code)));
+        // The first machine has already cancelled the job, so here one watch sees it to its end.
+        const result = await succeed(machine, code.replace("40_000", "600_000"));
+        ran.set(cell.source, Object.assign(cell, result));
       }
       assertOutputs(name, cells, /^Solved/, { withoutLive: true });
     });
@@ -138,10 +141,15 @@ Deno.test("the Colab edition's flow runs on real weights, with its solutions", a
     assert.match(data["text/html"], /untuned.*<table.*tuned.*<table/s);
   });
 
-  await t.step("the last cell takes typed messages", async () => {
+  await t.step("the last cell takes typed messages, and Stop", async () => {
     const chatted = await succeed(machine, flow.talk, { typed: ["what is 6 times 7", ""] });
     assert.match(textOf(chatted), /what is 6 times 7.*\nassistant \S/s);
+    assert.deepEqual(errorOf(await machine.run(flow.talk, { typed: [null] })), STOPPED);
     await succeed(machine, "%%ts\nawait chat.close();");
+  });
+
+  await t.step("a later lesson finds the flow's model", async () => {
+    assert.match(textOf(await succeed(machine, `%%ts\n${TRAIN_IF_NEEDED}`)), /is already done/);
   });
 
   // Shipping runs on JupyterLab's own kernel, in the same project.
