@@ -15,7 +15,7 @@ import { folderAt } from "./folder.ts";
 import { type Manifest, manifestSchema } from "./manifest.ts";
 import { openModel, readManifest } from "./open.ts";
 import type * as Api from "./types.d.ts";
-import type { AskOptions, Call, LoadOptions, Message, Model, Reply } from "./types.d.ts";
+import type { AskOptions, Call, LoadOptions, Message, Model, Place, Reply } from "./types.d.ts";
 
 const conversationSchema = z.array(messageSchema).refine((messages) => {
   const last = messages.at(-1);
@@ -91,10 +91,10 @@ function withResults({ calls, messages }: Reply, results: unknown[]): Message[] 
 }
 
 export const load: typeof Api.load = async <C extends Call>(
-  place: string | URL,
+  place: Place,
   options: LoadOptions = {},
 ) => {
-  const folder = folderAt(place);
+  const folder = folderAt(place, options.onProgress);
   const saved = await readManifest(folder);
   const tools = checked("tools", manifestSchema.shape.tools, options.tools ?? saved.tools);
   const fault = tools.map(schemaFault).find(Boolean);

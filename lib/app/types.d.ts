@@ -31,9 +31,25 @@ export interface Reply<C extends Call = Call> {
   messages: Message[];
 }
 
+/**
+ * A path in Node, or a URL in a browser. Or the files of a folder that the user picked, each under
+ * its `webkitRelativePath`.
+ */
+export type Place = string | URL | Map<string, Blob>;
+
+export interface Progress {
+  file: string;
+  /** In bytes. */
+  loaded: number;
+  /** The file's size, if the server gave it. */
+  total?: number;
+}
+
 export interface LoadOptions {
   /** Offered in place of the export's tools. */
   tools?: Tool[];
+  /** Called as each part of a file arrives from a URL. */
+  onProgress?: (progress: Progress) => void;
 }
 
 export interface AskOptions {
@@ -57,10 +73,10 @@ export interface Model<C extends Call = Call> {
 }
 
 /**
- * Loads what `tt export --format onnx` wrote: a folder in Node, or its URL in a browser. For typed
- * calls, `C` is the `Call` of that folder's calls.d.ts.
+ * Loads the folder that `tt export --format onnx` wrote. For typed calls, `C` is the `Call` of its
+ * calls.d.ts.
  */
 export function load<C extends Call = Call>(
-  place: string | URL,
+  place: Place,
   options?: LoadOptions,
 ): Promise<Model<C>>;
