@@ -21,10 +21,13 @@ const LONGEST_FIRST = [
   "tests/browser",
   "tests/trainer",
   "tests/package",
+  "tests/site",
   "tests/notebooks",
   "tests/toolformer",
   "mypy",
 ];
+
+const IN_A_BROWSER = ["lib/serve/page/*.js", "extension/*.js", "site/model/*.ts"];
 
 const deno = Deno.execPath();
 const [ruff, mypy, pytest] = ["ruff", "mypy", "pytest"].map(environmentProgram);
@@ -38,7 +41,8 @@ const everything: Check[] = [
   () => [deno, "lint"],
   () => [deno, "check", "--quiet", ...globSync(["lib/**/*.ts", "scripts/**/*.ts"])],
   // Apart, since the browser's globals would otherwise pass in the library too.
-  () => [deno, "check", "--quiet", ...globSync(["lib/serve/page/*.js", "extension/*.js"])],
+  () => [deno, "check", "--quiet", ...globSync(IN_A_BROWSER)],
+  () => [deno, "check", "--quiet", "--config=site/deno.json", "site/build.ts"],
   () => [ruff, "format", "--check"],
   () => [ruff, "check"],
   ...globSync("tests/**/*_test.ts").sort().map((file) => denoTest(file)),

@@ -12,7 +12,8 @@ const executablePath = Deno.env.get("CHROMIUM") ??
 
 const args = ["--disable-background-networking", "--disable-component-update", "--disable-quic"];
 
-export const launchChromium = () => chromium.launch({ executablePath, args });
+export const launchChromium = (...more) =>
+  chromium.launch({ executablePath, args: [...args, ...more] });
 
 /** Extensions need a profile. The flag lets the protocol load one and press its button. */
 export const launchForExtensions = () =>

@@ -30,7 +30,7 @@ const TRACES = Object.entries({ calling: CALLING, answering: ANSWERING })
   .map(([id, messages]) => ({ id, messages, tools: TOOLS }));
 
 /** A copy of its project, trained and merged. Nothing is held out, so check on `traces`. */
-export async function callingProject() {
+export async function callingProject(learned = TRACES) {
   const config = stringify({
     version: 1,
     project: { name: "weather", paths_from: "config" },
@@ -49,14 +49,14 @@ export async function callingProject() {
   });
   const prelude = Deno.readTextFileSync(packagePath("lib/tokenize/tool_aware.jinja"));
   const recorded = Object.keys(tuningSchema.shape.origin.shape);
-  const inputs = [parseConfig(config).config, TRACES, prelude, recorded];
+  const inputs = [parseConfig(config).config, learned, prelude, recorded];
   const kept = homePath("tests", `calling-${digest(inputs)}`);
   await withLock(`${kept}.lock`, async () => {
     if (existsSync(kept)) return;
     await writeWhole(kept, async (draft) => {
       Deno.mkdirSync(join(draft, "data"), { recursive: true });
       Deno.writeTextFileSync(join(draft, "config.yaml"), config);
-      Deno.writeTextFileSync(join(draft, "data/traces.jsonl"), jsonLines(TRACES));
+      Deno.writeTextFileSync(join(draft, "data/traces.jsonl"), jsonLines(learned));
       const project = await openProject({ config: join(draft, "config.yaml") });
       await (await train(project)).watch();
       await merge(project);

@@ -14,7 +14,7 @@ import { testRuntime } from "./app.ts";
 // The installed worker starts as a user's does.
 Object.assign(process.env, NO_FORK_SERVER);
 
-const NOT_SHIPPED = /^(\.|tests\/|scripts\/|pyproject\.toml$)/;
+const NOT_SHIPPED = /^(\.|tests\/|scripts\/|site\/|pyproject\.toml$)/;
 const SCRIPT = `import { calculator, loadData, openProject } from "tooltutor";
 const { train } = await loadData(await openProject());
 console.log(await calculator.run({ expression: "6 * 7" }), train.length > 0);
