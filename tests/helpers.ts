@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { stringify } from "yaml";
@@ -135,7 +135,8 @@ export function tinyModel({ vocabulary = 49152 } = {}) {
   return withLock(`${folder}.lock`, async () => {
     if (existsSync(folder)) return folder;
     await writeWhole(folder, async (draft) => {
-      const env = { PYTHONPATH: packagePath("kernels/worker") };
+      const path = [packagePath("kernels/worker"), FORK_SERVER.PYTHONPATH].filter(Boolean);
+      const env = { PYTHONPATH: path.join(delimiter), HF_HUB_OFFLINE: "1" };
       const args = [script, draft, `${vocabulary}`];
       const made = await run(await ensurePython("worker"), args, { env });
       assert.equal(made.code, 0, made.stderr);
@@ -150,18 +151,30 @@ export function tinyModel({ vocabulary = 49152 } = {}) {
   });
 }
 
-/** A new project with these settings, on some of the starter's skills, or with null on all. */
-export async function newProject(settings = {}, { skills = ["deciding"] } = {}) {
-  const { config } = await initProject({ path: tempDir() });
-  // One skill is a third of the starter traces, and so that much quicker to load.
-  if (skills) Deno.writeTextFileSync(join(config, "../data/traces.jsonl"), starterLines(...skills));
+/** For a test that trains or decodes much, or packs and sends its model. */
+export const lightModel = () => tinyModel({ vocabulary: 8192 });
+
+/**
+ * A new project with these settings, on some of the starter's skills, or with null on all.
+ * Each step that reads traces checks them all, so a test of many steps keeps only `oneIn` so many.
+ */
+export async function newProject(settings = {}, { skills = ["deciding"], oneIn = 1 } = {}) {
+  // A plain copy of the data is much quicker than the starter template's careful writes.
+  const { config } = await initProject({ path: tempDir(), template: "minimal" });
+  const data = join(config, "../data");
+  cpSync(packagePath("data"), data, { recursive: true });
+  const traces = join(data, "traces.jsonl");
+  const all = skills ? starterLines(...skills) : Deno.readTextFileSync(traces);
+  Deno.writeTextFileSync(traces, linesOf(all).filter((_, at) => at % oneIn === 0).join(""));
   Deno.writeTextFileSync(config, stringify({ project: { paths_from: "config" }, ...settings }));
   return { config, project: await openProject({ config }) };
 }
 
+const linesOf = (text) => text.trimEnd().split("\n").map((line) => `${line}\n`);
+
 /** The lines of the starter file that teach these skills. */
 export const starterLines = (...skills) =>
-  Deno.readTextFileSync(packagePath("data/traces.jsonl")).split(/^/m)
+  linesOf(Deno.readTextFileSync(packagePath("data/traces.jsonl")))
     .filter((line) => skills.some((skill) => line.includes(`"skill":"${skill}"`))).join("");
 
 export const user = (content) => ({ role: "user", content });

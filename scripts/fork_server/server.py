@@ -90,7 +90,7 @@ def take_place_of(client: socket.socket) -> None:
     os.environ.clear()
     os.environ.update(request["env"])
     sys.argv = request["argv"]
-    sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
+    sys.path[:1] = [os.path.dirname(os.path.abspath(sys.argv[0])), *request["path"]]
     tempfile.tempdir = None
     sys.stdout.reconfigure(line_buffering=bool(os.environ.get("PYTHONUNBUFFERED")))
 

@@ -8,6 +8,8 @@ import os
 import sys
 
 WORKERS = ("serve.py", "train.py", "with_torch.py")
+# These need packages or folders that the server's path lacks.
+WITH_OWN_PATH = ("to_onnx.py", "convert_hf_to_gguf.py", "tiny.py", "rank_gradient.py")
 COMMANDS = ("colab", "kaggle", "jupyter-execute")
 
 
@@ -26,6 +28,7 @@ def run_in_fork(address: str) -> None:
             return
         socket.send_fds(server, [b"+"], [0, 1, 2])
         request = {"argv": sys.argv, "cwd": os.getcwd(), "env": dict(os.environ)}
+        request["path"] = sys.path if script in WITH_OWN_PATH else []
         server.sendall(json.dumps(request).encode() + b"\n")
         code = int(server.recv(16))
     if code < 0:
@@ -40,5 +43,5 @@ script = os.path.basename(sys.argv[0])
 # The libraries read HF_HUB_OFFLINE as they are imported, and the server has it set.
 offline = os.environ.get("HF_HUB_OFFLINE") == "1"
 address = os.environ.get("TEST_FORK_SERVER")
-if address and (script in COMMANDS or (script in WORKERS and offline)):
+if address and (script in COMMANDS or (script in WORKERS + WITH_OWN_PATH and offline)):
     run_in_fork(address)

@@ -28,7 +28,7 @@ testWithChromium("JupyterLab shows the live curve, the matrix and a reply", asyn
     max_traces: 48,
     per_device_batch_size: 1,
     checkpoint_every: 4,
-  }, { tokens: 8 });
+  }, { tokens: 8, oneIn: 8 });
   const tt = [Deno.execPath(), "run", "-A", packagePath("lib/cli/main.ts")];
   await using lab = await startLab(tt, ["--path", project.root]);
   const browser = await launchChromium();

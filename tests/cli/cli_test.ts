@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { writeText } from "../../lib/base/files.ts";
 import { openChat } from "../../lib/mod.ts";
-import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
+import { lightModel, newProject, tempDir, tempFile, tt } from "../helpers.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";
 
 async function json(args, options) {
@@ -65,10 +65,10 @@ Deno.test("annotate takes a hosted spec, standard input and the project's tasks"
 
 Deno.test("the flow, from the command line", async (t) => {
   const { config, project } = await newProject({
-    training: { base_model: await tinyModel(), max_traces: 16, validation_traces: 2 },
+    training: { base_model: await lightModel(), max_traces: 16, validation_traces: 2 },
     evaluation: { held_out_rows: 4, max_new_tokens: 4 },
     chat: { max_new_tokens: 4 },
-  });
+  }, { oneIn: 10 });
   const step = (...args) => json([...args, "--config", config]);
   const { job, summary } = await json(["demo", "--path", project.root]);
 
@@ -151,7 +151,7 @@ Deno.test("the flow, from the command line", async (t) => {
       assert.ok(existsSync(join(theirs, "threshold.json")));
       Deno.writeTextFileSync(join(theirs, "metadata.json"), '{"tool_trainer_version": "0.4.1"}');
       Deno.removeSync(project.path("prompts/router.txt"));
-      const model = `hf:${await tinyModel()}+lora:${theirs}`;
+      const model = `hf:${await lightModel()}+lora:${theirs}`;
       const { loop, n, stderr } = await step("eval", "--teacher-model", model, "--limit", "1");
       assert.deepEqual([loop, n], ["staged", 1]);
       assert.match(stderr, /tool-trainer trained .*lacks router\.txt,/s);
@@ -193,7 +193,7 @@ Deno.test("the flow, from the command line", async (t) => {
     async () => {
       const copy = tempDir();
       await step("train", "--output", copy);
-      for (const model of [`job:${job.id}`, `hf:${await tinyModel()}+lora:${copy}`]) {
+      for (const model of [`job:${job.id}`, `hf:${await lightModel()}+lora:${copy}`]) {
         await using chat = await openChat(project, { model });
         const asked = [];
         const reply = chat.model.chat.bind(chat.model);
@@ -210,7 +210,7 @@ Deno.test("the flow, from the command line", async (t) => {
   await t.step("a result says when its inputs have changed", async () => {
     assert.doesNotMatch((await step("merge")).stderr, /changed/);
     const traces = project.path("data/traces.jsonl");
-    Deno.writeTextFileSync(traces, Deno.readTextFileSync(traces).replace("yen", "pesos"));
+    Deno.writeTextFileSync(traces, Deno.readTextFileSync(traces).replace('"content":"', "$&So, "));
     assert.match((await step("merge")).stderr, /settings or data have changed since job/);
   });
 });

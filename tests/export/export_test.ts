@@ -42,6 +42,7 @@ Deno.writeTextFileSync(
   JSON.stringify({ ...JSON.parse(read(generation)), ...SAMPLING }),
 );
 
+// Not a fork, so that the converter starts once in its own environment, as a user's does.
 const ran = await h.tt([
   "export",
   "--format",
@@ -52,7 +53,7 @@ const ran = await h.tt([
   "--data",
   data,
   "--json",
-]);
+], { env: h.NO_FORK_SERVER });
 assert.equal(ran.code, 0, ran.stderr);
 const gguf = JSON.parse(ran.stdout);
 const file = join(gguf.folder, "model.gguf");

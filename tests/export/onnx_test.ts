@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
+import { writeText } from "../../lib/base/files.ts";
 import { onnx } from "../../lib/export/onnx.ts";
 import { loadModel, openChat } from "../../lib/mod.ts";
 import { NO_TELEMETRY } from "../../lib/runtime/onnx.ts";
@@ -146,6 +147,10 @@ Deno.test("tt eval and chat run an ONNX model where there is no Python", async (
     evaluation: { max_new_tokens: 4 },
     chat: { max_new_tokens: 4 },
   });
+  // A new home has to embed every passage of the corpus.
+  const corpus = project.path("data/corpus");
+  Deno.removeSync(corpus, { recursive: true });
+  await writeText(join(corpus, "piers.md"), "# Piers\n\nPier 1 is 8 metres long.\n");
   const home = tempDir();
   const env = { TOOLTUTOR_HOME: home, PATH: home, TOOLTUTOR_PYTHON: "none" };
   const flags = ["--config", config, "--model", `onnx:${rounded}`, "--limit", "3", "--json"];
@@ -154,6 +159,7 @@ Deno.test("tt eval and chat run an ONNX model where there is no Python", async (
   const { n, n_failed, total_tokens_out } = JSON.parse(ran.stdout);
   assert.deepEqual([n, n_failed, total_tokens_out], [3, 0, 12]);
   assert.deepEqual(readdirSync(home).filter((name) => name !== "search"), []);
+  assert.match(readdirSync(join(home, "search")).join(), /vectors-/);
 
   await using chat = await openChat(project, { model: `onnx:${rounded}` });
   const turn = await chat.say("Hello");

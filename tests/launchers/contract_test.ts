@@ -4,7 +4,16 @@ import { basename, dirname, join } from "node:path";
 import { checkpointsOf } from "../../lib/jobs/folder.ts";
 import { evaluate, merge, openProject, resumeJob, train } from "../../lib/mod.ts";
 import { environmentProgram } from "../../lib/runtime/python.ts";
-import { NO_FORK_SERVER, refusal, run, tempDir, tt, until, withEnv } from "../helpers.ts";
+import {
+  lightModel,
+  NO_FORK_SERVER,
+  refusal,
+  run,
+  tempDir,
+  tt,
+  until,
+  withEnv,
+} from "../helpers.ts";
 import { colab, PROXY_TOKEN } from "./stand_ins/colab.ts";
 import { hub, TOKEN } from "./stand_ins/hub.ts";
 import { kaggle, KAGGLE_KEY } from "./stand_ins/kaggle.ts";
@@ -13,7 +22,6 @@ import {
   announced,
   assertNowhere,
   killFollower,
-  lightModel,
   NO_SSHD,
   pauseAtCheckpoint,
   reaches,

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { checkpointsOf } from "../../lib/jobs/folder.ts";
 import { listJobs, openProject, resumeJob, train } from "../../lib/mod.ts";
-import { refusal, tinyModel, until, withEnv } from "../helpers.ts";
+import { lightModel, refusal, tinyModel, until, withEnv } from "../helpers.ts";
 import { colab, PROXY_TOKEN } from "./stand_ins/colab.ts";
 import { hub, TOKEN } from "./stand_ins/hub.ts";
 import { kaggle } from "./stand_ins/kaggle.ts";
@@ -11,7 +11,6 @@ import {
   assertNowhere,
   ENDLESS,
   killFollower,
-  lightModel,
   pauseAtCheckpoint,
   reaches,
   STEPS,

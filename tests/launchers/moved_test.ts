@@ -4,9 +4,9 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { workerIsAlive, workerPid } from "../../lib/jobs/folder.ts";
 import { openJob, openProject, train } from "../../lib/mod.ts";
-import { refusal, tempDir, tempFile, until, withEnv } from "../helpers.ts";
+import { lightModel, refusal, tempDir, tempFile, until, withEnv } from "../helpers.ts";
 import { hub } from "./stand_ins/hub.ts";
-import { ENDLESS, lightModel, pauseAtCheckpoint, STEPS, tinyProject } from "./tiny_jobs.ts";
+import { ENDLESS, pauseAtCheckpoint, STEPS, tinyProject } from "./tiny_jobs.ts";
 
 async function finishesWhenRenamed({ project }, workerRoot = project.root) {
   const pausing = pauseAtCheckpoint(workerRoot);

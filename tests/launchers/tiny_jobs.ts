@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, globSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { checkpointsOf, workerIsAlive, workerPid } from "../../lib/jobs/folder.ts";
-import { IN_CI, newProject, tinyModel, until } from "../helpers.ts";
+import { IN_CI, lightModel, newProject, until } from "../helpers.ts";
 import { SSHD } from "./stand_ins/sshd.ts";
 
 export const STEPS = 48;
@@ -10,11 +10,8 @@ export const STEPS = 48;
 export const ENDLESS = { training: { epochs: 100 } };
 export const NO_SSHD = !IN_CI && !existsSync(SSHD);
 
-/** Each test packs and sends its model, some of them several times. */
-export const lightModel = () => tinyModel({ vocabulary: 8192 });
-
 export async function tinyProject(launcher, training = {}) {
-  const made = await newProject({
+  return newProject({
     launcher,
     training: {
       base_model: await lightModel(),
@@ -30,12 +27,7 @@ export async function tinyProject(launcher, training = {}) {
     },
     evaluation: { held_out_rows: 4, max_new_tokens: 8 },
     chat: { max_new_tokens: 4 },
-  });
-  // Each `train` checks every trace, and these tests call it often.
-  const traces = made.project.path("data/traces.jsonl");
-  const some = Deno.readTextFileSync(traces).split("\n").filter((_, at) => at % 25 === 0);
-  Deno.writeTextFileSync(traces, some.join("\n"));
-  return made;
+  }, { oneIn: 25 });
 }
 
 export const weightsOf = (job) => Deno.readFileSync(join(job.adapter, "adapter_model.safetensors"));

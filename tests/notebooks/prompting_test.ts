@@ -17,7 +17,7 @@ function reply({ messages: [first, ...rest] }) {
 }
 
 Deno.test("with one line changed, they run on a hosted model, but for local cells", async () => {
-  const { root } = await smallCourse();
+  const { root } = await smallCourse({}, { oneIn: 8 });
   await using server = serveOpenAI(reply, { chatOnly: true });
   const lessons = {
     "01_agent.ipynb": /fog.*Final Answer: X: 17 degrees.*Final Answer: X: 17 degrees/s,

@@ -9,8 +9,9 @@ export const smallSettings = (training = {}, { tokens = 48 } = {}) => ({
   chat: { threshold: 0.1, max_new_tokens: tokens, max_tool_rounds: 1 },
 });
 
-export async function smallCourse(training, options) {
-  const { project } = await newProject(smallSettings(training, options), { skills: null });
+export async function smallCourse(training, { tokens, oneIn } = {}) {
+  const settings = smallSettings(training, { tokens });
+  const { project } = await newProject(settings, { skills: null, oneIn });
   await prepareCourse(project.root);
   return project;
 }

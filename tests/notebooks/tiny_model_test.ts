@@ -1,11 +1,14 @@
 import { merge, train } from "../../lib/mod.ts";
-import { tinyModel } from "../helpers.ts";
+import { lightModel } from "../helpers.ts";
 import { runLessons } from "./lessons.ts";
 import { smallCourse } from "./small_course.ts";
 
 Deno.test("the lessons that need no skill of a model run on a tiny one, with their solutions", async (t) => {
-  const base_model = await tinyModel();
-  const project = await smallCourse({ base_model, max_traces: 16, epochs: 1 }, { tokens: 8 });
+  const base_model = await lightModel();
+  const project = await smallCourse({ base_model, max_traces: 16, epochs: 1 }, {
+    tokens: 8,
+    oneIn: 8,
+  });
   await (await train(project)).watch();
   await merge(project);
   await runLessons(t, project.root, "tiny_model", [

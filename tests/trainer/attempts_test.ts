@@ -11,7 +11,7 @@ import { openTokenizer } from "../../lib/tokenize/files.ts";
 import { tokenizeAttempts } from "../../lib/trainer/attempt_examples.ts";
 import { pairsOf } from "../../lib/trainer/attempts.ts";
 import { bestJob, newestSftJob } from "../../lib/trainer/tuned.ts";
-import { calls, newProject, refusal, result, says, tinyModel, user } from "../helpers.ts";
+import { calls, lightModel, newProject, refusal, result, says, user } from "../helpers.ts";
 
 const episode = (expression, value, answer = `${value}.`) => [
   calls("calculator", { expression }),
@@ -42,7 +42,7 @@ Deno.test("a failed attempt is blamed at the first turn where it leaves a right 
 });
 
 Deno.test("attempts become examples whose weights are their advantages", async () => {
-  const { project } = await newProject({ training: { base_model: await tinyModel() } });
+  const { project } = await newProject({ training: { base_model: await lightModel() } });
   const tokenizer = await openTokenizer(project);
   const learned = (signed, ...attempts) =>
     tokenizeAttempts(tokenizer, [groupOf(...attempts)], { signed }).examples.map((example) => [
@@ -69,7 +69,12 @@ Deno.test("a tuned model learns from its own attempts, by each method", async (t
     data: { validation_share: 0.15 },
     tool: { built_in: ["calendar"] },
     generation: { attempts: 2 },
-    training: { base_model: await tinyModel(), max_traces: 8, per_device_batch_size: 2, lora_r: 4 },
+    training: {
+      base_model: await lightModel(),
+      max_traces: 8,
+      per_device_batch_size: 2,
+      lora_r: 4,
+    },
     chat: { max_new_tokens: 24 },
     evaluation: { load_in_4bit: true, max_new_tokens: 2 }, // 4 bits spare the student a merge
   });

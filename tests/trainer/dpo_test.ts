@@ -16,7 +16,7 @@ import { createJobFolder } from "../../lib/trainer/create_job.ts";
 import { metricRows } from "../../lib/trainer/metrics.ts";
 import { prepare } from "../../lib/trainer/prepare.ts";
 import { bestJob } from "../../lib/trainer/tuned.ts";
-import { calls, newProject, refusal, says, tinyModel, user } from "../helpers.ts";
+import { calls, lightModel, newProject, refusal, says, user } from "../helpers.ts";
 
 const traces = Array.from({ length: 24 }, (_, at) => ({
   id: `t${at}`,
@@ -27,7 +27,12 @@ Deno.test("SFT, pairs from its mistakes, then DPO from its adapter", async (t) =
   const { project, config } = await newProject({
     data: { validation_share: 0.25 },
     tool: { built_in: ["calendar"] },
-    training: { base_model: await tinyModel(), max_traces: 8, per_device_batch_size: 2, lora_r: 4 },
+    training: {
+      base_model: await lightModel(),
+      max_traces: 8,
+      per_device_batch_size: 2,
+      lora_r: 4,
+    },
     chat: { max_new_tokens: 3 },
     evaluation: { load_in_4bit: true }, // which spares the student a merge
   });

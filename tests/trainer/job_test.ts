@@ -10,7 +10,7 @@ async function tinyProject(training = {}) {
   const settings = { max_traces: 60, per_device_batch_size: 1, validation_traces: 2 };
   return newProject({
     training: { base_model: await tinyModel(), checkpoint_every: 4, ...settings, ...training },
-  });
+  }, { oneIn: 25 });
 }
 const jobsOf = (project) => readdirSync(project.output("jobs")).filter((name) => name[0] !== ".");
 const pidOf = (job) => JSON.parse(Deno.readTextFileSync(join(job.folder, "heartbeat.json"))).pid;

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { jsonLines } from "../../lib/base/files.ts";
 import { evaluate, examplesOf, loadData, loadModel, readTraces, train } from "../../lib/mod.ts";
-import { newProject, refusal, says, tempFile, tinyModel, user } from "../helpers.ts";
+import { lightModel, newProject, refusal, says, tempFile, user } from "../helpers.ts";
 
 Deno.test("plain text trains beside conversations, and its adapter opens by spec", async () => {
-  const base_model = await tinyModel();
+  const base_model = await lightModel();
   const { project } = await newProject({
     training: { base_model, epochs: 3, learning_rate: 0.01, device: "cpu" },
   });

@@ -16,7 +16,9 @@ from job_folder import JobFolder
 from precision import choose_precision
 from tiny import events, tiny_job
 
-ENV = {**os.environ, "PYTHONPATH": os.path.dirname(train.__file__)}
+# What is already there leads to the fork server.
+PATHS = filter(None, [os.path.dirname(train.__file__), os.getenv("PYTHONPATH")])
+ENV = {**os.environ, "PYTHONPATH": os.pathsep.join(PATHS)}
 
 
 def test_two_ranks_give_one_ranks_gradient_with_unequal_shares_of_targets(tmp_path):
