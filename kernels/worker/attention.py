@@ -108,7 +108,7 @@ def _even_batch(rows: list[Tensor], states: list[Tensor]) -> tuple[list[Tensor],
     """Halves each head's rows. MKL gives a thread whole matrices, so 3 take as long as 4."""
     heads, count, size = rows[0].shape
     if rows[0].dtype != torch.float32 or heads % 2 == 0 or count % 2:
-        return rows, states
+        return rows, [state.contiguous() for state in states]
     halves = [part.reshape(2 * heads, -1, size) for part in rows]
     return halves, [state.repeat_interleave(2, 0) for state in states]
 
@@ -135,10 +135,8 @@ def _joined(parts: list[Tensor], blocks: list[Block]) -> Tensor:
 
 
 def _seen(block: Block, *states: Tensor) -> list[Tensor]:
-    """The block's keys or values as heads x keys x head size, in a single copy."""
-    _, heads, size = states[0].shape
-    rows = (block.keys * heads + torch.arange(heads, device=block.keys.device)[:, None]).flatten()
-    return [state.reshape(-1, size).index_select(0, rows).view(heads, -1, size) for state in states]
+    """The block's keys or values, as heads x keys x head size. Whole nodes are quickest to copy."""
+    return [state.index_select(0, block.keys).transpose(0, 1) for state in states]
 
 
 class TreeAttention(torch.autograd.Function):

@@ -46,6 +46,8 @@ def project(rows: Tensor | Recomputable, *layers: Any) -> tuple[Tensor, ...]:
     inputs, first = recipe.make(*recipe.sources), layers[0]
     bases = [layer.base_layer if isinstance(layer, LoraLayer) else layer for layer in layers]
     if not isinstance(first, LoraLayer) or first.disable_adapters:
+        if not inputs.requires_grad:  # decoding would notice the cost of autograd's bookkeeping
+            return tuple(_frozen(bases, inputs))
         return _Projections.apply(inputs, recipe, bases, 0.0, 0.0, None)
     dropout = getattr(first.lora_dropout["default"], "p", 0.0) if first.training else 0.0
     down = torch.cat([layer.lora_A["default"].weight for layer in layers]).to(inputs.dtype)
