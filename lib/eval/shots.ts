@@ -1,3 +1,4 @@
+import { mode } from "d3-array";
 import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { type DecisionRow, decisionRows, evenSample } from "../data/decisions.ts";
@@ -12,6 +13,8 @@ function closed(messages: Message[]): Message[] {
     : messages;
 }
 
+const namesOf = (tools: ToolSpec[]) => tools.map((tool) => tool.function.name).sort().join(", ");
+
 /** Chosen by hash from the training split, so no held-out row is ever an example. */
 export async function workedExamples(project: Project, shots: number): Promise<Trace[]> {
   if (shots === 0) return [];
@@ -20,11 +23,16 @@ export async function workedExamples(project: Project, shots: number): Promise<T
   if (!Number.isInteger(shots) || shots < 0 || shots > single.length) {
     throw new TooltutorError(`shots must be a whole number from 0 to ${single.length}.`);
   }
-  const chosen = new Set(evenSample(single, shots).map((row) => row.id));
+  // Examples with other tools, or with no result, would make prompting look worse than it is.
+  const usual = mode(single.map(({ tools }) => namesOf(tools)));
+  const alike = single.filter(({ tools }) => namesOf(tools) === usual);
+  const pool = alike.length > single.length / 2 && alike.length >= shots ? alike : single;
+  const cut = new Set(train.filter((t) => callsOf(t.messages.at(-1)).length).map(({ id }) => id));
+  const shown = new Set(pool.filter(({ id }) => !cut.has(id)).map((row) => row.expected));
+  const best = pool.filter(({ id, expected }) => !cut.has(id) || !shown.has(expected));
+  const chosen = new Set(evenSample(best.length < shots ? pool : best, shots).map(({ id }) => id));
   return train.filter(({ id }) => chosen.has(id));
 }
-
-const namesOf = (tools: ToolSpec[]) => tools.map((tool) => tool.function.name).sort().join(", ");
 
 function toolListTurns(tools: ToolSpec[]): Message[] {
   return [

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { inReactForm } from "../../lib/agents/react_format.ts";
+import { workedExamples } from "../../lib/eval/shots.ts";
 import { compareTrials, loadData, tryApproach } from "../../lib/mod.ts";
 import { callsOf, lastDecision } from "../../lib/traces/trace.ts";
 import { newProject, refusal } from "../helpers.ts";
@@ -34,6 +35,16 @@ Deno.test("each approach is scored on the same held-out rows, with shots from tr
   assert.match(await refusal(() => compareTrials([trials[0], other])), /same benchmark/);
   const negative = () => tryApproach(project, blank, { style: "react", shots: -1 });
   assert.match(await refusal(negative), /whole number from 0/);
+});
+
+Deno.test("the examples have the usual tools and real results, whatever else the data has", async () => {
+  const { project } = await newProject({}, { skills: ["deciding", "hard_sums", "tools"] });
+  const shots = await workedExamples(project, 8);
+  for (const { tools, messages } of shots) {
+    assert.deepEqual(tools.map((t) => t.function.name), ["web_search", "calculator", "calendar"]);
+    assert.deepEqual(callsOf(messages.at(-1)), []);
+  }
+  assert.equal(new Set(shots.map((trace) => lastDecision(trace).decision)).size, 4);
 });
 
 Deno.test("where tool lists differ, each example and the question follow their own", async () => {
