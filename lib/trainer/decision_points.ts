@@ -1,5 +1,5 @@
 /** What the worker needs to measure decision accuracy at each validation. */
-import { decisionRows } from "../data/decisions.ts";
+import { decisionRows, needsCall } from "../data/decisions.ts";
 import { MAX_PROSE_BEFORE_CALLS } from "../tokenize/call_format.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
 import { callsOf, isLearned, type Trace } from "../traces/trace.ts";
@@ -18,6 +18,13 @@ export function proseBeforeCalls(traces: Trace[]): number {
     isLearned(m) && callsOf(m).length
   );
   return calling.filter((message) => message.content.trim()).length / (calling.length || 1);
+}
+
+/** The first `count` traces that call, and as many that don't, however rare one kind is. */
+export function ofBothKinds(traces: Trace[], count: number): Trace[] {
+  const kindOf = (trace: Trace) => decisionRows([trace]).map((row) => needsCall(row.expected))[0];
+  const kinds = Map.groupBy(traces, kindOf);
+  return [true, false].flatMap((calls) => kinds.get(calls)?.slice(0, count) ?? []);
 }
 
 /** A prompt for each trace's last question, or the reason why accuracy can't be measured. */

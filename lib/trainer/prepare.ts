@@ -21,7 +21,12 @@ import { someOf } from "../traces/row.ts";
 import { isCorrection, type Trace } from "../traces/trace.ts";
 import { loadAttempts, tokenizeAttempts } from "./attempt_examples.ts";
 import { checkCoverage, checkSplit, classesIn, sample } from "./coverage.ts";
-import { type DecisionPoints, decisionPoints, proseBeforeCalls } from "./decision_points.ts";
+import {
+  type DecisionPoints,
+  decisionPoints,
+  ofBothKinds,
+  proseBeforeCalls,
+} from "./decision_points.ts";
 import { makePlan } from "./plan.ts";
 import { openStart, type Start } from "./start.ts";
 
@@ -170,9 +175,8 @@ export async function prepare(
   const learned = traces.map((trace) => ({ ...trace, messages: tokenizer.fit(trace.messages) }));
   const proseShare = Math.max(proseBeforeCalls(learned), start?.origin?.prose_before_calls ?? 0);
   // Pairs hold only what a model got wrong, so they are no fair sample of its decisions.
-  const deciding = paired?.traces
-    ? sample(paired.traces.validation, training.validation_traces, 0)
-    : validation;
+  const heldOut = sample((paired?.traces ?? data).validation, Infinity, 0, undefined, mix);
+  const deciding = ofBothKinds(heldOut, training.validation_traces);
   const points = decisionPoints(tokenizer, deciding, { maxLength, proseShare });
   if (typeof points === "string" && training.keep_best) {
     warnings.push(`training.keep_best goes by validation loss alone, since ${points}.`);
