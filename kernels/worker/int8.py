@@ -18,6 +18,7 @@ LARGEST_WEIGHT = 63
 ZERO_POINT = 128
 # In a narrower layer, rounding the inputs costs more than the product saves.
 NARROWEST = 128
+CPU_HAS_INT8 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 
 
 class Rounded(NamedTuple):
@@ -60,7 +61,7 @@ class Int8Layer(NamedTuple):
 
 def use_int8(model: Any) -> int:
     """Gives the frozen float32 layers of an x86 CPU their 8-bit copies, and counts them."""
-    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+    if not CPU_HAS_INT8:
         return 0
     layers = [layer.base_layer for layer in model.modules() if hasattr(layer, "base_layer")]
     if not all(map(_gains, layers)):

@@ -30,6 +30,8 @@ export const machineSchema = z.object({
   device: z.enum(["cuda", "mps", "cpu"]),
   name: z.string(),
   precision: z.enum(["float32", "bfloat16", "float16"]),
+  /** Whether training can multiply by the frozen layers in int8. */
+  int8: z.boolean().optional(),
   /** Bytes that the device has. */
   memory: z.number(),
   /** Measured on a square matrix product. */
@@ -63,7 +65,7 @@ const LOGIT_ROWS = 128;
 /** Assumed: on a GPU, a small layer takes longer to launch than to compute. */
 const LEAST_SECONDS_A_LAYER = 0.01;
 /** The share of the matrix-product rate that a whole step reaches. float16's is assumed. */
-const EFFICIENCY = { float32: 0.55, bfloat16: 0.38, float16: 0.22 };
+const EFFICIENCY = { float32: 0.55, bfloat16: 0.38, float16: 0.22, int8: 0.8 };
 
 export interface Needs {
   parameters: number;
@@ -90,8 +92,9 @@ function trainingSeconds(
   const { linear, layers } = sizesOf(shape);
   // Forward and backward cost two operations a weight each, and checkpointing may repeat forward.
   const operations = tokens * linear * (training.gradient_checkpointing ? 6 : 4);
+  const rounds = machine.int8 && training.bf16 && !training.load_in_4bit;
   return Math.max(
-    operations / (machine.flops * EFFICIENCY[machine.precision]),
+    operations / (machine.flops * EFFICIENCY[rounds ? "int8" : machine.precision]),
     steps * layers * LEAST_SECONDS_A_LAYER,
   );
 }
