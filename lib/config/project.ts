@@ -36,7 +36,14 @@ export class Project extends Viewable {
   view(section?: Section): View {
     const rows = [...SETTINGS.keys()]
       .filter((key) => !WITHOUT_EFFECT.test(key) && (!section || key.startsWith(`${section}.`)))
-      .map((key) => ({ setting: key, value: String(settingOf(this.config, key)) }));
+      .map((setting) => {
+        const value = settingOf(this.config, setting);
+        const isMap = typeof value === "object" && !Array.isArray(value);
+        return {
+          setting,
+          value: isMap ? JSON.stringify(value).replaceAll(",", ", ") : String(value),
+        };
+      });
     return table(rows, { limit: Infinity });
   }
 }

@@ -4,7 +4,14 @@ import { dirname, join, resolve } from "node:path";
 import { packagePath, writeWhole } from "../../lib/base/files.ts";
 import { PRESET_NAMES } from "../../lib/config/schema.ts";
 import { initProject, openProject, parseConfig } from "../../lib/mod.ts";
-import { refusal, sharedPath, tempDir, tempFile, testWithSharedData } from "../helpers.ts";
+import {
+  newProject,
+  refusal,
+  sharedPath,
+  tempDir,
+  tempFile,
+  testWithSharedData,
+} from "../helpers.ts";
 
 Deno.test("a key comes from the overrides, else the file, else the preset", () => {
   const { config, warnings } = parseConfig("preset: t4\ntraining: {epochs: 3, seed: 1}", {
@@ -145,4 +152,9 @@ Deno.test("Muon is the default only where it was measured, and can be asked for 
   for (const yaml of ["preset: t4", "training: {base_model: a/b}", "training: {method: dpo}"]) {
     assert.equal(optimizerOf(yaml), "adamw", yaml);
   }
+});
+
+Deno.test("the table of settings spells out a mapping", async () => {
+  const { project } = await newProject({ training: { mix: { sums: 3, dates: 1 } } });
+  assert.match(String(project.view("training")), /training\.mix +│ \{"sums":3, "dates":1\}/);
 });

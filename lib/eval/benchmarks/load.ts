@@ -20,7 +20,7 @@ export const isSplit = (name: string): name is "test" | "validation" =>
 
 function rowsOfTraces(traces: Trace[], source: string): Required<Omit<Rows, "leftOut">> {
   const ids = traces.filter((trace) => !scorablePart(trace)).map(({ id }) => id);
-  const why = "they are plain text, or no question's first reply has weight 1";
+  const why = "they are plain text, or begin with a reply that is not to be learned";
   return { rows: traceRows(traces, source), excluded: [{ why, ids }] };
 }
 
