@@ -22,14 +22,14 @@ import { MAX_PROSE_BEFORE_CALLS } from "../tokenize/call_format.ts";
 import { isConversation } from "../traces/trace.ts";
 import type { MergedModel } from "../trainer/merge.ts";
 import { openInWorker } from "./checkpoint.ts";
-import type { ExportSettings, Runner } from "./format.ts";
+import type { ExportSettings, Format, Runner } from "./format.ts";
 import { type Agreement, type Outcome, outcomeSchema } from "./record.ts";
 
 const rememberedSchema = z.object({
   format: z.literal(1),
   /** A digest of the model and of how it was asked. */
   model: z.string(),
-  /** By the digest of a row's prompt. */
+  /** By the digest of a row's prompt, with its constraint if it has one. */
   outcomes: z.record(z.string(), outcomeSchema),
 });
 
@@ -72,13 +72,19 @@ export class Check {
   }
 
   /** An answer stops at its first word. A call is written whole, so that it has to parse. */
-  async #run(label: string, runner: Runner, rows: BenchmarkRow[]): Promise<Outcome[]> {
+  async #run(
+    label: string,
+    runner: Runner,
+    rows: BenchmarkRow[],
+    constrain?: Format["constrain"],
+  ): Promise<Outcome[]> {
     const { tokenizer: { format }, signal } = this.settings;
     const callsComeFirst = this.merged.record.origin.prose_before_calls <= MAX_PROSE_BEFORE_CALLS;
     const options = {
       maxNewTokens: this.#maxNewTokens,
       stopWhen: (text: string) => callsComeFirst && format.proseSoFar(text).trim() !== "",
       signal,
+      constrain,
     };
     await using bar = new Progress(label, rows.length);
     let done = 0;
@@ -92,18 +98,18 @@ export class Check {
   }
 
   /** The merged model's side, which is kept for the next export of the same model. */
-  async reference(): Promise<Outcome[]> {
+  async reference(constrain: Format["constrain"]): Promise<Outcome[]> {
     const { project, merged: { folder, record }, settings } = this;
     const path = project.output("caches", "export_check.json");
     const model = digest([record.job, record.dtype, settings.device, this.#maxNewTokens]);
     const kept = await readJson(path, rememberedSchema).catch(() => undefined);
     const outcomes = kept?.model === model ? kept.outcomes : {};
-    const keys = this.#prompts.map(digest);
+    const keys = this.#prompts.map((prompt) => digest(constrain ? [prompt, constrain] : prompt));
     const missing = [...keys.keys()].filter((at) => !outcomes[keys[at]]);
     if (missing.length) {
       await using runner = await openInWorker(await Deno.realPath(folder), settings);
       const rows = missing.map((at) => this.rows[at]);
-      const found = await this.#run("Asking the merged model", runner, rows);
+      const found = await this.#run("Asking the merged model", runner, rows, constrain);
       missing.forEach((at, nth) => outcomes[keys[at]] = found[nth]);
       await writeJson(path, { format: 1, model, outcomes });
     }

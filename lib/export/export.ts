@@ -104,7 +104,8 @@ async function run(project: Project, options: ExportOptions, signal: AbortSignal
     await mkdir(draft);
     await format.write(resolve(merged.folder), draft, settings);
     if (card) await writeText(join(draft, "README.md"), card);
-    const reference = await check.reference(); // first, so that one model is in memory at a time
+    // First, so that one model is in memory at a time.
+    const reference = await check.reference(format.constrain);
     await using runner = await format.open(draft, settings);
     const { job, model, dtype } = merged.record;
     await writeJson(join(draft, EXPORT_FILE), {

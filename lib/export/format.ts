@@ -32,6 +32,7 @@ export interface RunOptions {
   /** True once the text so far shows the decision. A runner may then stop generating. */
   stopWhen(text: string): boolean;
   signal: AbortSignal;
+  constrain?: "schema";
 }
 
 /** An exported model, loaded the way that its users will load it. */
@@ -49,8 +50,9 @@ export interface Runner extends AsyncDisposable {
 export function runnerOf(model: LocalModel, name: string): Runner {
   return {
     name,
-    async reply({ context, tools }, options) {
-      return (await model.generate([{ prompt: model.prompt(context, tools), tools }], options))[0];
+    async reply({ context: messages, tools }, { constrain, ...options }) {
+      const prompt = model.prompt(messages, tools);
+      return (await model.generate([{ prompt, tools, messages, constrain }], options))[0];
     },
     [Symbol.asyncDispose]: () => model.close(),
   };
@@ -61,6 +63,8 @@ export interface Format {
   precisions: readonly [string, ...string[]];
   /** The default for a very small model, whose decisions quantization would change. */
   fullPrecision?: string;
+  /** Set if its runner holds calls to their schemas. The merged model then gets the same help. */
+  constrain?: RunOptions["constrain"];
   /** Fills the empty folder `draft` from the folder `merged`. Both paths are absolute. */
   write(merged: string, draft: string, settings: ExportSettings): Promise<void>;
   /** Loads what `write` wrote. The folder is renamed afterwards, so no file may name its path. */

@@ -29,6 +29,7 @@ async function stage(merged: string, folder: string, settings: ExportSettings): 
 export const gguf: Format = {
   precisions: [...WRITTEN_BY_CONVERTER, "q4_k_m"],
   fullPrecision: "f32",
+  constrain: "schema",
 
   async write(merged, draft, settings) {
     const { name, precision, signal } = settings;

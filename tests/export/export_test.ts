@@ -219,6 +219,20 @@ Deno.test("every export decodes greedily, whatever the base model's settings", a
   assert.equal(JSON.parse(read(generation)).top_k, 20, "The merged model is left as it was.");
 });
 
+Deno.test("the merged model is held to the schemas only where the export's runner is", async () => {
+  const tools = structuredClone(TOOLS);
+  tools[0].function.name = "weathers";
+  const question = { role: "user", content: "Is it raining in Oslo?" };
+  const row = { tools, messages: [question, h.says("I can't say.")] };
+  const decided = async (format) => {
+    const options = { format, output: h.tempDir(), data: h.tempFile(JSON.stringify(row)) };
+    const steps = { open: alwaysAnswers, write() {} };
+    const { record } = await withFormat(format, steps, () => exportModel(project, options));
+    return record.agreement.disagreements[0].merged.decision;
+  };
+  assert.deepEqual([await decided("vllm"), await decided("gguf")], ["malformed call", "weathers"]);
+});
+
 Deno.test("an export that has lost its calls, or its prompt, says so loudly", async () => {
   const open = () => ({ ...alwaysAnswers(), promptOf: () => [1, 1] });
   const exported = await withFormat(
