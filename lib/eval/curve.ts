@@ -38,10 +38,12 @@ export function curvePoints(all: ScoredRow[]): CurvePoint[] {
   if (!rows.length) return [];
   let right = sum(rows, ({ branches }) => Number(branches!.answer.right));
   let searches = sum(rows, ({ branches }) => branches!.answer.searches);
+  // As in the report's own figure, a row with no search tool is no question to search for.
+  const searchable = rows.filter((row) => row.searches !== undefined).length;
   const pointAt = (threshold: number) => ({
     threshold,
     accuracy: rate(right, rows.length),
-    searches_per_question: searches / rows.length,
+    searches_per_question: searchable && searches / searchable,
   });
   const points = [pointAt(1)];
   for (const [at, { branches, call_probability: chance }] of rows.entries()) {

@@ -32,6 +32,7 @@ Deno.test("each point of the curve is what its threshold would have done", () =>
   const random = randomLcg(0.3);
   const rows = Array.from({ length: 300 }, () => ({
     call_probability: Math.ceil(random() * 40) / 41,
+    searches: 0,
     branches: {
       call: { right: random() < 0.6, searches: Math.floor(random() * 3) },
       answer: { right: random() < 0.4, searches: 0 },
@@ -51,6 +52,17 @@ Deno.test("each point of the curve is what its threshold would have done", () =>
     Math.max(...within.map((p) => p.accuracy.value)),
   );
   assert.ok(within.includes(bestWithin(points, 0.5)) && points.length === 41);
+});
+
+Deno.test("rows with no search tool do not stretch a budget of searches", () => {
+  const branches = (searches) => ({
+    call: { right: true, searches },
+    answer: { right: false, searches: 0 },
+  });
+  const searching = { call_probability: 0.9, searches: 1, branches: branches(1) };
+  const other = { call_probability: 0.8, branches: branches(0) };
+  const last = (rows) => curvePoints(rows).at(-1).searches_per_question;
+  assert.deepEqual([last([searching, other, other]), last([other])], [1, 0]);
 });
 
 Deno.test("reliability sets the chance of a call beside the need for one", () => {
