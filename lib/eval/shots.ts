@@ -1,4 +1,3 @@
-import { mode } from "d3-array";
 import { TooltutorError } from "../base/errors.ts";
 import type { Project } from "../config/project.ts";
 import { type DecisionRow, decisionRows, evenSample } from "../data/decisions.ts";
@@ -24,9 +23,8 @@ export async function workedExamples(project: Project, shots: number): Promise<T
     throw new TooltutorError(`shots must be a whole number from 0 to ${single.length}.`);
   }
   // Examples with other tools, or with no result, would make prompting look worse than it is.
-  const usual = mode(single.map(({ tools }) => namesOf(tools)));
-  const alike = single.filter(({ tools }) => namesOf(tools) === usual);
-  const pool = alike.length > single.length / 2 && alike.length >= shots ? alike : single;
+  const lists = [...Map.groupBy(single, ({ tools }) => namesOf(tools)).values()];
+  const pool = lists.find(({ length }) => length > single.length / 2 && length >= shots) ?? single;
   const cut = new Set(train.filter((t) => callsOf(t.messages.at(-1)).length).map(({ id }) => id));
   const shown = new Set(pool.filter(({ id }) => !cut.has(id)).map((row) => row.expected));
   const best = pool.filter(({ id, expected }) => !cut.has(id) || !shown.has(expected));
