@@ -92,8 +92,9 @@ export class Check {
     return await pMap(rows, async (row) => {
       const reply = await runner.reply(row, options);
       bar.update(++done);
-      const { attempted: _, ...outcome } = outcomeOf(reply, row, { format });
-      return outcome;
+      const { attempted, ...outcome } = outcomeOf(reply, row, { format });
+      // A server that constrains also forces the required arguments, which our decoding never does.
+      return constrain && attempted ? { ...outcome, decision: attempted } : outcome;
     }, { concurrency: runner.rowsAtOnce ?? 1, signal });
   }
 

@@ -222,6 +222,8 @@ Deno.test("every export decodes greedily, whatever the base model's settings", a
 Deno.test("the merged model is held to the schemas only where the export's runner is", async () => {
   const tools = structuredClone(TOOLS);
   tools[0].function.name = "weathers";
+  tools[0].function.parameters.properties.day = { type: "string" };
+  tools[0].function.parameters.required.push("day");
   const question = { role: "user", content: "Is it raining in Oslo?" };
   const row = { tools, messages: [question, h.says("I can't say.")] };
   const decided = async (format) => {
