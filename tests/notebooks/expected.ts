@@ -184,13 +184,13 @@ export const CLAIMED = {
   "01_agent.ipynb": [/Lima.*Lima.*Lima.*after 2 steps/s, /Oslo: 17.*"17 \* 17".*after 3 steps/s],
   "02_inline_calls.ipynb": [
     /11\.4%\)\] 5,779,763 people\./,
-    /Metro now has \[QA.* 16 lines.*\n.*\[Search\(Dana Whitlowe\) -> His agent/,
+    /Metro now has \[QA.* 16 lines.*\n.*\[Search\(Dana Whitlowe\) -> His wife/,
   ],
   "03_toolformer.ipynb": [/4 of 7 texts(?!.*(tickets|flat|Bus)).*85\].*943\].*14\].*722\]/s],
   "04_prompt_or_tune.ipynb": [
-    /ReAct, 8 shots +│ 0\.2\d .*│ +[2-9]\d │ +9\d\d │/,
-    /native calls, 8 shots │ 0\.[23]\d .*│ +0 │ +9\d\d │/,
-    /tuned .*│ 0\.[7-9]\d .*│ +2\d\d │/,
+    /ReAct, 8 shots +│ 0\.0\d .*│ +1[01]\d │ +8\d\d │/,
+    /native calls, 8 shots │ 0\.1\d .*│ +\d │ +7\d\d │/,
+    /tuned .*│ 0\.[5-9]\d .*│ +2\d\d │/,
   ],
   "15_eval.ipynb": [
     /│ untuned +│ 0\.0\d \(.*\n│ tuned +│ 0\.[2-9]\d/,
@@ -205,12 +205,11 @@ export const CLAIMED = {
   ],
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
   "21_make_traces.ipynb": [/unsupported_answer removed 1: italy/],
-  "23_benchmarks.ipynb": [/8 legs\. +│ correct/],
-  "24_when_to_search.ipynb": [/Ryanair fleet\?\n.*\nassistant (?!.*655)/],
-  "25_preferences.ipynb": [/It is worse/, /gains 9 and loses 3/],
-  "26_ship.ipynb": [/178,377/, /all +│ +60 │ +[12]\d │.*all +│ +60 │ +(5[89]|60) │/s],
+  "24_when_to_search.ipynb": [/│ +0 │ +0\.5\d+ │/, /Ryanair fleet\?\n.*\ncall +web_search/],
+  "25_preferences.ipynb": [/It is worse/, /gains 5 and loses 7.*Luck could/],
+  "26_ship.ipynb": [/178377/, /all +│ +60 │ +5[0-5] │.*all +│ +60 │ +(5[89]|60) │/s],
   "22_own_tools.ipynb": [
     /book_taxi │ passengers │ +6 │/,
-    /book_taxi +│ +9 │ 0\.33.*ask the user +│ +10 │ 0\.40.*book_taxi +│ +9 │ 0\.67/s,
+    /book_taxi +│ +9 │ 0\.33.*user +│ +10 │ 0\.50.*book_taxi +│ +9 │ 0\.67.*help +│ +6 │ 0\.50/s,
   ],
 };

@@ -55,6 +55,16 @@ Deno.test("each lesson ends with what was found, and a link to the next", async 
   });
 });
 
+Deno.test("each exercise is set by the text above it", async () => {
+  for (const name of (await notebookNames()).slice(1)) {
+    const cells = cellsOf(packagePath(`notebooks/${name}`));
+    cells.forEach((cell, at) => {
+      if (!cell.metadata.tags?.includes("exercise") || cells[at - 1].cell_type === "code") return;
+      assert.match(sourceOf(cells[at - 1]), /^\*\*\d\.\*\* /m, name);
+    });
+  }
+});
+
 Deno.test("a student's lessons start unrun, and link only to files in their folder", async () => {
   const { root } = await smallCourse();
   const pages = [Deno.readTextFileSync(join(root, "glossary.md"))];
