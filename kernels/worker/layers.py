@@ -139,8 +139,7 @@ def _placed(attention: Any, rows: Tensor, norm: str, rotation: KeysAndValues) ->
         heads = normalise(heads, getattr(attention, norm))
     if not getattr(attention, "use_rope", True):  # SmolLM3 leaves some layers without positions
         return heads
-    cos, sin = rotation
-    return _Rotate.apply(heads, cos, sin)
+    return _Rotate.apply(heads, *rotation)
 
 
 def _window_of(attention: Any) -> int | None:
@@ -176,7 +175,7 @@ class _Normalise(torch.autograd.Function):
 
 
 class _Rotate(torch.autograd.Function):
-    """RoPE, in place. The backward pass turns the gradient back by the same angle."""
+    """RoPE, with one new tensor. The backward pass turns the gradient back by the same angle."""
 
     @staticmethod
     def forward(ctx: Any, heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 import { dirname, relative, resolve } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
+import { isRecord } from "../base/json.ts";
 import { protectKernelFromStop } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
 import { table } from "../display/table.ts";
@@ -38,11 +39,8 @@ export class Project extends Viewable {
       .filter((key) => !WITHOUT_EFFECT.test(key) && (!section || key.startsWith(`${section}.`)))
       .map((setting) => {
         const value = settingOf(this.config, setting);
-        const isMap = typeof value === "object" && !Array.isArray(value);
-        return {
-          setting,
-          value: isMap ? JSON.stringify(value).replaceAll(",", ", ") : String(value),
-        };
+        const text = isRecord(value) ? JSON.stringify(value).replaceAll(",", ", ") : String(value);
+        return { setting, value: text };
       });
     return table(rows, { limit: Infinity });
   }

@@ -37,7 +37,7 @@ export function decisionPoints(
   const points = decisionRows(validation).filter(({ tools }) => tools.length)
     .map(({ context, tools, expected }) => ({
       prompt: tokenizer.prompt(context, tools),
-      due: tools.some((tool) => tool.function.name === expected),
+      due: needsCall(expected),
     })).filter(({ prompt }) => prompt.length < maxLength);
   if (new Set(points.map(({ due }) => due)).size < 2) {
     return "the validation traces don't have both a call and a direct answer";

@@ -9,9 +9,8 @@ import { writeEdition } from "../../scripts/colab/edition.ts";
 import { editionName, FLOW, openLinks, repositoryUrl } from "../../scripts/colab/links.ts";
 import { prepare } from "../../scripts/colab/prepare.ts";
 import { python, refusal, run, tempDir, tempFile, withEnv } from "../helpers.ts";
-import { hasTag } from "./lessons.ts";
+import { cellsOf, hasTag } from "./lessons.ts";
 
-const cellsOf = (path) => JSON.parse(Deno.readTextFileSync(path)).cells;
 const ofType = (type, cells) => cells.filter((cell) => cell.cell_type === type);
 const lessonCode = (name) => ofType("code", cellsOf(packagePath(`notebooks/${name}`)));
 

@@ -4,6 +4,8 @@ import { notebookNames } from "../../lib/cli/course.ts";
 import { executeNotebook } from "../../scripts/run_notebooks.ts";
 import { CHAT_PAGE, EXPECTED } from "./expected.ts";
 
+export const cellsOf = (path) => JSON.parse(Deno.readTextFileSync(path)).cells;
+
 export const hasTag = (cell, tag) => cell?.metadata.tags?.includes(tag) ?? false;
 
 export const textOf = ({ outputs = [] }) =>

@@ -6,10 +6,9 @@ import { notebookNames } from "../../lib/cli/course.ts";
 import { readmePictures } from "../../scripts/readme_pictures.ts";
 import { formatNotebook } from "../../scripts/run_notebooks.ts";
 import { CLAIMED, EXPECTED } from "./expected.ts";
-import { assertOutputs, textOf } from "./lessons.ts";
+import { assertOutputs, cellsOf, textOf } from "./lessons.ts";
 import { smallCourse } from "./small_course.ts";
 
-const cellsOf = (path) => JSON.parse(Deno.readTextFileSync(path)).cells;
 const sourceOf = (cell) => cell.source.join("");
 
 Deno.test("the committed notebooks hold a run's outputs, and no path of its machine", async () => {

@@ -10,7 +10,7 @@ import { editionName, FLOW } from "../../scripts/colab/links.ts";
 import { TRAIN_IF_NEEDED } from "../../scripts/colab/prose.ts";
 import { repository, tempDir, until } from "../helpers.ts";
 import { COLAB_PACKAGES, colabAccount } from "./colab_machine.ts";
-import { assertOutputs, hasTag, runLessons, solutionsOf, textOf } from "./lessons.ts";
+import { assertOutputs, cellsOf, hasTag, runLessons, solutionsOf, textOf } from "./lessons.ts";
 import { smallSettings } from "./small_course.ts";
 
 const STOPPED = ["Stopped. To go on, run this cell again."];
@@ -20,7 +20,7 @@ const errorOf = ({ outputs }) => outputs.find((output) => output.traceback)?.tra
 async function flowNotebook() {
   const folder = tempDir();
   await writeEdition(folder, (await repository()).url);
-  const [, setUp, ...cells] = JSON.parse(Deno.readTextFileSync(join(folder, FLOW))).cells;
+  const [, setUp, ...cells] = cellsOf(join(folder, FLOW));
   const talk = cells.pop();
   const names = (await notebookNames()).filter((name) => editionName(name) === FLOW);
   let at = -1;
