@@ -34,7 +34,7 @@ export function withoutOutputs(json: string, tag?: string): string {
  * The shipped outputs go in `saved`, so that they can't be taken for the student's own.
  */
 export async function prepareCourse(path: string, preset?: PresetName): Promise<void> {
-  await initProject({ path, preset });
+  await initProject({ path, preset, template: "starter" });
   // Written, not copied: a copy from a read-only install would be read-only too.
   const add = async (name: string, text: () => string) => {
     if (!existsSync(join(path, name))) await writeText(join(path, name), text());

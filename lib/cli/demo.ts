@@ -19,7 +19,7 @@ export async function demo(path: string, preset: PresetName | undefined, json: b
   const step = (number: number, title: string) => announce(`\n[${number}/6] ${title}`);
 
   await step(1, `Config, in ${path}`);
-  const { config } = await initProject({ path, preset });
+  const { config } = await initProject({ path, preset, template: "starter" });
   const project = await openProject({ config });
   show(`Preset ${project.config.preset}: ${project.config.training.base_model}`);
 

@@ -32,7 +32,7 @@ export function addInit(tt: Command): void {
   addProjectOptions(jsonCommand(tt, "init", about), ".", "quick, or with --tools cpu,")
     .addOption(
       new Option("--template <name>", "minimal is tool-trainer's: Tavily, and no starter data")
-        .choices(TEMPLATES).default("starter").conflicts("tools"),
+        .choices(TEMPLATES).conflicts("tools"),
     )
     .option("--tools <source>", "a JSON list, a module, or an MCP server's URL or command")
     .option("--examples <file>", "a sheet of requests with their calls, or traces")
@@ -57,7 +57,7 @@ export function addInit(tt: Command): void {
         ...listed("Created", result.created, path),
         ...listed("Kept your", result.kept, path),
         ...result.backups.map((file) => `Yours is now ${file}`),
-        ...ending ?? [`Next${path === "." ? "" : `, in ${path}`}: ${NEXT[template]}`],
+        ...ending ?? [`Next${path === "." ? "" : `, in ${path}`}: ${NEXT[template ?? "starter"]}`],
       ]);
     });
 }

@@ -93,6 +93,11 @@ function ownFiles({ tool, examples }: OwnFiles, preset: PresetName = "cpu"): Map
   return examples ? files : files.set(EMPTY_SHEET, "prompt,tool,arguments,reply\n");
 }
 
+async function namesOwnTraces(path: string): Promise<boolean> {
+  if (!existsSync(path)) return false;
+  return (await readConfig(path)).config.data.traces !== parseConfig("").config.data.traces;
+}
+
 async function checkPreset(path: string, preset: PresetName): Promise<void> {
   const { config } = await readConfig(path);
   if (config.preset === preset) return;
@@ -104,9 +109,13 @@ async function checkPreset(path: string, preset: PresetName): Promise<void> {
 
 /** Makes a project. It replaces a file only with `force`, and then keeps a copy. */
 export async function initProject(options: InitOptions = {}): Promise<InitResult> {
-  const { path = ".", preset, template = "starter", force = false, own } = options;
+  const { path = ".", preset, template, force = false, own } = options;
   const config = join(path, "config.yaml");
-  const wanted = own ? ownFiles(own, preset) : filesOf(template, preset);
+  let wanted = own ? ownFiles(own, preset) : filesOf(template ?? "starter", preset);
+  // `tt init` is also run after an upgrade, when invented pages must not join a user's project.
+  if (!own && !template && !force && await namesOwnTraces(config)) {
+    wanted = new Map([...wanted].filter(([name]) => name === "config.yaml"));
+  }
   if (
     own && !force && isTaken(config) && await readText(config, 1e6) !== wanted.get("config.yaml")
   ) {
