@@ -3,7 +3,7 @@ import { parseDocument, type YAMLError } from "yaml";
 import type { z } from "zod";
 import { faultReport, messageOf } from "../base/errors.ts";
 import { isTable, readText } from "../base/files.ts";
-import { FOR_A_SHEET, PRESETS, WITH_ADAMW } from "./presets.ts";
+import { FOR_A_SHEET, learningRateFor, PRESETS, WITH_ADAMW } from "./presets.ts";
 import {
   type Config,
   configSchema,
@@ -122,12 +122,14 @@ function checkConfig(yaml: string, source: string, overrides: Settings = {}): Ch
   if (faults.length) throw faultReport(source, faults);
 
   const preset = TOP_LEVEL.preset.parse(given.get("preset"));
-  const isSft = chosen("training.method") === "sft";
+  const method = SECTIONS.training.shape.method.parse(given.get("training.method"));
   const model = given.get("training.base_model") ?? PRESETS[preset].training?.base_model;
   const overPreset = {
     ...!/smollm2/i.test(String(model)) && WITH_ADAMW,
     ...isTable(String(chosen("data.traces"))) && FOR_A_SHEET,
-    ...!isSft && WITH_ADAMW,
+    ...method !== "sft" && {
+      training: { ...WITH_ADAMW.training, learning_rate: learningRateFor(preset, method) },
+    },
   };
   const sections = (Object.keys(SECTIONS) as Section[]).map((section) => {
     const own = [...given].filter(([key]) => key.startsWith(`${section}.`))

@@ -1,4 +1,4 @@
-import type { Config, PresetName, Section } from "./schema.ts";
+import { type Config, type PresetName, type Section, SECTIONS } from "./schema.ts";
 
 type Defaults = { [S in Section]?: Partial<Config[S]> };
 
@@ -92,3 +92,11 @@ export const FOR_A_SHEET: Defaults = {
 
 /** Laid over the preset where its rate is untried with Muon: other models, DPO and attempts. */
 export const WITH_ADAMW: Defaults = { training: { optimizer: "adamw" } };
+
+/** A preset's learning rate is for SFT. In the other methods it undoes what SFT taught. */
+const RATE_SHARES = { sft: 1, rft: 0.3, dpo: 0.2, grpo: 0.2 };
+
+export function learningRateFor(preset: PresetName, method: Config["training"]["method"]): number {
+  const { learning_rate } = SECTIONS.training.parse(PRESETS[preset].training);
+  return Number((RATE_SHARES[method] * learning_rate).toPrecision(2));
+}

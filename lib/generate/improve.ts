@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { writeJson, writeJsonLines } from "../base/files.ts";
 import { writeOutput } from "../config/outputs.ts";
-import { PRESETS } from "../config/presets.ts";
+import { learningRateFor } from "../config/presets.ts";
 import { Project } from "../config/project.ts";
 import { type Config, SECTIONS } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
@@ -21,12 +21,11 @@ import { train } from "../trainer/train.ts";
 import { studentOf } from "./attempter.ts";
 import { generate } from "./generate.ts";
 
-/** `rate` is a share of the preset's learning rate, which suits the model's size but is for SFT. */
 const RECIPES = {
-  rft: { rate: 0.3 },
+  rft: {},
   // Every chosen first turn is a call, so at its usual weight that token would teach "always call".
-  dpo: { rate: 0.2, dpo_sft_weight: 1, decision_weight: 0.01 },
-  grpo: { rate: 0.2 },
+  dpo: { dpo_sft_weight: 1, decision_weight: 0.01 },
+  grpo: {},
 };
 export type ImproveMethod = keyof typeof RECIPES;
 export const IMPROVE_METHODS = Object.keys(RECIPES) as ImproveMethod[];
@@ -85,11 +84,9 @@ export async function learnFromAttempts(
     throw new TooltutorError(`There is no method "${method}". Use ${IMPROVE_METHODS.join(", ")}.`);
   }
   const [{ config, root }, student] = [project, await tunedStudent(project)];
-  const { rate, ...recipe } = RECIPES[method];
-  const usual = SECTIONS.training.parse(PRESETS[config.preset].training).learning_rate;
   const training = SECTIONS.training.parse({
-    ...{ ...config.training, ...EVERY_RECIPE, ...recipe, method, start_from: student.job },
-    learning_rate: Number((rate * usual).toPrecision(2)),
+    ...{ ...config.training, ...EVERY_RECIPE, ...RECIPES[method], method, start_from: student.job },
+    learning_rate: learningRateFor(config.preset, method),
     ...own,
   });
   const data = { ...config.data, ...method === "dpo" && { pairs: await writePairs(project) } };

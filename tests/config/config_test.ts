@@ -96,6 +96,22 @@ Deno.test("init keeps what is there, and refuses to ignore another preset", asyn
   assert.match(await refusal(() => initProject({ path, preset: "cpu" })), /has the preset quick/);
 });
 
+Deno.test("init adds no starter data to a project with traces of its own, unless asked", async () => {
+  const path = dirname(tempFile("data: {traces: mine.csv}", "config.yaml"));
+  assert.deepEqual((await initProject({ path })).created, [join(path, ".gitignore")]);
+  const { created } = await initProject({ path, template: "starter" });
+  assert.ok(created.includes(join(path, "data/corpus")));
+});
+
+Deno.test("a method that goes on from a tuned model takes smaller steps than SFT", () => {
+  const rateOf = (yaml) => parseConfig(yaml).config.training.learning_rate;
+  assert.equal(rateOf(""), 1e-3);
+  assert.equal(rateOf("training: {method: rft}"), 3e-4);
+  assert.equal(rateOf("training: {method: dpo}"), 2e-4);
+  assert.equal(rateOf("{preset: t4, training: {method: grpo}}"), 4e-5);
+  assert.equal(rateOf("training: {method: dpo, learning_rate: 0.001}"), 1e-3);
+});
+
 Deno.test("paths start at the working directory, or at the config that init wrote", async () => {
   const plain = await openProject({ config: tempFile("", "config.yaml") });
   assert.equal(resolve(plain.output()), resolve("outputs"));
