@@ -4,12 +4,9 @@ import { jsonLines, packagePath, writeText } from "../../lib/base/files.ts";
 import { parseConfig } from "../../lib/config/parse.ts";
 import { splitFiles } from "../../lib/data/split.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
-import { articleTraces } from "./articles.ts";
 import { dateTraces } from "./dates.ts";
 import { detailTraces } from "./details.ts";
-import { everydayTraces } from "./everyday.ts";
 import { readingTraces } from "./reading.ts";
-import { requestTraces } from "./requests.ts";
 import { sumTraces } from "./sums.ts";
 import type { Row } from "./turns.ts";
 import { withFreshResults, withRefusals } from "./written.ts";
@@ -30,7 +27,7 @@ async function starterFiles(): Promise<Map<string, string>> {
     .map((line) => JSON.parse(line));
   const written = (skill: string) =>
     stored.filter(({ metadata }) => metadata.skill === skill && metadata.kind !== "withheld");
-  const [reading, articles] = [await readingTraces(), await articleTraces()];
+  const reading = await readingTraces();
   const rows = [
     ...await withFreshResults(written("deciding")),
     ...written("limits"),
@@ -39,18 +36,13 @@ async function starterFiles(): Promise<Map<string, string>> {
     ...await dateTraces(),
     ...reading.rows,
     ...detailTraces(),
-    ...articles.rows,
-    ...requestTraces(),
-    ...everydayTraces(),
   ];
   const sameQuestion = ({ id, messages, metadata }: Row) =>
     metadata.kind === "withheld" ? id : messages[0].content.toLowerCase();
   const distinct = [...Map.groupBy(rows, sameQuestion).values()].map(([first]) => first);
   return new Map([
     [TRACES, jsonLines(withoutTwins(distinct))],
-    ...[...reading.pages, ...articles.pages].map(([url, text]) =>
-      [`data/corpus/${url}`, text] as const
-    ),
+    ...[...reading.pages].map(([url, text]) => [`data/corpus/${url}`, text] as const),
   ]);
 }
 

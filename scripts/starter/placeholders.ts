@@ -52,12 +52,3 @@ export function filesIn(folder: string): { name: string; text: string }[] {
   return globSync(join(import.meta.dirname!, folder, "*.*")).sort()
     .map((path) => ({ name: parse(path).name, text: readFileSync(path, "utf8").trim() }));
 }
-
-/** The lines under each `# Topic` of a file beside this one. */
-export function topicsIn(file: string): { name: string; lines: string[] }[] {
-  const topics = readFileSync(join(import.meta.dirname!, file), "utf8").split(/^# /m).slice(1);
-  return topics.map((topic) => {
-    const [title, ...lines] = topic.trim().split("\n");
-    return { name: title.toLowerCase().replaceAll(" ", "-"), lines };
-  });
-}
