@@ -139,7 +139,7 @@ class Stages:
         runs = [common | {"micro_batch": n, "recompute": again} for n, again in TRL_CANDIDATES]
         runs = [run for run in runs if len(self.traces) % run["micro_batch"] == 0]
         command = [sys.executable, TRL_SIDE, self.job.path, self.weights, json.dumps(runs)]
-        env = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "TOOLTUTOR_REHEARSE_T4": ""}
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TOOLTUTOR_REHEARSE_T4": ""}
         ran = subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True)
         if ran.returncode:
             raise Failure(f"TRL failed: {ran.stderr[-300:]}")
