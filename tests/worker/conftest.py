@@ -2,8 +2,11 @@ import tiny  # noqa: F401  (first, as it takes the libraries offline)
 
 # isort: split
 import pytest
+import torch
 
 from rehearsal import multiply_as_tensor_cores
+
+collect_ignore = [] if torch.cuda.is_available() else ["test_cuda.py"]
 
 
 @pytest.fixture
