@@ -28,6 +28,8 @@ const HOW_IT_RUNS = [
 /** Left out of the digest at these values, so that a job stored without them still matches. */
 const OFF: Record<string, unknown> = { augment: false, optimizer: "adamw" };
 const ONLY_FOR_DPO = ["dpo_beta", "dpo_sft_weight"];
+/** Their defaults follow `training.method`, so a config that changes it has to set these too. */
+const BY_METHOD = ["learning_rate", "optimizer"];
 
 /** `rows` are the examples, and anything else that decides which weights the job ends with. */
 export function jobId({ model, settings }: JobSpec, plan: Plan, rows: unknown[]): string {
@@ -92,9 +94,10 @@ export async function upToDateTest(project: Project): Promise<(origin: Origin) =
 export async function settingsApart(project: Project, folder: string): Promise<string[]> {
   const { data_path, training_config: asked } = await readRequest(folder);
   const training: Record<string, unknown> = project.config.training;
+  const unsure = asked.method === training.method ? [] : BY_METHOD;
   // A job stored before this setting existed has no value for it.
   const lines = settingsThatCount({ ...asked, optimizer: asked.optimizer ?? OFF.optimizer })
-    .filter(([key, value]) => digest([value]) !== digest([training[key]]))
+    .filter(([key, value]) => unsure.includes(key) || digest([value]) !== digest([training[key]]))
     .map(([key, value]) => `training.${key}: ${isRecord(value) ? JSON.stringify(value) : value}`);
   if (data_path === dataPathOf(project, asked.method)) return lines;
   return [`data.${dataKeyOf(asked.method)}: ${data_path}`, ...lines];

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { parse } from "yaml";
 import { jsonLines } from "../../lib/base/files.ts";
 import { loadData } from "../../lib/data/load.ts";
 import { inputsDigest, settingsApart } from "../../lib/jobs/identity.ts";
@@ -38,7 +39,14 @@ Deno.test("SFT, pairs from its mistakes, then DPO from its adapter", async (t) =
   });
   Deno.writeTextFileSync(project.path("data/traces.jsonl"), jsonLines(traces));
   const open = (training) => openProject({ config, overrides: { training } });
-  const dpo = await open({ method: "dpo", start_from: "tuned", keep_best: true, lora_r: 8 });
+  const { learning_rate } = project.config.training;
+  const dpo = await open({
+    method: "dpo",
+    start_from: "tuned",
+    keep_best: true,
+    lora_r: 8,
+    learning_rate,
+  });
   const pairsPath = project.path("data/pairs.jsonl");
   assert.match(await refusal(() => train(dpo)), /no .*pairs.jsonl.*--mode preference/);
 
@@ -92,7 +100,9 @@ Deno.test("SFT, pairs from its mistakes, then DPO from its adapter", async (t) =
         [sft, job].map(async (j) => (await tuningOf(j)).origin),
       );
       assert.ok(new Set(first.questions).isSubsetOf(new Set(second.questions)));
-      assert.ok((await settingsApart(project, job.folder)).includes("training.method: dpo"));
+      const advice = await settingsApart(project, job.folder);
+      const advised = await openProject({ config, overrides: parse(advice.join("\n")) });
+      assert.deepEqual(advised.config.training, dpo.config.training);
       const bundle = project.output("bundle.zip");
       await writeBundle(job.folder, bundle, { model: job.spec.model });
       using archive = await openArchive(bundle, 100);
