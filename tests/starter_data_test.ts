@@ -5,10 +5,13 @@ import { partOf } from "../lib/data/mix.ts";
 import { loadData, openTools } from "../lib/mod.ts";
 import { callsOf, lastDecision, skillOf } from "../lib/traces/trace.ts";
 import { sourcesIn } from "../lib/traces/view.ts";
+import { articleTraces } from "../scripts/starter/articles.ts";
 import { dateTraces } from "../scripts/starter/dates.ts";
+import { paragraphsOf } from "../scripts/starter/pages.ts";
 import { filesIn } from "../scripts/starter/placeholders.ts";
-import { detailTraces } from "../scripts/starter/details.ts";
+import { questionTraces } from "../scripts/starter/questions.ts";
 import { readingTraces } from "../scripts/starter/reading.ts";
+import { requestTraces } from "../scripts/starter/requests.ts";
 import { sumTraces } from "../scripts/starter/sums.ts";
 import { withFreshResults } from "../scripts/starter/written.ts";
 import { publicQuestions } from "./bench/public_sets.ts";
@@ -49,6 +52,7 @@ Deno.test("the stored traces are what their sources and the tools give", async (
   const stored = starterLines(...bySkill.keys()).trim().split("\n").map((line) => JSON.parse(line));
   // Embedding every query would take a minute, so only some pages' searches are run again.
   const reading = await readingTraces(filesIn("reading").filter((_, at) => at % 15 === 0));
+  const articles = await articleTraces(filesIn("articles").slice(0, 2));
   const written = stored.filter(({ metadata }) =>
     metadata.skill === "deciding" && /^[a-b]/.test(metadata.topic)
   );
@@ -56,14 +60,16 @@ Deno.test("the stored traces are what their sources and the tools give", async (
     ...await sumTraces(),
     ...await dateTraces(),
     ...reading.rows,
-    ...detailTraces(),
+    ...articles.rows,
+    ...requestTraces(),
+    ...questionTraces(),
     ...await withFreshResults(structuredClone(written)),
   ];
   const byId = new Map(stored.map((row) => [row.id, row]));
   const kept = fresh.filter(({ id }) => byId.has(id)); // the build drops twins
   assert.ok(kept.length > 0.98 * fresh.length, "Run `deno task data`.");
   for (const row of kept) assert.deepEqual(byId.get(row.id), row, `${row.id}: run deno task data`);
-  for (const [url, page] of reading.pages) {
+  for (const [url, page] of [...reading.pages, ...articles.pages]) {
     assert.equal(Deno.readTextFileSync(packagePath(`data/corpus/${url}`)), page);
   }
 });
@@ -96,10 +102,13 @@ Deno.test("in the whole corpus, nearly every test row's search still finds its p
       const [best] = call && sourcesIn(messages[turn + 1]?.content ?? "") || [];
       if (!best) continue;
       const results = sourcesIn(await search.run(call.function.arguments));
-      found.push(results.some(({ snippet }) => snippet.includes(metadata.answer ?? best.snippet)));
+      // An article's `metadata.answer` is to its last question, and this search was for the first.
+      const answer = metadata.skill === "articles" ? messages[turn + 2].content : metadata.answer;
+      found.push(results.some(({ snippet }) => snippet.includes(answer ?? best.snippet)));
     }
   }
-  assert.ok(found.filter(Boolean).length / found.length > 0.95);
+  const share = found.filter(Boolean).length / found.length;
+  assert.ok(share > 0.95, `${share}`);
 });
 
 testWithSharedData("no starter question stands in a public set that we report on", () => {
@@ -113,18 +122,17 @@ testWithSharedData("no starter question stands in a public set that we report on
   assert.deepEqual(asked.filter(({ content }) => theirs.has(words(content))), []);
 });
 
-Deno.test("the tool traces call when their kind says so, and no tool is in two topics", () => {
-  const traces = bySkill.get("tools");
-  const topicOfTool = new Map();
-  for (const { id, messages: [, reply], tools, metadata: { kind, topic } } of traces) {
+Deno.test("the tool traces call when their kind says so, and no held-out tool is trained on", () => {
+  const traces = new Set([...bySkill.get("tools"), ...bySkill.get("requests")]);
+  for (const { id, messages: [, reply], metadata: { kind } } of traces) {
     assert.equal(Math.min(callsOf(reply).length, 2), { call: 1, parallel: 2 }[kind] ?? 0, id);
     assert.equal(reply.content === "", callsOf(reply).length > 0, id);
-    for (const { function: { name } } of tools) {
-      assert.equal(topicOfTool.get(name) ?? topic, topic, name);
-      topicOfTool.set(name, topic);
-    }
   }
-  assert.ok(traces.length > 1000 && topicOfTool.size > 350);
+  const toolsIn = (split) =>
+    distinct(split.filter((t) => traces.has(t)), (t) => t.tools.map((tool) => tool.function.name));
+  const [trained, heldOut] = [data.train, [...data.validation, ...data.test]].map(toolsIn);
+  assert.deepEqual(trained.intersection(heldOut), new Set());
+  assert.ok(trained.size > 500 && heldOut.size > 100);
 });
 
 Deno.test("a reading trace's answer is a short span of its results", () => {
@@ -133,4 +141,20 @@ Deno.test("a reading trace's answer is a short span of its results", () => {
     assert.ok(answer.split(" ").length <= 12, trace.id);
     assert.ok(sourcesOf(trace).some(({ snippet }) => snippet.includes(answer)), trace.id);
   }
+});
+
+Deno.test("a conversation on an article searches again only for what its results lack", () => {
+  const answers = filesIn("articles").flatMap(({ text }) => paragraphsOf(text))
+    .flatMap(({ questions }) => questions);
+  const endings = Map.groupBy(bySkill.get("articles"), (trace) => {
+    const results = sourcesOf(trace).map(({ snippet }) => snippet).join();
+    const replies = trace.messages.slice(3).filter(({ role }) => role === "assistant");
+    assert.ok(replies.every(({ content }) => results.includes(content)), trace.id);
+    const [call] = callsOf(replies.at(-1));
+    if (!call) return "answer";
+    const [, answer] = answers.find(([question]) => question === trace.messages.at(-2).content);
+    assert.ok(!results.includes(answer), trace.id);
+    return "search";
+  });
+  assert.ok(endings.get("answer").length > 20 && endings.get("search").length > 20);
 });

@@ -33,7 +33,8 @@ def rounded(rows: Tensor) -> Rounded:
 
 
 def _rotated(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
-    turned = (rows.reshape(-1, BLOCK) @ ROTATION).view(rows.shape)
+    linear = torch.ops.mkldnn._linear_pointwise  # quicker than `@` for so narrow a matrix
+    turned = linear(rows.reshape(-1, BLOCK), ROTATION, None, "none", [], "").view(rows.shape)
     peaks = torch.maximum(turned.amax(1, keepdim=True), -turned.amin(1, keepdim=True))
     scales = (peaks / largest).clamp_(min=torch.finfo(rows.dtype).tiny)
     return turned.div_(scales), scales

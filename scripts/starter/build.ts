@@ -4,9 +4,11 @@ import { jsonLines, packagePath, writeText } from "../../lib/base/files.ts";
 import { parseConfig } from "../../lib/config/parse.ts";
 import { splitFiles } from "../../lib/data/split.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
+import { articleTraces } from "./articles.ts";
 import { dateTraces } from "./dates.ts";
-import { detailTraces } from "./details.ts";
+import { questionTraces } from "./questions.ts";
 import { readingTraces } from "./reading.ts";
+import { requestTraces } from "./requests.ts";
 import { sumTraces } from "./sums.ts";
 import type { Row } from "./turns.ts";
 import { withFreshResults, withRefusals } from "./written.ts";
@@ -27,7 +29,7 @@ async function starterFiles(): Promise<Map<string, string>> {
     .map((line) => JSON.parse(line));
   const written = (skill: string) =>
     stored.filter(({ metadata }) => metadata.skill === skill && metadata.kind !== "withheld");
-  const reading = await readingTraces();
+  const [reading, articles] = [await readingTraces(), await articleTraces()];
   const rows = [
     ...await withFreshResults(written("deciding")),
     ...written("limits"),
@@ -35,14 +37,18 @@ async function starterFiles(): Promise<Map<string, string>> {
     ...await sumTraces(),
     ...await dateTraces(),
     ...reading.rows,
-    ...detailTraces(),
+    ...articles.rows,
+    ...requestTraces(),
+    ...questionTraces(),
   ];
   const sameQuestion = ({ id, messages, metadata }: Row) =>
     metadata.kind === "withheld" ? id : messages[0].content.toLowerCase();
   const distinct = [...Map.groupBy(rows, sameQuestion).values()].map(([first]) => first);
   return new Map([
     [TRACES, jsonLines(withoutTwins(distinct))],
-    ...[...reading.pages].map(([url, text]) => [`data/corpus/${url}`, text] as const),
+    ...[...reading.pages, ...articles.pages].map(([url, text]) =>
+      [`data/corpus/${url}`, text] as const
+    ),
   ]);
 }
 

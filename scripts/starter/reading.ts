@@ -3,40 +3,25 @@ import { shuffled } from "../../lib/data/split.ts";
 import { keywordsOf } from "../../lib/tools/words.ts";
 import type { Tool } from "../../lib/tools/tool.ts";
 import { sourcesIn } from "../../lib/traces/view.ts";
+import { pageOf, type Paragraph, paragraphsOf } from "./pages.ts";
 import { Dice, filesIn } from "./placeholders.ts";
-import { called, reply, type Row, searchOf, user } from "./turns.ts";
+import { called, NOT_FOUND, queryFor, reply, type Row, user } from "./turns.ts";
 
-const NOT_FOUND = "I couldn't find that.";
 const LEFT_OUT_SHARE = 0.36;
 /** Empty results are the easy case, so most of the questions that get them are dropped. */
 const EMPTY_SHARE = 0.3;
 
-interface Paragraph {
-  title: string;
-  text: string;
-  questions: string[][];
-  /** Left out of the corpus, so that its questions meet results which lack the answer. */
-  isLeftOut: boolean;
-}
-
-function paragraphsOf(source: string): Paragraph[] {
-  const blocks = source.split(/^# /m).slice(1).flatMap((document) => {
-    const [title, ...blocks] = document.trim().split(/\n\s*\n/);
-    return blocks.map((block) => {
-      const [text, ...lines] = block.split("\n");
-      return { title, text, questions: lines.map((line) => line.slice(2).split(" | ")) };
-    });
-  });
+/** Those to leave out of the corpus, so that their questions meet results which lack the answer. */
+function leftOutOf(paragraphs: Paragraph[]): Paragraph[] {
   // A paragraph with no question is stale or wrong. Alone, it would pass for the answer.
-  const hasConflicts = blocks.some(({ questions }) => !questions.length);
-  const order = shuffled(blocks, ({ text }) => text, "left out");
-  const leftOut = order.slice(0, hasConflicts ? 0 : Math.round(LEFT_OUT_SHARE * blocks.length));
-  return blocks.map((block) => ({ ...block, isLeftOut: leftOut.includes(block) }));
+  if (paragraphs.some(({ questions }) => !questions.length)) return [];
+  const order = shuffled(paragraphs, ({ text }) => text, "left out");
+  return order.slice(0, Math.round(LEFT_OUT_SHARE * paragraphs.length));
 }
 
 /** Undefined where the results are not what the reply would teach: it has to be in them, or not. */
 async function turnsOf(search: Tool, question: string, answer: string, isLeftOut: boolean) {
-  const turns = await called(search, { query: question.replace(/\?$/, "") });
+  const turns = await called(search, { query: queryFor(question) });
   const snippets = () => sourcesIn(turns.at(-1)!.content)!.map(({ snippet }) => snippet);
   if (!snippets().length) {
     if (!new Dice(question).chance(EMPTY_SHARE)) return undefined;
@@ -52,14 +37,13 @@ export async function readingTraces(
 ): Promise<{ rows: Row[]; pages: Map<string, string> }> {
   const [rows, pages] = [[] as Row[], new Map<string, string>()];
   for (const { name, text } of files) {
-    const [paragraphs, url] = [paragraphsOf(text), `invented/long/${name}.md`];
-    const sections = Map.groupBy(paragraphs.filter((p) => !p.isLeftOut), ({ title }) => title);
-    const body = [...sections].flatMap((
-      [title, own],
-    ) => [`## ${title}`, ...own.map((p) => p.text)]);
-    pages.set(url, [`# Invented pages: none of this is true`, ...body].join("\n\n") + "\n");
-    const search = searchOf(pages.get(url)!, url);
-    const asked = paragraphs.flatMap((p) => p.questions.map((pair) => ({ ...p, pair })));
+    const paragraphs = paragraphsOf(text);
+    const leftOut = leftOutOf(paragraphs);
+    const { url, page, search } = pageOf(name, paragraphs.filter((p) => !leftOut.includes(p)));
+    pages.set(url, page);
+    const asked = paragraphs.flatMap((p) =>
+      p.questions.map((pair) => ({ pair, isLeftOut: leftOut.includes(p) }))
+    );
     for (const [at, { pair: [question, answer], isLeftOut }] of asked.entries()) {
       const messages = await turnsOf(search, question, answer, isLeftOut);
       const label = isLeftOut

@@ -4,14 +4,20 @@ import { calling } from "../../lib/data/made/maker.ts";
 import { passagesOf } from "../../lib/tools/corpus.ts";
 import { SearchIndex } from "../../lib/tools/search_index.ts";
 import { runCall, type Tool } from "../../lib/tools/tool.ts";
-import { searchTool } from "../../lib/tools/web_search.ts";
+import { SEARCH_TOOL, searchTool } from "../../lib/tools/web_search.ts";
 import { callsOf, type Message, type Trace } from "../../lib/traces/trace.ts";
 
 /** A row of the starter file. With no `tools`, it is offered the project's. */
 export type Row = Omit<Trace, "tools"> & Partial<Pick<Trace, "tools">>;
 
+export const NOT_FOUND = "I couldn't find that.";
+
 export const user = (content: string): Message => ({ role: "user", content });
 export const reply = (content: string): Message => ({ role: "assistant", content });
+export const queryFor = (question: string): string => question.replace(/\?$/, "");
+/** A search that is not run, for a trace that teaches only the decision and the query. */
+export const searching = (query: string): Message =>
+  calling({ name: SEARCH_TOOL, arguments: { query } });
 
 /** The search tool, as the default settings give it, over one page. */
 export function searchOf(page: string, url: string): Tool {
