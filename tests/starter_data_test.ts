@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { pairs } from "d3-array";
 import { packagePath } from "../lib/base/files.ts";
 import { PRESETS } from "../lib/config/presets.ts";
 import { partOf } from "../lib/data/mix.ts";
@@ -13,6 +14,7 @@ import { questionTraces } from "../scripts/starter/questions.ts";
 import { readingTraces } from "../scripts/starter/reading.ts";
 import { requestTraces } from "../scripts/starter/requests.ts";
 import { sumTraces } from "../scripts/starter/sums.ts";
+import { NOT_FOUND } from "../scripts/starter/turns.ts";
 import { withFreshResults } from "../scripts/starter/written.ts";
 import { publicQuestions } from "./bench/public_sets.ts";
 import { newProject, sharedPath, starterLines, testWithSharedData } from "./helpers.ts";
@@ -143,18 +145,27 @@ Deno.test("a reading trace's answer is a short span of its results", () => {
   }
 });
 
-Deno.test("a conversation on an article searches again only for what its results lack", () => {
+Deno.test("on an article, it answers what the results hold, and else searches or says so", () => {
   const answers = filesIn("articles").flatMap(({ text }) => paragraphsOf(text))
     .flatMap(({ questions }) => questions);
-  const endings = Map.groupBy(bySkill.get("articles"), (trace) => {
+  const replies = bySkill.get("articles").flatMap((trace) => {
     const results = sourcesOf(trace).map(({ snippet }) => snippet).join();
-    const replies = trace.messages.slice(3).filter(({ role }) => role === "assistant");
-    assert.ok(replies.every(({ content }) => results.includes(content)), trace.id);
-    const [call] = callsOf(replies.at(-1));
-    if (!call) return "answer";
-    const [, answer] = answers.find(([question]) => question === trace.messages.at(-2).content);
-    assert.ok(!results.includes(answer), trace.id);
-    return "search";
+    const maySearch = answers.some(([question]) => question === trace.messages[4].content);
+    return pairs(trace.messages.slice(4)).filter(([{ role }]) => role === "user")
+      .map(([asked, { content }]) => {
+        const [, answer] = answers.find(([question]) => asked.content.endsWith(question));
+        const lacking = maySearch ? "" : NOT_FOUND;
+        assert.equal(content, results.includes(answer) ? answer : lacking, trace.id);
+        return content === answer ? "answer" : content;
+      });
   });
-  assert.ok(endings.get("answer").length > 20 && endings.get("search").length > 20);
+  assert.deepEqual(new Set(replies), new Set(["answer", "", NOT_FOUND]));
+});
+
+Deno.test("a quiz fact's reply holds the answer that it is graded by", () => {
+  const facts = bySkill.get("quiz").filter(({ metadata }) => metadata.kind === "known");
+  assert.ok(facts.length > 0);
+  for (const { id, messages: [, { content }], metadata } of facts) {
+    assert.ok(content.includes(metadata.answer), id);
+  }
 });

@@ -3,7 +3,7 @@ import { parseDocument, type YAMLError } from "yaml";
 import type { z } from "zod";
 import { faultReport, messageOf } from "../base/errors.ts";
 import { isTable, readText } from "../base/files.ts";
-import { FOR_A_SHEET, learningRateFor, PRESETS, WITH_ADAMW } from "./presets.ts";
+import { defaultsOfMethod, FOR_A_SHEET, PRESETS, WITH_ADAMW } from "./presets.ts";
 import {
   type Config,
   configSchema,
@@ -127,9 +127,7 @@ function checkConfig(yaml: string, source: string, overrides: Settings = {}): Ch
   const overPreset = {
     ...!/smollm2/i.test(String(model)) && WITH_ADAMW,
     ...isTable(String(chosen("data.traces"))) && FOR_A_SHEET,
-    ...method !== "sft" && {
-      training: { ...WITH_ADAMW.training, learning_rate: learningRateFor(preset, method) },
-    },
+    ...method !== "sft" && { training: defaultsOfMethod(preset, method) },
   };
   const sections = (Object.keys(SECTIONS) as Section[]).map((section) => {
     const own = [...given].filter(([key]) => key.startsWith(`${section}.`))

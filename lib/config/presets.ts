@@ -95,13 +95,17 @@ export const FOR_A_SHEET: Defaults = {
   },
 };
 
-/** Laid over the preset where its rate is untried with Muon: other models, DPO and attempts. */
+/** Laid over the preset for other models than SmolLM2, where its rate is untried with Muon. */
 export const WITH_ADAMW: Defaults = { training: { optimizer: "adamw" } };
 
 /** A preset's learning rate is for SFT. In the other methods it undoes what SFT taught. */
-const RATE_SHARES = { sft: 1, rft: 0.3, dpo: 0.2, grpo: 0.2 };
+const RATE_SHARES = { rft: 0.3, dpo: 0.2, grpo: 0.2 };
 
-export function learningRateFor(preset: PresetName, method: Config["training"]["method"]): number {
+export function defaultsOfMethod(
+  preset: PresetName,
+  method: keyof typeof RATE_SHARES,
+): Pick<Config["training"], "learning_rate" | "optimizer"> {
   const { learning_rate } = SECTIONS.training.parse(PRESETS[preset].training);
-  return Number((RATE_SHARES[method] * learning_rate).toPrecision(2));
+  const rate = Number((RATE_SHARES[method] * learning_rate).toPrecision(2));
+  return { learning_rate: rate, optimizer: "adamw" };
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { writeJson, writeJsonLines } from "../base/files.ts";
 import { writeOutput } from "../config/outputs.ts";
-import { learningRateFor } from "../config/presets.ts";
+import { defaultsOfMethod } from "../config/presets.ts";
 import { Project } from "../config/project.ts";
 import { type Config, SECTIONS } from "../config/schema.ts";
 import { announce } from "../display/output.ts";
@@ -37,7 +37,6 @@ const EVERY_RECIPE = {
   max_traces: null,
   validation_traces: 8,
   keep_best: false,
-  optimizer: "adamw",
 } as const;
 const SIGNIFICANCE = 0.05;
 
@@ -86,7 +85,7 @@ export async function learnFromAttempts(
   const [{ config, root }, student] = [project, await tunedStudent(project)];
   const training = SECTIONS.training.parse({
     ...{ ...config.training, ...EVERY_RECIPE, ...RECIPES[method], method, start_from: student.job },
-    learning_rate: learningRateFor(config.preset, method),
+    ...defaultsOfMethod(config.preset, method),
     ...own,
   });
   const data = { ...config.data, ...method === "dpo" && { pairs: await writePairs(project) } };

@@ -114,7 +114,7 @@ function decide(name, file) {
 
 async function facts() {
   const held = (await loadData(project))[dev ? "validation" : "test"];
-  const rows = held.filter(({ metadata }) => metadata.kind === "known");
+  const rows = held.filter(({ metadata: m }) => m.skill === "deciding" && m.kind === "known");
   // No chance is above 1, so the first reply is the one from memory.
   const overrides = { chat: { threshold: 1 } };
   await score("facts", rows, { right: metric("direct_answer_accuracy") }, { overrides });
