@@ -1,5 +1,6 @@
 /** The words that carry a question's meaning, each in one spelling. The lists are English. */
-import { LETTERS, NUMBER_WORDS, UNSPACED_LETTER } from "../tools/words.ts";
+import { NUMBER_WORDS } from "../tools/number_words.ts";
+import { LETTERS, UNSPACED_LETTER } from "../tools/words.ts";
 
 const setOf = (words: string) => new Set(words.split(/\s+/));
 

@@ -1,6 +1,7 @@
 /** Whether an answer says what it should, judged by its words where there is no judge. */
 import { admitsNotFinding } from "../tools/support.ts";
-import { keywordsOf, LETTERS, NUMBER_WORDS } from "../tools/words.ts";
+import { NUMBER_WORDS } from "../tools/number_words.ts";
+import { keywordsOf, LETTERS } from "../tools/words.ts";
 
 /** Words are compared by their beginnings, so that "tomato" finds "tomatoes". */
 const STEM_LENGTH = 5;

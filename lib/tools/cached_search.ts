@@ -101,10 +101,12 @@ async function webBackend(
 export function nearestRecordedQuery(recorded: string[]): (query: string) => string {
   const exact = new Set(recorded);
   const index = WordIndex.of(recorded.map((snippet) => ({ title: "", url: "", snippet })));
-  const overlap = (a: Set<string>, b: Set<string>) =>
-    a.symmetricDifference(b).values().some((word) => /\d/.test(word))
-      ? 0
-      : a.intersection(b).size / a.union(b).size;
+  const overlap = (a: Set<string>, b: Set<string>) => {
+    // One word in place of another, such as Spain for France, asks about something else.
+    const isSwapped = !a.isSubsetOf(b) && !b.isSubsetOf(a);
+    const differsInNumber = a.symmetricDifference(b).values().some((word) => /\d/.test(word));
+    return isSwapped || differsInNumber ? 0 : a.intersection(b).size / a.union(b).size;
+  };
   return (query) => {
     if (exact.has(query)) return query;
     const words = new Set(keywordsOf(query));

@@ -13,9 +13,15 @@ function divisor(value: number): number {
 /** Twelve digits hide binary rounding: 0.1 + 0.2 reads 0.3. */
 const tidy = (value: number) => Number.isSafeInteger(value) ? value : Number(value.toPrecision(12));
 
+/** Rounds at the larger term's last true digit, or 1234.56 - 1234.5 would be 0.0599999999999. */
+function add(a: number, b: number): number {
+  const places = 14 - Math.floor(Math.log10(Math.max(Math.abs(a), Math.abs(b))));
+  return places > 0 && places <= 100 ? Number((a + b).toFixed(places)) : a + b;
+}
+
 const OPERATORS: Record<string, (a: number, b: number) => number> = {
-  "+": (a, b) => a + b,
-  "-": (a, b) => a - b,
+  "+": add,
+  "-": (a, b) => add(a, -b),
   "*": (a, b) => a * b,
   "/": (a, b) => a / divisor(b),
   mod: (a, b) => {
@@ -30,13 +36,25 @@ jsep.addBinaryOp("mod", jsep.binary_ops["*"]);
 const FUNCTIONS = new Map<string, (x: number) => number>([
   ["sqrt", Math.sqrt],
   ["abs", Math.abs],
-  ["round", Math.round],
+  ["round", (x) => Math.round(tidy(x))],
   ["floor", (x) => Math.floor(tidy(x))],
   ["ceil", (x) => Math.ceil(tidy(x))],
+  ["percent", (x) => x / 100],
   ["brackets", (x) => x],
 ]);
 
 type Node = ReturnType<typeof jsep>;
+
+const isPercent = (node: Node) => (node.callee as Node)?.name === "percent";
+const isSum = ({ type, operator }: Node) =>
+  type === "BinaryExpression" && (operator === "+" || operator === "-");
+
+/** Whether it is a part of a whole, such as 1 - 20%, and not an amount. */
+function isShare(node: Node): boolean {
+  if (isSum(node)) return isShare(node.left as Node);
+  if ((node.callee as Node)?.name === "brackets") return (node.arguments as Node[]).every(isShare);
+  return isPercent(node) || node.value === 1;
+}
 
 function valueOf(node: Node): number {
   const part = (key: string) => node[key] as Node;
@@ -44,6 +62,10 @@ function valueOf(node: Node): number {
   if (node.operator === "**" && part("left").operator === "-" && part("left").prefix) {
     // The parser binds a sign first, but in arithmetic -2^2 is -4.
     return -valueOf({ ...node, left: part("left").argument });
+  }
+  if (isSum(node) && isPercent(part("right")) && !isShare(part("left"))) {
+    // As on a pocket calculator, 80 + 15% is 92.
+    return valueOf(part("left")) * OPERATORS[String(node.operator)](1, valueOf(part("right")));
   }
   if (node.type === "BinaryExpression" && String(node.operator) in OPERATORS) {
     return OPERATORS[String(node.operator)](valueOf(part("left")), valueOf(part("right")));
@@ -65,7 +87,7 @@ function toJavaScriptNotation(expression: string): string {
     .replace(/(?<![\d.,])\d{1,3}(,\d{3})+(?![\d,])/g, (number) => number.replaceAll(",", ""))
     .replaceAll("×", "*").replaceAll("÷", "/").replaceAll("−", "-").replaceAll("^", "**")
     .replace(/[$£€]/g, "").replace(/(?<=[\d)%]) (x|of) (?=[\d(])/g, "*")
-    .replace(/([\d.]+)\s*%/g, "($1/100)")
+    .replace(/ % (?=[\d(])/g, " mod ").replace(/([\d.]+)\s*%/g, "percent($1)")
     .replace(/(?<!\w\s*)\(|(?<=\bmod\s*)\(/g, "brackets("); // or the parser drops them, and (-2)^2 reads as -2^2
 }
 

@@ -1,55 +1,22 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { basename, join, parse } from "node:path";
 import { greatest, sum } from "d3-array";
-import pMap from "p-map";
 import { TooltutorError } from "../base/errors.ts";
 import { readBytes, readText, unreadable } from "../base/files.ts";
 import { isText } from "../base/json.ts";
 import { isTaken } from "../config/outputs.ts";
-import { announce } from "../display/output.ts";
 import { readRows } from "../traces/read_rows.ts";
 import type { Source } from "../traces/view.ts";
 import { textOfDocx, textOfHtml } from "./documents.ts";
+import { passagesOf } from "./passages.ts";
 import { pagesOfPdf } from "./pdf.ts";
-import { sentencesOf } from "./words.ts";
 
 /** The passages are held in memory. */
 const MAX_CORPUS_BYTES = 100e6;
-/** About as much as the embedding model was trained to read. */
-const PASSAGE_LENGTH = 1000;
-/** Text of at most that length, which ends at a space if it can. */
-const PIECE = /.{1,999}(?: |$)|.{1000}/gsu;
 
 const READABLE = /\.(md|markdown|txt|jsonl|pdf|docx|html?)$/i;
 const KINDS = ".md, .txt, .jsonl, .pdf, .docx and .html";
 const TEXT_KEYS = ["text", "content", "contents", "body", "passage", "snippet"];
-
-/** A paragraph, in several parts if it is long. Each is whole sentences, if they fit. */
-function partsOf(paragraph: string): string[] {
-  if (paragraph.length <= PASSAGE_LENGTH) return paragraph ? [paragraph] : [];
-  const parts = [""];
-  for (const piece of sentencesOf(paragraph).flatMap((sentence) => sentence.match(PIECE)!)) {
-    const fits = parts.at(-1)!.length + piece.length <= PASSAGE_LENGTH;
-    parts.push(fits ? parts.pop() + piece : piece);
-  }
-  return parts.map((part) => part.trim()).filter(Boolean);
-}
-
-/** Each paragraph is a passage, titled by the heading above it or else by its file. */
-export function passagesOf(text: string, url: string, title = parse(url).name): Source[] {
-  const passages: Source[] = [];
-  const spaced = text.replace(/\r\n?/g, "\n").replace(/^#{1,6} .*$/gm, "\n$&\n");
-  for (const block of spaced.split(/\n\s*\n/)) {
-    const paragraph = block.trim().replace(/\s+/g, " ");
-    const heading = paragraph.match(/^#{1,6} (.*)/);
-    if (heading) {
-      title = heading[1];
-      continue;
-    }
-    for (const snippet of partsOf(paragraph)) passages.push({ title, url, snippet });
-  }
-  return passages;
-}
 
 /** A document a line: its text, and a title and an address if it has them. */
 async function passagesOfRows(path: string, name: string): Promise<Source[]> {
@@ -177,11 +144,4 @@ export function noticesOf(folder: string, contents: FileContent[]): string[] {
   const others = `Search reads only ${KINDS} files. It skips ${skipped.length} in ${folder}, ` +
     `such as ${skipped[0]}.`;
   return [...faults.map((fault) => `Not searched: ${fault}`), ...skipped.length ? [others] : []];
-}
-
-/** A corpus's passages, read afresh and with no index. */
-export async function readCorpus(folder: string): Promise<Source[]> {
-  const contents = await pMap(listCorpus(folder), readCorpusFile, { concurrency: 1 });
-  for (const notice of noticesOf(folder, contents)) await announce(notice);
-  return contents.flatMap(({ passages }) => passages);
 }

@@ -1,6 +1,6 @@
 /** Reads a date as people write it. A small model copies words far better than it converts them. */
 import { casual } from "chrono-node/en";
-import { NUMBER_WORDS } from "./words.ts";
+import { inDigits } from "./number_words.ts";
 
 type Day = Temporal.PlainDate;
 /** Whether a date with no year is the next such day (1) or the last (-1). */
@@ -19,12 +19,6 @@ const HOLIDAYS: Record<string, string> = {
   "new years eve": "12-31",
 };
 const WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-const TENS = Object.fromEntries(
-  "twenty thirty forty fifty sixty seventy eighty ninety".split(" ").map((
-    w,
-    at,
-  ) => [w, 20 + 10 * at]),
-);
 const MAX_LENGTH = 200;
 const ISO_DATE = /^([+-]\d\d)?\d{4}-?\d\d-?\d\d([t ]\d\d:\S+)?$/;
 const SPAN = String
@@ -70,21 +64,23 @@ function parseDay(words: string, today: Day, from: Day, direction: Direction): D
   if (ISO_DATE.test(words)) return Temporal.PlainDate.from(words);
   const [, which, rest] = words.match(/^(?:(last|since|next|this coming|this) )?(.*)$/)!;
   if (which) [from, direction] = [today, /last|since/.test(which) ? -1 : 1];
+  const skipsToday = which === "last" || which === "next";
+  if (skipsToday && /^(week|month|year)$/.test(rest)) return add(today, `1 ${rest}`, direction);
+  const start = skipsToday ? from.add({ days: direction }) : from;
   if (WEEKDAYS.includes(rest)) {
-    const start = which === "last" || which === "next" ? from.add({ days: direction }) : from;
     const away = (direction * (WEEKDAYS.indexOf(rest) + 1 - start.dayOfWeek) + 7) % 7;
     return start.add({ days: direction * away });
   }
   const parsed = parseWords(/^(week|month)$/.test(rest) ? words : rest, today);
-  return parsed instanceof Temporal.PlainDate ? parsed : nearest(parsed, from, direction);
+  if (parsed instanceof Temporal.PlainDate) return parsed;
+  // In "Monday 12 October", the weekday says which year is meant.
+  const days = [direction, -direction as Direction].map((side) => nearest(parsed, start, side));
+  return days.find(({ dayOfWeek }) => rest.startsWith(WEEKDAYS[dayOfWeek - 1].slice(0, 3))) ??
+    days[0];
 }
 
 /** "45", "forty-five" or "a". Anything else is NaN, which no date accepts. */
-function amountOf(number: string): number {
-  const [, tens, rest] = number.match(/^(?:([a-z]+ty)-?)?(.*)$/)!;
-  const units = NUMBER_WORDS.indexOf(rest.replace(/^an?$/, "one"));
-  return (tens ? TENS[tens] : 0) + (units < 0 ? Number(rest) : units);
-}
+const amountOf = (number: string) => Number(inDigits(number.replace(/^an?$/, "1")));
 
 /** Adds "two weeks and 3 days", or with a sign of -1 takes it away. */
 function add(start: Day, span: string, sign: number): Day {

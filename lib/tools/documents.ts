@@ -17,11 +17,16 @@ const SKIPPED = [
   "img",
   "hr",
 ];
+const PARAGRAPHS = "table section article header footer blockquote details figure".split(" ");
+/** Marks a superscript. Unicode keeps this code out of all text. */
+const RAISED = "\uffff";
 
 const heading: FormatCallback = (element, walk, builder) => {
   builder.openBlock({ leadingLineBreaks: 2 });
   walk(element.children, builder);
-  const blockTransform = (text: string) => text.trim() && `# ${text.replace(/\s+/g, " ").trim()}`;
+  const marks = "#".repeat(Number(element.name!.at(-1)));
+  const blockTransform = (text: string) =>
+    text.trim() && `${marks} ${text.replace(/\s+/g, " ").trim()}`;
   builder.closeBlock({ trailingLineBreaks: 2, blockTransform });
 };
 
@@ -34,7 +39,9 @@ const cell: FormatCallback = (element, walk, builder) => {
 const row: FormatCallback = (element, walk, builder) => {
   builder.openBlock({ leadingLineBreaks: 1 });
   walk(element.children, builder);
-  const blockTransform = (text: string) => text.replace(/\s+/g, " ").replace(/ ?\| ?$/, ";");
+  const blockTransform = (text: string) =>
+    // A first cell such as "# of seats" must not pass for a heading.
+    text.replace(/\s+/g, " ").replace(/ ?\| ?$/, ";").replace(/^#/, "| #");
   builder.closeBlock({ trailingLineBreaks: 1, blockTransform });
 };
 
@@ -42,15 +49,16 @@ async function textOfMarkup(html: string): Promise<string> {
   const { convert } = await import("html-to-text");
   const as = (format: string, selectors: string[], options = {}) =>
     selectors.map((selector) => ({ selector, format, options }));
-  return convert(html, {
+  const text = convert(html, {
     wordwrap: false,
     formatters: { titled: heading, cell, row },
     selectors: [
       ...as("skip", SKIPPED),
       ...as("titled", ["h1", "h2", "h3", "h4", "h5", "h6"]),
       ...as("inline", ["a"]),
-      ...as("paragraph", ["table", "section", "article", "header", "footer", "blockquote"]),
-      ...as("block", ["dt", "dd", "td > p", "th > p"], {
+      ...as("inlineSurround", ["sup"], { prefix: RAISED }),
+      ...as("paragraph", PARAGRAPHS),
+      ...as("block", ["dt", "dd", "summary", "figcaption", "td > p", "th > p"], {
         leadingLineBreaks: 1,
         trailingLineBreaks: 1,
       }),
@@ -58,6 +66,8 @@ async function textOfMarkup(html: string): Promise<string> {
       ...as("cell", ["td", "th"]),
     ],
   });
+  // Else $25 with a footnote 1 would read $251.
+  return text.replace(new RegExp(`${RAISED}(?=[\\d−-])`, "g"), "^").replaceAll(RAISED, "");
 }
 
 export function textOfHtml(bytes: Uint8Array, path: string): Promise<string> {

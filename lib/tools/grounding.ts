@@ -40,7 +40,7 @@ const MOST_QUOTES = 3;
 const SENTENCE_END = /(?<=(?<!\b\p{Lu}\p{Ll}?)[.!?]["”)]?) +(?!\p{Ll})|\n(?!\p{Ll})|(?<=[。！？])/u;
 const CLAUSE_END = /[.!?,;:]\s|[\n()、，。]|\s(?:and|but|or|while|than|whereas)\s/;
 const DATE_WORD =
-  /\b(?:\w{3,6}day|(?:Jan|Febr)uary|March|April|May|June|July|August|[SOND]\w+ber)\b/g;
+  /\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|(?:Jan|Febr)uary|March|April|May|June|July|August|[SOND]\w+ber)\b/g;
 const TOKEN = new RegExp(`(${NUMBER.source}|${LETTERS})`, "v");
 const UNSPACED = new RegExp(UNSPACED_LETTER, "v");
 
@@ -51,18 +51,21 @@ const unsupported = (why: string): Grounding => ({
 const textOf = ({ title, snippet }: Source) => `${title}\n${snippet}`;
 
 /** A number may be rounded, and either way: 7.2 busloads need 8 buses. */
-function withRoundings(result: string): string {
-  const value = Number(result);
-  if (Number.isNaN(value)) return result;
-  const rounded = [1, 2, 3, 4].map((places) => value.toFixed(places));
-  return [result, Math.floor(value), Math.ceil(value), ...rounded].join(" ");
+function withRoundings(result: string, answer: string): string {
+  if (Number.isNaN(Number(result))) return result;
+  const scales = /%|per ?cent/i.test(answer) ? [1, 100] : [1];
+  const rounded = scales.map((scale) => scale * Number(result)).flatMap((value) => [
+    ...[Math.floor(value), Math.ceil(value)],
+    ...[1, 2, 3, 4].map((places) => value.toFixed(places)),
+  ]);
+  return [result, ...rounded].join(" ");
 }
 
 /** `known` is all else that the model has read, from which it may repeat a number. */
 function whyMiscopied(known: string, computed: Step[], answer: string): string | undefined {
   const isDated = computed.some(({ call }) => call.function.name === "calendar");
   const claims = [...numbersIn(answer), ...isDated && answer.match(DATE_WORD) || []];
-  const results = termsOf(computed.map(({ result }) => withRoundings(result!)).join("\n"));
+  const results = termsOf(computed.map(({ result }) => withRoundings(result!, answer)).join("\n"));
   if (!missingFrom(results, claims).length) return undefined;
   const inputs = computed.flatMap(({ call }) => Object.values(call.function.arguments));
   const given = termsOf(`${known}\n${inputs.join("\n")}`);
@@ -175,7 +178,9 @@ export function groundingOf(messages: Message[]): Grounding | undefined {
   if (miscopied) return unsupported(miscopied);
 
   if (!now.some((step) => step.call.function.name === SEARCH_TOOL || found(step))) return undefined;
-  const other = steps.filter((step) => !found(step)).map(({ result }) => withRoundings(result!));
+  const other = steps.filter((step) => !found(step)).map(({ result }) =>
+    withRoundings(result!, last.content)
+  );
   const sources = steps.flatMap((step) => found(step) ?? []);
   return groundingIn(question, sources, last.content, other.join("\n"));
 }

@@ -10,7 +10,7 @@ import { WordIndex } from "./word_index.ts";
 import { keywordsOf } from "./words.ts";
 
 /** Raise this when a query may find other passages than before, so that caches search again. */
-export const INDEX_VERSION = 3;
+export const INDEX_VERSION = 4;
 /** A model writes the query, and a very long one would be slow to run. */
 const MAX_QUERY_WORDS = 64;
 /** How many passages are read sentence by sentence. */

@@ -1,13 +1,11 @@
 /** Whether search results hold what an answer says, judged by its words alone. */
-import { keywordsOf, NUMBER_WORDS, splitWords, usualWidth } from "./words.ts";
+import { inDigits, SPELT_NUMBER } from "./number_words.ts";
+import { keywordsOf, splitWords, usualWidth } from "./words.ts";
 
 /** Words are compared by their first letters, less an ending, so that "chaired" matches "chair". */
 const STEM_LENGTH = 6;
 const ENDING = /(?<=.{3})(ing|ed|er|[eisy]){1,4}$/;
 export const NUMBER = /\d+(?:,\d{3})*(?:\.\d+)?/g;
-/** From two up, since "one" is mostly a pronoun. */
-const COUNTS = NUMBER_WORDS.slice(2, 13);
-const SPELT_NUMBER = new RegExp(String.raw`\b(${COUNTS.join("|")})\b`, "gi");
 /** A capitalised word. Any word may open a sentence so, and there it needs another after it. */
 const NAME =
   /(?<=[\p{L}\p{N},;] )\p{Lu}[\p{L}\p{M}]+|(?<!\p{L})\p{Lu}[\p{L}\p{M}]+(?= \p{Lu}\p{L})/gu;
@@ -21,9 +19,13 @@ const FILLER = new Set(
   ("yes no about around roughly approximately nearly only just every after before until since " +
     "during because through last next both sorry not isn aren wasn doesn don didn t").split(" "),
 );
+const CANNOT = "((can?|could|did|do|does|was)(n['’]t| ?not)( able to)?|unable to)";
+const SEEKER = "\\b(I|we|results?|search(es)?|sources?|documents?|passages?|information|text)\\b";
 const ADMITS_NOT_FINDING = new RegExp(
-  "(can?|could|did|do|does|was)(n['’]t| ?not) (able to )?(find|(turn|come) up|track down|say|tell|confirm|know|state|" +
-    "mention|give|show|contain|include|provide|specify)|found (nothing|no)\\b|unable to|" +
+  `${CANNOT} (find|locate|(turn|come) up|track down|say|tell|confirm|know|state|mention|specify)|` +
+    // These verbs need their subject: "The price does not include breakfast" is an answer.
+    `${SEEKER}(['’]m| \\w+){0,3} (unable to|${CANNOT} (give|show|contain|include|provide))|` +
+    "found (nothing|no)\\b|" +
     "^\\W*(nothing|not) found|no luck|\\b(none of the|neither) (results?|search)|" +
     "\\bno \\w+ (came|turned) up|found .{1,60} but not |" +
     "none (was|were) found|\\bno (results?|information|mention|record)|nothing (about|on|was found|came|turned)|" +
@@ -37,22 +39,23 @@ export const admitsNotFinding = (answer: string): boolean => ADMITS_NOT_FINDING.
 
 function termOf(word: string): string {
   const plain = word.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-  if (COUNTS.includes(plain)) return String(NUMBER_WORDS.indexOf(plain));
   if (/^\d/.test(plain)) return String(Number(plain.replaceAll(",", "")));
   return plain.replace(ENDING, "").slice(0, STEM_LENGTH);
 }
 
 /** A text's numbers and telling words, each in one spelling: "Eight" and "8.0" are the same. */
 export function termsOf(text: string): Set<string> {
-  const plain = usualWidth(text);
+  const plain = inDigits(usualWidth(text));
   const words = keywordsOf(plain.replace(/\d+(st|nd|rd|th)?/g, " "));
   return new Set(
     [...plain.match(NUMBER) ?? [], ...words.filter((w) => !FILLER.has(w))].map(termOf),
   );
 }
 
+/** Not "one" alone, which is mostly a pronoun. */
 export const numbersIn = (text: string): string[] =>
-  [NUMBER, SPELT_NUMBER].flatMap((pattern) => usualWidth(text).match(pattern) ?? []);
+  [NUMBER, SPELT_NUMBER].flatMap((pattern) => usualWidth(text).match(pattern) ?? [])
+    .filter((number) => number.toLowerCase() !== "one");
 
 export const namesIn = (text: string): string[] => text.match(NAME) ?? [];
 

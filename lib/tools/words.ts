@@ -13,11 +13,6 @@ export const LETTERS = String.raw`${UNSPACED_LETTER}\p{M}*|[[\p{L}\p{M}]--${UNSP
 const UNSPACED_RUN = new RegExp(String.raw`(?:${UNSPACED_LETTER}\p{M}*){1,500}`, "gv");
 const segmenter = new Intl.Segmenter("und", { granularity: "word" });
 
-/** Each stands at its own value. */
-export const NUMBER_WORDS =
-  ("zero one two three four five six seven eight nine ten eleven twelve " +
-    "thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty").split(" ");
-
 const STOP_WORDS = new Set(
   `a an and are as at be by can could did do does for from had has have how i in is it its me my of
   on or s that the their there this to was were what when where which who whom why will with you

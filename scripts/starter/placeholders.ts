@@ -3,7 +3,7 @@ import { randomLcg } from "d3-random";
 import { globSync, readFileSync } from "node:fs";
 import { join, parse } from "node:path";
 import { seededFraction } from "../../lib/data/mask.ts";
-import { NUMBER_WORDS } from "../../lib/tools/words.ts";
+import { NUMBER_WORDS } from "../../lib/tools/number_words.ts";
 
 const WOMEN = ("Maya Ruth Priya Elena Grace Nadia Chloe Amara Helen Yuki Rosa Tessa Ingrid Layla " +
   "Fiona Carmen Wendy Mei Olivia Zara Brenda Sofia Nora Keisha Alice Dana Imogen Lucy").split(" ");

@@ -1,7 +1,7 @@
 /** The turns of a generated trace. Every result comes from running the call. */
 import { parseConfig } from "../../lib/config/parse.ts";
 import { calling } from "../../lib/data/made/maker.ts";
-import { passagesOf } from "../../lib/tools/corpus.ts";
+import { passagesOf } from "../../lib/tools/passages.ts";
 import { SearchIndex } from "../../lib/tools/search_index.ts";
 import { runCall, type Tool } from "../../lib/tools/tool.ts";
 import { SEARCH_TOOL, searchTool } from "../../lib/tools/web_search.ts";

@@ -3,7 +3,7 @@ import { Command } from "commander";
 import { mean, sum } from "d3-array";
 import { randomLcg } from "d3-random";
 import { packagePath } from "../../lib/base/files.ts";
-import { passagesOf } from "../../lib/tools/corpus.ts";
+import { passagesOf } from "../../lib/tools/passages.ts";
 import { embed, fetchEmbeddingModel, similarity } from "../../lib/tools/embedding.ts";
 import { SearchIndex } from "../../lib/tools/search_index.ts";
 import { localSearch } from "../../lib/tools/web_search.ts";

@@ -5,7 +5,7 @@ import { loadPrompts } from "../../lib/agents/prompts.ts";
 import { readText, unreadable, writeText } from "../../lib/base/files.ts";
 import { parseConfig } from "../../lib/config/parse.ts";
 import { localSearch, serve } from "../../lib/mod.ts";
-import { passagesOf } from "../../lib/tools/corpus.ts";
+import { passagesOf } from "../../lib/tools/passages.ts";
 import { whyUnsupported } from "../../lib/tools/support.ts";
 import { school } from "../generate/services.ts";
 import { refusal, tempDir, tempFile, user } from "../helpers.ts";

@@ -6,7 +6,7 @@ import { buffer } from "node:stream/consumers";
 import { PDFDocument } from "@cantoo/pdf-lib";
 import { ZipFile } from "yazl";
 import { localSearch } from "../../lib/mod.ts";
-import { readCorpus } from "../../lib/tools/corpus.ts";
+import { listCorpus, noticesOf, readCorpusFile } from "../../lib/tools/corpus.ts";
 import { refusal, tempDir, tempFile } from "../helpers.ts";
 
 const PIXEL =
@@ -42,8 +42,12 @@ function docx(body) {
 
 const paragraph = (text, style = "Normal") =>
   `<w:p><w:pPr><w:pStyle w:val="${style}"/></w:pPr><w:r><w:t>${text}</w:t></w:r></w:p>`;
-const read = async (content, name) =>
-  (await readCorpus(tempFile(content, name))).map(Object.values);
+async function read(content, name) {
+  const [file] = listCorpus(tempFile(content, name));
+  const found = await readCorpusFile(file);
+  noticesOf(file.path, [found]); // throws if nothing can be searched
+  return found.passages.map(Object.values);
+}
 
 Deno.test("a PDF's lines become paragraphs, under their heading and with their page", async () => {
   const pages = [[

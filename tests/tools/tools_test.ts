@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { calculator, calendar, defineTool, localSearch } from "../../lib/mod.ts";
-import { passagesOf } from "../../lib/tools/corpus.ts";
+import { passagesOf } from "../../lib/tools/passages.ts";
 import { runCall } from "../../lib/tools/tool.ts";
 import { refusal, tempDir, tempFile } from "../helpers.ts";
 
