@@ -87,7 +87,7 @@ function toJavaScriptNotation(expression: string): string {
     .replace(/(?<![\d.,])\d{1,3}(,\d{3})+(?![\d,])/g, (number) => number.replaceAll(",", ""))
     .replaceAll("×", "*").replaceAll("÷", "/").replaceAll("−", "-").replaceAll("^", "**")
     .replace(/[$£€]/g, "").replace(/(?<=[\d)%]) (x|of) (?=[\d(])/g, "*")
-    .replace(/ % (?=[\d(])/g, " mod ").replace(/([\d.]+)\s*%/g, "percent($1)")
+    .replace(/([\d.]+)\s*%/g, "percent($1)")
     .replace(/(?<!\w\s*)\(|(?<=\bmod\s*)\(/g, "brackets("); // or the parser drops them, and (-2)^2 reads as -2^2
 }
 

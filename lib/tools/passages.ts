@@ -64,7 +64,11 @@ export function passagesOf(text: string, url: string, untitled = parse(url).name
     const title = path.map((part) => part.heading).join(" › ") || untitled;
     const snippets = body.split(/\n\s*\n/).flatMap(partsOf);
     // A heading with nothing under it may be the fact itself, such as a phone number.
-    const isBare = heading && !snippets.length && (sections[at + 1]?.level ?? 0) <= level;
-    return (isBare ? [heading] : snippets).map((snippet) => ({ title, url, snippet }));
+    const isLeaf = heading && sections.length > 2 && (sections[at + 1]?.level ?? 0) <= level;
+    return (isLeaf && !snippets.length ? [heading] : snippets).map((snippet) => ({
+      title,
+      url,
+      snippet,
+    }));
   });
 }

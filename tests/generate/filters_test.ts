@@ -59,7 +59,14 @@ Deno.test("only a close rewording finds a recorded query", () => {
     "harbour dues 2025 list price",
   ]);
   assert.equal(recorded("timetable of the winter ferry to Skarn"), "Skarn ferry winter timetable");
-  for (const other of ["Skarn ferry fares", "harbour dues 2026 list price", "?"]) {
+  for (
+    const other of [
+      "Skarn ferry fares",
+      "Skarn ferry summer timetable",
+      "harbour dues 2026 list price",
+      "?",
+    ]
+  ) {
     assert.equal(recorded(other), other);
   }
 });

@@ -86,6 +86,38 @@ Deno.test("HTML and docx give their headings, paragraphs and tables", async () =
   }
 });
 
+Deno.test("a passage is titled by the headings above it, and a bare heading is kept", async () => {
+  const html = `<h1>Offices</h1><h2>Berlin</h2><h3>Hours</h3><p>9 to 5.
+    <h2>Paris</h2><h3>Hours</h3><p>10 to 6.<h2>Phone: 555 0100</h2>`;
+  assert.deepEqual(await read(html, "a.html"), [
+    ["Berlin › Hours", "a.html", "9 to 5."],
+    ["Paris › Hours", "a.html", "10 to 6."],
+    ["Phone: 555 0100", "a.html", "Phone: 555 0100"],
+  ]);
+  const chapters = await read("# Berlin\n## Hours\n9 to 5.\n# Paris\n## Hours\n10 to 6.", "a.md");
+  assert.deepEqual(chapters.map(([title]) => title), ["Berlin › Hours", "Paris › Hours"]);
+});
+
+Deno.test("code, cells and superscripts are not misread", async () => {
+  const code = await read("# Install\n```sh\n# needs root\nmake\n```\n\nThen reboot.", "a.md");
+  assert.deepEqual(code.map(([title]) => title), ["Install", "Install"]);
+  const html = `<p>$25<sup><a href="#1">1</a></sup> from the 2<sup>nd</sup>.
+    <details><summary>Returns?</summary>Yes</details><table><tr><th># of seats<th>Price</table>`;
+  assert.deepEqual((await read(html, "a.html")).map(([, , snippet]) => snippet), [
+    "$25^1 from the 2nd.",
+    "Returns? Yes",
+    "| # of seats | Price;",
+  ]);
+});
+
+Deno.test("a long table is cut between rows, and each part has its header", async () => {
+  const rows = Array.from({ length: 120 }, (_, n) => `| Widget ${n} | ${n + 10} |`);
+  const table = ["| Item | Price |", "| - | - |", ...rows].join("\n");
+  const parts = (await read(table, "a.md")).map(([, , snippet]) => snippet);
+  assert.ok(parts.length > 1 && parts.every((part) => part.startsWith("| Item | Price |")));
+  for (const row of rows) assert.ok(parts.some((part) => part.includes(row)), row);
+});
+
 Deno.test("a document that can't be read is named with its cure, and the rest are searched", async () => {
   const faults = [
     ["scan.pdf", await pdf(["scan", "scan"]), /scan\.pdf has no text on 2 of its 2 pages.*OCR/],

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { groundingLines, groundingOf } from "../../lib/tools/grounding.ts";
+import { inDigits } from "../../lib/tools/number_words.ts";
+import { admitsNotFinding } from "../../lib/tools/support.ts";
 import { linesView } from "../../lib/traces/view.ts";
 import { calls, result, says, user } from "../helpers.ts";
 
@@ -63,6 +65,29 @@ Deno.test("there is nothing to show with no search, or for an answer that found 
   assert.equal(grounded("Paris.", "France's capital?", []), undefined);
 });
 
+Deno.test("a spelt number is read whole", () => {
+  const why = (answer, passage) => grounded(answer, "What leave?", searching(passage)).unsupported;
+  assert.equal(why("25 days", "Leave is twenty-five days."), undefined);
+  assert.equal(why("1 year", "Leave is one year."), undefined);
+  assert.match(why("5 days", "Leave is twenty-five days."), /no result has 5/);
+  assert.match(why("fifteen days", "Leave is 30 days."), /no result has fifteen/);
+  assert.equal(
+    inDigits("Two thousand three hundred and six often, between one hundred and two hundred"),
+    "2306 often, between 100 and 200",
+  );
+});
+
+Deno.test("saying what a thing lacks is not saying that nothing was found", () => {
+  for (const answer of ["It doesn't include breakfast.", "Kiwis are unable to fly."]) {
+    assert.ok(!admitsNotFinding(answer), answer);
+  }
+  for (
+    const answer of ["The results do not include it.", "I'm unable to answer.", "It doesn't say."]
+  ) {
+    assert.ok(admitsNotFinding(answer), answer);
+  }
+});
+
 Deno.test("earlier results are evidence, and earlier answers are not", () => {
   const earlier = [user("The pier?"), ...searching(PIER), says("It opened in 1850.")];
   const again = (answer) => groundingOf([...earlier, user("When?"), ...searching(), says(answer)]);
@@ -79,12 +104,18 @@ Deno.test("a number or date that differs from a tool's is marked", () => {
   assert.equal(cars("You need 72 cars."), "Unsupported: it says 72, and the calculator gave 7.2.");
   assert.match(cars("You need 5 cars."), /it says 5/);
 
+  const share = [calls("calculator", { expression: "30 / 120" }), result("0.25")];
+  assert.equal(grounded("25%", "30 of 120?", share), undefined);
+  assert.match(grounded("25 people", "30 of 120?", share).unsupported, /it says 25/);
+
   const lookUp = [
     calls("calendar", { add_days: 10 }),
     result("Thursday 24 June 2027, 10 days from today"),
   ];
   const day = (answer) => grounded(answer, "It is 14 June. In 10 days?", lookUp)?.unsupported;
-  assert.equal(day("Thursday, June 24th, 2027."), undefined);
+  for (const answer of ["Thursday, June 24th, 2027.", "The holiday is in 10 days."]) {
+    assert.equal(day(answer), undefined, answer);
+  }
   for (const answer of ["Friday 24 June.", "24 July 2027.", "14 June."]) {
     assert.match(day(answer), /the calendar gave Thursday 24 June/, answer);
   }

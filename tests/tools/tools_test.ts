@@ -18,6 +18,14 @@ Deno.test("the calculator does arithmetic as people write it", async () => {
     "ceil(47 / 6)": "8",
     "floor(0.7 / 0.1)": "7",
     "15% of $80": "12",
+    "80 + 15%": "92",
+    "$100 - 10% - 5%": "85.5",
+    "80 + 15% * 80": "92",
+    "10% + 5%": "0.15",
+    "500 * (1 - 20% - 10%)": "350",
+    "1234.56 - 1234.50": "0.06",
+    "0.1 + 0.2 - 0.3": "0",
+    "round(1.005 * 100) / 100": "1.01",
     "12 x 12": "144",
     "658,893 / 11.4%": "5779763.15789",
     "2 * 3^2": "18",
@@ -77,6 +85,9 @@ Deno.test("the calendar reads dates in words, and refuses what it would have to 
     [{ date: "a fortnight from now", add_days: -1 }, "Tuesday 17 March 2026"],
     [{ date: "forty-five days" }, "Saturday 18 April 2026"],
     [{ date: "next week" }, "Wednesday 11 March 2026"],
+    [{ date: "last year" }, "Tuesday 4 March 2025"],
+    [{ date: "Monday, March 2" }, "Monday 2 March 2026"],
+    [{ date: "Tue 2 March" }, "Tuesday 2 March 2027"],
     [{ date: "the day after tomorrow" }, "Friday 6 March 2026"],
     [{ date: "31 January 2027 + 1 month" }, "Sunday 28 February 2027"],
     [{ date: "2027-01-31 - 30 days" }, "Friday 1 January 2027"],
@@ -104,6 +115,14 @@ Deno.test("the calendar reads dates in words, and refuses what it would have to 
     "928",
   ];
   for (const date of unclear) assert.match(await ask({ date }), /^Error: .* is not a date/, date);
+});
+
+Deno.test("the calendar's next and last are right at a month's end, and on the day itself", async () => {
+  const ask = (today, date) => call(calendar({ today }), { date });
+  assert.match(await ask("2026-01-31", "next month"), /28 February 2026/);
+  assert.match(await ask("2026-12-25", "next Christmas"), /2027, 365 days from today/);
+  assert.match(await ask("2026-12-25", "last Christmas"), /2025, 365 days ago/);
+  assert.match(await ask("2026-12-25", "Christmas"), /2026, today/);
 });
 
 Deno.test("search ranks passages, finds nothing when nothing fits, and takes no syntax", async () => {
