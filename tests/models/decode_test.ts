@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fillForm, readForm } from "../../lib/models/form.ts";
 import { batched } from "../../lib/models/local/batching.ts";
 import { decode } from "../../lib/models/local/decode.ts";
 import { Drafter } from "../../lib/models/local/drafter.ts";
@@ -103,4 +104,28 @@ Deno.test("drafts come from tools, the prompt and earlier replies, and choose no
 Deno.test("a draft stops where the reply would", async () => {
   const [asked, stopWhen] = ["one two three four five", (text) => text.endsWith("four")];
   assert.deepEqual(await draftsFor(" two three four", { asked, stopWhen }), ["", " three"]);
+});
+
+Deno.test("a form's value is read as JSON, and one that is cut off is not taken for whole", async () => {
+  const filled = async (text, form, maxNewTokens = 100) => {
+    const sample = (prompt, _, options) => decode(scripted(text), tokenizer, { prompt }, options);
+    const generate = async ([{ prompt }], options) => [await sample(prompt, null, options)];
+    const model = { tokenizer, prompt: () => [1], sample, generate };
+    const reply = await fillForm(model, [], form, { maxNewTokens });
+    return [readForm(reply.text, form), reply.finish];
+  };
+  const long = "word ".repeat(60).trim();
+  const values = [
+    ['Who wrote \\"Dune\\"?', 'Who wrote "Dune"?'],
+    ["Z\\u00fcrich", "Zürich"],
+    ["C:\\data", "C:\\data"],
+    [long, long],
+  ];
+  for (const [written, value] of values) {
+    assert.deepEqual(await filled(`${written}"} More`, { q: "text" }), [{ q: value }, "end"]);
+    assert.deepEqual(await filled(`${written}"]}`, { q: 1 }), [{ q: [value] }, "end"]);
+  }
+  assert.deepEqual(await filled(`} ${long}"}`, { q: "text" }, 20), [undefined, "length"]);
+  const reason = `${"word ".repeat(48).trim()}…`;
+  assert.deepEqual(await filled(`${long}"}`, { reason: "text" }), [{ reason }, "end"]);
 });
