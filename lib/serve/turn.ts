@@ -161,7 +161,9 @@ export class ServedTurn {
       if (chance !== undefined && !firstCall) {
         this.#decision ??= { call_probability: chance, ...forced === undefined && { threshold } };
       } else if (this.request.threshold !== undefined) this.#ignored.add("tooltutor.threshold");
-      if (temperature && !(model instanceof HostedModel)) this.#ignored.add("temperature");
+      // A local model is greedy, which is what a temperature of 0 asks for.
+      const isMet = model instanceof HostedModel ? model.takesTemperature : temperature === 0;
+      if (temperature !== undefined && !isMet) this.#ignored.add("temperature");
       return reply;
     }, () => !shown && !signal.aborted);
     // Prose beside a call would spoil the JSON that follows it.

@@ -317,3 +317,22 @@ testEach("a missing model is not taken for a chat-only one", MISSING, async (ser
   await using server = await hosted(service, () => openAIError(404, "No.", "model_not_found"));
   assert.match(await refusal(() => server.model.complete("The")), /not found.*Check its name/);
 });
+
+testBothWays("thinking in a reply's text is dropped", [OPENAI], async (service, way) => {
+  const cases = [
+    ["<think>\nOkay.\n</think>\n\nParis.", "Paris."],
+    ["\n<think></think>Paris.", "Paris."],
+    ["<think>\nOkay, so", ""],
+    ["Write <think> and </think>.", "Write <think> and </think>."],
+    ["Okay.\n</think>\n\nParis.", "Paris.", "Okay.\n</think>\n\nParis."],
+  ];
+  await using server = await hosted(service, (_, number) => cases[number][0]);
+  for (const [, answer, streamed = answer] of cases) {
+    const drafts = [];
+    const onText = way.onText && ((draft) => drafts.push(draft));
+    const { text, content } = await server.model.chat(ASK, { onText });
+    assert.deepEqual([text, content], [answer, answer]);
+    assert.ok(drafts.every((draft) => streamed.startsWith(draft)));
+    if (onText) assert.equal(drafts.at(-1) ?? "", streamed);
+  }
+});

@@ -53,10 +53,10 @@ export function connect({ model, key, url, timeoutMs, reasoningEffort }: ClientS
 
   return {
     idPattern: /^[\w-]+$/,
+    omitsTemperature: true, // newer models reject any but the default
     async *chat({ messages, tools, mayCall }, { maxNewTokens, stop, stream }, signal) {
       const system = messages.filter(({ role }) => role === "system").map((m) => m.content);
       const stops = stop.filter((text) => text.trim()); // the service rejects a blank one
-      // No temperature: newer models reject any but the default.
       const body: Anthropic.MessageCreateParamsNonStreaming = {
         model,
         max_tokens: maxNewTokens,

@@ -58,6 +58,7 @@ export type Send<Input> = (
 export interface Backend {
   /** The call ids that the service accepts. */
   idPattern: RegExp;
+  omitsTemperature?: boolean;
   chat: Send<Conversation>;
   complete?: Send<string>;
   /** Translates an error of the service's client. Undefined for any other error. */

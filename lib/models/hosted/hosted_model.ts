@@ -11,6 +11,7 @@ import { pairCalls } from "./call_ids.ts";
 import { hostedReply } from "./hosted_reply.ts";
 import { blamedSettings, type RefusedSetting } from "./refused_settings.ts";
 import { guardStream } from "./stream_guard.ts";
+import { answerSoFar, withoutThinking } from "./thinking.ts";
 import { ToolAliases } from "./tool_names.ts";
 
 /** More than a local model gets, since hidden reasoning counts against the same limit. */
@@ -37,6 +38,11 @@ export class HostedModel extends Viewable implements Model {
     this.#limits = { timeoutMs, retries };
   }
 
+  /** False if the service never gets one, or has rejected it. */
+  get takesTemperature(): boolean {
+    return !this.#backend.omitsTemperature && !this.#refused.has("temperature");
+  }
+
   /** Services don't report the chance of a call, so only a threshold of 1 ("never") has effect. */
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
     const { tools = [], threshold = 0, stop = [] } = options;
@@ -49,7 +55,7 @@ export class HostedModel extends Viewable implements Model {
     const send = this.#backend.chat.bind(null, conversation);
     const raw = await this.#request({ ...options, method: "chat", send });
     const calls = raw.calls.map((call) => ({ ...call, name: aliases.original(call.name) }));
-    return hostedReply({ ...raw, calls }, stop);
+    return hostedReply({ ...raw, text: withoutThinking(raw.text), calls }, stop);
   }
 
   async complete(prompt: string, options: CompleteOptions = {}): Promise<Reply> {
@@ -85,12 +91,13 @@ export class HostedModel extends Viewable implements Model {
     const show = (text: string) => {
       if (text.length > shown.length) onText?.(shown = text);
     };
+    const visible = ({ text }: RawReply) => request.method === "chat" ? answerSoFar(text) : text;
     const attempt = async () => {
       let reply = emptyReply();
       for await (reply of this.#stream(request, () => timedOut = true)) {
-        if (onText) show(settledText(reply.text, stop));
+        if (onText) show(settledText(visible(reply), stop));
       }
-      show(beforeStop(reply.text, stop) ?? reply.text);
+      show(beforeStop(visible(reply), stop) ?? visible(reply));
       return reply;
     };
     // A second reply would not continue the text already shown, and a timeout has taken too long.
