@@ -55,17 +55,18 @@ export const newRun = () => ({ turn: { messages: [], sources: [] }, draft: "", s
  * @returns {Message[]}
  */
 function turnsOf({ run, correction }) {
-  const answered = (/** @type {Run | undefined} */ one) =>
-    one?.state === "done" && one.turn.messages.at(-1)?.content && one.turn.messages;
+  const answered = (/** @type {Run | undefined} */ one) => {
+    const last = one?.turn.messages.at(-1);
+    // A tool with no function gives no result, and no question can follow a call without one.
+    return one?.state === "done" && last?.content && !last.tool_calls && one.turn.messages;
+  };
   if (!correction) return answered(run) || [];
   if (correction.kind !== "call") return correction.messages;
-  // No question can follow a call, so one that was stopped or failed gets an ending.
   const [calling, result] = correction.run?.turn.messages ?? [];
-  const unrun = { role: "tool", content: "Error: it was not run.", tool_call_id: "corrected" };
-  return answered(correction.run) || [
-    ...result?.role === "tool" ? [calling, result] : [...correction.messages, unrun],
-    { role: "assistant", content: "I have no answer." },
-  ];
+  if (result?.role !== "tool") return [];
+  // The user's call has run, so it is kept, with an ending if the model gave none.
+  const ending = { role: "assistant", content: "I have no answer." };
+  return answered(correction.run) || [calling, result, ending];
 }
 
 /**
