@@ -5,6 +5,7 @@ import { messageOf, TooltutorError } from "../base/errors.ts";
 import { issuesOf, parseBounded } from "../base/json.ts";
 import { printable } from "../display/view.ts";
 import { PromptTooLong } from "../models/local/prompt_limit.ts";
+import { ServiceError } from "../requests/retry.ts";
 import { WorkerEnded } from "../runtime/worker.ts";
 
 const FAULTS_SHOWN = 5;
@@ -36,6 +37,10 @@ export function apiErrorOf(error: unknown): ApiError {
   const message = messageOf(error);
   if (error instanceof PromptTooLong) {
     return new ApiError(400, "context_length_exceeded", message, "messages");
+  }
+  // Clients send a request again after a 500, and this one would fail again.
+  if (error instanceof ServiceError && error.scope === "request") {
+    return new ApiError(400, "invalid_value", message);
   }
   if (error instanceof WorkerEnded) {
     return new ApiError(503, "worker_died", `${message}\nThe next request starts another.`);

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { isRecord } from "../base/json.ts";
 import type { Tool } from "../tools/tool.ts";
+import { schemaFault } from "../traces/check.ts";
 import { type Raw, withoutNulls } from "../traces/row.ts";
 import { type Message, type ToolCall, type ToolSpec, toolSpecSchema } from "../traces/trace.ts";
 import { ApiError, invalid } from "./errors.ts";
@@ -102,6 +103,10 @@ function refuseUnsupported(request: ChatRequest): void {
 
 function toolsFor({ tools, tool_choice: choice, tooltutor }: ChatRequest, projectTools: Tool[]) {
   const client = tools.map((tool) => toolSpecSchema.parse(tool));
+  // Constrained decoding would allow only null for a type that it does not know, such as "float".
+  for (const fault of client.map(schemaFault)) {
+    if (fault) throw invalid("tools", `A tool can't be offered: ${fault}. Mend its schema.`);
+  }
   const server = tooltutor.project_tools ?? !client.length ? projectTools : [];
   const names = [...client, ...server.map((tool) => tool.spec)].map((spec) => spec.function.name);
   const twice = names.find((name, at) => names.indexOf(name) < at);

@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
 import { loadModel } from "../../lib/mod.ts";
+import { chat, historyBefore } from "../../lib/serve/page/history.js";
 import { LLAMA } from "../../lib/tokenize/llama_calls.ts";
 import { MISTRAL } from "../../lib/tokenize/mistral_calls.ts";
 import { newProject, user, withEnv } from "../helpers.ts";
+import { ANTHROPIC, hosted, OPENAI } from "../models/hosted_services.ts";
 import { call, served, WEATHER, writingModel } from "./served.ts";
 
 const namesOf = ({ tools }) => tools.map((tool) => tool.function.name);
+const toolOf = (parameters) => ({ type: "function", function: { name: "f", parameters } });
 const OSLO = call("weather", { city: "Oslo" });
 const SUM = call("calculator", { expression: "6 * 7" });
 
@@ -199,6 +202,10 @@ Deno.test("what can't be honoured is refused by name, or listed as ignored", asy
     [{ max_tokens: 1e9 }, /8192/],
     [{ stop: [""] }, /stop/],
     [{ tools: [WEATHER, WEATHER] }, /Two tools/],
+    ...["float", "int", "str", "STRING"].map((type) => [
+      { tools: [toolOf({ type: "object", properties: { x: { type } } })] },
+      new RegExp(`parameters of f .*${type}`),
+    ]),
     [{ tools: [{ type: "custom" }] }, /tools\[0\]/],
     [{ tooltutor: { treshold: 1 } }, /treshold/],
     [{ messages: [] }, /messages/],
@@ -268,4 +275,80 @@ Deno.test("an unsupported answer is named in our own field, and its content is u
   const { content, extension } = await bothWays(server, "Six sevens?");
   assert.equal(content, "It is 43.");
   assert.match(extension.grounding.unsupported, /43, and the calculator gave 42/);
+});
+
+Deno.test("the schemas that clients write are accepted", async () => {
+  await using server = await served(() => "A");
+  const x = { anyOf: [{ $ref: "#/$defs/X" }, { type: "null" }], default: null, title: "X" };
+  const $defs = { X: { type: ["string", "number"], format: "own" } };
+  const strict = {
+    type: "object",
+    properties: { x },
+    required: ["x"],
+    additionalProperties: false,
+  };
+  const drafts = [
+    "http://json-schema.org/draft-07/schema#",
+    "https://json-schema.org/draft/2020-12/schema",
+  ];
+  for (
+    const schema of [
+      undefined,
+      null,
+      {},
+      ...drafts.map(($schema) => ({ $schema, $defs, ...strict })),
+    ]
+  ) {
+    const { choices } = await server.ask("Q", { tools: [toolOf(schema)] });
+    assert.equal(choices[0].message.content, "A");
+  }
+});
+
+Deno.test("a request that a hosted service rejects is a 400, and its other failures a 500", async () => {
+  const cases = [
+    [400, "The maximum context length is 8.", { status: 400, code: "context_length_exceeded" }],
+    [400, "Roles must alternate.", { status: 400, code: "invalid_value", message: /alternate/ }],
+    [401, "Wrong key.", { status: 500, code: "model_error" }],
+  ];
+  await using service = await hosted(OPENAI, (_, number) => {
+    const [status, message] = cases[number];
+    return Response.json({ error: { message } }, { status });
+  });
+  await using server = await served(undefined, { models: [service.model] });
+  for (const [, , expected] of cases) await assert.rejects(server.ask("Q"), expected);
+});
+
+Deno.test("a temperature that a hosted model does not get is listed as ignored", async () => {
+  const error = { message: "Unsupported parameter", param: "temperature" };
+  const refusing = (body) =>
+    "temperature" in body ? Response.json({ error }, { status: 400 }) : "A";
+  const cases = [[OPENAI, () => "A", []], [OPENAI, refusing], [ANTHROPIC, () => "A"]];
+  for (const [kind, script, ignored = ["temperature"]] of cases) {
+    await using service = await hosted(kind, script);
+    await using server = await served(undefined, { models: [service.model] });
+    assert.deepEqual((await server.ask("Q", { temperature: 0 })).tooltutor.ignored, ignored);
+  }
+});
+
+Deno.test("the page's history leaves out a turn whose call has no result", async () => {
+  await using server = await served(({ content }) => content === "Q" ? `I will look.${OSLO}` : "A");
+  const runOf = async (said, more) => ({
+    state: "done",
+    turn: (await server.ask(said, more)).tooltutor,
+  });
+  const correctedTo = async (name, args, more) => {
+    const first_call = { name, arguments: JSON.stringify(args) };
+    return { kind: "call", run: await runOf("Q", { ...more, tooltutor: { first_call } }) };
+  };
+  const [reply, next, tools] = [{ model: "tuned" }, { replies: [] }, [WEATHER]];
+  chat.exchanges = [{ asked: user("Q"), replies: [reply] }, next];
+  const roles = () => historyBefore("tuned", next).map(({ role }) => role).join(" ");
+  reply.run = await runOf("Hello");
+  assert.equal(roles(), "user assistant");
+  reply.run = await runOf("Q", { tools });
+  assert.equal(roles(), "");
+  reply.correction = await correctedTo("weather", { city: "Oslo" }, { tools });
+  assert.equal(roles(), "");
+  reply.correction = await correctedTo("calculator", { expression: "6 * 7" });
+  assert.equal(roles(), "user assistant tool assistant");
 });

@@ -10,6 +10,7 @@ import {
   ServiceError,
 } from "../../requests/retry.ts";
 import { DEFAULT_MODELS } from "../defaults.ts";
+import { PromptTooLong } from "../local/prompt_limit.ts";
 
 interface ErrorDetails {
   /** For failures with no HTTP status. With neither, the error came in the middle of a stream. */
@@ -52,7 +53,7 @@ function meansChatOnly({ message, details: { kind, status, code } }: BackendErro
     status === 400 && /chat model|chat\/completions|conversational/i.test(message);
 }
 
-type Diagnosis = [scope: FaultScope, causeAndCure: string];
+type Diagnosis = [scope: FaultScope | "too long", causeAndCure: string];
 
 function diagnose(error: BackendError, { spec, service, access }: Endpoint): Diagnosis {
   const { kind, status = 0, code, param } = error.details;
@@ -105,7 +106,7 @@ function diagnose(error: BackendError, { spec, service, access }: Endpoint): Dia
   }
   if (status === 413 || says(/context[ _](length|size|window)|prompt is too long/i)) {
     const cure = "Shorten the conversation, or ask for fewer tokens.";
-    return ["request", `the request is too large. ${cure}`];
+    return ["too long", `the request is too large. ${cure}`];
   }
   if (status === 503 || status === 529 || says(/overloaded/i)) {
     return ["attempt", "the service is overloaded, or still loading the model. Try again shortly."];
@@ -139,5 +140,7 @@ export function explainError(
     ? ["request", "it can't continue raw text. Use `chat`, or a local `hf:` model."]
     : diagnose(error, endpoint);
   const quote = quoteServer(error.message, { status, key, keyVariable });
-  return new ServiceError(`${spec}: ${causeAndCure}${quote}`, scope, retryAfterMs(headers));
+  const message = `${spec}: ${causeAndCure}${quote}`;
+  if (scope === "too long") return new PromptTooLong(message);
+  return new ServiceError(message, scope, retryAfterMs(headers));
 }
