@@ -3,7 +3,7 @@ import { isTable } from "../base/files.ts";
 import { isRecord } from "../base/json.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { traceFaults } from "./check.ts";
-import { NULLS_DROPPED } from "./formats/foreign.ts";
+import { hasToolList, NULLS_DROPPED } from "./formats/foreign.ts";
 import type { RowLog } from "./formats/log.ts";
 import { pairOf } from "./formats/pair_row.ts";
 import { isPair } from "./formats/pair_sides.ts";
@@ -18,7 +18,7 @@ import { faultLines, type Note, type Rejected, reportView, type RowReport } from
 import { type Raw, someOf, type SourceRow, withoutNulls } from "./row.ts";
 import { sheetTraces } from "./sheet.ts";
 import { readSource } from "./source.ts";
-import type { ToolSpec, Trace } from "./trace.ts";
+import { isConversation, type ToolSpec, type Trace } from "./trace.ts";
 
 export interface ImportOptions {
   /** For rows that list no tools of their own. */
@@ -106,6 +106,10 @@ function recognise(row: SourceRow): TraceRow {
   return { ...row, fault: `this is no trace (its keys are: ${keys}); ${cure}` };
 }
 
+/** A "system" key says too little about a row to decide how the others are read. */
+const isOursButForSystem = ({ value, format }: TraceRow) =>
+  format === "anthropic" && formatOf({ ...value as Raw, system: undefined }) === "tooltutor";
+
 /** A conversation with no call looks alike in most formats, so it gets the file's commonest. */
 function recogniseAll(rows: SourceRow[]): TraceRow[] {
   // The log of a single run is a JSON list of turns, which is one conversation.
@@ -113,7 +117,10 @@ function recogniseAll(rows: SourceRow[]): TraceRow[] {
   const all = (isOneLog ? [{ ...rows[0], value: rows.map(({ value }) => value) }] : rows)
     .flatMap(spanRows).map(recognise);
   const conversations = all.filter(({ value, format }) => format && (value as Raw).messages);
-  const byFormat = Map.groupBy(conversations, ({ format }) => format);
+  const byFormat = Map.groupBy(
+    conversations.filter((row) => !isOursButForSystem(row)),
+    ({ format }) => format,
+  );
   const [commonest] = [...byFormat].filter(([format]) => format !== "tooltutor")
     .sort(([, a], [, b]) => b.length - a.length).map(([format]) => format);
   for (const row of byFormat.get("tooltutor") ?? []) {
@@ -144,6 +151,16 @@ function traceOf(
 }
 
 /**
+ * Whether rows with no list and no call were offered `tools`. If only rows that call were, a model
+ * would learn to call whenever it sees tools. Where all lists are other ones, no list means none.
+ */
+function usesDefaultTools(traces: Trace[], tools: ToolSpec[]): boolean {
+  const namesOf = (list: ToolSpec[]) => list.map((tool) => tool.function.name).join();
+  const lists = traces.map((trace) => namesOf(trace.tools)).filter(Boolean);
+  return !lists.length || lists.includes(namesOf(tools));
+}
+
+/**
  * Reads traces in any format that is known by its shape, from a file or a Hub data set. A row that
  * can't be converted or fails a check is left out and reported. It throws if none is left.
  */
@@ -165,7 +182,15 @@ export async function importTraces(source: string, options: ImportOptions = {}):
   if (formats["tool-trainer"] && !tools.some((tool) => tool.function.name === "web_search")) {
     tools = [...tools, TOOL_TRAINER_SEARCH];
   }
-  const report = parseRows(rows, (raw, log, context) => traceOf(raw, tools, log, context));
+  const unlisted: Trace[] = [];
+  const report = parseRows(rows, (raw, log, context) => {
+    const trace = traceOf(raw, tools, log, context);
+    if (trace?.tools.length === 0 && isConversation(trace) && !hasToolList(raw)) {
+      unlisted.push(trace);
+    }
+    return trace;
+  });
+  if (usesDefaultTools(report.items, tools)) { for (const trace of unlisted) trace.tools = tools; }
   return new Imported(source, report, formats);
 }
 

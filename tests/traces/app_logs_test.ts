@@ -403,3 +403,41 @@ Deno.test("a value of the wrong kind anywhere in a log is a fault, never a crash
   assert.equal(traces.length + rejected.length, rows.length);
   assert.ok(rejected.every(({ reasons }) => reasons.length));
 });
+
+const logged = (message, request = {}) => ({
+  request: { messages: [user("U")], ...request },
+  response: { choices: [{ message }] },
+});
+
+Deno.test("a log's keys never reach a converted file", async () => {
+  const rows = [
+    logged(says("A"), { headers: { Authorization: "Bearer SECRET" }, model: "m", max_tokens: 9 }),
+    logged(says("A"), { url: "/v1/chat?key=SECRET", params: [{ "x-api-key": "SECRET" }] }),
+    { messages: [user("U"), says("A")], metadata: { sent: json({ api_key: "SECRET" }) } },
+  ];
+  const output = join(tempDir(), "out.jsonl");
+  const { summary } = await convertTraces(tempFile(rows), { output, to: "openai" });
+  assert.doesNotMatch(Deno.readTextFileSync(output) + json(summary), /SECRET/);
+  assert.match(Deno.readTextFileSync(output), /"model":"m","max_tokens":9/);
+  assert.equal(summary.notes.find(({ text }) => /password/.test(text)).places.length, 3);
+});
+
+Deno.test("rows with no call get the project's tools, unless the file has only its own", async () => {
+  const call = { role: "assistant", tool_calls: [sent("a", OSLO)] };
+  const counts = async (rows, defaults = tools) =>
+    (await importTraces(tempFile(rows), { tools: defaults })).traces.map((t) => t.tools.length);
+  const thanks = logged(says("A"));
+  assert.deepEqual(await counts([logged(call), thanks, logged(says("A"), { tools: [] })]), [
+    1,
+    1,
+    0,
+  ]);
+  assert.deepEqual(await counts([thanks]), [1]);
+  assert.deepEqual(await counts([logged(call, { tools }), thanks], builtInSpecs()), [1, 0]);
+
+  const own = [call, says("A"), says("B")].map((reply) => ({ messages: [user("U"), reply] }));
+  own[2].system = "S";
+  assert.deepEqual(await counts(own), [1, 1, 1]);
+  const { formats } = await importTraces(tempFile(own), { tools });
+  assert.deepEqual(formats, { tooltutor: 2, anthropic: 1 });
+});

@@ -88,6 +88,11 @@ function listedTools({ tools, functions, toolConfig }: Raw): unknown {
   });
 }
 
+/** Whether the row has a list of tools, even an empty one. */
+export function hasToolList(raw: Raw): boolean {
+  return listedTools(exchangeOf(raw)?.row ?? raw) !== undefined;
+}
+
 function toolsFor(
   raw: Raw,
   format: Format,
