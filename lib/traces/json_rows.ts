@@ -1,18 +1,24 @@
 import { TooltutorError } from "../base/errors.ts";
-import { jsonEnd, partsOf, type Span, valuesIn } from "../base/json.ts";
+import { jsonEnd, partsOf, valuesIn } from "../base/json.ts";
 import { jsonRow, lineRows, type SourceRow } from "./row.ts";
 
 const LIST_KEY = /^"(data|rows|items|records|examples|questions|traces|train)"$/i;
 const ROW_KEY = /^"(messages|conversations|question|query|text)"$/i;
 const ONE_A_LINE = "write one whole {…} on each line";
 
+function itemRows(list: string, keysBeside?: string[]): SourceRow[] {
+  return partsOf(list).map(({ text }, at) => ({ ...jsonRow(`item ${at + 1}`, text), keysBeside }));
+}
+
 /** The items of a list, which may be under a key such as "data". */
-function itemsOf(json: string): Span[] | undefined {
-  if (json[0] === "[") return partsOf(json);
+function itemsOf(json: string): SourceRow[] | undefined {
+  if (json[0] === "[") return itemRows(json);
   const parts = partsOf(json);
   const keyAt = (name: RegExp) => parts.findIndex(({ text }, n) => n % 2 === 0 && name.test(text));
   const list = keyAt(LIST_KEY) >= 0 && keyAt(ROW_KEY) < 0 && parts[keyAt(LIST_KEY) + 1]?.text;
-  return list && list[0] === "[" ? partsOf(list) : undefined;
+  if (!list || list[0] !== "[") return;
+  const keys = parts.filter((_, n) => n % 2 === 0).toSpliced(keyAt(LIST_KEY) / 2, 1);
+  return itemRows(list, keys.map(({ text }) => text));
 }
 
 /** Makes a function from an offset to its line number. Call it with rising offsets only. */
@@ -30,7 +36,7 @@ export function jsonRows(source: string, json: string): SourceRow[] {
   const values = valuesIn(json);
   if (values?.every(({ text }) => "{[".includes(text[0]))) {
     const items = values.length === 1 ? itemsOf(values[0].text) : undefined;
-    if (items) return items.map(({ text }, index) => jsonRow(`item ${index + 1}`, text));
+    if (items) return items;
     const lineAt = lineCounter(json);
     return values.map(({ start, text }) => jsonRow(`line ${lineAt(start)}`, text, ONE_A_LINE));
   }

@@ -1,12 +1,12 @@
 import { digest } from "../base/digest.ts";
-import { faultReport, TooltutorError } from "../base/errors.ts";
+import { TooltutorError } from "../base/errors.ts";
 import { isRecord, issuesOf } from "../base/json.ts";
 import { announce } from "../display/output.ts";
+import { asWritten } from "./changed_values.ts";
 import { columnNamed, COLUMNS, FALLBACK_QUESTION_KEYS, QUESTION_KEYS } from "./columns.ts";
 import type { RowLog } from "./formats/log.ts";
 import { literalIn } from "./literal.ts";
-import { parseRows } from "./read_rows.ts";
-import { faultLines } from "./report.ts";
+import { allItems, parseRows } from "./read_rows.ts";
 import { lineRows, MAX_ROW_LENGTH, plainName, type Raw, type SourceRow, TOO_LONG } from "./row.ts";
 import { readSource } from "./source.ts";
 import { findHeader, tableRows } from "./table_rows.ts";
@@ -96,7 +96,7 @@ function fieldsOf(raw: Raw): { own: [string, unknown][]; nested: [string, unknow
   let nested: [string, unknown][] = [];
   for (const [key, value] of Object.entries(raw)) {
     const [, isMetadata, inner] = key.trim().match(/^(metadata)(?:\.(.+))?$/i) ?? [];
-    const parsed = isMetadata && typeof value === "string" ? literalIn(value) : value;
+    const parsed = isMetadata && typeof value === "string" ? asWritten(literalIn(value)) : value;
     if (inner) nested.push([inner, value]);
     else if (isMetadata && isRecord(parsed)) nested = nested.concat(Object.entries(parsed));
     else if (value !== null) own.push([key.trim(), value]);
@@ -116,7 +116,7 @@ function questionOf(
     !columnNamed(columns, COLUMNS.arguments);
   const notArguments = (names: string[]) =>
     names.filter((name) => !hasArgumentColumns || !columnNamed(parameters, [name]));
-  const { own, nested } = fieldsOf(raw);
+  const { own, nested } = fieldsOf(asWritten(raw));
   const take = (names: string[], fits = (_: unknown) => true) => {
     const at = names.map((name) => own.findIndex(([key]) => headingOf(key) === name))
       .find((index) => index >= 0 && fits(own[index][1]));
@@ -130,7 +130,15 @@ function questionOf(
   const given = take(notArguments(COLUMNS.id));
   const id = isBlank(given) ? "" : checked("id", idSchema, given) ?? "";
   const question = checked("question", questionSchema, take(questionKeys) ?? "") ?? "";
-  const answer = take(notArguments(ANSWER_KEYS), (value) => typeof value !== "object");
+  const answer = take(
+    notArguments(ANSWER_KEYS),
+    (value) => !isRecord(value) && !Array.isArray(value),
+  );
+  if (
+    answer === undefined && own.some(([key]) => notArguments(ANSWER_KEYS).includes(headingOf(key)))
+  ) {
+    log.note("An answer that is a list or an object is not read; write it as text");
+  }
 
   const rest = [...own, ...nested];
   const isLabel = ([key]: [string, unknown]) => LABEL_KEYS.includes(headingOf(key));
@@ -189,7 +197,7 @@ export async function readQuestions(
   );
   const questionKeys = questionKeysOf(rows);
   const timesAsked = new Map<string, number>();
-  const { items: questions, rejected } = parseRows(rows, (raw, log, { row }) => {
+  const report = parseRows(rows, (raw, log, { row }) => {
     const question = questionOf(raw, row, { questionKeys, parameters }, log);
     if (question.id) return question;
     // The id comes from the words, not the line, so a resumed run finds its rows after an edit.
@@ -198,7 +206,7 @@ export async function readQuestions(
     timesAsked.set(name, times);
     return { ...question, id: times === 1 ? name : `${name}-${times}` };
   });
-  if (rejected.length) throw faultReport(source, faultLines(rejected));
+  const questions = await allItems(source, report);
   await announceNearLabels(source, questions);
   return questions;
 }

@@ -1,9 +1,10 @@
 /** The one loop over a file's rows. A caller says only how to parse a single row. */
 import { faultReport } from "../base/errors.ts";
 import { isRecord } from "../base/json.ts";
+import { announce } from "../display/output.ts";
 import { RowLog } from "./formats/log.ts";
-import { faultLines, RowReport } from "./report.ts";
-import type { Raw, SourceRow } from "./row.ts";
+import { faultLines, noteLine, RowReport } from "./report.ts";
+import { type Raw, someOf, type SourceRow } from "./row.ts";
 import { readSource } from "./source.ts";
 
 export interface RowContext<Row extends SourceRow> {
@@ -31,6 +32,9 @@ export function parseRows<Item extends object, Row extends SourceRow>(
   const isTaken = (id: string) => placeOfId.has(id);
   for (const [index, row] of rows.entries()) {
     const log = new RowLog();
+    if (row.keysBeside?.length) {
+      log.note(`Only the list of rows is read, and not ${someOf(row.keysBeside)} beside it`);
+    }
     const item = !row.fault && isRecord(row.value)
       ? parse(row.value, log, { row, index, isTaken })
       : log.fault(row.fault ?? "this is not an object; write one {…} on each line");
@@ -44,12 +48,17 @@ export function parseRows<Item extends object, Row extends SourceRow>(
   return report;
 }
 
+/** The items of a file that must have no fault. Its notes are announced. */
+export async function allItems<Item>(source: string, report: RowReport<Item>): Promise<Item[]> {
+  if (report.rejected.length) throw faultReport(source, faultLines(report.rejected));
+  for (const note of report.notes) await announce(`${source}: ${noteLine(note)}`);
+  return report.items;
+}
+
 /** Parses every row of a file or a Hub data set, or throws with every fault. */
 export async function readRows<Item extends object>(
   source: string,
   parse: RowParser<Item>,
 ): Promise<Item[]> {
-  const { items, rejected } = parseRows(await readSource(source), parse);
-  if (rejected.length) throw faultReport(source, faultLines(rejected));
-  return items;
+  return allItems(source, parseRows(await readSource(source), parse));
 }

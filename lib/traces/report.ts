@@ -46,6 +46,8 @@ export function faultLines(rejected: Rejected[]): string[] {
   return rejected.flatMap(({ place, reasons }) => reasons.map((reason) => `${place}: ${reason}`));
 }
 
+export const noteLine = ({ text, places }: Note): string => `${text}: ${someOf(places, 5)}`;
+
 function section(title: string, lines: string[], command: string): string[] {
   const rest = lines.length - MAX_SHOWN;
   const more = rest > 0 ? [`and ${rest} more; \`${command} --json\` lists them all`] : [];
@@ -61,6 +63,6 @@ export function reportView(
   return prose([
     heading,
     ...section("Left out:", faultLines(rejected), command),
-    ...section("Notes:", notes.map(({ text, places }) => `${text}: ${someOf(places, 5)}`), command),
+    ...section("Notes:", notes.map(noteLine), command),
   ]);
 }

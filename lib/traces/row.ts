@@ -20,6 +20,8 @@ export interface SourceRow {
   fault?: string;
   /** Whether Parquet's reader removed a null key from a call's arguments. */
   lostNull?: boolean;
+  /** The keys beside the list that this row is an item of. */
+  keysBeside?: string[];
 }
 
 export const TOO_LONG = `the row is over the limit of ${MAX_ROW_LENGTH} characters; shorten it`;

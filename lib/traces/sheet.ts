@@ -7,6 +7,7 @@ import type { RowLog } from "./formats/log.ts";
 import { parseRows } from "./read_rows.ts";
 import type { RowReport } from "./report.ts";
 import { plainName, someOf, type SourceRow } from "./row.ts";
+import { withoutSecrets } from "./secrets.ts";
 import {
   ARGUMENTS_WITHOUT_TOOL,
   callIn,
@@ -14,6 +15,7 @@ import {
   parameterNames,
   toolNamed,
   unknownTool,
+  withoutPlaceholders,
 } from "./sheet_calls.ts";
 import { readSource } from "./source.ts";
 import { findHeader, tableRows } from "./table_rows.ts";
@@ -77,7 +79,7 @@ function calling(tool: ToolSpec, cells: Cells, sheet: Sheet, log: RowLog): Messa
   const { columns, ofArguments } = sheet;
   const given = Object.entries(cells)
     .filter(([name]) => name === columns.arguments || ofArguments.includes(name));
-  const call = callIn(Object.fromEntries(given), tool, log);
+  const call = callIn(Object.fromEntries(given), tool, log, cells[columns.request!]);
   if (!call) return;
   const taken = Object.keys(call.function.arguments);
   const unknown = [
@@ -114,12 +116,14 @@ function replying(named: string, cells: Cells, sheet: Sheet, log: RowLog): Messa
   return { role: "assistant", content: DEFAULT_REPLY };
 }
 
-function traceOf(cells: Cells, fallbackId: string, sheet: Sheet, log: RowLog): Trace | undefined {
+function traceOf(row: Cells, fallbackId: string, sheet: Sheet, log: RowLog): Trace | undefined {
   const { tools, columns, ofArguments } = sheet;
-  const [request, named = "", system, id = fallbackId] =
-    (["request", "tool", "system", "id"] as const).map((key) => cells[columns[key] ?? ""]);
+  const { [columns.tool!]: named = "", ...written } = row;
+  const request = row[columns.request!];
   if (!request) return log.fault(`its ${columns.request} is empty; write it, or remove the row`);
   const tool = toolNamed(tools, named);
+  const cells = withoutPlaceholders(written, tool, request, log);
+  const [system, id = fallbackId] = [columns.system, columns.id].map((name) => cells[name ?? ""]);
   const reply = tool ? calling(tool, cells, sheet, log) : replying(named, cells, sheet, log);
   if (!reply) return;
 
@@ -134,7 +138,7 @@ function traceOf(cells: Cells, fallbackId: string, sheet: Sheet, log: RowLog): T
   if (!tool && DECISION.test(named)) metadata.decision = named.toLowerCase();
   const messages: Message[] = [{ role: "user", content: request }, reply];
   if (system) messages.unshift({ role: "system", content: system });
-  return { id, messages, tools, metadata };
+  return { id, messages, tools, metadata: withoutSecrets(metadata, log) };
 }
 
 /** A trace for each row of CSV, TSV or xlsx. Each is offered all of `tools`. */

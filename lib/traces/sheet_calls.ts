@@ -1,5 +1,6 @@
 /** The call in a sheet's row. Training and evaluation read it alike. */
 import { isRecord } from "../base/json.ts";
+import { asWritten } from "./changed_values.ts";
 import { callFault, schemaFault } from "./check.ts";
 import { columnNamed, COLUMNS } from "./columns.ts";
 import type { RowLog } from "./formats/log.ts";
@@ -11,6 +12,8 @@ import { distance } from "fastest-levenshtein";
 
 /** What people write in place of an empty tool. */
 export const NO_TOOL = /^(none|no[ _]?(tool|call)|null|n\/?a|-)$/i;
+/** And in place of any other empty cell. "None" and "NA" are too often values. */
+const PLACEHOLDER = /^(#?n\/a|[-–—])$/i;
 export const ARGUMENTS_WITHOUT_TOOL = "it has arguments but no tool; name the tool, or empty them";
 
 const nameOf = (tool: ToolSpec) => tool.function.name;
@@ -32,26 +35,52 @@ export function unknownTool(name: string, tools: ToolSpec[]): string {
     "cell, or add the tool with tool.list or tool.module";
 }
 
+/** Whether a placeholder is this argument's value: its schema lists it, or the request says it. */
+function isMeant(cell: string, column: string, tool: ToolSpec, request: string): boolean {
+  const { properties, $defs } = tool.function.parameters;
+  const name = columnNamed(parameterNames(tool), [plainName(column)]);
+  if (!name) return false;
+  const schema = Object(properties)[name];
+  return JSON.stringify([schema, schema?.$ref && $defs]).includes(`"${cell}"`) ||
+    request.toLowerCase().split(/[\s"'“”(),.:;?!]+/).includes(cell.toLowerCase());
+}
+
+export function withoutPlaceholders<Cell>(
+  cells: Record<string, Cell>,
+  tool: ToolSpec | undefined,
+  request: string,
+  log: RowLog,
+): Record<string, Cell> {
+  return Object.fromEntries(
+    Object.entries(cells).filter(([column, cell]) => {
+      if (typeof cell !== "string" || !PLACEHOLDER.test(cell)) return true;
+      if (tool && isMeant(cell, column, tool, request)) return true;
+      log.note(`A cell of "${cell}" counts as empty`, column);
+      return false;
+    }),
+  );
+}
+
 /** A cell as a number, a boolean, a list or an object, unless the schema wants its text. */
 function typed(text: string, name: string, tool: ToolSpec, log: RowLog): unknown {
   const { parameters } = tool.function;
   if (Object(parameters.properties)[name]?.type === "string") return text;
   const json = text.replace(/^(true|false)$/i, (word) => word.toLowerCase());
-  // Inside a list, the parser records a number that it had to round.
+  // The parser remembers how a number was written only inside a list or an object.
   const list = literalIn(`[${json}]`);
   if (!Array.isArray(list) || list.length !== 1 || typeof list[0] === "string") return text;
   const fits = (value: unknown) =>
     !schemaIssues(parameters, { [name]: value }).some(({ path }) => path[0] === name);
   if (!fits(list[0]) && fits(text)) return text;
   log.noteChanges(list);
-  return list[0];
+  return asWritten(list)[0];
 }
 
 /** From one column of JSON, or else from a column for each argument. */
 function argumentsIn(cells: Raw, tool: ToolSpec, log: RowLog): unknown {
   const cellOf = (names: string[]) => cells[columnNamed(Object.keys(cells), names) ?? ""];
   const whole = cellOf(COLUMNS.arguments);
-  if (typeof whole === "string") return whole.trim() ? literalIn(whole) : {};
+  if (typeof whole === "string") return whole.trim() ? asWritten(literalIn(whole)) : {};
   return whole ?? Object.fromEntries(
     parameterNames(tool).flatMap((name) => {
       const cell = cellOf([plainName(name)]);
@@ -62,10 +91,15 @@ function argumentsIn(cells: Raw, tool: ToolSpec, log: RowLog): unknown {
 }
 
 /** The call of `tool` with the arguments in these cells, if they fit its schema. */
-export function callIn(cells: Raw, tool: ToolSpec, log: RowLog): ToolCall | undefined {
+export function callIn(
+  cells: Raw,
+  tool: ToolSpec,
+  log: RowLog,
+  request = "",
+): ToolCall | undefined {
   const unusable = schemaFault(tool);
   if (unusable) return log.fault(`${unusable}; mend the tool`);
-  const args = argumentsIn(cells, tool, log);
+  const args = argumentsIn(withoutPlaceholders(cells, tool, request, log), tool, log);
   if (!isRecord(args)) {
     return log.fault(
       'the arguments are not a JSON object; write them as {"name": "value"}, with straight quotes',

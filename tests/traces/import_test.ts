@@ -325,3 +325,12 @@ testWithSharedData("every published sample is kept whole, with every call", asyn
     assert.match(await refusal(() => readTraces(path)), /holds preference data/);
   }
 });
+
+Deno.test("keys beside the list of rows, and a turn's unknown keys, are named", async () => {
+  const train = [{ messages: [user("U"), { ...says("A"), wieght: 0, loss: true }] }];
+  const { notes } = await read(json({ system: "S", train, test: train }), "rows.json");
+  assert.deepEqual(notes.map(({ text }) => text), [
+    'Only the list of rows is read, and not "system", "test" beside it',
+    `A turn's key "wieght" is not read`,
+  ]);
+});

@@ -145,3 +145,36 @@ Deno.test('"input" and "request" are not the question where they mean something 
   assert.equal((await read("A?\nInput, or output?\nB?", "q.txt")).length, 3);
   assert.equal(await holdsTraces(tempFile([{ request: { messages: [] } }])), true);
 });
+
+Deno.test("a question is never taken for the header, and a header may be wrapped", async () => {
+  const dog = "Question, can I bring a dog?";
+  for (const lines of [["A?", dog, "B, or C?"], [dog, "A?", "B?"], ["Name one.", dog, "B?"]]) {
+    for (const file of [[lines.join("\n"), "q.txt"], [`question\n${lines.join("\n")}`, "q.csv"]]) {
+      assert.deepEqual((await read(...file)).map(({ question }) => question), lines);
+    }
+  }
+  const tables = [
+    'Question,"Expected\nanswer"\nA?,B',
+    '"Expected\nanswer";Question\nB;A?',
+    'Questions\nquestion, answer\nA?, "B"',
+  ];
+  for (const table of tables) {
+    const rows = (await read(table, "q.csv")).map((row) => [row.question, row.answer, row.place]);
+    assert.deepEqual(rows, [["A?", "B", "line 3"]], table);
+  }
+  assert.equal((await read('question,"note\nA?,x\n"B?",y', "q.csv")).length, 2);
+});
+
+Deno.test("an answer keeps its digits, and what is not read is announced", async () => {
+  const [big] = await read('{"question": "A?", "answer": 1234567890123456789}');
+  assert.equal(big.answer, "1234567890123456789");
+  const { error } = console;
+  const said = [];
+  console.error = (text) => said.push(text);
+  try {
+    await read('{"train": [{"question": "A?", "answer": ["Paris"]}], "test": []}', "q.json");
+  } finally {
+    console.error = error;
+  }
+  assert.match(said.join(), /not "test" beside it.*answer that is a list.*item 1/);
+});

@@ -173,3 +173,45 @@ Deno.test("a workbook is read from its one worksheet of requests, with Excel's r
   assert.match(await refused({ Train: Rows, Test: Rows }), /several worksheets: Train, Test/);
   assert.match(await refused({ Notes }), /no column named/);
 });
+
+Deno.test("spaces around a cell or its quotes are not data", async () => {
+  const path = sheet([
+    '"prompt", "tool", "city", "reply"',
+    'A, book, "Oslo, Norway" ,',
+    "B, book,  Rome,",
+    'C, , , "Say, ""hi"", then" ',
+  ]);
+  assert.deepEqual(await repliesIn(path), [
+    calls("book", { city: "Oslo, Norway" }),
+    calls("book", { city: "Rome" }),
+    says('Say, "hi", then'),
+  ]);
+});
+
+Deno.test("N/A and a dash are empty, unless the schema or the request has them", async () => {
+  const path = sheet([
+    "prompt,tool,city,day,sign,reply",
+    "Check-in,book,Oslo,-,N/A,-",
+    "Put N/A.,book,Oslo,N/A,,",
+    "Subtract,sum,,,-,",
+    "Hello,-,-,,,N/A",
+  ]);
+  const sum = tool("sum", { sign: { enum: ["+", "-"] } });
+  const { traces, notes } = await importTraces(path, { tools: [...tools, sum] });
+  assert.deepEqual(traces.map(({ messages }) => messages[1]), [
+    calls("book", { city: "Oslo" }),
+    calls("book", { city: "Oslo", day: "N/A" }),
+    calls("sum", { sign: "-" }),
+    says(DEFAULT_REPLY),
+  ]);
+  assert.deepEqual(notes[0].places, ["line 2 (day, reply)", "line 5 (city)"]);
+});
+
+Deno.test("a sheet's big integers are read whole", async () => {
+  const id = "1234567890123456789";
+  const sheets = [
+    ["prompt,tool,city,nights", `A,book,Oslo,${id}`],
+    ["prompt,tool,arguments", `A,book,"{'city': 'Oslo', 'nights': ${id}}"`],
+  ];
+  for (const lines of sheets) assert.ok(JSON.stringify(await repliesIn(sheet(lines))).includes(id));
+});

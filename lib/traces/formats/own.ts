@@ -3,9 +3,30 @@ import { messageOf } from "../../base/errors.ts";
 import { isRecord } from "../../base/json.ts";
 import { asWritten, parseWatched } from "../changed_values.ts";
 import { type Raw, withoutNulls } from "../row.ts";
-import { type ToolSpec, traceSchema } from "../trace.ts";
+import { messageSchema, type ToolSpec, traceSchema } from "../trace.ts";
 import type { RowLog } from "./log.ts";
-import { weightOf } from "./weight.ts";
+import { WEIGHT_KEYS, weightOf } from "./weight.ts";
+
+/** Other trainers' marks of a weight, and a pair's marks on its rejected reply. */
+const REPLY_MARKS = [
+  ...WEIGHT_KEYS,
+  "masked",
+  "train_detail",
+  "training_detail",
+  "verbatim",
+  "cut_off",
+];
+
+function noteUnreadKeys(message: Raw, log: RowLog): void {
+  const schema = messageSchema.options.find(({ shape }) => shape.role.value === message.role);
+  const read = [
+    ...Object.keys(schema?.shape ?? {}),
+    ...message.role === "assistant" ? REPLY_MARKS : [],
+  ];
+  for (const key of Object.keys(message).filter((key) => !read.includes(key))) {
+    log.note(`A turn's key "${key}" is not read`);
+  }
+}
 
 /** OpenAI sends arguments as a JSON string. A template would quote it, and the model learn that. */
 function normalCall(call: unknown, fault: (text: string) => void, log: RowLog): unknown {
@@ -27,6 +48,7 @@ function normalMessage(raw: unknown, index: number, log: RowLog): unknown {
   const fault = (text: string) => log.fault(`messages[${index}]: ${text}`);
   const { tool_call, tool_calls, ...message } = withoutNulls(raw);
   if (typeof message.role === "string") message.role = message.role.toLowerCase();
+  noteUnreadKeys(message, log);
   if (message.role === "tool" && typeof message.content !== "string") {
     message.content = JSON.stringify(asWritten(raw).content ?? undefined);
   }

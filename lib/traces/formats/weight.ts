@@ -2,7 +2,7 @@ import { type Raw, recordsIn } from "../row.ts";
 import type { RowLog } from "./log.ts";
 
 /** OpenAI's key, ms-swift's two, LLaMA-Factory's, and axolotl's two. */
-const WEIGHT_KEYS = ["weight", "loss", "loss_scale", "loss_weight", "training", "train"];
+export const WEIGHT_KEYS = ["weight", "loss", "loss_scale", "loss_weight", "training", "train"];
 
 const ZERO = /^(false|0(\.0*)?)$/i;
 
