@@ -43,6 +43,21 @@ Deno.test("a span is where the request says a value, once and as whole words", (
   assert.deepEqual(spansOf("Dim the living room", { room: "living_room" }), ["living room"]);
   assert.deepEqual(spansOf("Solve (a+b)*c", { sum: "(a+b)*c", exact: true }), ["(a+b)*c"]);
   assert.deepEqual(spansOf("Book it on 14 June please", { day: "2027-06-14" }), ["14 June"]);
+  const day = "2027-06-14";
+  assert.deepEqual(spansOf("One night on 14 June", { day, n: 1 }), ["One", "14 June"]);
+  assert.deepEqual(spansOf("3 nights from 2 July", { day, n: 3 }), ["3", "2 July"]);
+  assert.deepEqual(spansOf("Good morning, a room for 2 nights", { day, n: 2 }), ["2"]);
+  assert.deepEqual(spansOf("A room for 2 days", { day, n: 2 }), ["2"]);
+  assert.deepEqual(spansOf("A room from 5 to 9 May", { day }), []);
+  assert.deepEqual(spansOf("Good evening. A car at 7pm", { at: "19:00" }), ["7pm"]);
+  assert.deepEqual(spansOf("A room on Friday", { day, at: "15:00" }), ["Friday"]);
+});
+
+Deno.test("an argument is named as never said only if no request says it", () => {
+  const pay = tool("pay", "", { code: text, to: text }, ["code", "to"]);
+  const [row] = rowsFor(pay, [["Pay Ann", { code: "G1", to: "Ann" }]]);
+  const ask = { ...row, messages: [user("Pay"), says("Whom?")], metadata: { decision: "ask" } };
+  assert.match(madeView([row, ask], 1).text, /None asks for pay\.code, as .*your own ask rows/);
 });
 
 Deno.test("the hotel's sheet gains valid examples of every kind, the same each time", async () => {

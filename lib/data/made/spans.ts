@@ -1,5 +1,6 @@
 /** Where a request says each argument of its call. Made examples change or cut those spans. */
 import { casual } from "chrono-node/en";
+import { NUMBER_WORDS } from "../../tools/number_words.ts";
 import {
   callsOf,
   isLearned,
@@ -8,13 +9,15 @@ import {
   type Trace,
 } from "../../traces/trace.ts";
 
-const NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split(
-  " ",
-);
+const SMALL_NUMBERS = NUMBER_WORDS.slice(0, 13);
 const ISO_DATE = /^\d{4}-\d\d-\d\d(T|$)/;
 const CLOCK_TIME = /^\d\d:\d\d(:\d\d)?$/;
 /** "2" is no span of "12", "2.5" or "2:30", nor "my" of "myself". */
 const [OPENS, CLOSES] = ["(?<![\\p{L}\\p{N}]|\\d[.,:])", "(?![\\p{L}\\p{N}]|[.,:]\\d)"];
+/** The date parser loses the day in "one night on 14 June", and reads "from 2 July" as an hour. */
+const MISLEADING = /\b(morning|afternoon|evening|night|from)\b/gi;
+/** What it takes in, though it belongs to the sentence, as in "Good evening, at 7pm". */
+const LEAD_IN = /^((morning|afternoon|evening|night)\W+)?((on|at|by|from) )?/i;
 
 export interface Span {
   argument: string;
@@ -38,14 +41,21 @@ export interface CallRow {
 function mentions(request: string, value: unknown): { text: string; index: number }[] {
   if (typeof value !== "number" && (typeof value !== "string" || !value.trim())) return [];
   const forms = [String(value).trim().split(/[\s_]+/).map(RegExp.escape).join("[\\s_]+")];
-  if (typeof value === "number" && NUMBER_WORDS[value]) forms.push(NUMBER_WORDS[value]);
+  if (typeof value === "number" && SMALL_NUMBERS[value]) forms.push(SMALL_NUMBERS[value]);
   const pattern = new RegExp(`${OPENS}(${forms.join("|")})${CLOSES}`, "giu");
   const found = [...request.matchAll(pattern)].map(({ 0: text, index }) => ({ text, index }));
   if (found.length) return found;
-  const isWhen = [ISO_DATE, CLOCK_TIME].some((form) => form.test(String(value)));
-  // The date parser takes in a leading "on" or "at", which belongs to the sentence.
-  return !isWhen ? [] : casual.parse(request).map(({ text, index }) => {
-    const bare = text.replace(/^(on|at|for|by) /i, "");
+  const isDate = ISO_DATE.test(String(value));
+  if (!isDate && !CLOCK_TIME.test(String(value))) return [];
+  const isDayOnly = isDate && !String(value).includes("T");
+  const read = isDayOnly ? request.replace(MISLEADING, (word) => "x".repeat(word.length)) : request;
+  // "Good morning", "5 to 9 May" and "for 2 days" are matches too, but name no one day or hour.
+  const exact = casual.parse(read).filter(({ text, start, end }) =>
+    !end && !/^for /i.test(text) &&
+    (isDate ? start.isCertain("day") || start.isCertain("weekday") : start.isCertain("hour"))
+  );
+  return exact.map(({ text, index }) => {
+    const bare = text.replace(LEAD_IN, "");
     return { text: bare, index: index + text.length - bare.length };
   });
 }

@@ -2,6 +2,7 @@
 import { count } from "../../display/format.ts";
 import { prose, type View } from "../../display/view.ts";
 import { callsOf, type Message, requiredOf, type Trace } from "../../traces/trace.ts";
+import { ASK, decisionRows } from "../decisions.ts";
 import { isMade } from "./augment.ts";
 import { callRows } from "./spans.ts";
 
@@ -22,14 +23,13 @@ function lineOf(message: Message): string {
 
 /** Required arguments that no request was seen to say, so that none could be cut out. */
 function neverAskedFor(train: Trace[]): string[] {
-  const asked = new Set(
-    train.flatMap(({ metadata: { tool, missing } }) =>
-      Array.isArray(missing) ? missing.map((name) => `${tool}.${name}`) : []
-    ),
+  const rows = callRows(train.filter((trace) => !isMade(trace)));
+  const said = rows.flatMap(({ tool, spans }) =>
+    spans.map((span) => `${tool.name}.${span.argument}`)
   );
-  const tools = new Set(callRows(train.filter((trace) => !isMade(trace))).map(({ tool }) => tool));
+  const tools = new Set(rows.map(({ tool }) => tool));
   const required = [...tools].flatMap((tool) => requiredOf(tool).map((n) => `${tool.name}.${n}`));
-  return [...new Set(required).difference(asked)];
+  return [...new Set(required).difference(new Set(said))];
 }
 
 /** How many were made of each kind, with the first `shown` of each. */
@@ -43,13 +43,19 @@ export function madeView(train: Trace[], shown: number): View {
     return ofKind.length ? [`  ${count(ofKind.length)} ${what}:`, ...samples] : [];
   });
   const unasked = neverAskedFor(train);
+  const hasAsks = decisionRows(train.filter((trace) => !isMade(trace)))
+    .some(({ expected }) => expected === ASK);
+  const cure = hasAsks
+    ? "Check that your own ask rows do."
+    : "Add rows that lack it, with ask as the tool and the question as the reply.";
   return prose([
     `Made ${count(made.length)} examples to go with your ${count(train.length - made.length)}.`,
     ...kinds,
     ...unasked.length
       ? [
-        `None asks for ${unasked.join(", ")}, as no request has such a value word for word. ` +
-        "Add rows that lack it, with ask as the tool and the question as the reply.",
+        `None asks for ${
+          unasked.join(", ")
+        }, as no request has such a value word for word. ${cure}`,
       ]
       : [],
   ]);
