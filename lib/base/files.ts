@@ -18,9 +18,9 @@ function linkTarget(path: string): string | undefined {
   } catch { /* it is no link */ }
 }
 
-/** The system's error on reading a file or folder, as a cause and a cure. */
 export const isTable = (name: string): boolean => /\.(csv|tsv|tab|xlsx)$/i.test(name);
 
+/** The system's error on reading a file or folder, as a cause and a cure. */
 export function unreadable(path: string, error: unknown): TooltutorError {
   if (error instanceof TooltutorError) return error;
   const [{ code }, target] = [Object(error), linkTarget(path)];
