@@ -1,6 +1,6 @@
 /** Whether an answer says what it should, judged by its words where there is no judge. */
-import { admitsNotFinding } from "../tools/support.ts";
-import { NUMBER_WORDS } from "../tools/number_words.ts";
+import { admitsNotFinding, withoutCitations } from "../tools/support.ts";
+import { inDigits } from "../tools/number_words.ts";
 import { keywordsOf, LETTERS } from "../tools/words.ts";
 
 /** Words are compared by their beginnings, so that "tomato" finds "tomatoes". */
@@ -25,25 +25,48 @@ const YEAR_OF_DATE = /(?<=\b\d{1,2} \p{Lu}\p{L}+) \d{4}\b/gu;
 const CAPITALISED = /(?<!\p{L})(\p{Lu}[\p{L}'’-]*(?: \p{Lu}[\p{L}'’-]*)*)(?: (\p{Ll}+))?/gu;
 const CLAUSE_END = /(?<=\p{Ll}{3}|\d)[.!?]\s+|[,;:]\s+|\s\(|\n/u;
 const LIST = /^[^,.]{1,30}(, [^,. ]+( [^,. ]+)?)+,? (and|then) [^,.]{1,30}\.?$/;
+const DECLINES =
+  /\b(not sure|no idea|I have no|(do not|don['’]t) have (access|enough|that|any|the))\b/i;
+/** No word follows it, as in "Gate A" and "A17". */
+const LETTER_A = /(?<!\p{L})a(?!\p{L}| \S)/iu;
+const ARTICLE_A = /\ba (?=\w)|(?<=^|[.!?]\s)A (?!is\b|was\b)(?=\w)/g;
+const INITIALS = /(?<!\p{L})\p{LC}(\.\p{LC})+(?!\p{L})/gu;
+const MONTHS = ("January February March April May June July August September October " +
+  "November December").split(" ");
+const ISO_DATE = /\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)(?!\d)/g;
+const MONTH_FIRST = new RegExp(String.raw`\b(${MONTHS.join("|")}) (\d\d?)\b`, "gi");
+/** Opens a list that is the answer itself, as in "The primes are [2, 3]". */
+const VALUE_BRACKET = /(?<=\b(?:is|are) |= ?)\[|^\[(?=[\d, ]+\]\W*$)/g;
+/** With no other number after it, "1. " may be the answer. */
+const NUMBERED_LIST = /^ *1[.)] [^]*\d/m;
+
+export const givesUp = (answer: string): boolean =>
+  admitsNotFinding(answer) || DECLINES.test(answer);
+
+/** A citation and the number of a list's item state no fact. */
+export function withoutPointers(answer: string): string {
+  const text = withoutCitations(answer.replace(VALUE_BRACKET, ""));
+  return NUMBERED_LIST.test(text) ? text.replace(/^ *\d+[.)] /gm, "") : text;
+}
 
 function withoutMarks(text: string): string {
   const joined = text.replace(SPELT_OUT, (letters) => letters.replaceAll("-", "").toLowerCase());
   return joined.normalize("NFD").replace(/\p{M}|(?<=\d),(?=\d{3})|(?<=\d)(st|nd|rd|th)\b/gu, "");
 }
 
-/** In lower case, with each number in one spelling: "Eight", "8" and "8.0" are the same. */
+/** In lower case, with each number in one spelling: "8.0" is "8", and "09:30" is "9:30". */
 function plainWord(word: string): string {
-  const spelt = NUMBER_WORDS.indexOf(word.toLowerCase());
-  if (spelt >= 0) return String(spelt);
-  return /^-?\d+\.\d+$/.test(word) ? String(Number(word)) : word.toLowerCase();
+  if (/^-?\d+\.\d+$/.test(word)) return String(Number(word));
+  return word.toLowerCase().replace(/^0(?=\d:)/, "");
 }
 
 /** A word that is denied is another word: "has not shipped" has "¬shipped". */
-function wordsOf(text: string): string[] {
-  const words = withoutMarks(text).replace(MINUS, " -").split(NEGATED).flatMap((part, at) =>
+function wordsOf(text: string, articles = ["a", "an", "the"]): string[] {
+  const plain = inDigits(withoutMarks(text)).replace(MINUS, " -");
+  const words = plain.split(NEGATED).flatMap((part, at) =>
     (part.match(WORD) ?? []).map((word, nth) => (at && !nth ? DENIED : "") + plainWord(word))
   );
-  const telling = words.filter((word) => !/^(a|an|the)$/.test(word));
+  const telling = words.filter((word) => !articles.includes(word));
   return telling.length ? telling : words;
 }
 
@@ -58,13 +81,32 @@ function sameNumber(a: string, b: string): boolean {
   return a === b || gap <= 0.5 * 10 ** -places && gap <= 0.01 * Math.abs(Number(b));
 }
 
-/** Whether `text` has the words of a short gold answer, in order. */
-export function statesAnswer(text: string, gold: string): boolean {
-  const [words, wanted] = [wordsOf(text), wordsOf(gold)];
-  const same = (a = "", b: string) =>
-    isNumber(a) && isNumber(b) ? sameNumber(a, b) : a === b || b === "0" && /^(no|none)$/.test(a);
+/** With "U.S." as "US", and every date as "15 March 2024". */
+function respelt(text: string): string {
+  return withoutMarks(text).replace(INITIALS, (letters) => letters.replaceAll(".", ""))
+    .replace(MONTH_FIRST, "$2 $1").replace(/(?<=\d) of /g, " ")
+    .replace(ISO_DATE, (_, year, month, day) => `${day} ${MONTHS[month - 1]} ${year} `);
+}
+
+function hasWords(text: string, gold: string): boolean {
+  const articles = LETTER_A.test(gold) ? ["an", "the"] : undefined;
+  const wanted = wordsOf(gold, articles);
+  const words = wordsOf(wanted.join() === "a" ? text.replace(ARTICLE_A, "") : text, articles);
+  const same = (a = "", b: string) => {
+    if (isNumber(a) && isNumber(b)) return sameNumber(a, b);
+    if (!/^(no|none)$/.test(a)) return a === b;
+    // "I have no idea" says neither no nor 0.
+    return (a === b || b === "0") && (wanted.length > 1 || !givesUp(text));
+  };
   return wanted.length > 0 &&
     words.some((_, start) => wanted.every((word, at) => same(words[start + at], word)));
+}
+
+/** Whether `text` has the words of a short gold answer, in order. */
+export function statesAnswer(text: string, gold: string): boolean {
+  const said = yesOrNoOf(text);
+  if (said && /^(yes|no)\W*$/i.test(gold)) return said === yesOrNoOf(gold);
+  return hasWords(text, gold) || hasWords(respelt(text), respelt(gold));
 }
 
 /** The numbers of an answer that are not in `sources`. */
@@ -115,7 +157,7 @@ export function factsOf(reference: string, question: string): Facts {
   const asked = new Set(wordsOf(question).map(form));
   const isNew = (word: string) =>
     !asked.has(form(word)) && !FILLER.has(word) && keywordsOf(word).length > 0;
-  const whole = reference.replace(YES_OR_NO, "");
+  const whole = withoutPointers(reference).replace(YES_OR_NO, "");
   // A date's weekday and year are asides, unless the question already has its day and month.
   const bare = [whole.replace(WEEKDAY, ""), whole].map((text) => text.replace(YEAR_OF_DATE, ""));
   const body = bare.find((text) => wordsOf(text).some(isNew)) ?? whole;
@@ -192,6 +234,6 @@ export function whyNotReference(
   if (disputed) return `It says the opposite about "${disputed}".`;
   const missing = factsMissing(answer, facts);
   if (missing.length) return `It lacks: ${missing.join(", ").replaceAll(DENIED, "not ")}.`;
-  const givesUp = admitsNotFinding(answer) && !admitsNotFinding(reference);
-  return givesUp ? "It says that it has no answer." : undefined;
+  const findsNothing = admitsNotFinding(answer) && !admitsNotFinding(reference);
+  return findsNothing ? "It says that it has no answer." : undefined;
 }

@@ -31,7 +31,7 @@ const REQUESTS = new RegExp(
 );
 /** An offer that follows other words asks for nothing that the task needs. */
 const CLOSING_OFFER =
-  /(?<=[.!]\s)(?!wh(at|ich|en|ere|o)\b(?! else))[^.!?]*\b(anything else|can I (help|assist)|would you like|do you want me|shall I)[^.!?]*\?/gi;
+  /(?<=[.!]\s)(?!(wh(at|ich|en|ere|o)|how(?! can| may))\b(?! else))[^.!?]*\b(anything else|can I (help|assist)|would you like|do you want me|shall I)[^.!?]*\?/gi;
 
 export interface Outcome {
   /** A tool's name, ANSWER, ASK, DECLINE or MALFORMED. */
