@@ -1,5 +1,5 @@
 /** Whether the calls of an episode asked for the right thing. */
-import { questionOf } from "../data/decisions.ts";
+import { needsCall, questionOf } from "../data/decisions.ts";
 import { isErrorResult } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { callFault } from "../traces/check.ts";
@@ -18,6 +18,9 @@ export type SameResult = (made: Step, wanted: Step) => Promise<boolean>;
 
 const nameOf = ({ call }: Step) => call.function.name;
 const succeeded = ({ result = "" }: Step) => !isErrorResult(result);
+const mayHaveActed = (step: Step) => !READ_ONLY.includes(nameOf(step)) && succeeded(step);
+const isSameCall = (a: Step, b: Step, row: BenchmarkRow) =>
+  nameOf(a) === nameOf(b) && !argumentMistakes(a.call, b.call, row).length;
 export const isSearch = (step: Step): boolean => nameOf(step) === SEARCH_TOOL;
 export const WRONG_QUERY: ArgumentMistake = { tool: SEARCH_TOOL, argument: "query", kind: "wrong" };
 
@@ -34,17 +37,46 @@ export function holdsReference(searches: Step[], row: BenchmarkRow): boolean {
   return Boolean(isInResults) && !factsMissing(found, facts).length;
 }
 
+const isRedone = (step: Step, { steps = [] }: BenchmarkRow) =>
+  steps.some((later) =>
+    nameOf(later) === nameOf(step) && later.round > step.round && succeeded(later)
+  );
+
+/** A valid call that failed and was never mended was right, as for an order that does not exist. */
+const rightSteps = (row: BenchmarkRow) =>
+  (row.steps ?? []).filter((step) =>
+    succeeded(step) || !isRedone(step, row) && !callFault(step.call, row.tools)
+  );
+
+/** Whether a call gave an error, unless the trace's right call gave one too. */
+export function failedUnexpectedly(step: Step, row: BenchmarkRow): boolean {
+  return !succeeded(step) &&
+    !rightSteps(row).some((right) => !succeeded(right) && isSameCall(step, right, row));
+}
+
 /** The right calls that an episode must have made. */
-function dueSteps({ steps = [] }: BenchmarkRow, made: Step[], handedOver: boolean): Step[] {
-  const worked = steps.filter(succeeded);
+function dueSteps(row: BenchmarkRow, made: Step[], handedOver: boolean): Step[] {
+  const right = rightSteps(row);
   // A call that nothing could run ends the episode, so the later ones never had their turn.
   if (handedOver) {
-    return worked.filter(({ round }) => round <= Math.max(made.at(-1)!.round, worked[0].round));
+    return right.filter(({ round }) => round <= Math.max(made.at(-1)!.round, right[0].round));
   }
-  const isRedone = (step: Step) =>
-    READ_ONLY.includes(nameOf(step)) &&
-    worked.some((later) => nameOf(later) === nameOf(step) && later.round > step.round);
-  return worked.filter((step) => !isRedone(step));
+  return right.filter((step) => !(READ_ONLY.includes(nameOf(step)) && isRedone(step, row)));
+}
+
+function oneTooMany(extra: Step, isRepeat: boolean): Check {
+  const reason = `It called ${nameOf(extra)} ${isRepeat ? "once too often" : "too, unasked"}.`;
+  return { right: false, reason };
+}
+
+/** Where a row names only the right tool, a call of another, or the same call again, is wrong. */
+export function checkExtraCalls(row: BenchmarkRow, made: Step[]): Check | undefined {
+  // That a question needs a search does not say what else it needs.
+  if (!needsCall(row.expected) || row.expected === SEARCH_TOOL) return undefined;
+  const extra = made.filter(mayHaveActed).find((step, at, acts) =>
+    nameOf(step) !== row.expected || acts.slice(0, at).some((other) => isSameCall(step, other, row))
+  );
+  return extra && oneTooMany(extra, nameOf(extra) === row.expected);
 }
 
 function inWords(mistakes: ArgumentMistake[]): string {
@@ -55,13 +87,13 @@ function inWords(mistakes: ArgumentMistake[]): string {
 /** Undefined where the row has no right call on record. */
 export async function checkCalls(
   row: BenchmarkRow,
-  { made, handedOver }: { made: Step[]; handedOver: boolean },
+  { made, handedOver, foundGold }: { made: Step[]; handedOver: boolean; foundGold?: boolean },
   sameResult: SameResult,
 ): Promise<Check | undefined> {
   if (!row.steps?.length) return undefined;
   const searches = made.filter((step) => isSearch(step) && step.result !== undefined);
-  const judgesResults = searches.length > 0 && row.reference !== undefined;
-  if (judgesResults && row.steps.some(isSearch)) {
+  const judgesResults = searches.length > 0 && (row.reference !== undefined || foundGold);
+  if (judgesResults && row.reference !== undefined && row.steps.some(isSearch)) {
     if (!expectsNothingFound(row) && !holdsReference(searches, row)) {
       return {
         right: false,
@@ -100,13 +132,12 @@ export async function checkCalls(
     unmatched = unmatched.filter((step) => step !== match.other);
   }
   // A user's tool may act on the world, so a right call does not make up for a wrong one.
-  for (const extra of unmatched.filter((s) => !READ_ONLY.includes(nameOf(s)) && succeeded(s))) {
+  for (const extra of unmatched.filter(mayHaveActed)) {
     const match = await nearest(row.steps, extra, (wanted, step) => mistakesIn(step, wanted));
     if (match?.mistakes.length) return wrong(match.mistakes);
     // The trace may have the same call, where it failed or comes later.
     if (match && !due.includes(match.other)) continue;
-    const reason = `It called ${nameOf(extra)} ${match ? "once too often" : "too, unasked"}.`;
-    return { right: false, reason };
+    return oneTooMany(extra, Boolean(match));
   }
   return { right: true, reason: "The calls are right." };
 }

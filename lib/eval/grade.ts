@@ -7,17 +7,17 @@ import { resultsText, type Step } from "../traces/steps.ts";
 import {
   contradiction,
   factsOf,
+  givesUp,
   hasFacts,
   numbersBeyond,
   statesAnswer,
   whyNotReference,
+  withoutPointers,
 } from "./answers.ts";
 import { argumentMistakes } from "./arguments.ts";
 import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
 import { kindOfProse } from "./decision.ts";
 import { askJudge, type Grade, type Judge } from "./judge.ts";
-
-const DECLINES = /\b(not sure|no idea|(do not|don['’]t) have (access|enough|that|any|the))\b/i;
 
 const conversationOf = ({ context }: BenchmarkRow) => context.map((m) => m.content).join("\n");
 
@@ -43,7 +43,7 @@ function referenceFor(row: BenchmarkRow, answer: string, made: Step[]): string |
 
 function graded(answer: string, whyNot: string | undefined, why: string): Grade {
   if (!whyNot) return { judgment: "correct", reason: why };
-  return admitsNotFinding(answer) || DECLINES.test(answer)
+  return givesUp(answer)
     ? { judgment: "not_attempted", reason: "It says that it has no answer." }
     : { judgment: "incorrect", reason: whyNot };
 }
@@ -60,22 +60,29 @@ function byReference(row: BenchmarkRow, reference: string, answer: string, made:
   return graded(answer, whyNot, "It has the reference's facts.");
 }
 
-/** With no right answer on record, the numbers of an answer can still be held to the results. */
-function byResults(row: BenchmarkRow, answer: string, made: Step[]): Grade | undefined {
-  const last = made.at(-1)?.result;
-  if (last === undefined) return undefined;
-  if (/^-?\d+(\.\d+)?$/.test(last)) {
-    const whyNot = statesAnswer(answer, last) ? undefined : `It lacks the result, ${last}.`;
-    return graded(answer, whyNot, "It has the tool's result.");
-  }
+/** With no right answer on record, a result that is only a number stands in for one. */
+function byResult(answer: string, made: Step[]): Grade | undefined {
+  const last = made.at(-1)?.result ?? "";
+  if (!/^-?\d+(\.\d+)?$/.test(last)) return undefined;
+  const whyNot = statesAnswer(answer, last) ? undefined : `It lacks the result, ${last}.`;
+  return graded(answer, whyNot, "It has the tool's result.");
+}
+
+/**
+ * How an answer that has no grade goes against the results. This can't show that one is right, so
+ * it is no grade: an accuracy made of such grades would always be 0.
+ */
+export function whyNotResults(row: BenchmarkRow, cited: string, made: Step[]): string | undefined {
+  const [answer, last] = [withoutPointers(cited), made.at(-1)?.result];
+  if (!row.steps?.length || last === undefined) return undefined;
   const isNegative = /\b(not?|none|null|false|un\w+|error|fail\w*)\b|\[\]|^\W*$/i.test(last);
   if (!isNegative && kindOfProse(answer) === DECLINE) {
-    return { judgment: "not_attempted", reason: "It says that it can't, though the tool did." };
+    return "It says that it can't, though the tool did.";
   }
   const added = numbersBeyond(answer, conversationOf(row));
   const invented = numbersBeyond(answer, `${conversationOf(row)}\n${resultsText(made)}`);
   if (!added.length || invented.length < added.length) return undefined;
-  return graded(answer, `No result has ${invented.join(", ")}.`, "");
+  return `No result has ${invented.join(", ")}.`;
 }
 
 /** Undefined where there is nothing to check the answer against. `made` are the model's calls. */
@@ -86,12 +93,13 @@ export async function gradeAnswer(
   judge?: Judge,
 ): Promise<Grade | undefined> {
   const gold = row.gold ?? referenceFor(row, answer, made);
-  if (!gold) return row.steps?.length ? byResults(row, answer, made) : undefined;
+  const stated = withoutPointers(answer);
+  if (!gold) return row.steps?.length ? byResult(stated, made) : undefined;
   if (!answer.trim()) return { judgment: "not_attempted", reason: "There is no answer." };
   const ruled = row.checkAnswer?.(answer);
   if (ruled) return { judgment: ruled.right ? "correct" : "incorrect", reason: ruled.reason };
   if (judge) return await askJudge(judge, { question: questionOf(row), gold, answer });
-  if (!row.gold) return byReference(row, gold, answer, made);
-  const whyNot = statesAnswer(answer, gold) ? undefined : "It lacks the gold words.";
+  if (!row.gold) return byReference(row, gold, stated, made);
+  const whyNot = statesAnswer(stated, gold) ? undefined : "It lacks the gold words.";
   return graded(answer, whyNot, "It has the gold words.");
 }

@@ -2,13 +2,12 @@
 import type { Episode } from "../agents/tool_loop.ts";
 import { questionOf } from "../data/decisions.ts";
 import { whyUnsupported } from "../tools/support.ts";
-import { isErrorResult } from "../tools/tool.ts";
 import { resultsText, stepsOf } from "../traces/steps.ts";
 import { statesAnswer } from "./answers.ts";
 import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
 import { finalAnswerIn } from "./benchmarks/gaia_match.ts";
 import { tokenF1 } from "./benchmarks/squad.ts";
-import { isSearch } from "./calls.ts";
+import { failedUnexpectedly, isSearch } from "./calls.ts";
 import type { ScoredRow } from "./scored_row.ts";
 
 export function answerMetrics(
@@ -27,6 +26,7 @@ export function answerMetrics(
 
 /** What may have gone wrong through no fault of the model's. `notRun` are tools with no function. */
 export function flagsOf(
+  row: BenchmarkRow,
   { messages, problem, replies }: Episode,
   facts: { notRun: string[]; argumentsRight?: boolean; chatLimit: number },
 ): Partial<ScoredRow> {
@@ -35,7 +35,8 @@ export function flagsOf(
     cut_off: problem?.kind === "cut_off",
     over_chat_limit: !problem && replies.some(({ usage }) => usage.outputTokens > facts.chatLimit),
     tool_not_run: made.some(({ call }) => facts.notRun.includes(call.function.name)),
-    tool_failed: facts.argumentsRight && isErrorResult(made.at(-1)?.result ?? ""),
+    tool_failed: facts.argumentsRight &&
+      made.slice(-1).some((step) => failedUnexpectedly(step, row)),
   };
   return Object.fromEntries(Object.entries(flags).filter(([, isSet]) => isSet));
 }

@@ -149,7 +149,7 @@ export class RowRunner {
   async #task(row: BenchmarkRow, first: Outcome, episode: Episode, tools: RowTools) {
     const judge = this.#judge();
     const judged = await judgeEpisode(row, first, episode, { judge, sameResult: tools.sameResult });
-    const flags = flagsOf(episode, {
+    const flags = flagsOf(row, episode, {
       notRun: row.checkCalls ? [] : tools.notRun,
       argumentsRight: judged.arguments_right,
       chatLimit: this.settings.config.chat.max_new_tokens,

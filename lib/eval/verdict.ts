@@ -1,15 +1,21 @@
 /** The one scorer: from an episode to its verdict. Every table, chart and page reads these. */
 import type { Episode } from "../agents/tool_loop.ts";
 import { DECLINE, needsCall } from "../data/decisions.ts";
-import { isErrorResult } from "../tools/tool.ts";
 import { callFault } from "../traces/check.ts";
 import { resultsText, type Step, stepsOf } from "../traces/steps.ts";
 import { statesAnswer } from "./answers.ts";
 import type { ArgumentMistake } from "./arguments.ts";
 import type { BenchmarkRow, Check } from "./benchmarks/benchmark.ts";
-import { checkCalls, isSearch, type SameResult, WRONG_QUERY } from "./calls.ts";
+import {
+  checkCalls,
+  checkExtraCalls,
+  failedUnexpectedly,
+  isSearch,
+  type SameResult,
+  WRONG_QUERY,
+} from "./calls.ts";
 import { choseWrongly, MALFORMED, type Outcome } from "./decision.ts";
-import { gradeAnswer } from "./grade.ts";
+import { gradeAnswer, whyNotResults } from "./grade.ts";
 import { type Grade, isCorrect, type Judge } from "./judge.ts";
 
 /** A row gets the first that applies. */
@@ -43,8 +49,12 @@ interface Findings {
 }
 
 const lastRound = (made: Step[]) => made.filter(({ round }) => round === made.at(-1)!.round);
-const toolError = (made: Step[]) =>
-  lastRound(made).map(({ result = "" }) => result).find(isErrorResult);
+
+/** A tool that is due and can't run excuses the answer. Any other that can't does not. */
+function endsAtDueTool({ expected, steps = [] }: BenchmarkRow, made: Step[]): boolean {
+  const due = [expected, ...steps.map(({ call }) => call.function.name)];
+  return made.some(({ call, result }) => result === undefined && due.includes(call.function.name));
+}
 
 function wrongDecision({ row: { expected }, first }: Findings): string | undefined {
   if (!choseWrongly(first, expected)) return undefined;
@@ -74,9 +84,15 @@ function wrongAnswer({ row, episode, made, calls, grade }: Findings): string | u
   const rightlyRefused = problem?.kind === "refused" && row.expected === DECLINE;
   if (problem && !isCutProse && !rightlyRefused) return problem.message;
   if (grade?.judgment === "correct") return undefined;
-  const error = toolError(made);
-  if (error) return `The tool failed. ${error}`;
-  return grade && (grade.reason || "The judge finds it wrong.");
+  const failed = lastRound(made).find((step) => failedUnexpectedly(step, row));
+  if (failed) return `The tool failed. ${failed.result}`;
+  if (!grade) return whyNotResults(row, answer, made);
+  if (episode.handedOver) {
+    return `It called ${
+      made.at(-1)!.call.function.name
+    }, which can't run here, and never answered.`;
+  }
+  return grade.reason || "The judge finds it wrong.";
 }
 
 function firstThatApplies(findings: Findings): { verdict: Verdict; why?: string } {
@@ -88,7 +104,7 @@ function firstThatApplies(findings: Findings): { verdict: Verdict; why?: string 
   return { verdict: "done" };
 }
 
-/** With no right call on record, calls are wrong when their results lack the gold answer. */
+/** Calls are right when their results hold the gold answer. */
 function checkResults({ gold }: BenchmarkRow, made: Step[], grade?: Grade, isJudged = false) {
   if (!gold || !made.some(({ result }) => result !== undefined)) return undefined;
   // A yes or no, or an answer that is worked out from a result or worded otherwise, won't be found.
@@ -109,9 +125,12 @@ export async function judgeEpisode(
   const made = stepsOf(episode.messages);
   const { handedOver, answer, replies: [reply] } = episode;
   const ruled = row.checkCalls?.(reply);
-  const grade = ruled || handedOver ? undefined : await gradeAnswer(row, answer, made, judge);
-  const recorded = ruled ?? await checkCalls(row, { made, handedOver }, sameResult);
-  const calls = recorded ?? checkResults(row, made, grade, Boolean(judge || row.checkAnswer));
+  const isExcused = handedOver && endsAtDueTool(row, made);
+  const grade = ruled || isExcused ? undefined : await gradeAnswer(row, answer, made, judge);
+  const found = checkResults(row, made, grade, Boolean(judge || row.checkAnswer));
+  const recorded = ruled ??
+    await checkCalls(row, { made, handedOver, foundGold: found?.right }, sameResult);
+  const calls = recorded ?? checkExtraCalls(row, made) ?? found;
 
   const { verdict, why } = ruled?.right
     ? { verdict: "done" as const }

@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { packagePath } from "../../lib/base/files.ts";
 import { statesAnswer, whyNotReference } from "../../lib/eval/answers.ts";
 import { traceRows } from "../../lib/eval/benchmarks/traces.ts";
+import { ASK } from "../../lib/data/decisions.ts";
+import { kindOfProse } from "../../lib/eval/decision.ts";
 import { gradeAnswer } from "../../lib/eval/grade.ts";
 import { readTraces } from "../../lib/mod.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
@@ -47,6 +49,72 @@ Deno.test("an answer needs the reference's facts, and not its wording", () => {
   assert.ok(statesAnswer("It has 8 legs.", "eight") && !statesAnswer("16,777,217", "16777216"));
 });
 
+Deno.test("a short answer may be spelt another way, but a letter or a number must be whole", async () => {
+  const cases = [
+    ["0", ["It has no moons.", "None.", "Zero"], ["I have no idea.", "I found no results."]],
+    ["No", ["No, I found no record of it.", "The answer is no."], [
+      "I have no information on that.",
+      "Yes, no doubt.",
+    ]],
+    ["Vitamin A", ["It is vitamin a that helps."], ["Vitamin C"]],
+    ["Gate A", ["Gate A is open."], ["Go to Gate B."]],
+    ["A", ["The answer is A.", "A is right.", "(a)"], ["It is a B.", "A good guess is B."]],
+    ["A17", ["Seat A17."], ["Seat B17."]],
+    ["A Tale of a Tub", ["Tale of the Tub"], ["A tale."]],
+    ["20", ["Twenty."], ["twenty-five"]],
+    ["25", ["twenty-five"], ["twenty"]],
+    ["2", ["Two [1].", "2. That is all.", "It is [2]."], [
+      "two hundred",
+      "There are 5 [2].",
+      "1. Mars\n2. Venus",
+    ]],
+    ["1", ["1. The Moon."], ["There are 5 [1]."]],
+    ["2, 3", ["[2, 3]", "The primes are [2, 3]."], ["It is 5 [2, 3]."]],
+    ["09:30", ["It opens at 9:30."], ["19:30", "9:03"]],
+    ["2024-03-15", ["15 March 2024", "March 15th, 2024", "The 15th of March, 2024"], [
+      "15 May 2024",
+      "15 March 2023",
+    ]],
+    ["March 15, 2024", ["15 March 2024", "2024-03-15"], ["2024-03-16"]],
+    ["U.S.", ["It is in the US.", "The U.S."], ["The UK."]],
+    ["J.K. Rowling", ["J. K. Rowling", "JK Rowling"], ["J. Smith"]],
+  ];
+  for (const [gold, rights, wrongs] of cases) {
+    for (const answer of [...rights, ...wrongs]) {
+      const { judgment } = await gradeAnswer({ context: [], gold }, answer, []);
+      assert.equal(judgment === "correct", rights.includes(answer), `${gold}: ${answer}`);
+    }
+  }
+});
+
+Deno.test("what a price leaves out, a citation and a list's numbers change no grade", async () => {
+  const call = { function: { name: "room", arguments: {} } };
+  const steps = [{ call, result: '{"price": 120, "breakfast": false}', round: 0 }];
+  const context = [{ role: "user", content: "How much is the double?" }];
+  const answers = {
+    "It is 120 euros, without breakfast.": "correct",
+    "It is 120 euros, which doesn't include breakfast.": "correct",
+    "The double is 120 euros [1].": "correct",
+    "1. Price: 120 euros": "correct",
+    "1. Price: 120 euros\n2. Breakfast: no": "correct",
+    "1. Price: 120 euros\n2. Breakfast: 15 euros": "incorrect",
+    "It is 999 euros and does not include breakfast.": "incorrect",
+    "I couldn't find that room.": "not_attempted",
+  };
+  for (
+    const reference of [
+      "The double is 120 euros.",
+      "The double [1] is 120 euros.",
+      "The double is 120 euros and does not include breakfast.",
+    ]
+  ) {
+    for (const [answer, judgment] of Object.entries(answers)) {
+      const grade = await gradeAnswer({ context, tools: [], steps, reference }, answer, steps);
+      assert.equal(grade.judgment, judgment, `${reference} ${answer}`);
+    }
+  }
+});
+
 Deno.test("each starter answer passes for its own trace, and hardly ever for another", async () => {
   const traces = await readTraces(packagePath("data/traces.jsonl"), builtInSpecs());
   const rows = traceRows(traces, "").filter((row) => row.reference);
@@ -61,4 +129,11 @@ Deno.test("each starter answer passes for its own trace, and hardly ever for ano
   const lent = ({ category, reference }) => category === "not_found" ? "Tomorrow." : reference;
   const others = await judged((at) => lent(rows[(at + 101) % rows.length]));
   assert.ok(others.filter((judgment) => judgment === "correct").length < 0.01 * rows.length);
+});
+
+Deno.test("asking how much is no closing offer", () => {
+  assert.equal(kindOfProse("Certainly. How much would you like to borrow?"), ASK);
+  for (const offer of ["Hello. How can I help?", "Done. How else can I help?"]) {
+    assert.notEqual(kindOfProse(offer), ASK);
+  }
 });

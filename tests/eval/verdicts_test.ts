@@ -245,6 +245,77 @@ Deno.test("a user's tool is judged by its result, but only if that shows the arg
   assert.deepEqual(verdictsOf(await at.on(byColumn)), { right: "done", short: "wrong_arguments" });
 });
 
+Deno.test("a sheet with no arguments fails a call too many, and an answer that never came", async () => {
+  const parameters = { type: "object", properties: { city: { type: "string" } } };
+  const later = { name: "later", description: "Has no function.", parameters };
+  const book = (city) => ({ name: "book", arguments: { city } });
+  await using at = sitting({
+    two: [{ calls: [book("Oslo"), book("Goa")] }, "Booked."],
+    twice: [{ calls: [book("Oslo"), book("Oslo")] }, "Booked."],
+    unasked: [calling("refund", { order: "A1" }, book("Oslo")), "Booked."],
+    due: [calling("later", { city: "Oslo" })],
+    undue: [calling("later", { city: "Oslo" })],
+  }, {
+    settings: { tool: { ...withOwnTools.settings.tool, list: "tools.json" } },
+    files: { "tools.ts": TOOLS, "tools.json": JSON.stringify([later]) },
+  });
+  const sheet = "id,prompt,tool,answer\ntwo,two,book,\ntwice,twice,book,\nunasked,unasked,book,\n" +
+    "due,due,later,Rain";
+  const report = await at.on(tempFile(sheet, "a.csv"));
+  assert.deepEqual(verdictsOf(report), {
+    two: "done",
+    twice: "wrong_arguments",
+    unasked: "wrong_arguments",
+    due: "done",
+  });
+  assert.equal(report.summary.metrics.right_arguments, undefined);
+
+  const questions = "question,answer,requires_search\nundue,Rain,\nundue,Sun,false";
+  const { rows, summary } = await at.on(tempFile(questions, "b.csv"));
+  assert.deepEqual(
+    rows[summary.model].map(({ verdict, why }) => [verdict, why]),
+    Array(2).fill(["wrong_answer", "It called later, which can't run here, and never answered."]),
+  );
+});
+
+Deno.test("a check that can only fail an answer is in no accuracy", async () => {
+  const weather = calling("weather", { city: "Lima" });
+  await using at = sitting({ a: [weather, "It is mild [1]."], b: [weather, "35."] }, withOwnTools);
+  const sheet = "id,prompt,tool,city\na,a,weather,Lima\nb,b,weather,Lima";
+  const report = await at.on(tempFile(sheet, "a.csv"));
+  assert.deepEqual(verdictsOf(report), { a: "done", b: "wrong_answer" });
+  const { answer_accuracy, f_score } = report.summary.metrics;
+  assert.deepEqual([answer_accuracy, f_score], [undefined, undefined]);
+});
+
+Deno.test("a sheet's query may be worded otherwise, if that finds the answer", async () => {
+  const searching = (query) => [calling("web_search", { query }), "8 metres."];
+  await using at = sitting({ a: searching("length of jetty 1"), b: searching("hidden jetty") });
+  const lines = [..."ab"].map((id) => `${id},${id},web_search,pier size,8 metres`);
+  const report = await at.on(
+    tempFile(["id,prompt,tool,query,answer", ...lines].join("\n"), "a.csv"),
+  );
+  assert.deepEqual(verdictsOf(report), { a: "done", b: "wrong_arguments" });
+});
+
+Deno.test("a trace's call that ends in an error is due, and so is its answer", async () => {
+  const [lima, sorry] = [calling("broken", { city: "Lima" }), "I couldn't find that city."];
+  const scripts = {
+    right: [lima, sorry],
+    elsewhere: [calling("broken", { city: "Goa" }), sorry],
+    invented: [lima, "It is sunny."],
+  };
+  await using at = sitting(scripts, withOwnTools);
+  const turns = [calls("broken", { city: "Lima" }), result("Error: no data"), says(sorry)];
+  const report = await at.on(tempFile(Object.keys(scripts).map((id) => trace(id, ...turns))));
+  assert.deepEqual(verdictsOf(report), {
+    right: "done",
+    elsewhere: "wrong_arguments",
+    invented: "wrong_answer",
+  });
+  assert.deepEqual(report.summary.flagged.tool_failed, []);
+});
+
 Deno.test("a sheet's faults are named by line, before anything is asked", async () => {
   await using at = sitting({}, withOwnTools);
   const sheet = [
