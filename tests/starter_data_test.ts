@@ -70,7 +70,10 @@ Deno.test("the stored traces are what their sources and the tools give", async (
   const byId = new Map(stored.map((row) => [row.id, row]));
   const kept = fresh.filter(({ id }) => byId.has(id)); // the build drops twins
   assert.ok(kept.length > 0.98 * fresh.length, "Run `deno task data`.");
-  for (const row of kept) assert.deepEqual(byId.get(row.id), row, `${row.id}: run deno task data`);
+  for (const row of kept) {
+    const marked = { ...row, metadata: { ...row.metadata, starter: true } };
+    assert.deepEqual(byId.get(row.id), marked, `${row.id}: run deno task data`);
+  }
   for (const [url, page] of [...reading.pages, ...articles.pages]) {
     assert.equal(Deno.readTextFileSync(packagePath(`data/corpus/${url}`)), page);
   }

@@ -64,15 +64,17 @@ export async function readText(path: string, maxBytes: number): Promise<string> 
 }
 
 /** Reads and checks a JSON file that Tooltutor wrote. A newer format fails the schema's check. */
-export async function readJson<T>(path: string, schema: z.ZodType<T>): Promise<T> {
+export async function readJson<T>(
+  path: string,
+  schema: z.ZodType<T>,
+  cure = "If a newer Tooltutor wrote it, update; if it is damaged, move its folder aside and run " +
+    "the step again.",
+): Promise<T> {
   try {
     return schema.parse(JSON.parse(await Deno.readTextFile(path)));
   } catch (error) {
     const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
-    throw new TooltutorError(
-      `${path} can't be read. If a newer Tooltutor wrote it, update; if it is damaged, remove ` +
-        `its folder and run the step again.\n${cause}`,
-    );
+    throw new TooltutorError(`${path} can't be read. ${cure}\n${cause}`);
   }
 }
 

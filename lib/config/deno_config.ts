@@ -27,7 +27,8 @@ export async function linkLibrary(folder: string): Promise<void> {
   if (!existsSync(lock)) await writeText(lock, readFileSync(packagePath("deno.lock"), "utf8"));
   // Deno takes the library's own imports, too, from the deno.json nearest to the notebook.
   const ours = await readJson(packagePath("deno.json"), denoConfigSchema);
-  const own = existsSync(target) ? await readJson(target, denoConfigSchema) : { imports: {} };
+  const cure = "Tooltutor adds its imports to this file, so keep it plain JSON, with no comments.";
+  const own = existsSync(target) ? await readJson(target, denoConfigSchema, cure) : { imports: {} };
   const tooltutor = pathToFileURL(packagePath("lib/mod.ts")).href;
   const imports: Record<string, string> = { ...own.imports, ...ours.imports, tooltutor };
   const linked = {

@@ -1,6 +1,6 @@
 import { copyFileSync, existsSync, globSync, readFileSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { stringify } from "yaml";
 import { TooltutorError } from "../base/errors.ts";
 import { isTable, packagePath, readText, writeText, writeWhole } from "../base/files.ts";
@@ -93,9 +93,12 @@ function ownFiles({ tool, examples }: OwnFiles, preset: PresetName = "cpu"): Map
   return examples ? files : files.set(EMPTY_SHEET, "prompt,tool,arguments,reply\n");
 }
 
-async function namesOwnTraces(path: string): Promise<boolean> {
+/** True if its config names other traces, or if an earlier `tt init` left the starter data out. */
+async function hasOwnData(path: string): Promise<boolean> {
   if (!existsSync(path)) return false;
-  return (await readConfig(path)).config.data.traces !== parseConfig("").config.data.traces;
+  const { traces } = parseConfig("").config.data;
+  const has = (name: string) => existsSync(join(dirname(path), name));
+  return (await readConfig(path)).config.data.traces !== traces || has("prompts") && !has(CORPUS);
 }
 
 async function checkPreset(path: string, preset: PresetName): Promise<void> {
@@ -113,7 +116,7 @@ export async function initProject(options: InitOptions = {}): Promise<InitResult
   const config = join(path, "config.yaml");
   let wanted = own ? ownFiles(own, preset) : filesOf(template ?? "starter", preset);
   // `tt init` is also run after an upgrade, when invented pages must not join a user's project.
-  if (!own && !template && !force && await namesOwnTraces(config)) {
+  if (!own && !template && !force && await hasOwnData(config)) {
     wanted = new Map([...wanted].filter(([name]) => name === "config.yaml"));
   }
   if (

@@ -1,5 +1,5 @@
 import { closest } from "fastest-levenshtein";
-import { parseDocument, type YAMLError } from "yaml";
+import { type Document, isPair, parseDocument, visit, type YAMLError } from "yaml";
 import type { z } from "zod";
 import { faultReport, messageOf } from "../base/errors.ts";
 import { isTable, readText } from "../base/files.ts";
@@ -76,11 +76,24 @@ function yamlFaults(errors: YAMLError[]): string[] {
   );
 }
 
+/** YAML 1.1 reads `no` as false, the id 12e345 as Infinity, and 2026-31-03 as a day in 2028. */
+function undoGuesses(document: Document): void {
+  visit(document, {
+    Scalar(_, scalar, path) {
+      const key = path.filter(isPair).map(({ key }) => String(key)).join(".").toLowerCase();
+      const fits = (value: unknown) => SETTINGS.get(key)?.safeParse(value).success;
+      const isText = scalar.value !== null && !fits(scalar.value) && fits(scalar.source);
+      if (isText || scalar.value instanceof Date) scalar.value = scalar.source;
+    },
+  });
+}
+
 function readYaml(yaml: string, source: string): object {
   const faults: string[] = [];
   try {
     const document = parseDocument(yaml.replace(/\r\n?/g, "\n"), { version: "1.1" });
     faults.push(...yamlFaults(document.errors));
+    undoGuesses(document);
     const settings = faults.length ? {} : document.toJS() ?? {};
     if (!isMapping(settings)) faults.push('It must hold settings, such as "preset: quick".');
     if (!faults.length) return settings;

@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { dirname, relative, resolve } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
 import { isRecord } from "../base/json.ts";
@@ -24,13 +25,18 @@ export class Project extends Viewable {
     super();
   }
 
+  /** A path from the config in full. No shell has read it, so `~` is expanded here. */
+  absolute(path: string): string {
+    return resolve(this.root, path.replace(/^~(?=\/|$)/, homedir));
+  }
+
   /** Resolves a path from the config. An `hf://` name is left as it is. */
   path(path: string): string {
-    return path.startsWith("hf://") ? path : shortPath(resolve(this.root, path));
+    return path.startsWith("hf://") ? path : shortPath(this.absolute(path));
   }
 
   output(...parts: string[]): string {
-    return this.path(resolve(this.root, this.config.project.output_dir, ...parts));
+    return this.path(resolve(this.absolute(this.config.project.output_dir), ...parts));
   }
 
   /** The settings in force: all of them, or one section's. */

@@ -22,10 +22,7 @@ function orNull<T extends z.ZodType>(schema: T) {
   return schema.nullable().describe(`${schema.description}, or null`).default(null);
 }
 
-// YAML 1.1 reads an unquoted date as a timestamp.
-const date = () =>
-  z.union([z.iso.date(), z.date().transform((day) => day.toISOString().slice(0, 10))])
-    .describe("a date such as 2026-03-31");
+const date = () => z.iso.date().describe("a date such as 2026-03-31");
 
 export const LAUNCHER_NAMES = ["local", "manual", "ssh", "hf", "colab", "kaggle"] as const;
 export type LauncherName = typeof LAUNCHER_NAMES[number];

@@ -1,14 +1,32 @@
 /** How much of each skill a job trains on. */
+import { dequal } from "dequal";
+import { closest } from "fastest-levenshtein";
 import { digest } from "../base/digest.ts";
+import { PRESETS } from "../config/presets.ts";
 import type { Config } from "../config/schema.ts";
 import { isAlwaysTrained, skillOf, type Trace } from "../traces/trace.ts";
 
 export type Mix = Config["training"]["mix"];
 
+/** A preset's mix is for the starter data, though a user's skill may have the name of one there. */
+const isOfAPreset = (mix: Mix) =>
+  Object.values(PRESETS).some(({ training }) => dequal(training?.mix, mix));
+
 /** The key that counts a trace: "skill/kind" if the mix has that, and otherwise its skill. */
 export function partOf(trace: Trace, mix: NonNullable<Mix>): string {
+  if (!trace.metadata.starter && isOfAPreset(mix)) return `own ${skillOf(trace)}`;
   const narrow = `${skillOf(trace)}/${trace.metadata.kind}`;
   return Object.hasOwn(mix, narrow) ? narrow : skillOf(trace);
+}
+
+/** A mistyped key would leave its skill to be trained on whole. */
+export function unknownInMix(traces: Trace[], mix: Mix): string[] {
+  if (!mix || isOfAPreset(mix)) return [];
+  const known = new Set(traces.flatMap((t) => [skillOf(t), `${skillOf(t)}/${t.metadata.kind}`]));
+  return Object.keys(mix).filter((key) => !known.has(key)).map((key) =>
+    `training.mix names ${key}, which is no training trace's metadata.skill. The nearest is ` +
+    `${closest(key, [...known])}.`
+  );
 }
 
 /**

@@ -4,7 +4,7 @@
  */
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { join, relative, resolve } from "node:path";
+import { join, relative } from "node:path";
 import { digest, sha256Of } from "../base/digest.ts";
 import { readText } from "../base/files.ts";
 import { isRecord } from "../base/json.ts";
@@ -43,11 +43,11 @@ export const dataKeyOf = (method: unknown): "pairs" | "traces" =>
   method === "dpo" ? "pairs" : "traces";
 
 /** Relative for a file inside the project, so that a shared adapter doesn't reveal local paths. */
-export function dataPathOf({ root, config }: Project, method: unknown): string {
-  const file = config.data[dataKeyOf(method)];
+export function dataPathOf(project: Project, method: unknown): string {
+  const file = project.config.data[dataKeyOf(method)];
   if (isHubSource(file)) return file;
-  const near = relative(root, resolve(root, file));
-  return near.startsWith("..") ? resolve(root, file) : near;
+  const near = relative(project.root, project.absolute(file));
+  return near.startsWith("..") ? project.absolute(file) : near;
 }
 
 /** The training settings that affect the adapter. */

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { basename, join, resolve } from "node:path";
+import { basename, join } from "node:path";
 import { z } from "zod";
 import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
@@ -29,8 +28,7 @@ export type RunRecord = z.output<typeof runSchema>;
 /** The launcher's settings, with no path that depends on the working folder. */
 export function launcherSettings(project: Project): Config["launcher"] {
   const { launcher } = project.config;
-  const file = launcher.ssh_config?.replace(/^~(?=\/)/, homedir());
-  return { ...launcher, ssh_config: file ? resolve(project.root, file) : null };
+  return { ...launcher, ssh_config: launcher.ssh_config && project.absolute(launcher.ssh_config) };
 }
 
 /** run.json: a job's latest run on another machine. */

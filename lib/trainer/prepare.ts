@@ -5,7 +5,7 @@ import type { Project } from "../config/project.ts";
 import type { Dataset } from "../data/dataset.ts";
 import { loadData } from "../data/load.ts";
 import { isMade } from "../data/made/augment.ts";
-import { inMix } from "../data/mix.ts";
+import { inMix, unknownInMix } from "../data/mix.ts";
 import { loadPairs } from "../data/pairs.ts";
 import { count } from "../display/format.ts";
 import { announce } from "../display/output.ts";
@@ -149,6 +149,7 @@ export async function prepare(
 
   const warnings = [
     ...warningsOn(tokenized, noun, maxLength),
+    ...unknownInMix(data.train, mix),
     ...paired?.warnings ?? [],
     ...start?.warnings ?? [],
   ];

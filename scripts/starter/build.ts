@@ -43,7 +43,8 @@ async function starterFiles(): Promise<Map<string, string>> {
   ];
   const sameQuestion = ({ id, messages, metadata }: Row) =>
     metadata.kind === "withheld" ? id : messages[0].content.toLowerCase();
-  const distinct = [...Map.groupBy(rows, sameQuestion).values()].map(([first]) => first);
+  const distinct = [...Map.groupBy(rows, sameQuestion).values()]
+    .map(([first]) => ({ ...first, metadata: { ...first.metadata, starter: true } }));
   return new Map([
     [TRACES, jsonLines(withoutTwins(distinct))],
     ...[...reading.pages, ...articles.pages].map(([url, text]) =>

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
+import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { packagePath, writeWhole } from "../../lib/base/files.ts";
+import { linkLibrary } from "../../lib/config/deno_config.ts";
 import { PRESET_NAMES } from "../../lib/config/schema.ts";
 import { initProject, openProject, parseConfig } from "../../lib/mod.ts";
 import {
@@ -101,6 +103,42 @@ Deno.test("init adds no starter data to a project with traces of its own, unless
   assert.deepEqual((await initProject({ path })).created, [join(path, ".gitignore")]);
   const { created } = await initProject({ path, template: "starter" });
   assert.ok(created.includes(join(path, "data/corpus")));
+});
+
+Deno.test("init run again adds no starter data to a minimal project", async () => {
+  const path = tempDir();
+  await initProject({ path, template: "minimal" });
+  assert.deepEqual((await initProject({ path })).created, []);
+});
+
+Deno.test("text is read as it was typed, and a day that doesn't exist is refused", async () => {
+  const { config } = parseConfig(
+    "project: {name: 2026}\ntool: {provider: wikipedia, language: no}\n" +
+      "training: {start_from: 123456e78901, bf16: no}",
+  );
+  assert.deepEqual(
+    [config.project.name, config.tool.language, config.training.start_from, config.training.bf16],
+    ["2026", "no", "123456e78901", false],
+  );
+  for (const day of ["2026-31-03", "2026-02-30"]) {
+    assert.match(await refusal(() => parseConfig(`project: {today: ${day}}`)), RegExp(day));
+  }
+});
+
+Deno.test("~ in a path is the home folder", async () => {
+  const project = await openProject({
+    config: tempFile("version: 1\nproject: {output_dir: ~/runs}", "c.yaml"),
+  });
+  assert.equal(resolve(project.output("jobs")), join(homedir(), "runs/jobs"));
+  assert.equal(resolve(project.path("~/a.csv")), join(homedir(), "a.csv"));
+});
+
+Deno.test("a comment in the project's deno.json is named, and the folder is not blamed", async () => {
+  const folder = dirname(tempFile('// mine\n{"imports": {"tooltutor": "x"}}', "deno.json"));
+  assert.match(
+    await refusal(() => linkLibrary(folder)),
+    /deno\.json can't be read\. .* no comments/,
+  );
 });
 
 Deno.test("a method that goes on from a tuned model takes smaller steps than SFT", () => {

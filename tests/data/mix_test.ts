@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { PRESETS } from "../../lib/config/presets.ts";
+import { inMix, unknownInMix } from "../../lib/data/mix.ts";
 import { parseConfig } from "../../lib/config/parse.ts";
 import { splitFiles } from "../../lib/data/split.ts";
 import { sample } from "../../lib/trainer/coverage.ts";
@@ -63,4 +65,16 @@ Deno.test("a mix prefers traces that share a tool list, and leaves the user's ow
   assert.deepEqual(new Set(taken.map(({ tools }) => tools[0].function.name)), new Set([0, 1]));
   const own = withLists(rows(undefined, 40));
   assert.deepEqual(sample(own, 12, 1, undefined, mix), sample(own, 12, 1));
+});
+
+Deno.test("a preset's mix leaves your own traces alone, whatever their skills are called", () => {
+  const { mix } = PRESETS.quick.training;
+  for (const skill of ["requests", "tools"]) {
+    assert.equal(inMix(rows(skill, 30), mix).asked, 30);
+    assert.equal(inMix(rows(skill, 30, { starter: true }), mix).asked, mix[skill]);
+  }
+  assert.deepEqual(unknownInMix(rows("billing", 3), mix), []);
+  const [warning, ...rest] = unknownInMix(rows("billing", 3), { biling: 5, billing: 5 });
+  assert.match(warning, /names biling, .* The nearest is billing\./);
+  assert.deepEqual(rest, []);
 });

@@ -78,7 +78,7 @@ function labelsOf(
   const expected = tool.function.name;
   if (!sheet.hasArguments) return { expected };
   const log = new RowLog();
-  const call = callIn(question.metadata, tool, log);
+  const call = callIn(question.metadata, tool, log, question.question);
   return call ? { expected, steps: [{ call, round: 0 }] } : log.faults[0];
 }
 
