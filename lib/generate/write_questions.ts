@@ -6,6 +6,7 @@ import { TooltutorError } from "../base/errors.ts";
 import { writeJsonLines } from "../base/files.ts";
 import { checkOutput, writeOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
+import { shuffled } from "../data/split.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
@@ -137,11 +138,13 @@ export async function writeQuestions(
       }), { concurrency: config.generation.concurrency });
   }, outer);
 
-  const rows = written.flat().map(({ kind, tool, question }, at): WrittenQuestion => ({
+  const byKind = written.flat().map(({ kind, tool, question }, at): WrittenQuestion => ({
     id: `${kind}-${at + 1}`,
     question,
     metadata: { written_as: kind, kind, tool: tool?.name },
   })).filter(({ id, question }) => !filters.onQuestion(id, question));
+  // Shuffled, so that a run that stops at a limit or a cap has every kind.
+  const rows = shuffled(byKind, ({ id }) => id, "questions");
   if (!rows.length) throw new TooltutorError(`The teacher wrote no question.${unusable}`);
   if (rows.length < count) {
     await announce(
