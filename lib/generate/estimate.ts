@@ -13,12 +13,13 @@ import type { Spending } from "../requests/meter.ts";
 import { CacheMiss, Recording, Replaying } from "../requests/recorder.ts";
 import { ServiceError } from "../requests/retry.ts";
 import { estimateTokens } from "../tools/fit.ts";
-import { type Question, readQuestions } from "../traces/questions.ts";
+import type { Question } from "../traces/questions.ts";
 import { openFilters } from "./filters.ts";
 import { type GenerateOptions, modeOf } from "./generate.ts";
+import { readInput } from "./input.ts";
 import { inputsOf, Output } from "./output.ts";
 import { withRecordedTeacher } from "./recorded_teacher.ts";
-import { chooseRows, redoToolErrors } from "./rows.ts";
+import { chooseRows, redoStaleRows } from "./rows.ts";
 import { TraceMaker } from "./trace_maker.ts";
 
 /** Assumed lengths of a stage's JSON or a call, and of an answer. */
@@ -127,10 +128,16 @@ export async function estimateGeneration(
   const recorder = new Replaying(cache);
   recorder.anyVersion = false;
   const client = new RequestClient(recorder, { max_cost: null, retries: 0 }, signal);
-  const [questions, output] = [await readQuestions(options.input), new Output(options.output)];
-  const mode = modeOf(options);
+  const [questions, output] = [await readInput(options.input), new Output(options.output)];
+  const [mode, { limit }] = [modeOf(options), options];
   await output.check(mode, [options.input, ...inputsOf(project)]);
-  const taught = await withRecordedTeacher(project, { cache, rows: questions, output, mode });
+  const taught = await withRecordedTeacher(project, {
+    cache,
+    rows: questions,
+    output,
+    mode,
+    limit,
+  });
   // A local search is free, so it is run, in case the corpus has changed.
   using searches = new Cache(":memory:");
   const search = tool.provider === "local"
@@ -139,13 +146,13 @@ export async function estimateGeneration(
   await using traceMaker = await TraceMaker.open(taught, client, search);
   await output.read(traceMaker.settings(), questions, mode);
   const filters = await openFilters(project);
-  redoToolErrors(output, questions, filters);
+  redoStaleRows(output, questions, filters);
   const { asked, removed } = chooseRows({
     rows: questions,
     prefilter: (row) => filters.onQuestion(row.id, row.question),
     output,
     mode,
-    limit: options.limit,
+    limit,
   });
   const cached = await pMap(asked, (row) => isCached(traceMaker, row), { concurrency: 1 });
   const rows = asked.filter((_, at) => !cached[at]);

@@ -2,6 +2,7 @@ import { TooltutorError } from "../base/errors.ts";
 import { writeJsonLines } from "../base/files.ts";
 import { checkOutput, writeOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
+import { questionsOf } from "../data/twins.ts";
 import { count } from "../display/format.ts";
 import { prose, stack, type View, Viewable } from "../display/view.ts";
 import { toolSetOf } from "../tools/project.ts";
@@ -27,7 +28,8 @@ export class Filtered extends Viewable {
   }
 }
 
-function questionOf({ text, messages }: Trace): string {
+/** Conversations are duplicates only if all their turns are. */
+function allAsked({ text, messages }: Trace): string {
   return text ?? messages.filter(({ role }) => role === "user").map((m) => m.content).join("\n");
 }
 
@@ -43,8 +45,8 @@ export async function filterTraces(
   const filtered = new Filtered(imported, [], []);
   for (const [at, trace] of imported.traces.entries()) {
     const offered = trace.tools.map((tool) => tool.function.name).join();
-    const removal = filters.onTrace(trace) ??
-      filters.onQuestion(trace.id, questionOf(trace), offered);
+    const removal = filters.onTrace(trace) ?? filters.overlap(questionsOf(trace)) ??
+      filters.onQuestion(trace.id, allAsked(trace), offered);
     if (removal) filtered.removed.push({ id: trace.id, place: imported.places[at], ...removal });
     else filtered.traces.push(trace);
   }

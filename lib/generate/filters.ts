@@ -3,6 +3,7 @@ import type { OPTIONAL_FILTERS } from "../config/schema.ts";
 import { whyUnsupported } from "../tools/support.ts";
 import { reportsError } from "../tools/tool.ts";
 import { callFault } from "../traces/check.ts";
+import { plainName } from "../traces/row.ts";
 import { callsOf, isConversation, isLearned, type Message, type Trace } from "../traces/trace.ts";
 import { sourcesIn } from "../traces/view.ts";
 import { QuestionIndex } from "../data/duplicates.ts";
@@ -22,7 +23,7 @@ export type QuestionKind = typeof QUESTION_KINDS[number];
 
 /** The kind that a question was written as, if `tt questions` wrote it. */
 export function writtenKind(metadata: Record<string, unknown>): QuestionKind | undefined {
-  return QUESTION_KINDS.find((kind) => kind === metadata.written_as);
+  return QUESTION_KINDS.find((kind) => plainName(kind) === plainName(String(metadata.written_as)));
 }
 
 function invalidCall({ messages, tools }: Trace): string | undefined {
@@ -55,9 +56,10 @@ function unsupportedAnswer({ messages }: Trace): string | undefined {
 function wrongDecision({ messages, metadata }: Trace): string | undefined {
   const kind = writtenKind(metadata);
   const called = messages.filter(isLearned).flatMap(callsOf).map((call) => call.function.name);
-  const calledIt = kind === "nothing_fitting"
+  const tool = plainName(String(metadata.tool ?? ""));
+  const calledIt = kind === "nothing_fitting" || kind === "call" && !tool
     ? called.length > 0
-    : called.includes(String(metadata.tool));
+    : called.map(plainName).includes(tool);
   if (!kind || calledIt === (kind === "call")) return undefined;
   return `the question was written as ${kind}, but the teacher called ${called[0] ?? "no tool"}`;
 }
@@ -85,13 +87,20 @@ export class Filters {
 
   constructor(readonly heldOut: QuestionIndex, readonly skipped: Set<string>) {}
 
+  /** Removes a row if any of its questions is held out. */
+  overlap(questions: string[]): Removal | undefined {
+    if (this.skipped.has("evaluation_overlap")) return undefined;
+    const same = questions.map((question) => this.heldOut.find(question)).find(Boolean);
+    if (same) return { filter: "evaluation_overlap", reason: `it asks the same as ${same}` };
+  }
+
   /**
    * The filters that need only the question, and so run before the teacher is paid. A repeated
    * question is not a duplicate if it is `offered` other tools.
    */
   onQuestion(id: string, question: string, offered = ""): Removal | undefined {
-    const overlap = !this.skipped.has("evaluation_overlap") && this.heldOut.find(question);
-    if (overlap) return { filter: "evaluation_overlap", reason: `it asks the same as ${overlap}` };
+    const overlap = this.overlap([question]);
+    if (overlap) return overlap;
     if (this.skipped.has("near_duplicate")) return undefined;
     if (!this.#seen.has(offered)) this.#seen.set(offered, new QuestionIndex());
     const seen = this.#seen.get(offered)!;

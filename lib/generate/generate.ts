@@ -10,13 +10,13 @@ import { RequestClient } from "../requests/client.ts";
 import { spendingText } from "../requests/meter.ts";
 import { type Recorder, Recording, Replaying } from "../requests/recorder.ts";
 import type { SearcherOptions } from "../tools/cached_search.ts";
-import { readQuestions } from "../traces/questions.ts";
 import { isHubSource } from "../traces/source.ts";
 import { openFilters } from "./filters.ts";
+import { readInput } from "./input.ts";
 import { inputsOf, type Mode, Output } from "./output.ts";
 import { runAttempts, runPairs } from "./preference.ts";
 import { withRecordedTeacher } from "./recorded_teacher.ts";
-import { redoToolErrors, writeRows } from "./rows.ts";
+import { redoStaleRows, writeRows } from "./rows.ts";
 import {
   type AttemptGeneration,
   Generation,
@@ -80,14 +80,15 @@ async function run(
   outer: AbortSignal,
 ): Promise<Generation> {
   const { generation } = project.config;
-  const [rows, filters] = [await readQuestions(input), await openFilters(project)];
+  const [rows, filters] = [await readInput(input), await openFilters(project)];
   const { recorder, mode } = source;
   const client = new RequestClient(recorder, generation, outer);
-  const taught = await withRecordedTeacher(project, { cache: recorder.cache, rows, output, mode });
+  const { cache } = recorder;
+  const taught = await withRecordedTeacher(project, { cache, rows, output, mode, limit });
   await using traceMaker = await TraceMaker.open(taught, client, source);
   const settings = traceMaker.settings();
   await output.read(settings, rows, mode);
-  redoToolErrors(output, rows, filters);
+  redoStaleRows(output, rows, filters);
   if (source.asksModels) await traceMaker.prepare();
 
   const priced = !source.asksModels || Boolean(traceMaker.teacher.settings.price);

@@ -96,8 +96,17 @@ function hasQuestion(line: string, { question }: Question): boolean {
   return String(asked?.content).trim() === question.trim();
 }
 
+/** The first release did not record these, so their absence is no change. */
+const LATER_SETTINGS = [
+  "tool.built_in",
+  "tool.corpus",
+  "prompts/tool_user.txt",
+  "prompts/arguments.txt",
+];
+
 function changesBetween(before: Settings, now: Settings): string {
   return Object.keys({ ...before, ...now })
+    .filter((key) => key in before || !LATER_SETTINGS.includes(key))
     .filter((key) => !isDeepStrictEqual(before[key], now[key]))
     .map((key) => /^[a-z]+\./.test(key) ? `${key} (was ${before[key]}, is ${now[key]})` : key)
     .join(", ");
@@ -120,6 +129,8 @@ export class Output implements Disposable {
   #replacing = false;
   #state: State = { format: 1, settings: null, unfinished: null };
   #lock?: Deno.FsFile;
+  /** What changed in the input, if that is why the rows of an unfinished run are not kept. */
+  #edited?: string;
   /** A copy of the output as it was, if this run dropped or changed any of its lines. */
   #previous?: string;
 
@@ -165,7 +176,7 @@ export class Output implements Disposable {
     const exists = existsSync(this.path);
     this.#replacing = mode === "replace" || mode === "continue" && exists;
     const isSameRun = [this.#state.settings, this.#state.unfinished]
-      .every((saved) => isDeepStrictEqual(saved, settings));
+      .every((saved) => saved && !changesBetween(saved, settings));
     if (!exists || mode === "replace" || mode === "continue" && !isSameRun) return;
 
     const traces = await linesById(this.path);
@@ -181,7 +192,10 @@ export class Output implements Disposable {
       );
     }
     const hasUnknownRows = questions.filter((row) => traces.has(row.id)).length < traces.size;
-    if (mode === "continue" && (changed || hasUnknownRows)) return;
+    if (mode === "continue" && (changed || hasUnknownRows)) {
+      this.#edited = changed || "the list of questions";
+      return;
+    }
     [this.#traces, this.#replacing] = [traces, false];
     const rejected = await linesById(this.rejectedPath);
     for (const { id, question } of questions.filter((row) => rejected.has(row.id))) {
@@ -196,6 +210,10 @@ export class Output implements Disposable {
     const changed = unfinished && changesBetween(unfinished, settings);
     if (changed) {
       await announce(`Since the unfinished run, ${changed} changed, so this one starts afresh.`);
+    } else if (this.#edited) {
+      await announce(
+        `Since ${this.path} was begun, ${this.#edited} changed, so this run starts afresh.`,
+      );
     } else if (unfinished) await announce("Going on with the unfinished run.");
     const spent = join(this.folder, "spent.txt");
     if (changed || !unfinished) await writeText(spent, "");
@@ -224,6 +242,7 @@ export class Output implements Disposable {
   /** Has a row that an earlier run wrote be written again. Call it before `begin`. */
   redo(id: string): void {
     this.#traces.delete(id);
+    this.#rejections.delete(id);
   }
 
   notePayment(dollars: number): void {

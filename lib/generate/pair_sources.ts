@@ -6,15 +6,17 @@ import { decisionRows, needsCall } from "../data/decisions.ts";
 import { loadData } from "../data/load.ts";
 import { tracesIfAny } from "../data/pairs.ts";
 import { shuffled, topicOf } from "../data/split.ts";
+import { questionsOf } from "../data/twins.ts";
 import { exposureOf } from "../eval/seen.ts";
 import { questionDigest } from "../jobs/records.ts";
 import type { ResolvedModel } from "../models/resolve.ts";
 import { toolSetOf } from "../tools/project.ts";
-import { type Question, readQuestions } from "../traces/questions.ts";
+import type { Question } from "../traces/questions.ts";
 import { holdsTraces, isTrainable, readTraces } from "../traces/read.ts";
-import { isConversation, subjectOf, type Trace } from "../traces/trace.ts";
+import { isConversation, type Trace } from "../traces/trace.ts";
 import type { Removal } from "./filters.ts";
-import { heldOutQuestions } from "./held_out.ts";
+import { heldOutQuestions, holdOut } from "./held_out.ts";
+import { readInput } from "./input.ts";
 
 /** A question, with its trace unless the teacher is to write that. */
 export interface SourceRow extends Question {
@@ -33,9 +35,6 @@ export interface PairSources {
   /** Why a row is kept out, if it is. No setting turns this off. */
   heldOut(row: SourceRow): Removal | undefined;
 }
-
-const questionsOf = ({ messages }: Trace) =>
-  messages.filter(({ role }) => role === "user").map(({ content }) => content);
 
 function rowsOf(traces: Trace[]): SourceRow[] {
   return traces.filter(isConversation).map((trace) => {
@@ -84,7 +83,7 @@ export async function openPairSources(
     ? rowsOf(await unseenFirst(project, student, data.train))
     : areTraces
     ? rowsOf(await readTraces(input, (await toolSetOf(project)).specs))
-    : await readQuestions(input);
+    : await readInput(input);
   const rows = ofSkills(all, options).filter(({ trace }) =>
     !onlyCalls || !trace || callsFirst(trace)
   );
@@ -98,7 +97,7 @@ export async function openPairSources(
   const topics = new Map<string, string>();
   for (const split of ["validation", "test"] as const) {
     for (const trace of data?.[split].filter(isConversation) ?? []) {
-      questions.add(subjectOf(trace), `${trace.id} in the ${split} split`);
+      holdOut(questions, trace, `the ${split} split`);
       if (trace.metadata.topic !== undefined) topics.set(topicOf(trace), split);
     }
   }

@@ -13,9 +13,9 @@ import { type AttemptGroup, isDone, MISTAKE_KINDS, pairsOf } from "../trainer/at
 import { Attempter } from "./attempter.ts";
 import { openFilters, type Removal } from "./filters.ts";
 import type { Mode, Output } from "./output.ts";
-import { callsFirst, openPairSources, type SourceOptions } from "./pair_sources.ts";
+import { callsFirst, openPairSources, type SourceOptions, type SourceRow } from "./pair_sources.ts";
 import { withRecordedTeacher } from "./recorded_teacher.ts";
-import { redoToolErrors, writeRows } from "./rows.ts";
+import { redoStaleRows, writeRows } from "./rows.ts";
 import { AttemptGeneration, PairGeneration, removalsView } from "./summary.ts";
 import { TraceMaker } from "./trace_maker.ts";
 
@@ -51,13 +51,14 @@ async function attemptRows(
     samples > 0,
   );
   const filters = await openFilters(project);
-  const recorded = { cache: recorder.cache, rows: rows.filter((row) => !row.trace), output, mode };
-  await using traceMaker = recorded.rows.length
+  const untraced = rows.filter((row) => !row.trace);
+  const recorded = { cache: recorder.cache, rows: untraced, output, mode, limit: options.limit };
+  await using traceMaker = untraced.length
     ? await TraceMaker.open(await withRecordedTeacher(project, recorded), client, { open: true })
     : undefined;
   const settings = { ...traceMaker?.settings(), ...attempter.settings() };
   await output.read(settings, rows, mode);
-  redoToolErrors(output, rows, filters);
+  redoStaleRows(output, rows, filters);
   await traceMaker?.prepare();
   await attempter.student.prepare();
   const [student, { price }] = [attempter.description, attempter.student.settings];
@@ -74,7 +75,7 @@ async function attemptRows(
     // A local student answers all the rows that wait for it in one batch.
     concurrency: isAllLocal ? evaluation.batch_size : generation.concurrency,
     // Traces may well open alike and differ later, so only questions are checked for duplicates.
-    prefilter: (row) =>
+    prefilter: (row: SourceRow) =>
       heldOut(row) ?? (row.trace ? undefined : filters.onQuestion(row.id, row.question)),
     detail: () => samples ? `${samples} attempts each` : `${count(output.traces)} pairs`,
     async work(row) {

@@ -35,18 +35,26 @@ async function teacherOf({ folder }: Output): Promise<unknown> {
 /**
  * Names the teacher of a config that leaves it to the default: the former default if it wrote the
  * file that is being resumed, or if more of these questions' replies in the cache are its own.
+ * `CachedModel` would decide at the first request, which is too late: a run's settings name the teacher.
  */
 export async function withRecordedTeacher(
   project: Project,
-  { cache, rows, output, mode }: { cache: Cache; rows: Question[]; output: Output; mode: Mode },
+  { cache, rows, output, mode, limit }: {
+    cache: Cache;
+    rows: Question[];
+    output: Output;
+    mode: Mode;
+    limit?: number;
+  },
 ): Promise<Project> {
   const { config } = project;
   if (config.teacher.model || teacherName(config) !== DEFAULT_MODELS.openai) return project;
   const [former, current] = [FORMER_DEFAULT, DEFAULT_MODELS.openai]
     .map((name) => withTeacher(project, name));
   const hasMoreCached = async () => {
-    const found = await countCached(former, cache, rows);
-    return found > 0 && found > await countCached(current, cache, rows);
+    const asked = rows.slice(0, limit);
+    const found = await countCached(former, cache, asked);
+    return found > 0 && found > await countCached(current, cache, asked);
   };
   const begunBy = mode === "resume" && await teacherOf(output);
   if (!(begunBy ? begunBy === FORMER_DEFAULT : await hasMoreCached())) return current;

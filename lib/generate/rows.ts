@@ -1,6 +1,8 @@
 /** What a run of traces and a run of pairs share: choosing the rows, and filling the output. */
+import { isDeepStrictEqual } from "node:util";
 import { UnusableReply } from "../agents/stages.ts";
 import { TooltutorError } from "../base/errors.ts";
+import { questionsIn } from "../data/twins.ts";
 import { count } from "../display/format.ts";
 import { Progress } from "../display/progress.ts";
 import type { RequestClient } from "../requests/client.ts";
@@ -9,13 +11,14 @@ import { CacheMiss } from "../requests/recorder.ts";
 import type { Question } from "../traces/questions.ts";
 import type { Message } from "../traces/trace.ts";
 import { type Filters, type Removal, toolError } from "./filters.ts";
+import { metadataOf } from "./input.ts";
 import type { Mode, Output, Rejection } from "./output.ts";
 import type { GenerationSummary } from "./summary.ts";
 
 export interface RowChoice<Row> {
   rows: Row[];
   /** Why a row is removed before anything is paid for it. */
-  prefilter(row: Row): Removal | undefined;
+  prefilter(row: Row | Question): Removal | undefined;
   output: Output;
   mode: Mode;
   limit?: number;
@@ -36,21 +39,66 @@ export interface RowsRun<Row> extends RowChoice<Row> {
 
 const rejectionOf = ({ id, place, question }: Question) => ({ id, place, question });
 
-/** The first release kept rows that hold a tool's error, so a run that goes on asks them again. */
-export function redoToolErrors(output: Output, rows: Question[], { skipped }: Filters): void {
-  if (skipped.has("tool_error")) return;
-  const ids = new Set(rows.map(({ id }) => id));
-  type Written = { id: string; messages?: Message[]; prompt?: Message[] };
-  for (const { id, messages, prompt } of output.rows as Written[]) {
-    const turns = messages ?? prompt;
-    if (ids.has(id) && Array.isArray(turns) && toolError(turns)) output.redo(id);
+/** A line of the output. A trace has `messages`, and a pair has `prompt`. */
+type Written = {
+  id: string;
+  messages?: Message[];
+  prompt?: Message[];
+  metadata?: Question["metadata"];
+};
+
+function turnsOf({ messages, prompt }: Written): Message[] {
+  const turns = messages ?? prompt;
+  return Array.isArray(turns) ? turns : [];
+}
+
+/** What a row says beside its question that decides its trace, or whether that is kept. */
+const LABELS = ["answer", "requires_search", "written_as", "tool"];
+
+function isRelabelled(row: Question, { metadata }: Written): boolean {
+  // Only a teacher's trace records its row's labels.
+  if (!metadata?.teacher) return false;
+  const now = metadataOf(row);
+  return LABELS.some((key) => !isDeepStrictEqual(metadata[key], now[key]));
+}
+
+/**
+ * A run that goes on asks again about a row whose labels were edited, and about one that holds a
+ * tool's error, as the first release kept those.
+ */
+export function redoStaleRows(output: Output, rows: Question[], { skipped }: Filters): void {
+  const byId = new Map(rows.map((row) => [row.id, row]));
+  for (const written of output.rows as Written[]) {
+    const row = byId.get(written.id);
+    const hasError = !skipped.has("tool_error") && toolError(turnsOf(written));
+    if (row && (hasError || isRelabelled(row, written))) output.redo(row.id);
   }
+  for (const { id, trace } of output.rejections) {
+    if (trace && isRelabelled(byId.get(id)!, trace)) output.redo(id);
+  }
+}
+
+/** Takes out what has been held out since it was written, whichever input it came from. */
+function dropHeldOut<Row>({ output, prefilter }: RowChoice<Row>): Rejection[] {
+  return (output.rows as Written[]).flatMap((written) => {
+    const [id, metadata] = [String(written.id), written.metadata ?? {}];
+    const turns = turnsOf(written).filter(({ content }) => typeof content === "string");
+    for (const question of questionsIn(turns)) {
+      const row = { id, question, metadata, place: output.path };
+      const removal = prefilter(row);
+      if (removal?.filter !== "evaluation_overlap") continue;
+      output.redo(id);
+      return { ...rejectionOf(row), ...removal };
+    }
+    return [];
+  });
 }
 
 /** The rows to ask about, and those that a filter removes first. */
 export function chooseRows<Row extends Question>(
-  { rows, prefilter, output, mode, limit = Infinity }: RowChoice<Row>,
+  choice: RowChoice<Row>,
 ): { asked: Row[]; removed: Rejection[] } {
+  const { rows, prefilter, output, mode, limit = Infinity } = choice;
   const asked: Row[] = [];
   const removed: Rejection[] = [];
   for (const [at, row] of rows.entries()) {
@@ -61,7 +109,8 @@ export function chooseRows<Row extends Question>(
     if (removal) removed.push({ ...rejectionOf(row), ...removal });
     else asked.push(row);
   }
-  return { asked, removed };
+  // Last, so that no row is taken for a duplicate of its own trace.
+  return { asked, removed: [...removed, ...dropHeldOut(choice)] };
 }
 
 /** Gives the error that ended the run early, if one did. */

@@ -2,7 +2,6 @@
 import { fillPrompt } from "../agents/prompts.ts";
 import {
   answerInStages,
-  routeQuestion,
   type Routing,
   type StagedRun,
   type Stages,
@@ -15,6 +14,7 @@ import type { Ask } from "../models/model.ts";
 import { configuredBase, resolveModel } from "../models/resolve.ts";
 import { isSpec } from "../models/spec.ts";
 import type { Question } from "../traces/questions.ts";
+import { metadataOf } from "./input.ts";
 
 const REPLY_TOKENS = 64;
 
@@ -34,25 +34,43 @@ export function routingFor(search: boolean): Routing {
   return { search, reason: search ? "beyond_parametric" : "parametric_ok" };
 }
 
-/** Searches where the student, asked closed-book, does not know. `reply` is what it said. */
+/** A row may list several answers, any of which is right. */
+function answersOf(row: Question): string[] {
+  return [metadataOf(row).answer].flat().filter((one) =>
+    one !== undefined && typeof one !== "object"
+  )
+    .map(String).filter((one) => one.trim());
+}
+
+/** If the question contains an answer, matching proves nothing, so the teacher judges instead. */
+export function canMatchAnswer(row: Question): boolean {
+  const answers = answersOf(row);
+  return answers.length > 0 && !answers.some((answer) => statesAnswer(row.question, answer));
+}
+
+/**
+ * Searches where the student, asked closed-book, does not know. `reply` is what it said. `routing`
+ * is the router's, for a row whose answer can't be matched.
+ */
 export async function answerForStudent(
   stages: Stages,
   student: Ask,
-  { question, answer }: Question,
+  row: Question,
+  routing?: Routing,
 ): Promise<StagedRun & { reply: string }> {
+  const [{ question }, answers] = [row, answersOf(row)];
   const content = `Answer in one short sentence. ${question}`;
   const { content: reply } = await student({ messages: [{ role: "user", content }] });
   const answered = async (knows: boolean) => ({
     ...await answerInStages(stages, question, routingFor(!knows)),
     reply,
   });
-  // If the question contains the answer, matching proves nothing, so the teacher judges instead.
-  if (answer && !statesAnswer(question, answer)) return await answered(statesAnswer(reply, answer));
+  if (!routing) return await answered(answers.some((answer) => statesAnswer(reply, answer)));
 
-  const draft = await answerInStages(stages, question, await routeQuestion(stages, question));
+  const draft = await answerInStages(stages, question, routing);
   // Whatever the student knows, changing facts need a search and arithmetic does not.
   if (draft.reason === "freshness" || draft.reason === "arithmetic") return { ...draft, reply };
-  const reference = answer ?? draft.messages.at(-1)!.content;
+  const reference = answers[0] ?? draft.messages.at(-1)!.content;
   const prompt = fillPrompt(stages.prompts, "agreement", { question, reference, reply });
   const form = { verdict: ["knows", "does_not_know", "no_fact"] } as const;
   const { verdict } = await askForm(stages.ask, "agreement", prompt, form);

@@ -1,4 +1,5 @@
 /** Has the teacher turn one question into one trace. */
+import { relative } from "node:path";
 import { loadPrompts, type PromptName, type Prompts } from "../agents/prompts.ts";
 import { answerInStages, routeQuestion, type Stages } from "../agents/staged_search.ts";
 import { UnusableReply } from "../agents/stages.ts";
@@ -11,7 +12,7 @@ import { announce } from "../display/output.ts";
 import { CachedModel, teacherSettings } from "../models/cached.ts";
 import { isHosted } from "../models/spec.ts";
 import type { RequestClient } from "../requests/client.ts";
-import { CacheMiss, ToolFailure } from "../requests/recorder.ts";
+import { CacheMiss, Recording, ToolFailure } from "../requests/recorder.ts";
 import {
   cachedToolbox,
   openSearcher,
@@ -19,11 +20,13 @@ import {
   type SearcherOptions,
 } from "../tools/cached_search.ts";
 import { SEARCH_SPEC, type ToolSet, unattendedToolSet } from "../tools/project.ts";
+import { numbersIn } from "../tools/support.ts";
 import { reportsError } from "../tools/tool.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
 import { callFault } from "../traces/check.ts";
 import type { Question } from "../traces/questions.ts";
+import { toolNamed } from "../traces/sheet_calls.ts";
 import {
   callsOf,
   type Message,
@@ -33,7 +36,8 @@ import {
 } from "../traces/trace.ts";
 import { writtenKind } from "./filters.ts";
 import { answerGuided } from "./guided.ts";
-import { answerForStudent, routingFor, studentSettings } from "./student.ts";
+import { metadataOf } from "./input.ts";
+import { answerForStudent, canMatchAnswer, routingFor, studentSettings } from "./student.ts";
 import { answerWithTools, type TeacherLoop } from "./teacher_loop.ts";
 
 /** Settings that change a trace. The others change only how fast it comes, or at what price. */
@@ -53,9 +57,12 @@ const SETTINGS_THAT_CHANGE_TRACES = [
 const STAGE_PROMPTS: PromptName[] = ["router", "query_writer", "critique", "answerer"];
 const TOOL_LOOP_PROMPTS: PromptName[] = ["tool_user", "arguments", "answerer"];
 
-/** Two numbers, a percentage, or a word for a date. */
+/** A percentage, or a word for a sum or a date. */
 const MAY_NEED_OTHER_TOOL =
-  /\d[^\d.,]+\d|\d\s*%|\b(root|squared|date|days?|weeks?|weekday|today|tomorrow|yesterday)\b|[今明昨][天日]|星期|曜日|วันนี้/i;
+  /\d\s*%|\b(root|squared|date|days?|weeks?|weekday|today|tomorrow|yesterday)\b|[今明昨][天日]|星期|曜日|วันนี้/i;
+
+const toolOf = ({ metadata }: Question, specs: ToolSpec[]) =>
+  toolNamed(specs, String(metadata.tool ?? ""));
 
 interface Draft {
   messages: Message[];
@@ -133,6 +140,26 @@ export class TraceMaker implements AsyncDisposable {
 
   /** All that a trace depends on, keyed by the setting or file that the user would change. */
   settings(): Record<string, unknown> {
+    const { project, prompts, tools } = this;
+    const { provider, corpus } = project.config.tool;
+    const builtIn = tools.specs.map((spec) => spec.function.name).filter((name) =>
+      !tools.own?.includes(name)
+    );
+    const loopPrompts = tools.ready.length ? TOOL_LOOP_PROMPTS : [];
+    return {
+      ...this.#firstSettings(),
+      "tool.built_in": builtIn.join(" ") || null,
+      "tool.corpus": tools.searches && provider === "local"
+        ? relative(project.root, project.path(corpus))
+        : null,
+      ...Object.fromEntries(
+        loopPrompts.map((name) => [`prompts/${name}.txt`, digest(prompts[name])]),
+      ),
+    };
+  }
+
+  /** Those that the first release had. Failures are cached under them, so add none here. */
+  #firstSettings(): Record<string, unknown> {
     const names: PromptName[] = this.usesToolLoop ? TOOL_LOOP_PROMPTS : STAGE_PROMPTS;
     return Object.fromEntries([
       ["teacher.model", this.teacher.settings.identity],
@@ -147,7 +174,7 @@ export class TraceMaker implements AsyncDisposable {
 
   async trace(row: Question): Promise<Trace> {
     const draft = () => this.usesToolLoop ? this.#withToolLoop(row) : this.#inStages(row);
-    const identity = [this.settings(), row.id, row.question];
+    const identity = [this.#firstSettings(), row.id, row.question];
     const { messages, tools = this.tools.specs, reason, metadata } = await this.client.recorder.row(
       identity,
       draft,
@@ -163,9 +190,7 @@ export class TraceMaker implements AsyncDisposable {
         num_search_steps: searches.length,
       },
       metadata: {
-        ...row.metadata,
-        answer: row.answer,
-        requires_search: row.requiresSearch,
+        ...metadataOf(row),
         teacher: this.teacher.settings.name,
         ...metadata,
       },
@@ -185,14 +210,14 @@ export class TraceMaker implements AsyncDisposable {
       },
     };
     const label = this.project.config.generation.labels === "file" ? row.requiresSearch : undefined;
-    const asksRouter = label === undefined && !this.student;
+    const asksRouter = this.student ? !canMatchAnswer(row) : label === undefined;
     const given = label === undefined ? undefined : routingFor(label);
     const routing = asksRouter ? await routeQuestion(stages, row.question) : given;
     const other = label ? {} : await this.#withOtherTool(row, routing?.reason);
     if (other.messages) return { messages: other.messages };
-    const run = routing
-      ? await answerInStages(stages, row.question, routing)
-      : await answerForStudent(stages, this.student!.ask, row);
+    const run = this.student
+      ? await answerForStudent(stages, this.student.ask, row, routing)
+      : await answerInStages(stages, row.question, routing!);
     const metadata = {
       ...run.critiques.length > 0 && { critiques: run.critiques },
       ...reworded.length > 0 && { reworded_queries: reworded },
@@ -206,10 +231,14 @@ export class TraceMaker implements AsyncDisposable {
    * teaches that. So the teacher is offered the tools, and its turns are kept if it needs no search.
    */
   async #withOtherTool(row: Question, reason?: string): Promise<Partial<Draft>> {
-    const others = this.tools.ready.map((tool) => tool.spec.function.name);
-    const mayNeedOne = reason === "arithmetic" || others.includes(String(row.metadata.tool)) ||
-      MAY_NEED_OTHER_TOOL.test(row.question);
+    const others = this.tools.ready.map((tool) => tool.spec);
+    const mayNeedOne = reason === "arithmetic" || toolOf(row, others) ||
+      numbersIn(row.question).length > 1 || MAY_NEED_OTHER_TOOL.test(row.question);
     if (!others.length || !mayNeedOne) return {};
+    // This mark tells a reply that is missing from one that was never asked for.
+    const key = sha256(JSON.stringify(["offered", this.teacher.settings.identity, row.question]));
+    const [offered, { recorder }] = [{ kind: "tool", key } as const, this.client];
+    if (recorder instanceof Recording) recorder.cache.put(offered, true);
     const isOther = (call: ToolCall) => call.function.name !== SEARCH_TOOL;
     try {
       const { messages } = await this.#withToolLoop(row, isOther);
@@ -217,7 +246,9 @@ export class TraceMaker implements AsyncDisposable {
       return calls.length > 0 && calls.every(isOther) ? { messages } : {};
     } catch (error) {
       // The first release's teacher was never offered them, so its trace can't list them.
-      if (error instanceof CacheMiss) return { tools: [SEARCH_SPEC] };
+      if (error instanceof CacheMiss && !recorder.cache.get(offered)) {
+        return { tools: [SEARCH_SPEC] };
+      }
       if (error instanceof UnusableReply) return {};
       throw error;
     }
@@ -233,10 +264,10 @@ export class TraceMaker implements AsyncDisposable {
       replyLimit: { tokens: maxNewTokens, setting: "teacher.max_new_tokens" },
       signal: this.client.signal,
     };
-    if (!kind || isHosted(name)) return { messages: await answerWithTools(loop, row.question) };
-    const tool = this.tools.specs.find((spec) =>
-      kind === "call" && spec.function.name === row.metadata.tool
-    );
+    const tool = kind === "call" ? toolOf(row, this.tools.specs) : undefined;
+    if (!kind || isHosted(name) || kind === "call" && !tool) {
+      return { messages: await answerWithTools(loop, row.question) };
+    }
     return { messages: await answerGuided(loop, row.question, tool) };
   }
 

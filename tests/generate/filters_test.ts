@@ -4,7 +4,7 @@ import { QuestionIndex } from "../../lib/data/duplicates.ts";
 import { filterTraces, readTraces } from "../../lib/mod.ts";
 import { nearestRecordedQuery } from "../../lib/tools/cached_search.ts";
 import { whyUnsupported } from "../../lib/tools/support.ts";
-import { calls, newProject, result, says, tempFile, user } from "../helpers.ts";
+import { calls, newProject, refusal, result, says, tempFile, user } from "../helpers.ts";
 
 function areTwins(first, second) {
   const index = new QuestionIndex();
@@ -95,4 +95,29 @@ Deno.test("traces from anywhere go through the same filters", async () => {
     "line 6 empty_answer",
   ]);
   assert.deepEqual([imported.rejected[0].place, (await readTraces(output)).length], ["line 5", 1]);
+});
+
+async function keptBeside(heldOut, traces, tool = {}) {
+  const { project } = await newProject({ tool, generation: { held_out: tempFile(heldOut) } });
+  const input = tempFile([...traces, { id: "free", messages: [user("Greet me."), says("Hi.")] }]);
+  return (await filterTraces(project, { input })).traces.map(({ id }) => id);
+}
+
+Deno.test("a held-out trace may call the project's tools, and a faulty one is refused", async () => {
+  const spec = { name: "order", description: "Find it.", parameters: { type: "object" } };
+  const tool = { list: tempFile(JSON.stringify([spec]), "tools.json") };
+  const calling = (id, name) => ({ id, messages: [user(`Where is ${id}?`), calls(name, {})] });
+  const [order, date] = [calling("order 7", "order"), calling("June", "calendar")];
+  assert.deepEqual(await keptBeside([order, date], [order], tool), ["free"]);
+  assert.match(await refusal(() => keptBeside([date, order], [])), /line 2.*no tool/s);
+});
+
+Deno.test("every turn of a conversation is compared with every held-out one", async () => {
+  const chat = (id, ...asked) => ({ id, messages: asked.flatMap((q) => [user(q), says("So.")]) });
+  const [emma, peru] = ["Who wrote the novel Emma?", "What is the capital of Peru?"];
+  const both = chat("both", emma, peru);
+  assert.deepEqual(await keptBeside([both], [both, chat("first", emma)]), ["free"]);
+  assert.deepEqual(await keptBeside([{ question: peru }], [both]), ["free"]);
+  const [held, other] = [chat("held", emma, "And when?"), chat("other", peru, "And when?")];
+  assert.deepEqual(await keptBeside([held], [held, other]), ["other", "free"]);
 });

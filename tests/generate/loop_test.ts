@@ -107,14 +107,20 @@ Deno.test("labels follow the student, or the file, when the config says so", asy
     { question: "Length of pier 3?" },
     { question: "Length of jetty 4?" },
     { question: "Greet me." },
+    { question: "Length of jetty 5?", answer: ["eighteen", "18"] },
+    { question: "Length of jetty 6?", metadata: { answer: "18" } },
   ];
   await using at = school({ teacher, questions });
   const searched = () => at.rows().map(({ labels }) => Number(labels.search_used)).join("");
   await at.generate({ overrides: { generation: { labels: "student", student: "openai:pupil" } } });
-  assert.equal(searched(), "01010");
+  assert.equal(searched(), "0101000");
+  assert.deepEqual(at.rows().slice(5).map((row) => row.metadata.answer), [
+    ["eighteen", "18"],
+    "18",
+  ]);
   assert.equal(at.rows()[1].metadata.student_reply, "18 or so.");
   await at.generate({ overrides: { generation: { labels: "file" } } });
-  assert.equal(searched(), "10100");
+  assert.equal(searched(), "1010000");
 });
 
 const MODULE = `import { defineTool } from "tooltutor";
@@ -173,6 +179,7 @@ Deno.test("it writes four kinds of question, and a wrong decision on one is remo
   await writeText(at.path("tools.ts"), MODULE);
   const output = at.path("written.jsonl");
   const written = await at.step(writeQuestions)({ count: 12, output });
+  assert.ok(new Set(written.slice(0, 3).map(({ metadata }) => metadata.written_as)).size > 1);
   const kinds = Object.groupBy(written, ({ metadata }) => metadata.written_as);
   // A tool with no required argument can't have one missing.
   assert.deepEqual(Object.entries(kinds).map(([kind, rows]) => `${kind} ${rows.length}`).sort(), [
@@ -183,4 +190,18 @@ Deno.test("it writes four kinds of question, and a wrong decision on one is remo
   ]);
   const { traces, rejected } = (await at.generate({ input: output })).summary;
   assert.deepEqual([traces, rejected.map(({ filter }) => filter)], [11, ["wrong_decision"]]);
+});
+
+Deno.test("a sheet's headings may have capitals, and a call need not name its tool", async () => {
+  await using at = school({ teacher: toolTeacher, settings: { tool: { module: "tools.ts" } } });
+  await writeText(at.path("tools.ts"), MODULE);
+  const input = at.path("sheet.csv");
+  await writeText(
+    input,
+    "Question,Topic,Skill,Written as,Tool\nstock of nails,nails,count,Call,Stock\n" +
+      "stock of pins,pins,count,call,\nhello,none,chat,call,stock",
+  );
+  const { traces, rejected } = (await at.generate({ input })).summary;
+  assert.deepEqual([traces, rejected.map(({ question }) => question)], [2, ["hello"]]);
+  assert.deepEqual([at.rows()[0].metadata.topic, at.rows()[0].metadata.skill], ["nails", "count"]);
 });

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { writeText } from "../../lib/base/files.ts";
 import { openTools } from "../../lib/mod.ts";
+import { refusal } from "../helpers.ts";
 import { pierTeacher, school, stageOf } from "./services.ts";
 
 const CALLS = {
@@ -15,7 +16,7 @@ function teacher(body) {
   const { role, content } = body.messages.at(-1);
   if (body.model === "pupil") return "No idea.";
   if (body.tools) {
-    const call = CALLS[content];
+    const call = CALLS[/spent/.test(content) ? "What is 6 times 7?" : content];
     const isOffered = body.tools.some((tool) => tool.function.name === call?.name);
     return role === "user" && isOffered ? { calls: [call] } : "It is so.";
   }
@@ -55,4 +56,24 @@ Deno.test("by default a sum or a date uses its tool, and a search goes through t
   assert.deepEqual(at.search.requests.map(({ query }) => query), ["How long is pier 1 today?"]);
   await at.replay({ output: at.path("again.jsonl") });
   assert.equal(at.text("again.jsonl"), at.text());
+});
+
+Deno.test("a sum uses the calculator whoever decides on searches", async () => {
+  const questions = [
+    { question: "I had 4817 dollars, and spent 1682.", requires_search: false, answer: "3135" },
+    { question: "Halve ninety." },
+  ];
+  await using at = school({ teacher, questions });
+  for (const labels of ["file", "student"]) {
+    await at.generate({ overrides: { generation: { labels, student: "openai:pupil" } } });
+    const called = at.rows().map(({ messages }) => messages[1].tool_calls?.[0].function.name);
+    assert.deepEqual(called, ["calculator", "calculator"]);
+  }
+});
+
+Deno.test("a turn with the tools that the cache lacks fails the replay", async () => {
+  await using at = school({ teacher, questions: [{ question: "How long is pier 1 today?" }] });
+  await at.generate();
+  await writeText(at.path("prompts/tool_user.txt"), "Use the tools.");
+  assert.match(await refusal(at.replay), /line 1.* holds no reply/);
 });

@@ -7,6 +7,7 @@ import { estimateGeneration } from "../../lib/mod.ts";
 import { Cache, keyOf } from "../../lib/requests/cache.ts";
 import { retryAfterMs } from "../../lib/requests/retry.ts";
 import { refusal, until } from "../helpers.ts";
+import { announced } from "../launchers/tiny_jobs.ts";
 import { killedTwice } from "./kills.ts";
 import {
   openAIError,
@@ -99,6 +100,45 @@ Deno.test("resume skips what is there, counts new rows, and mends a torn line", 
     /question q1 \(line 1\) changed/,
   );
   assert.equal(ids(at), "q0 q1 q2 q3");
+});
+
+Deno.test("resume takes out what is now held out, and redoes a row whose label was edited", async () => {
+  const questions = pierQuestions(4);
+  await using at = school({ questions, settings: { generation: { labels: "file" } } });
+  await at.generate();
+  await writeJsonLines(at.path("data/eval.jsonl"), [questions[0], questions[3]]);
+  const edited = [{ ...questions[1], requires_search: true }, ...questions.slice(2)];
+  await writeJsonLines(at.path("questions.jsonl"), edited);
+  const { rejected, previous } = (await at.generate({ resume: true, limit: 1 })).summary;
+  assert.deepEqual(rejected.map(({ id, filter }) => `${id} ${filter}`), [
+    "q0 evaluation_overlap",
+    "q3 evaluation_overlap",
+  ]);
+  assert.deepEqual([ids(at), at.rows()[0].labels.search_used], ["q1 q2", true]);
+  assert.match(Deno.readTextFileSync(previous), /"q0"/);
+});
+
+Deno.test("resume refuses other tools, another corpus and another prompt for the tools", async () => {
+  const settings = { tool: { provider: "local" } };
+  await using at = school({ settings, questions: [{ question: "Greet me." }] });
+  for (const folder of ["data/corpus", "other"]) await writeText(at.path(`${folder}/a.md`), "Hi.");
+  await at.generate();
+  const refused = (tool = {}) => refusal(() => at.generate({ resume: true, overrides: { tool } }));
+  assert.match(await refused({ built_in: ["web_search"] }), /tool\.built_in \(was .*calculator/);
+  assert.match(await refused({ corpus: "other" }), /tool\.corpus \(was data.corpus, is other/);
+  await writeText(at.path("prompts/tool_user.txt"), "Use the tools.");
+  assert.match(await refused(), /prompts\/tool_user\.txt changed/);
+});
+
+Deno.test("an unfinished run says so when a reworded question makes it start afresh", async () => {
+  const questions = pierQuestions(4);
+  await using at = school({ questions });
+  const overrides = { generation: { max_cost: 0.012, concurrency: 1 } };
+  assert.match(await refusal(() => at.generate({ overrides })), /has 2 traces so far/);
+  await writeJsonLines(at.path("questions.jsonl"), questions.with(1, { id: "q1", question: "Hi" }));
+  const said = await announced(at.generate);
+  assert.match(said, /the question q1 \(line 2\) changed, so this run starts afresh/);
+  assert.doesNotMatch(said, /Going on/);
 });
 
 Deno.test("a bad key or spent credit ends the run at once, and no file holds a key", async (t) => {
