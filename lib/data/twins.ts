@@ -18,7 +18,7 @@ const MIN_WORDS_TO_STAND_ALONE = 4;
 const MIN_ENDING_LENGTH = 100;
 const MAX_TRACES_WITH_ENDING = 10;
 
-const standsAlone = (turn: string) =>
+export const standsAlone = (turn: string): boolean =>
   turn.split(/\s+/).length >= MIN_WORDS_TO_STAND_ALONE && !REFERS_BACK.test(turn) &&
   !GOES_ON.test(turn);
 

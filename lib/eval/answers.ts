@@ -27,6 +27,8 @@ const CLAUSE_END = /(?<=\p{Ll}{3}|\d)[.!?]\s+|[,;:]\s+|\s\(|\n/u;
 const LIST = /^[^,.]{1,30}(, [^,. ]+( [^,. ]+)?)+,? (and|then) [^,.]{1,30}\.?$/;
 const DECLINES =
   /\b(not sure|no idea|I have no|(do not|don['’]t) have (access|enough|that|any|the))\b/i;
+/** This says neither no nor 0. */
+const NO_KNOWLEDGE = /\bno (idea|clue|information|results?|way of)\b/i;
 /** No word follows it, as in "Gate A" and "A17". */
 const LETTER_A = /(?<!\p{L})a(?!\p{L}| \S)/iu;
 const ARTICLE_A = /\ba (?=\w)|(?<=^|[.!?]\s)A (?!is\b|was\b)(?=\w)/g;
@@ -85,6 +87,7 @@ function sameNumber(a: string, b: string): boolean {
 function respelt(text: string): string {
   return withoutMarks(text).replace(INITIALS, (letters) => letters.replaceAll(".", ""))
     .replace(MONTH_FIRST, "$2 $1").replace(/(?<=\d) of /g, " ")
+    .replace(/(?<=\d) thousand\b/g, "000")
     .replace(ISO_DATE, (_, year, month, day) => `${day} ${MONTHS[month - 1]} ${year} `);
 }
 
@@ -92,11 +95,11 @@ function hasWords(text: string, gold: string): boolean {
   const articles = LETTER_A.test(gold) ? ["an", "the"] : undefined;
   const wanted = wordsOf(gold, articles);
   const words = wordsOf(wanted.join() === "a" ? text.replace(ARTICLE_A, "") : text, articles);
+  const meansNo = wanted.length > 1 || !NO_KNOWLEDGE.test(text);
   const same = (a = "", b: string) => {
     if (isNumber(a) && isNumber(b)) return sameNumber(a, b);
     if (!/^(no|none)$/.test(a)) return a === b;
-    // "I have no idea" says neither no nor 0.
-    return (a === b || b === "0") && (wanted.length > 1 || !givesUp(text));
+    return meansNo && (a === b || b === "0");
   };
   return wanted.length > 0 &&
     words.some((_, start) => wanted.every((word, at) => same(words[start + at], word)));

@@ -93,7 +93,7 @@ export async function gradeAnswer(
   judge?: Judge,
 ): Promise<Grade | undefined> {
   const gold = row.gold ?? referenceFor(row, answer, made);
-  const stated = withoutPointers(answer);
+  const stated = /\[\d/.test(row.gold ?? "") ? answer : withoutPointers(answer);
   if (!gold) return row.steps?.length ? byResult(stated, made) : undefined;
   if (!answer.trim()) return { judgment: "not_attempted", reason: "There is no answer." };
   const ruled = row.checkAnswer?.(answer);

@@ -5,14 +5,14 @@ import { readQuestions } from "../traces/questions.ts";
 import { holdsTraces, readTraces } from "../traces/read.ts";
 import { subjectOf, type Trace } from "../traces/trace.ts";
 import { QuestionIndex } from "../data/duplicates.ts";
-import { questionsOf } from "../data/twins.ts";
+import { questionsOf, standsAlone } from "../data/twins.ts";
 
 /** Where tool-trainer's users keep their evaluation rows. */
 const USUAL_FILE = "data/eval.jsonl";
 
-/** Adds every turn. The last is added alone too, since a whole question can look like a follow-up. */
+/** Adds the last question, and each earlier one that is more than a greeting. */
 export function holdOut(index: QuestionIndex, trace: Trace, where: string): void {
-  for (const question of new Set([...questionsOf(trace), subjectOf(trace)])) {
+  for (const question of new Set([...questionsOf(trace).filter(standsAlone), subjectOf(trace)])) {
     index.add(question, `${trace.id} in ${where}`);
   }
 }

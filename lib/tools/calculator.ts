@@ -45,15 +45,19 @@ const FUNCTIONS = new Map<string, (x: number) => number>([
 
 type Node = ReturnType<typeof jsep>;
 
-const isPercent = (node: Node) => (node.callee as Node)?.name === "percent";
 const isSum = ({ type, operator }: Node) =>
   type === "BinaryExpression" && (operator === "+" || operator === "-");
+const calls = (node: Node, name: string) => (node.callee as Node)?.name === name;
 
-/** Whether it is a part of a whole, such as 1 - 20%, and not an amount. */
-function isShare(node: Node): boolean {
-  if (isSum(node)) return isShare(node.left as Node);
-  if ((node.callee as Node)?.name === "brackets") return (node.arguments as Node[]).every(isShare);
-  return isPercent(node) || node.value === 1;
+/** Whether it is a part of a whole, such as 1 - 20%, or an amount. Undefined if it may be either. */
+function kindOf(node: Node): "share" | "amount" | undefined {
+  if (calls(node, "percent") || node.value === 1) return "share";
+  if (node.type === "Literal") return "amount";
+  if (calls(node, "brackets")) return kindOf((node.arguments as Node[])[0]);
+  if (node.argument) return kindOf(node.argument as Node);
+  if (isSum(node)) return kindOf(node.left as Node);
+  const factors = node.operator === "*" ? [node.left, node.right] as Node[] : [];
+  return factors.length && factors.every((one) => kindOf(one) === "amount") ? "amount" : undefined;
 }
 
 function valueOf(node: Node): number {
@@ -63,7 +67,8 @@ function valueOf(node: Node): number {
     // The parser binds a sign first, but in arithmetic -2^2 is -4.
     return -valueOf({ ...node, left: part("left").argument });
   }
-  if (isSum(node) && isPercent(part("right")) && !isShare(part("left"))) {
+  if (isSum(node) && calls(part("right"), "percent") && kindOf(part("left")) !== "share") {
+    if (!kindOf(part("left"))) throw new RangeError("A percentage of what? Multiply by it.");
     // As on a pocket calculator, 80 + 15% is 92.
     return valueOf(part("left")) * OPERATORS[String(node.operator)](1, valueOf(part("right")));
   }

@@ -7,9 +7,9 @@ export const NUMBER_WORDS =
 const TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split(" ");
 
 const anyOf = (words: string[]) => `(?:${words.join("|")})\\b`;
-const UNDER_100 = `(?:${anyOf(TENS)}(?:[- ]${anyOf(NUMBER_WORDS.slice(1, 10))})?|${
-  anyOf(NUMBER_WORDS)
-})`;
+const ORDINAL = "-(?:first|second|third|(?:four|fif|six|seven|eigh|nin)th)";
+const FROM_20 = `${anyOf(TENS)}(?:[- ]${anyOf(NUMBER_WORDS.slice(1, 10))})?`;
+const UNDER_100 = `(?:${FROM_20}|${anyOf(NUMBER_WORDS)})(?!${ORDINAL})`;
 /** The lookahead keeps "one hundred and two hundred" as two numbers. */
 const times = (part: string, unit: string) =>
   `${part}(?: ${unit}\\b(?:(?: and)? ${part}(?! ${unit}))?)?`;

@@ -8,7 +8,7 @@ const PASSAGE_LENGTH = 1000;
 /** Text of at most that length, which ends at a space if it can. */
 const PIECE = /.{1,999}(?: |$)|.{1000}/gsu;
 /** Fenced code is matched too, so that its comments are not taken for headings. */
-const HEADING = /^ *(```|~~~)[^]*?^ *\1|^(?<marks>#{1,6}) (?<heading>.*)$/gm;
+const HEADING = /^ *(```(?=[^`\n]*$)|~~~)[^]*?^ *\1|^(?<marks>#{1,6}) (?<heading>.*)$/gm;
 
 interface Section {
   /** 0 for the text above the first heading. */

@@ -20,11 +20,12 @@ const FILLER = new Set(
     "during because through last next both sorry not isn aren wasn doesn don didn t").split(" "),
 );
 const CANNOT = "((can?|could|did|do|does|was)(n['’]t| ?not)( able to)?|unable to)";
-const SEEKER = "\\b(I|we|results?|search(es)?|sources?|documents?|passages?|information|text)\\b";
+const SEEKER = "\\b(I|we|they|search(es)?|information|data|(con)?text|" +
+  "(result|source|document|passage|article|page|snippet|excerpt)s?)\\b";
 const ADMITS_NOT_FINDING = new RegExp(
   `${CANNOT} (find|locate|(turn|come) up|track down|say|tell|confirm|know|state|mention|specify)|` +
     // These verbs need their subject: "The price does not include breakfast" is an answer.
-    `${SEEKER}(['’]m| \\w+){0,3} (unable to|${CANNOT} (give|show|contain|include|provide))|` +
+    `${SEEKER}(['’]m|,? \\w+){0,3},? (unable to|${CANNOT} (give|show|contain|include|provide))|` +
     "found (nothing|no)\\b|" +
     "^\\W*(nothing|not) found|no luck|\\b(none of the|neither) (results?|search)|" +
     "\\bno \\w+ (came|turned) up|found .{1,60} but not |" +

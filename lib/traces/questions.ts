@@ -137,7 +137,7 @@ function questionOf(
   if (
     answer === undefined && own.some(([key]) => notArguments(ANSWER_KEYS).includes(headingOf(key)))
   ) {
-    log.note("An answer that is a list or an object is only kept in the metadata; write it as text");
+    log.note("An answer that is a list or an object is not used for grading; write it as text");
   }
 
   const rest = [...own, ...nested];

@@ -14,6 +14,7 @@ const SECRET_TEXT =
 export function withoutSecrets(metadata: Raw, log: RowLog): Raw {
   const cleaned = (value: unknown, name: string): unknown => {
     if (!value || value === REMOVED || ["number", "boolean"].includes(typeof value)) return value;
+    if (name === "answer") return value; // a right answer may be about keys
     if (SECRET_NAME.test(plainName(name)) || typeof value === "string" && SECRET_TEXT.test(value)) {
       log.note("What may be a key or a password is removed from the metadata", name);
       return REMOVED;

@@ -50,7 +50,7 @@ function firstRow(text: string): Omit<Header, "line"> {
 /** "Question, can I bring a dog?" is no header: questions are above it, or few commas below. */
 function isSentence(lines: string[], at: number): boolean {
   const rest = lines.slice(at).filter((line) => line.trim());
-  return /^[^,;\t|"]*, [^;\t|"]*$/.test(lines[at]) &&
+  return /^[^,;\t|"]*, [^;\t|"]*$/.test(lines[at]) && !/^\w+(, \w+)+\s*$/.test(lines[at]) &&
     (lines.slice(0, at).some((line) => line.trim().endsWith("?")) ||
       2 * rest.filter((line) => line.includes(",")).length <= rest.length);
 }

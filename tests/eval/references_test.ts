@@ -51,7 +51,10 @@ Deno.test("an answer needs the reference's facts, and not its wording", () => {
 
 Deno.test("a short answer may be spelt another way, but a letter or a number must be whole", async () => {
   const cases = [
-    ["0", ["It has no moons.", "None.", "Zero"], ["I have no idea.", "I found no results."]],
+    ["0", ["It has no moons.", "None.", "Zero", "I found no open tickets."], [
+      "I have no idea.",
+      "I found no results.",
+    ]],
     ["No", ["No, I found no record of it.", "The answer is no."], [
       "I have no information on that.",
       "Yes, no doubt.",
@@ -70,6 +73,8 @@ Deno.test("a short answer may be spelt another way, but a letter or a number mus
     ]],
     ["1", ["1. The Moon."], ["There are 5 [1]."]],
     ["2, 3", ["[2, 3]", "The primes are [2, 3]."], ["It is 5 [2, 3]."]],
+    ["[1, 2, 3]", ["It returns [1, 2, 3]."], ["It returns [1, 2]."]],
+    ["5 thousand", ["About five thousand."], ["Five."]],
     ["09:30", ["It opens at 9:30."], ["19:30", "9:03"]],
     ["2024-03-15", ["15 March 2024", "March 15th, 2024", "The 15th of March, 2024"], [
       "15 May 2024",

@@ -118,6 +118,8 @@ Deno.test("every turn of a conversation is compared with every held-out one", as
   const both = chat("both", emma, peru);
   assert.deepEqual(await keptBeside([both], [both, chat("first", emma)]), ["free"]);
   assert.deepEqual(await keptBeside([{ question: peru }], [both]), ["free"]);
+  const greeted = [chat("held", "Hi", peru), chat("other", "Hi", emma)];
+  assert.deepEqual(await keptBeside([greeted[0]], greeted), ["other", "free"]);
   const [held, other] = [chat("held", emma, "And when?"), chat("other", peru, "And when?")];
   assert.deepEqual(await keptBeside([held], [held, other]), ["other", "free"]);
 });

@@ -101,6 +101,8 @@ Deno.test("a passage is titled by the headings above it, and a bare heading is k
 Deno.test("code, cells and superscripts are not misread", async () => {
   const code = await read("# Install\n```sh\n# needs root\nmake\n```\n\nThen reboot.", "a.md");
   assert.deepEqual(code.map(([title]) => title), ["Install", "Install"]);
+  const inline = await read("# A\n```npm i``` does it.\n# B\n```\nmake\n```", "a.md");
+  assert.deepEqual(inline.map(([title]) => title), ["A", "B"]);
   const html = `<p>$25<sup><a href="#1">1</a></sup> from the 2<sup>nd</sup>.
     <details><summary>Returns?</summary>Yes</details><table><tr><th># of seats<th>Price</table>`;
   assert.deepEqual((await read(html, "a.html")).map(([, , snippet]) => snippet), [

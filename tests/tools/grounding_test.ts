@@ -69,6 +69,10 @@ Deno.test("a spelt number is read whole", () => {
   const why = (answer, passage) => grounded(answer, "What leave?", searching(passage)).unsupported;
   assert.equal(why("25 days", "Leave is twenty-five days."), undefined);
   assert.equal(why("1 year", "Leave is one year."), undefined);
+  assert.equal(
+    inDigits("a twenty-first and a twenty-month plan"),
+    "a twenty-first and a 20-month plan",
+  );
   assert.match(why("5 days", "Leave is twenty-five days."), /no result has 5/);
   assert.match(why("fifteen days", "Leave is 30 days."), /no result has fifteen/);
   assert.equal(
@@ -82,7 +86,12 @@ Deno.test("saying what a thing lacks is not saying that nothing was found", () =
     assert.ok(!admitsNotFinding(answer), answer);
   }
   for (
-    const answer of ["The results do not include it.", "I'm unable to answer.", "It doesn't say."]
+    const answer of [
+      "The results do not include it.",
+      "I'm unable to answer.",
+      "The article, sadly, does not give it.",
+      "It doesn't say.",
+    ]
   ) {
     assert.ok(admitsNotFinding(answer), answer);
   }

@@ -21,6 +21,8 @@ Deno.test("the calculator does arithmetic as people write it", async () => {
     "80 + 15%": "92",
     "$100 - 10% - 5%": "85.5",
     "80 + 15% * 80": "92",
+    "(3 * 20 + 20) + 15%": "92",
+    "-5% + 3%": "-0.02",
     "10% + 5%": "0.15",
     "500 * (1 - 20% - 10%)": "350",
     "1234.56 - 1234.50": "0.06",
@@ -43,7 +45,7 @@ Deno.test("the calculator does arithmetic as people write it", async () => {
 
 Deno.test("the calculator runs no code and guesses at nothing", async () => {
   const refused = ["Deno.exit(9)", "constructor(1)", "'a'", "1; 2", "1,5 + 1", "10 % 3", "", "(1"];
-  for (const expression of [...refused, "9^9^9", "sqrt(-1)", "(".repeat(9999)]) {
+  for (const expression of [...refused, "120 / 80 - 100%", "9^9^9", "sqrt(-1)", "(".repeat(9999)]) {
     assert.match(await call(calculator, { expression }), /^Error: /, expression);
   }
   assert.equal(await call(calculator, { expression: "1/0" }), "Error: Division by zero.");

@@ -153,6 +153,7 @@ Deno.test("a question is never taken for the header, and a header may be wrapped
       assert.deepEqual((await read(...file)).map(({ question }) => question), lines);
     }
   }
+  assert.equal((await read("question, answer\nA?\nB?\nC?\nD?, E", "q.csv")).at(-1).answer, "E");
   const tables = [
     'Question,"Expected\nanswer"\nA?,B',
     '"Expected\nanswer";Question\nB;A?',

@@ -15,7 +15,8 @@ const CLOCK_TIME = /^\d\d:\d\d(:\d\d)?$/;
 /** "2" is no span of "12", "2.5" or "2:30", nor "my" of "myself". */
 const [OPENS, CLOSES] = ["(?<![\\p{L}\\p{N}]|\\d[.,:])", "(?![\\p{L}\\p{N}]|[.,:]\\d)"];
 /** The date parser loses the day in "one night on 14 June", and reads "from 2 July" as an hour. */
-const MISLEADING = /\b(morning|afternoon|evening|night|from)\b/gi;
+const MISLEADING =
+  /\b(morning|afternoon|evening|night|(?<!(day|week|fortnight|month|year)s? )from)\b/gi;
 /** What it takes in, though it belongs to the sentence, as in "Good evening, at 7pm". */
 const LEAD_IN = /^((morning|afternoon|evening|night)\W+)?((on|at|by|from) )?/i;
 
