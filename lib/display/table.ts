@@ -1,5 +1,6 @@
 import TextTable from "cli-table3";
 import type { DataFrame } from "nodejs-polars";
+import { inspect } from "node:util";
 import { html, tag } from "./html.ts";
 import { printable, View } from "./view.ts";
 
@@ -16,8 +17,16 @@ export interface TableOptions {
 }
 
 function cellText(value: unknown): string {
-  if (typeof value !== "number") return String(value ?? "");
-  return value.toLocaleString("en-US", { maximumFractionDigits: 3 });
+  if (typeof value !== "number") {
+    const text = String(value ?? "");
+    const isOpaque = typeof value === "object" && text.includes("[object Object]");
+    return isOpaque ? inspect(value, { depth: null, compact: true, breakLength: Infinity }) : text;
+  }
+  // A tiny number of few digits was typed, as a learning rate is. A computed one is rounded.
+  const isTyped = Math.abs(value) < 0.001 && Number(value.toPrecision(3)) === value;
+  return isTyped && value
+    ? String(value)
+    : value.toLocaleString("en-US", { maximumFractionDigits: 3 });
 }
 
 /** Shows records or a Polars frame. Polars' own HTML stops at 50 rows without saying so. */

@@ -7,7 +7,7 @@ export type MimeBundle = Record<string, unknown>;
 
 /** Replaces control characters, with which a model or a file could take over the terminal. */
 export function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD");
+  return text.replaceAll("\r\n", "\n").replace(/[^\P{Cc}\n\t]/gu, "\uFFFD");
 }
 
 /** One result in two forms: rich in a notebook, text in a terminal. */

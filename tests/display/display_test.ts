@@ -24,6 +24,11 @@ Deno.test("a table says when it leaves rows out", async () => {
   assert.equal(String(table([])), "No rows.");
 });
 
+Deno.test("a table shows a learning rate, an object and a Windows line break", () => {
+  const shown = String(table([{ lr: 2e-4, loss: 1e-4 / 3, args: { a: 1 }, text: "a\r\nb" }]));
+  assert.match(shown, /│ 0\.0002 │ +0 │ \{ a: 1 \} │ a +│\n.*│ b +│/);
+});
+
 Deno.test("a chart comes as Vega-Lite 5 and as SVG", async () => {
   const spec = { mark: "bar", encoding: { x: { field: "name" } } };
   const bundle = await chart("T", [{ name: "<b>" }], spec).bundle();
