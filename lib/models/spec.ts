@@ -7,7 +7,7 @@ import { readJson } from "../base/files.ts";
 import type { Config } from "../config/schema.ts";
 import { protectKernelFromStop } from "../display/interrupt.ts";
 import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, FILES } from "../jobs/folder.ts";
-import { fetchModel } from "../runtime/hub.ts";
+import { fetchModel, lastPush } from "../runtime/hub.ts";
 import {
   HOSTED_PREFIXES,
   type HostedModel,
@@ -51,7 +51,9 @@ async function loadCheckpoint(spec: string, options: LoadModelOptions): Promise<
   const { device = "auto", bf16 = true } = options;
   const named = spec.match(CHECKPOINT)!.groups!;
   const adapter = named.adapter === undefined ? undefined : adapterFolder(named.adapter);
-  const { folder: weights } = await fetchModel(named.base);
+  // An adapter fits only the weights that it was trained on, so its base doesn't follow a push.
+  const revision = adapter ? undefined : await lastPush(named.base);
+  const { folder: weights } = await fetchModel(named.base, { revision });
   // An adapter was trained on the template that is saved with it.
   const tokenizerFolder = adapter && existsSync(join(adapter, "tokenizer.json"))
     ? adapter

@@ -170,6 +170,23 @@ async function pinnedListing(repo: Repo, revision: string): Promise<Listing> {
   return listing;
 }
 
+const revisionSchema = z.object({ format: z.literal(1), revision: z.string() });
+
+async function savedRevision(path: string): Promise<string | undefined> {
+  return existsSync(path) ? (await readJson(path, revisionSchema)).revision : undefined;
+}
+
+const pushPath = (name: string) => homePath("pushes", `${digest(name)}.json`);
+
+/** Kept apart from the pin of `main`, so that a push never moves the base of a job. */
+export function notePush(name: string, commit: string): Promise<void> {
+  return writeJson(pushPath(name), { format: 1, revision: commit });
+}
+
+/** The last commit that Tooltutor pushed to this repository from this machine. */
+export const lastPush = (name: string): Promise<string | undefined> =>
+  savedRevision(pushPath(name));
+
 function requireFiles(id: string, names: string[], weights: boolean): void {
   const missing = ["config.json", "tokenizer.json", "tokenizer_config.json"]
     .filter((name) => !names.includes(name));
@@ -187,21 +204,38 @@ export async function workerFilesIn(folder: string): Promise<string[]> {
   return (await readdir(folder)).filter((name) => SMALL_FILE.test(name) || WEIGHT_FILE.test(name));
 }
 
-async function localModel(id: string, folder: string, weights: boolean): Promise<ModelFiles> {
+/**
+ * Stored jobs have the digest of the whole listing. So that a README or a .DS_Store can't change it,
+ * the first one is kept for as long as the files that the worker reads stay the same.
+ */
+async function localModel(
+  id: string,
+  folder: string,
+  wanted: string,
+  weights: boolean,
+): Promise<ModelFiles> {
   const names = (await readdir(folder)).sort();
   requireFiles(id, names, weights);
   const listing = await Promise.all(names.map(async (name) => {
     const { size, mtimeMs } = await stat(join(folder, name));
-    return [name, size, mtimeMs];
+    return [name, size, mtimeMs] as const;
   }));
-  return { id: folder, revision: digest(listing), folder };
+  const read = await workerFilesIn(folder);
+  const [whole, own] = [digest(listing), digest(listing.filter(([name]) => read.includes(name)))];
+  const pin = homePath("folders", `${digest([folder, own])}.json`);
+  const first = await savedRevision(pin);
+  // A job may be older than the pin.
+  const fits = [whole, own, digest(listing.filter(([name]) => name !== ".DS_Store"))];
+  const revision = fits.includes(wanted) ? wanted : first ?? whole;
+  if (weights && !first) await writeJson(pin, { format: 1, revision });
+  return { id: folder, revision, folder };
 }
 
 /** The files of a local folder or a Hub model, downloaded if need be. */
 export async function fetchModel(id: string, options: FetchOptions = {}): Promise<ModelFiles> {
   const { revision = "main", weights = true } = options;
   if (existsSync(id) && (await stat(id)).isDirectory()) {
-    return localModel(id, resolve(id), !!weights);
+    return localModel(id, resolve(id), revision, !!weights);
   }
   if (!HUB_ID.test(id)) {
     throw new TooltutorError(`${id} is neither a folder nor a Hub name such as Qwen/Qwen3-1.7B.`);

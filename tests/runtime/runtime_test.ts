@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { fetchModel } from "../../lib/runtime/hub.ts";
+import { digest } from "../../lib/base/digest.ts";
+import { fetchModel, lastPush, notePush } from "../../lib/runtime/hub.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
 import { Worker } from "../../lib/runtime/worker.ts";
 import { NO_FORK_SERVER, refusal, run, tempDir, tinyModel, until, withEnv } from "../helpers.ts";
@@ -123,3 +124,33 @@ Deno.test("weights can be required without being downloaded", async () => {
   await using lacking = serveHub(undefined, weightless);
   assert.match(await refusal(() => listed(lacking)), /has no model\.safetensors/);
 });
+
+Deno.test("a revision that was pushed is remembered, and training's stays", () =>
+  withHub(() => {}, async () => {
+    await fetchModel("o/m");
+    assert.equal(await lastPush("o/m"), undefined);
+    await notePush("o/m", "b".repeat(40));
+    assert.equal(await lastPush("o/m"), "b".repeat(40));
+    assert.equal((await fetchModel("o/m")).revision, COMMIT);
+  }));
+
+Deno.test("a folder's revision changes only with the files that the worker reads", () =>
+  withEnv({ TOOLTUTOR_HOME: tempDir() }, async () => {
+    const folder = tempDir();
+    const write = (name, text) => Deno.writeTextFileSync(join(folder, name), text);
+    const revisionFor = async (revision) => (await fetchModel(folder, { revision })).revision;
+    for (const name of [...FILES, "README.md"]) write(name, "{}");
+    const stored = digest(
+      readdirSync(folder).sort().map((name) => {
+        const { size, mtimeMs } = statSync(join(folder, name));
+        return [name, size, mtimeMs];
+      }),
+    );
+    assert.equal(await revisionFor(), stored);
+    write(".DS_Store", "x");
+    assert.equal(await withEnv({ TOOLTUTOR_HOME: tempDir() }, () => revisionFor(stored)), stored);
+    write("README.md", "Edited");
+    assert.deepEqual([await revisionFor(), await revisionFor(stored)], [stored, stored]);
+    write("model.safetensors", "other");
+    assert.notEqual(await revisionFor(stored), stored);
+  }));
