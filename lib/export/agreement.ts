@@ -17,8 +17,9 @@ import { outcomeOf } from "../eval/decision.ts";
 import { FEWEST_TOKENS, replyLimit } from "../eval/reply_limit.ts";
 import { rate } from "../eval/statistics.ts";
 import { questionDigest } from "../jobs/records.ts";
-import { promptWithin } from "../models/local/prompt_limit.ts";
+import { PromptTooLong, promptWithin } from "../models/local/prompt_limit.ts";
 import { MAX_PROSE_BEFORE_CALLS } from "../tokenize/call_format.ts";
+import { someOf } from "../traces/row.ts";
 import { isConversation } from "../traces/trace.ts";
 import type { MergedModel } from "../trainer/merge.ts";
 import { openInWorker } from "./checkpoint.ts";
@@ -50,25 +51,36 @@ export async function chooseRows(
 }
 
 export class Check {
-  readonly #prompts: number[][];
+  readonly rows: BenchmarkRow[] = [];
+  /** A notice that names the rows which are too long to check, if there are any. */
+  readonly leftOut?: string;
+  readonly #prompts: number[][] = [];
   readonly #maxNewTokens: number;
 
   constructor(
     readonly project: Project,
     readonly merged: MergedModel,
-    readonly rows: BenchmarkRow[],
+    rows: BenchmarkRow[],
     readonly settings: ExportSettings,
   ) {
-    const countTokens = (text: string) => settings.tokenizer.encode(text).length;
-    this.#maxNewTokens = replyLimit(project.config, rows, FEWEST_TOKENS, countTokens);
     const limit = { tokens: project.config.training.max_seq_length, isSetting: true };
-    this.#prompts = rows.map(({ id, context, tools }) => {
+    const tooLong: string[] = [];
+    for (const row of rows) {
       try {
-        return promptWithin(settings.tokenizer, context, tools, limit);
+        this.#prompts.push(promptWithin(settings.tokenizer, row.context, row.tools, limit));
+        this.rows.push(row);
       } catch (error) {
-        throw new TooltutorError(`Row ${id}: ${messageOf(error)}`);
+        tooLong.push(row.id);
+        if (error instanceof PromptTooLong && tooLong.length < rows.length) continue;
+        throw new TooltutorError(`Row ${row.id}: ${messageOf(error)}`);
       }
-    });
+    }
+    if (tooLong.length) {
+      this.leftOut = `The check leaves out the rows over training.max_seq_length ` +
+        `(${limit.tokens}): ${someOf(tooLong)}. Raise that setting to check them too.`;
+    }
+    const countTokens = (text: string) => settings.tokenizer.encode(text).length;
+    this.#maxNewTokens = replyLimit(project.config, this.rows, FEWEST_TOKENS, countTokens);
   }
 
   /** An answer stops at its first word. A call is written whole, so that it has to parse. */

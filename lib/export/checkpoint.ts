@@ -18,7 +18,7 @@ const tokenIdsSchema = z.object({
 const configSchema = z.object({ dtype: z.string().optional() });
 
 /** transformers records the local paths of a model's files, which must not be published. */
-async function dropPaths(file: string): Promise<void> {
+export async function dropPaths(file: string): Promise<void> {
   const settings = Object.entries(await readJson(file, z.looseObject({})));
   const kept = settings.filter(([key, value]) =>
     !/name_or_path$/.test(key) && !(typeof value === "string" && isAbsolute(value))

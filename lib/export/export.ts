@@ -1,11 +1,12 @@
 import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { TooltutorError } from "../base/errors.ts";
-import { readJson, withLock, writeJson, writeText } from "../base/files.ts";
+import { readJson, withLock, writeJson, writeJsonLines, writeText } from "../base/files.ts";
 import { checkOutput, isUncheckedOutput, writeOutput } from "../config/outputs.ts";
 import type { Project } from "../config/project.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { announce } from "../display/output.ts";
+import { notePush } from "../runtime/hub.ts";
 import { merge } from "../trainer/merge.ts";
 import { Check, chooseRows } from "./agreement.ts";
 import type { ExportSettings, Format } from "./format.ts";
@@ -14,7 +15,7 @@ import { hub, HUB_NAME, HubRepo } from "./hub.ts";
 import { evaluationOf, modelCard } from "./model_card.ts";
 import { onnx } from "./onnx.ts";
 import { defaultPrecision } from "./precision.ts";
-import { EXPORT_FILE, exportSchema, filesIn } from "./record.ts";
+import { type Agreement, EXPORT_FILE, exportSchema, filesIn, withoutPath } from "./record.ts";
 import { settingsFor } from "./settings.ts";
 import { ExportedModel } from "./view.ts";
 import { vllm } from "./vllm.ts";
@@ -97,9 +98,11 @@ async function run(project: Project, options: ExportOptions, signal: AbortSignal
   const precision = options.precision ?? await defaultPrecision(format, merged);
   const settings: ExportSettings = { ...await settingsFor(project, merged), precision, signal };
   const check = new Check(project, merged, rows, settings);
+  if (check.leftOut) await announce(check.leftOut);
   const scores = kind === "hub" && await evaluationOf(merged.record, evaluation);
   const card = scores && modelCard(merged.record, scores, repo ?? "OWNER/NAME", settings);
 
+  let agreement!: Agreement;
   await writeOutput(output, "export", async (draft) => {
     await mkdir(draft);
     await format.write(resolve(merged.folder), draft, settings);
@@ -107,22 +110,30 @@ async function run(project: Project, options: ExportOptions, signal: AbortSignal
     // First, so that one model is in memory at a time.
     const reference = await check.reference(format.constrain);
     await using runner = await format.open(draft, settings);
+    agreement = await check.compare(reference, runner);
     const { job, model, dtype } = merged.record;
     await writeJson(join(draft, EXPORT_FILE), {
       format: 1,
       kind,
       precision,
       job,
-      model,
+      model: withoutPath(model),
       merged_dtype: dtype,
       context_length: settings.contextLength,
-      agreement: await check.compare(reference, runner),
+      agreement: { ...agreement, disagreements: undefined },
       files: await filesIn(draft),
     });
     signal.throwIfAborted();
   });
-  const record = await readJson(join(output, EXPORT_FILE), exportSchema);
+  // These quote held-out rows, so they are kept outside the folder that users publish.
+  await writeOutput(
+    project.output("disagreements", `${kind}.jsonl`),
+    "export",
+    (draft) => writeJsonLines(draft, agreement.disagreements),
+  );
+  const record = { ...await readJson(join(output, EXPORT_FILE), exportSchema), agreement };
   const pushed = await target?.push(output, record, signal);
+  if (pushed) await notePush(repo!, pushed.commit);
   return new ExportedModel(output, record, format.usage(target?.name ?? output, settings), pushed);
 }
 

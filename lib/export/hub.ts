@@ -62,7 +62,7 @@ export class HubRepo {
     );
   }
 
-  /** Uploads the export's files, but not export.json, which quotes held-out rows. */
+  /** Uploads the export's files, but not export.json, which is only for Tooltutor. */
   async push(folder: string, { files, job }: ExportRecord, signal: AbortSignal): Promise<Pushed> {
     const { hubUrl } = this.#access;
     try {

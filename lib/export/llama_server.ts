@@ -6,7 +6,7 @@ import type { DecisionRow } from "../data/decisions.ts";
 import { type Conversation, emptyReply, type RequestSettings } from "../models/hosted/backend.ts";
 import { pairCalls } from "../models/hosted/call_ids.ts";
 import { hostedReply } from "../models/hosted/hosted_reply.ts";
-import { chatFields, OPENAI_ID_PATTERN } from "../models/hosted/openai_format.ts";
+import { chatFields, OPENAI_ID_PATTERN, readChunks } from "../models/hosted/openai_format.ts";
 import { guardStream } from "../models/hosted/stream_guard.ts";
 import type { Reply } from "../models/model.ts";
 import type { ExportSettings, Runner, RunOptions } from "./format.ts";
@@ -30,6 +30,18 @@ function freePort(): number {
   return listener.addr.port;
 }
 
+/** Deno sends even loopback requests to HTTP_PROXY. A client reads NO_PROXY once, when it is made. */
+function clientWithoutProxy(): Deno.HttpClient {
+  const before = Deno.env.get("NO_PROXY");
+  Deno.env.set("NO_PROXY", "127.0.0.1");
+  try {
+    return Deno.createHttpClient({});
+  } finally {
+    if (before === undefined) Deno.env.delete("NO_PROXY");
+    else Deno.env.set("NO_PROXY", before);
+  }
+}
+
 function chatRequest(
   { context, tools }: DecisionRow,
   maxNewTokens: number,
@@ -45,6 +57,9 @@ export class LlamaServer implements Runner {
   readonly #child: Deno.ChildProcess;
   readonly #log: Promise<string>;
   readonly #signal: AbortSignal;
+  readonly #client = clientWithoutProxy();
+  readonly #fetch: typeof fetch = (url, init) => fetch(url, { ...init, client: this.#client });
+  #isClosed = false;
 
   private constructor(readonly url: string, child: Deno.ChildProcess, signal: AbortSignal) {
     this.#child = child;
@@ -71,28 +86,31 @@ export class LlamaServer implements Runner {
     const server = new LlamaServer(`http://127.0.0.1:${port}`, child, signal);
     let ended = false;
     child.status.then(() => ended = true);
+    const deadline = Date.now() + TIMEOUT_MS;
     while (!await server.#isReady()) {
       if (ended || signal.aborted) await server.#fail();
+      if (Date.now() > deadline) await server.#fail(`was not ready in ${TIMEOUT_MS / 1000} s`);
       await sleep(100);
     }
     return server;
   }
 
   async #isReady(): Promise<boolean> {
-    const response = await fetch(`${this.url}/health`).catch(() => undefined);
+    const signal = AbortSignal.any([this.#signal, AbortSignal.timeout(TIMEOUT_MS)]);
+    const response = await this.#fetch(`${this.url}/health`, { signal }).catch(() => undefined);
     await response?.body?.cancel();
     return response?.ok ?? false;
   }
 
-  async #fail(): Promise<never> {
+  async #fail(what = "stopped"): Promise<never> {
     await this[Symbol.asyncDispose]();
     this.#signal.throwIfAborted();
-    throw new TooltutorError(`llama-server stopped:\n${lastLines(await this.#log)}`);
+    throw new TooltutorError(`llama-server ${what}:\n${lastLines(await this.#log)}`);
   }
 
   async #post<T>(route: string, body: object, schema: z.ZodType<T>): Promise<T> {
     const request = { method: "POST", body: JSON.stringify(body), signal: this.#signal };
-    const response = await fetch(this.url + route, request).catch(() => this.#fail());
+    const response = await this.#fetch(this.url + route, request).catch(() => this.#fail());
     if (response.ok) return schema.parse(await response.json());
     throw new TooltutorError(`llama-server can't build the prompt: ${await response.text()}`);
   }
@@ -111,9 +129,19 @@ export class LlamaServer implements Runner {
 
   /** Not through `HostedModel`, which renames tools with dots and so would change the prompt. */
   async reply(row: DecisionRow, { maxNewTokens, stopWhen, signal }: RunOptions): Promise<Reply> {
-    const { connect } = await import("../models/hosted/openai.ts");
-    const { chat } = connect({ model: "export", url: `${this.url}/v1`, timeoutMs: TIMEOUT_MS });
-    const send = chat.bind(null, ...chatRequest(row, maxNewTokens));
+    const { OpenAI } = await import("openai");
+    const { completions } = new OpenAI({
+      apiKey: "none",
+      baseURL: `${this.url}/v1`,
+      fetch: this.#fetch,
+      timeout: TIMEOUT_MS,
+      maxRetries: 0,
+      logLevel: "off",
+    }).chat;
+    const body = { ...chatFields(...chatRequest(row, maxNewTokens)), model: "export" };
+    async function* send(signal: AbortSignal) {
+      yield* readChunks(await completions.create({ ...body, stream: true }, { signal }));
+    }
     let raw = emptyReply();
     try {
       for await (raw of guardStream(send, TIMEOUT_MS, signal)) {
@@ -134,5 +162,7 @@ export class LlamaServer implements Runner {
       this.#child.kill("SIGKILL");
     } catch { /* it has ended */ }
     await Promise.all([this.#child.status, this.#log]);
+    if (!this.#isClosed) this.#client.close();
+    this.#isClosed = true;
   }
 }

@@ -11,6 +11,7 @@ import { metricRows, scoreRows } from "../eval/report/tables.ts";
 import { modelsOf, type ModelSummary, type Summary, withTaskFields } from "../eval/summary.ts";
 import type { Tuning } from "../jobs/records.ts";
 import { MOST_TOOLS } from "../jobs/trained_tools.ts";
+import { isSpec } from "../models/spec.ts";
 import type { ExportSettings } from "./format.ts";
 import { HUB_NAME } from "./hub.ts";
 import { vllmCommand } from "./vllm.ts";
@@ -27,7 +28,8 @@ export async function evaluationOf({ job, model }: Tuning, folder: string): Prom
   const read = existsSync(path) ? await readJson(path, summarySchema) : undefined;
   const summary = read as unknown as Summary | undefined;
   const models = summary ? modelsOf(summary).map(withTaskFields) : [];
-  const tuned = models.find((of) => of.job === job);
+  // An ONNX export has its job's id too, but other weights than those that are pushed.
+  const tuned = models.find((of) => of.job === job && !isSpec(of.model));
   if (!summary || !tuned) {
     throw new TooltutorError(
       `The model card is made from an evaluation of job ${job}, and ${folder} has none. Run ` +

@@ -12,10 +12,11 @@ import { loadModel } from "../models/spec.ts";
 import { ensureSeparatePython } from "../runtime/python.ts";
 import { saveTokenizer } from "../tokenize/files.ts";
 import type { ChatTokenizer } from "../tokenize/tokenizer.ts";
-import { RECORD_FILE } from "../trainer/merge.ts";
+import { RECORD_FILE, recordSchema } from "../trainer/merge.ts";
 import { CALL_TYPES_FILE, callTypes } from "./call_types.ts";
-import { writeGreedyConfig } from "./checkpoint.ts";
+import { dropPaths, writeGreedyConfig } from "./checkpoint.ts";
 import { type ExportSettings, type Format, runnerOf } from "./format.ts";
+import { withoutPath } from "./record.ts";
 import { runStep } from "./step.ts";
 
 /** For each precision of transformers.js: the converter's name for it, and the file it loads. */
@@ -69,6 +70,17 @@ async function writeTokenizer(tokenizer: ChatTokenizer, draft: string): Promise<
   await writeJson(path, { ...settings, chat_template: tokenizer.template.source });
 }
 
+/** Evaluation needs their digests of questions, to leave out the rows that the model has met. */
+async function copyRecords(merged: string, draft: string): Promise<void> {
+  if (existsSync(join(merged, RECORD_FILE))) {
+    const record = await readJson(join(merged, RECORD_FILE), recordSchema);
+    await writeJson(join(draft, RECORD_FILE), { ...record, model: withoutPath(record.model) });
+  }
+  if (existsSync(join(merged, THRESHOLD_FILE))) {
+    await copyFile(join(merged, THRESHOLD_FILE), join(draft, THRESHOLD_FILE));
+  }
+}
+
 export const onnx: Format = {
   precisions: Object.keys(PRECISIONS) as [string, ...string[]],
   fullPrecision: "fp32",
@@ -84,12 +96,11 @@ export const onnx: Format = {
       "transformers.js_config": { dtype: precision, use_external_data_format: true },
     });
     await writeTokenizer(tokenizer, draft);
+    for (const file of ["config.json", "tokenizer_config.json"]) await dropPaths(join(draft, file));
     await writeGreedyConfig(merged, draft, settings);
     await writeJson(join(draft, MANIFEST_FILE), manifest);
     await writeText(join(draft, CALL_TYPES_FILE), await callTypes(manifest.tools));
-    for (const file of [RECORD_FILE, THRESHOLD_FILE]) {
-      if (existsSync(join(merged, file))) await copyFile(join(merged, file), join(draft, file));
-    }
+    await copyRecords(merged, draft);
   },
 
   async open(folder) {

@@ -1,8 +1,8 @@
 /** export.json: what an export came from, and how it did in the check. */
 import { readdir } from "node:fs/promises";
-import { join, relative } from "node:path";
+import { basename, isAbsolute, join, relative } from "node:path";
 import { z } from "zod";
-import { tuningSchema } from "../jobs/records.ts";
+import { type Tuning, tuningSchema } from "../jobs/records.ts";
 
 export const EXPORT_FILE = "export.json";
 
@@ -47,9 +47,15 @@ export const exportSchema = tuningSchema.omit({ origin: true }).extend({
   context_length: z.int(),
   /** Bytes, by path. */
   files: z.record(z.string(), z.int()),
-  agreement: agreementSchema,
+  /** Only an older export has its `disagreements` here. They quote held-out rows. */
+  agreement: agreementSchema.partial({ disagreements: true }),
 });
-export type ExportRecord = z.output<typeof exportSchema>;
+export type ExportRecord = z.output<typeof exportSchema> & { agreement: Agreement };
+
+/** An export may be published, so it names a local base model by its folder's name alone. */
+export function withoutPath(model: Tuning["model"]): Tuning["model"] {
+  return isAbsolute(model.id) ? { ...model, id: basename(model.id) } : model;
+}
 
 export async function filesIn(folder: string): Promise<ExportRecord["files"]> {
   const entries = await readdir(folder, { recursive: true, withFileTypes: true });

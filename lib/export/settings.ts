@@ -1,6 +1,6 @@
 /** What an export says of its model comes from the job, since the config may have changed since. */
 import { existsSync } from "node:fs";
-import type { Manifest } from "../app/manifest.ts";
+import { type Manifest, MANIFEST_FILE } from "../app/manifest.ts";
 import type { Project } from "../config/project.ts";
 import { loadData } from "../data/load.ts";
 import { announce } from "../display/output.ts";
@@ -12,6 +12,7 @@ import { savedThreshold, thresholdInForce } from "../models/threshold.ts";
 import { MAX_PROSE_BEFORE_CALLS } from "../tokenize/call_format.ts";
 import { readTokenizer } from "../tokenize/files.ts";
 import { toolSetOf } from "../tools/project.ts";
+import { someOf } from "../traces/row.ts";
 import type { ToolSpec } from "../traces/trace.ts";
 import type { MergedModel } from "../trainer/merge.ts";
 import type { ExportSettings } from "./format.ts";
@@ -44,17 +45,37 @@ async function contextLength(project: Project, { folder, record }: MergedModel):
  * Traces may hold far more tools than one prompt should, so an app gets those that chat offers. A
  * model that was trained on none of those gets its traces' tools.
  */
+export async function toolsForApp(project: Project, trained: ToolSpec[]): Promise<ToolSpec[]> {
+  const { specs } = await toolSetOf(project);
+  const versions = Map.groupBy(trained, (tool) => tool.function.name);
+  const names = [...versions.keys()];
+  const missing = names.filter((name) => !specs.some((spec) => spec.function.name === name));
+  if (!missing.length) return specs;
+  if (missing.length < names.length) {
+    await announce(
+      `${MANIFEST_FILE} has chat's tools, which lack these of the traces': ${someOf(missing)}. ` +
+        "If your app needs them, list them in tool.list, or pass `tools` to load().",
+    );
+    return specs;
+  }
+  const repeated = names.filter((name) => versions.get(name)!.length > 1);
+  if (repeated.length) {
+    await announce(
+      `The traces have several versions of ${someOf(repeated)}, and ${MANIFEST_FILE} has only ` +
+        "the commonest. To choose another, list your tools in tool.list.",
+    );
+  }
+  return [...versions.values()].map(([commonest]) => commonest);
+}
+
 async function manifestOf(
   project: Project,
   { job, origin }: Tuning,
   trained: ToolSpec[],
 ): Promise<Manifest> {
-  const { specs } = await toolSetOf(project);
-  const wasTrained = (spec: ToolSpec) =>
-    trained.some((tool) => tool.function.name === spec.function.name);
   return {
     format: 1,
-    tools: !trained.length || specs.some(wasTrained) ? specs : trained,
+    tools: await toolsForApp(project, trained),
     threshold: origin.prose_before_calls > MAX_PROSE_BEFORE_CALLS
       ? null
       : await thresholdInForce(project, await savedThreshold(project, { job })),

@@ -13,6 +13,7 @@ import { modelCard } from "../../lib/export/model_card.ts";
 import { modelfile } from "../../lib/export/modelfile.ts";
 import { defaultPrecision } from "../../lib/export/precision.ts";
 import { evaluate, openProject } from "../../lib/mod.ts";
+import { lastPush } from "../../lib/runtime/hub.ts";
 import { readTokenizer } from "../../lib/tokenize/files.ts";
 import * as h from "../helpers.ts";
 import { stockTokenizers } from "../tokenize/stock.ts";
@@ -245,6 +246,9 @@ Deno.test("an export that has lost its calls, or its prompt, says so loudly", as
   const { classes, disagreements } = exported.record.agreement;
   assert.deepEqual([classes.weather.value, classes["answer directly"].value], [0, 1]);
   assert.deepEqual(disagreements.map((row) => row.id), ["calling"]);
+  assert.doesNotMatch(read(exported.folder, "export.json"), /raining|Hello/);
+  assert.ok(!read(exported.folder, "export.json").includes(await h.tinyModel()));
+  assert.match(read(project.output("disagreements", "vllm.jsonl")), /Is it raining in Oslo/);
   const shown = String(exported.view());
   assert.match(shown, /Is it raining in Oslo\?.*weather.*answer directly/);
   assert.match(shown, /LOW AGREEMENT: under 97.0% on weather \(0.0%\)\..*OTHER PROMPTS/s);
@@ -318,6 +322,7 @@ Deno.test("a push is one private commit, with a card from this job's evaluation"
   const { folder, record, pushed } = await push();
   const { private: isPrivate, commits } = hub.repos.get("student/weather");
   assert.deepEqual([isPrivate, pushed.private, commits.length], [true, true, 1]);
+  assert.equal(await lastPush("student/weather"), pushed.commit);
   const [files] = commits;
   assert.deepEqual(
     Object.keys(files),
