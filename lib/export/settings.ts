@@ -50,7 +50,8 @@ export async function toolsForApp(project: Project, trained: ToolSpec[]): Promis
   const versions = Map.groupBy(trained, (tool) => tool.function.name);
   const names = [...versions.keys()];
   const missing = names.filter((name) => !specs.some((spec) => spec.function.name === name));
-  if (!missing.length) return specs;
+  // If all of chat's were trained, the others are there to teach unseen tools.
+  if (!missing.length || specs.every((spec) => versions.has(spec.function.name))) return specs;
   if (missing.length < names.length) {
     await announce(
       `${MANIFEST_FILE} has chat's tools, which lack these of the traces': ${someOf(missing)}. ` +

@@ -9,7 +9,7 @@ import { announce } from "../display/output.ts";
 import { ADAPTER_WEIGHTS } from "../jobs/folder.ts";
 import { baseModelOf } from "../jobs/records.ts";
 import type { SavedThreshold } from "../jobs/threshold_file.ts";
-import { fetchBaseModel } from "../runtime/hub.ts";
+import { fetchBaseModel, lastPush } from "../runtime/hub.ts";
 import { openJob } from "../trainer/job.ts";
 import { RECORD_FILE, recordSchema } from "../trainer/merge.ts";
 import { bestJob, failForWantOfAdapter } from "../trainer/tuned.ts";
@@ -139,9 +139,10 @@ async function versionOf(folder: string): Promise<string> {
 
 async function resolveSpec(project: Project, name: string): Promise<ResolvedModel> {
   const [folder, { device, bf16 }] = [folderOf(name), project.config.training];
+  const version = folder ? await versionOf(folder) : await lastPush(name.replace(/^hf:/, ""));
   return {
     name,
-    identity: folder ? `${name}#${await versionOf(folder)}` : name,
+    identity: version ? `${name}#${version}` : name,
     baseModel: name,
     folder,
     savedThreshold: await savedThreshold(project, { folder }),

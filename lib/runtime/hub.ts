@@ -172,10 +172,6 @@ async function pinnedListing(repo: Repo, revision: string): Promise<Listing> {
 
 const revisionSchema = z.object({ format: z.literal(1), revision: z.string() });
 
-async function savedRevision(path: string): Promise<string | undefined> {
-  return existsSync(path) ? (await readJson(path, revisionSchema)).revision : undefined;
-}
-
 const pushPath = (name: string) => homePath("pushes", `${digest(name)}.json`);
 
 /** Kept apart from the pin of `main`, so that a push never moves the base of a job. */
@@ -184,8 +180,10 @@ export function notePush(name: string, commit: string): Promise<void> {
 }
 
 /** The last commit that Tooltutor pushed to this repository from this machine. */
-export const lastPush = (name: string): Promise<string | undefined> =>
-  savedRevision(pushPath(name));
+export async function lastPush(name: string): Promise<string | undefined> {
+  const path = pushPath(name);
+  return existsSync(path) ? (await readJson(path, revisionSchema)).revision : undefined;
+}
 
 function requireFiles(id: string, names: string[], weights: boolean): void {
   const missing = ["config.json", "tokenizer.json", "tokenizer_config.json"]
@@ -204,10 +202,7 @@ export async function workerFilesIn(folder: string): Promise<string[]> {
   return (await readdir(folder)).filter((name) => SMALL_FILE.test(name) || WEIGHT_FILE.test(name));
 }
 
-/**
- * Stored jobs have the digest of the whole listing. So that a README or a .DS_Store can't change it,
- * the first one is kept for as long as the files that the worker reads stay the same.
- */
+/** Its revision is a digest of the files that the worker reads, so a .DS_Store can't change it. */
 async function localModel(
   id: string,
   folder: string,
@@ -221,13 +216,9 @@ async function localModel(
     return [name, size, mtimeMs] as const;
   }));
   const read = await workerFilesIn(folder);
-  const [whole, own] = [digest(listing), digest(listing.filter(([name]) => read.includes(name)))];
-  const pin = homePath("folders", `${digest([folder, own])}.json`);
-  const first = await savedRevision(pin);
-  // A job may be older than the pin.
-  const fits = [whole, own, digest(listing.filter(([name]) => name !== ".DS_Store"))];
-  const revision = fits.includes(wanted) ? wanted : first ?? whole;
-  if (weights && !first) await writeJson(pin, { format: 1, revision });
+  const own = digest(listing.filter(([name]) => read.includes(name)));
+  // A job from 0.1.0 has the digest of the whole folder.
+  const revision = wanted === digest(listing) ? wanted : own;
   return { id: folder, revision, folder };
 }
 

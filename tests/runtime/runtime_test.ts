@@ -146,11 +146,10 @@ Deno.test("a folder's revision changes only with the files that the worker reads
         return [name, size, mtimeMs];
       }),
     );
-    assert.equal(await revisionFor(), stored);
-    write(".DS_Store", "x");
-    assert.equal(await withEnv({ TOOLTUTOR_HOME: tempDir() }, () => revisionFor(stored)), stored);
-    write("README.md", "Edited");
-    assert.deepEqual([await revisionFor(), await revisionFor(stored)], [stored, stored]);
+    assert.equal(await revisionFor(stored), stored);
+    const first = await revisionFor();
+    for (const name of [".DS_Store", "README.md"]) write(name, "Edited");
+    assert.equal(await revisionFor(first), first);
     write("model.safetensors", "other");
-    assert.notEqual(await revisionFor(stored), stored);
+    assert.notEqual(await revisionFor(first), first);
   }));
