@@ -47,7 +47,8 @@ Deno.test("a span is where the request says a value, once and as whole words", (
   assert.deepEqual(spansOf("One night on 14 June", { day, n: 1 }), ["One", "14 June"]);
   assert.deepEqual(spansOf("3 nights from 2 July", { day, n: 3 }), ["3", "2 July"]);
   assert.deepEqual(spansOf("Good morning, a room for 2 nights", { day, n: 2 }), ["2"]);
-  assert.deepEqual(spansOf("Book it two weeks from today", { day }), ["two weeks from today"]);
+  assert.deepEqual(spansOf("Book it two weeks from today", { day }), []);
+  assert.deepEqual(spansOf("Book it 3 days from now", { day }), ["3 days from now"]);
   assert.deepEqual(spansOf("A room for 2 days", { day, n: 2 }), ["2"]);
   assert.deepEqual(spansOf("A room from 5 to 9 May", { day }), []);
   assert.deepEqual(spansOf("Good evening. A car at 7pm", { at: "19:00" }), ["7pm"]);

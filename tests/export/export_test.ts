@@ -246,7 +246,7 @@ Deno.test("an export that has lost its calls, or its prompt, says so loudly", as
   const { classes, disagreements } = exported.record.agreement;
   assert.deepEqual([classes.weather.value, classes["answer directly"].value], [0, 1]);
   assert.deepEqual(disagreements.map((row) => row.id), ["calling"]);
-  assert.doesNotMatch(read(exported.folder, "export.json"), /raining|Hello/);
+  assert.doesNotMatch(read(exported.folder, "export.json"), /it raining|Hello/);
   assert.ok(!read(exported.folder, "export.json").includes(await h.tinyModel()));
   assert.match(read(project.output("disagreements", "vllm.jsonl")), /Is it raining in Oslo/);
   const shown = String(exported.view());

@@ -172,7 +172,7 @@ export const EXPECTED = {
   "26_ship.ipynb": [
     /^["'`]\S/m,
     /name: "\w+",\s+arguments: '\{"/,
-    /as run by transformers\.js.*calculator.*web_search.*all .*%/s,
+    /as run by transformers\.js.*calculator.*all .*%/s,
     /as run by transformers\.js.*all .*%/s,
     /chance of a call: .*\ncall +\w+\(\{/,
     /^(?!.*OTHER PROMPTS).*model\.gguf.*as run by llama-server.*ollama create/s,

@@ -17,6 +17,8 @@ const [OPENS, CLOSES] = ["(?<![\\p{L}\\p{N}]|\\d[.,:])", "(?![\\p{L}\\p{N}]|[.,:
 /** The date parser loses the day in "one night on 14 June", and reads "from 2 July" as an hour. */
 const MISLEADING =
   /\b(morning|afternoon|evening|night|(?<!(day|week|fortnight|month|year)s? )from)\b/gi;
+/** Of "two weeks from today" it finds only "today", which is not the date. */
+const OFFSET = /(day|week|fortnight|month|year)s? (from|after|before) $/i;
 /** What it takes in, though it belongs to the sentence, as in "Good evening, at 7pm". */
 const LEAD_IN = /^((morning|afternoon|evening|night)\W+)?((on|at|by|from) )?/i;
 
@@ -51,8 +53,8 @@ function mentions(request: string, value: unknown): { text: string; index: numbe
   const isDayOnly = isDate && !String(value).includes("T");
   const read = isDayOnly ? request.replace(MISLEADING, (word) => "x".repeat(word.length)) : request;
   // "Good morning", "5 to 9 May" and "for 2 days" are matches too, but name no one day or hour.
-  const exact = casual.parse(read).filter(({ text, start, end }) =>
-    !end && !/^for /i.test(text) &&
+  const exact = casual.parse(read).filter(({ text, index, start, end }) =>
+    !end && !OFFSET.test(request.slice(0, index)) && !/^for /i.test(text) &&
     (isDate ? start.isCertain("day") || start.isCertain("weekday") : start.isCertain("hour"))
   );
   return exact.map(({ text, index }) => {
