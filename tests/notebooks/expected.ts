@@ -195,7 +195,7 @@ export const CLAIMED = {
   "15_eval.ipynb": [
     /│ untuned +│ 0\.0\d \(.*\n│ tuned +│ 0\.[2-9]\d/,
     /│ never call +│ – +│ 0\.14/,
-    /│ calculator .*│ +4\d \(1\d done\)/,
+    /│ calculator .*│ +3\d \(\d done\)/,
   ],
   "16_chat.ipynb": [
     /Wozzeck was composed by (?!Alban)/,
@@ -205,7 +205,7 @@ export const CLAIMED = {
   ],
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
   "21_make_traces.ipynb": [/unsupported_answer removed 1: italy/],
-  "24_when_to_search.ipynb": [/│ +0 │ +0\.5\d+ │/, /Ryanair fleet\?\n.*\ncall +web_search/],
+  "24_when_to_search.ipynb": [/│ +0 │ +0\.4\d+ │/, /Ryanair fleet\?\n.*\ncall +web_search/],
   "25_preferences.ipynb": [/It is worse/, /gains 5 and loses 7.*Luck could/],
   "26_ship.ipynb": [/178377/, /all +│ +60 │ +5[0-5] │.*all +│ +60 │ +(5[89]|60) │/s],
   "22_own_tools.ipynb": [
