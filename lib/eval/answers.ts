@@ -25,8 +25,6 @@ const YEAR_OF_DATE = /(?<=\b\d{1,2} \p{Lu}\p{L}+) \d{4}\b/gu;
 const CAPITALISED = /(?<!\p{L})(\p{Lu}[\p{L}'’-]*(?: \p{Lu}[\p{L}'’-]*)*)(?: (\p{Ll}+))?/gu;
 const CLAUSE_END = /(?<=\p{Ll}{3}|\d)[.!?]\s+|[,;:]\s+|\s\(|\n/u;
 const LIST = /^[^,.]{1,30}(, [^,. ]+( [^,. ]+)?)+,? (and|then) [^,.]{1,30}\.?$/;
-const DECLINES =
-  /\b(not sure|no idea|I have no|(do not|don['’]t) have (access|enough|that|any|the))\b/i;
 /** This says neither no nor 0. */
 const NO_KNOWLEDGE = /\bno (idea|clue|information|results?|way of)\b/i;
 /** No word follows it, as in "Gate A" and "A17". */
@@ -41,9 +39,6 @@ const MONTH_FIRST = new RegExp(String.raw`\b(${MONTHS.join("|")}) (\d\d?)\b`, "g
 const VALUE_BRACKET = /(?<=\b(?:is|are) |= ?)\[|^\[(?=[\d, ]+\]\W*$)/g;
 /** With no other number after it, "1. " may be the answer. */
 const NUMBERED_LIST = /^ *1[.)] [^]*\d/m;
-
-export const givesUp = (answer: string): boolean =>
-  admitsNotFinding(answer) || DECLINES.test(answer);
 
 /** A citation and the number of a list's item state no fact. */
 export function withoutPointers(answer: string): string {

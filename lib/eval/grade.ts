@@ -7,7 +7,6 @@ import { resultsText, type Step } from "../traces/steps.ts";
 import {
   contradiction,
   factsOf,
-  givesUp,
   hasFacts,
   numbersBeyond,
   statesAnswer,
@@ -18,6 +17,9 @@ import { argumentMistakes } from "./arguments.ts";
 import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
 import { kindOfProse } from "./decision.ts";
 import { askJudge, type Grade, type Judge } from "./judge.ts";
+
+const DECLINES =
+  /\b(not sure|no idea|I have no|(do not|don['’]t) have (access|enough|that|any|the))\b/i;
 
 const conversationOf = ({ context }: BenchmarkRow) => context.map((m) => m.content).join("\n");
 
@@ -43,7 +45,7 @@ function referenceFor(row: BenchmarkRow, answer: string, made: Step[]): string |
 
 function graded(answer: string, whyNot: string | undefined, why: string): Grade {
   if (!whyNot) return { judgment: "correct", reason: why };
-  return givesUp(answer)
+  return admitsNotFinding(answer) || DECLINES.test(answer)
     ? { judgment: "not_attempted", reason: "It says that it has no answer." }
     : { judgment: "incorrect", reason: whyNot };
 }

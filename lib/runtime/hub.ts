@@ -197,9 +197,11 @@ function requireFiles(id: string, names: string[], weights: boolean): void {
   }
 }
 
+const isWorkerFile = (name: string) => SMALL_FILE.test(name) || WEIGHT_FILE.test(name);
+
 /** The files in a model's folder that the worker reads. */
 export async function workerFilesIn(folder: string): Promise<string[]> {
-  return (await readdir(folder)).filter((name) => SMALL_FILE.test(name) || WEIGHT_FILE.test(name));
+  return (await readdir(folder)).filter(isWorkerFile);
 }
 
 /** Its revision is a digest of the files that the worker reads, so a .DS_Store can't change it. */
@@ -215,8 +217,7 @@ async function localModel(
     const { size, mtimeMs } = await stat(join(folder, name));
     return [name, size, mtimeMs] as const;
   }));
-  const read = await workerFilesIn(folder);
-  const own = digest(listing.filter(([name]) => read.includes(name)));
+  const own = digest(listing.filter(([name]) => isWorkerFile(name)));
   // A job from 0.1.0 has the digest of the whole folder.
   const revision = wanted === digest(listing) ? wanted : own;
   return { id: folder, revision, folder };

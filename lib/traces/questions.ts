@@ -130,12 +130,10 @@ function questionOf(
   const given = take(notArguments(COLUMNS.id));
   const id = isBlank(given) ? "" : checked("id", idSchema, given) ?? "";
   const question = checked("question", questionSchema, take(questionKeys) ?? "") ?? "";
-  const answer = take(
-    notArguments(ANSWER_KEYS),
-    (value) => !isRecord(value) && !Array.isArray(value),
-  );
+  const answerKeys = notArguments(ANSWER_KEYS);
+  const answer = take(answerKeys, (value) => !isRecord(value) && !Array.isArray(value));
   if (
-    answer === undefined && own.some(([key]) => notArguments(ANSWER_KEYS).includes(headingOf(key)))
+    answer === undefined && own.some(([key]) => answerKeys.includes(headingOf(key)))
   ) {
     log.note("An answer that is a list or an object is not used for grading; write it as text");
   }
