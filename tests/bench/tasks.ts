@@ -28,6 +28,10 @@ const project = await openProject({ config });
 const place = (name) => resolve(project.output(dev ? "tasks-dev" : "tasks", name));
 const figures = {};
 
+const ownRows = (file) =>
+  Deno.readTextFileSync(new URL(file, import.meta.url)).trim().split("\n")
+    .map((line) => JSON.parse(line));
+
 async function fileOf(name, rows) {
   await writeJsonLines(place(`${name}.jsonl`), rows);
   return place(`${name}.jsonl`);
@@ -74,8 +78,7 @@ async function sums() {
 }
 
 function calendar() {
-  const rows = Deno.readTextFileSync(new URL("calendar_questions.jsonl", import.meta.url))
-    .trim().split("\n").map((line) => JSON.parse(line));
+  const rows = ownRows("calendar_questions.jsonl");
   // Only a trace can set the day. Its call is a stand-in, so the report's verdicts mean nothing.
   const traces = rows.map(({ id, question, ...metadata }) => (
     { id, messages: [user(question), calls("calendar", {})], metadata }
@@ -96,6 +99,16 @@ async function read(name, measures) {
     { ...measures, searched, "answer in the results": metric("query_quality") },
     { overrides: { tool, evaluation: { max_new_tokens: 80 } } },
   );
+}
+
+/** A user's own few documents, with questions that they answer and messages that need no search. */
+async function documents() {
+  const tool = { provider: "local", corpus: `${import.meta.dirname}/documents` };
+  const measures = { right: share((row) => row.right), searched };
+  for (const [kind, rows] of Map.groupBy(ownRows("documents.jsonl"), (row) => row.kind)) {
+    const shown = kind === "chat" ? { searched } : measures;
+    await score(`documents-${kind}`, rows, shown, { overrides: { tool } });
+  }
 }
 
 async function bfcl() {
@@ -125,6 +138,7 @@ const SETS = {
   calendar,
   reading: () => read("reading", { "token F1": metric("token_f1") }),
   absent: () => read("absent", { "says so": share((row) => admitsNotFinding(row.answer ?? "")) }),
+  documents,
   bfcl,
   when2call: () =>
     score("when2call", `when2call:${sharedPath("when2call/when2call_test_llm_judge.jsonl")}`, {
