@@ -1,10 +1,11 @@
 import { existsSync, globSync } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { delimiter, dirname, join } from "node:path";
+import { delimiter, dirname, join, relative, resolve } from "node:path";
 import { packagePath, writeText } from "../base/files.ts";
 import { isPackageRoot, linkLibrary } from "../config/deno_config.ts";
 import { initProject } from "../config/init.ts";
 import type { PresetName } from "../config/schema.ts";
+import { announce } from "../display/output.ts";
 import { ensurePython, environmentProgram } from "../runtime/python.ts";
 
 const COURSE = "work/course";
@@ -13,10 +14,22 @@ export async function notebookNames(): Promise<string[]> {
   return (await readdir(packagePath("notebooks"))).filter((name) => name.endsWith(".ipynb")).sort();
 }
 
-/** The current folder if it is a project, unless work/course already exists. */
+/**
+ * The current folder if it has the starter data or the course, unless work/course already exists.
+ * Our invented pages must not join a user's own project unasked.
+ */
 export function defaultCoursePath(): string {
-  const isProject = ["config.yaml", "prompts/router.txt"].every((name) => existsSync(name));
-  return isProject && !isPackageRoot(".") && !existsSync(COURSE) ? "." : COURSE;
+  const has = (...names: string[]) => ["config.yaml", ...names].every((name) => existsSync(name));
+  const fits = has("data/traces.jsonl", "data/corpus/invented") || has("saved/glossary.md");
+  return fits && !isPackageRoot(".") && !existsSync(COURSE) ? "." : COURSE;
+}
+
+/** Adds what `path` lacks of a starter project, and says what that was. Gives the config's path. */
+export async function addStarter(path: string, preset?: PresetName): Promise<string> {
+  const { config, created } = await initProject({ path, preset, template: "starter" });
+  const names = created.map((file) => relative(path, file)).join(", ");
+  if (names) await announce(`Added the starter project's files to ${resolve(path)}: ${names}`);
+  return config;
 }
 
 /** A notebook's JSON with its code cells as yet unrun: all of them, or those that have `tag`. */
@@ -34,7 +47,7 @@ export function withoutOutputs(json: string, tag?: string): string {
  * The shipped outputs go in `saved`, so that they can't be taken for the student's own.
  */
 export async function prepareCourse(path: string, preset?: PresetName): Promise<void> {
-  await initProject({ path, preset, template: "starter" });
+  await addStarter(path, preset);
   // Written, not copied: a copy from a read-only install would be read-only too.
   const add = async (name: string, text: () => string) => {
     if (!existsSync(join(path, name))) await writeText(join(path, name), text());

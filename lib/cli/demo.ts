@@ -1,6 +1,5 @@
 import { openChat } from "../agents/chat.ts";
 import { isPackageRoot } from "../config/deno_config.ts";
-import { initProject } from "../config/init.ts";
 import { openProject } from "../config/project.ts";
 import type { PresetName } from "../config/schema.ts";
 import { loadData } from "../data/load.ts";
@@ -9,6 +8,7 @@ import { evaluate } from "../eval/evaluate.ts";
 import { merge } from "../trainer/merge.ts";
 import { train } from "../trainer/train.ts";
 import { sayInTerminal } from "./chat.ts";
+import { addStarter } from "./course.ts";
 import { watchToEnd } from "./jobs.ts";
 
 const DEMO_QUESTIONS = ["Who is the president of Amtrak?", "what's 1284 * 37"];
@@ -19,7 +19,7 @@ export async function demo(path: string, preset: PresetName | undefined, json: b
   const step = (number: number, title: string) => announce(`\n[${number}/6] ${title}`);
 
   await step(1, `Config, in ${path}`);
-  const { config } = await initProject({ path, preset, template: "starter" });
+  const config = await addStarter(path, preset);
   const project = await openProject({ config });
   show(`Preset ${project.config.preset}: ${project.config.training.base_model}`);
 

@@ -13,14 +13,24 @@ export function rootCommand(): Command {
     .showHelpAfterError("(--help lists the options)");
 }
 
+function printIfJson(error: string): void {
+  if (Deno.args.includes("--json")) console.log(JSON.stringify({ error }));
+}
+
 /** 0 done, 1 failed, 2 bad usage, 130 stopped. */
 function report(error: unknown): number {
-  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  if (error instanceof CommanderError) {
+    if (error.exitCode === 0) return 0;
+    // Commander has already written to standard error: its message, or else the help.
+    const lacksCommand = error.code === "commander.help";
+    printIfJson(lacksCommand ? "missing command" : error.message.replace(/^error: /, ""));
+    return 2;
+  }
   const message = messageOf(error);
   const stopped = error instanceof DOMException && error.name === "AbortError";
   const isBug = !stopped && !(error instanceof TooltutorError) && !Object(error).code;
   console.error(printable(isBug ? Object(error).stack ?? message : message));
-  if (Deno.args.includes("--json")) console.log(JSON.stringify({ error: message }));
+  printIfJson(message);
   return stopped ? 130 : 1;
 }
 

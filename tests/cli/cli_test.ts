@@ -2,8 +2,11 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { writeText } from "../../lib/base/files.ts";
+import { prepareCourse } from "../../lib/cli/course.ts";
+import { initProject } from "../../lib/config/init.ts";
 import { openChat } from "../../lib/mod.ts";
 import { lightModel, newProject, tempDir, tempFile, tt } from "../helpers.ts";
+import { announced } from "../launchers/tiny_jobs.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";
 
 async function json(args, options) {
@@ -213,4 +216,22 @@ Deno.test("the flow, from the command line", async (t) => {
     Deno.writeTextFileSync(traces, Deno.readTextFileSync(traces).replace('"content":"', "$&So, "));
     assert.match((await step("merge")).stderr, /settings or data have changed since job/);
   });
+});
+
+Deno.test("with --json, bad usage is an error on standard output too", async () => {
+  const { code, stdout } = await tt(["init", "--nope", "--json"], { cwd: tempDir() });
+  assert.deepEqual([code, JSON.parse(stdout)], [2, { error: "unknown option '--nope'" }]);
+});
+
+Deno.test("the course keeps out of a user's own project, or says what it adds", async () => {
+  const cwd = tempDir();
+  const defaultPath = async () =>
+    (await tt(["lab", "--help"], { cwd })).stdout.match(/default: "(.*?)"/)[1];
+  await initProject({ path: cwd, template: "minimal" });
+  assert.equal(await defaultPath(), "work/course");
+  assert.match(await announced(() => prepareCourse(cwd)), /^Added .*data.corpus.*traces\.jsonl/);
+  assert.equal(await announced(() => prepareCourse(cwd)), "");
+  // A student's notebooks are still found once the corpus is their own.
+  Deno.removeSync(join(cwd, "data/corpus/invented"), { recursive: true });
+  assert.equal(await defaultPath(), ".");
 });
