@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.ts";
-import { firstJsonEnd, parseBounded } from "../base/json.ts";
+import { firstJsonEnd, parseArguments } from "../base/json.ts";
 import { pairResults } from "../traces/pairing.ts";
 import type { Message, ToolCall, ToolSpec } from "../traces/trace.ts";
 import { z } from "zod";
@@ -8,7 +8,15 @@ export const OBSERVATION = "Observation:";
 const FINAL_ANSWER = "Final Answer:";
 const BLOB = '{"action": "the tool\'s name", "action_input": {"argument": "value"}}';
 
-const blobSchema = z.object({
+const ACTION = /\baction:[^{]{0,200}\{|\{\s*"action"/i;
+const STRAY_INPUT = /^\W*(action[ _])?(input|arguments|args|parameters)\b/i;
+const ANSWER_LINE = /^[ \t#>-]*final answer:/im;
+/** Inside a line the words may be part of a thought, so they count only if no action follows. */
+const ANSWER_IN_LINE = /^.*final answer:(?!.*\n[ *_]*action[*_]*:)(.*)/is;
+const EMPHASISED_MARKER = /(\*{1,3}|_{1,2})(final answer.*?)\1/gi;
+
+/** Strict, or arguments under another key would be dropped and the tool run without them. */
+const blobSchema = z.strictObject({
   action: z.string(),
   action_input: z.record(z.string(), z.unknown()).default({}),
 });
@@ -44,17 +52,20 @@ ${FINAL_ANSWER} your answer`;
 
 /** An action wins over an answer after it, since that answer was written without the result. */
 export function parseReact(text: string): ReactStep {
-  const [lead, ...answered] = text.split(/final answer:/i);
-  const action = lead.search(/action:[^{]{0,200}\{|\{\s*"action"/i);
-  if (action < 0) {
-    const answer = answered[0]?.trim();
+  const plain = text.replace(EMPHASISED_MARKER, "$2");
+  const [lead, ...answers] = plain.split(ANSWER_LINE);
+  if (!ACTION.test(lead)) {
+    const answer = (answers.find((one) => one.trim()) ?? lead.match(ANSWER_IN_LINE)?.[1])?.trim();
     if (answer) return { answer };
     return { fault: `write "Action: ${BLOB}", or "${FINAL_ANSWER}" and your answer` };
   }
-  const rest = text.slice(text.indexOf("{", action));
+  const rest = text.slice(text.indexOf("{", text.search(ACTION)));
+  const end = firstJsonEnd(rest);
   try {
-    const blob = blobSchema.safeParse(parseBounded(rest.slice(0, firstJsonEnd(rest)))).data;
-    if (!blob) return { fault: `an action has the form ${BLOB}` };
+    const blob = blobSchema.safeParse(parseArguments(rest.slice(0, end))).data;
+    if (!blob || !Object.keys(blob.action_input).length && STRAY_INPUT.test(rest.slice(end))) {
+      return { fault: `an action has the form ${BLOB}` };
+    }
     const call = { name: blob.action, arguments: blob.action_input };
     return { call: { type: "function", function: call } };
   } catch (error) {

@@ -102,3 +102,35 @@ Deno.test("a trace in ReAct's form reads back as the same calls and answer", () 
       .concat("Observation: r2", { answer: "A" }),
   );
 });
+
+Deno.test("a tool never runs without the arguments that the model wrote", () => {
+  const date = '{"date": "1 March 2030"}';
+  for (
+    const text of [
+      `Action: {"action": "calendar", "arguments": ${date}}`,
+      `Action: {"action": "calendar", "action_input": {}, "date": "1 March 2030"}`,
+      `Action: {"action": "calendar"}\nAction Input: ${date}`,
+      `Action: {"action": "calendar"}, "action_input": ${date}}`,
+    ]
+  ) assert.match(parseReact(text).fault, /an action has the form/, text);
+  assert.deepEqual(parseReact('Action: {"action": "calendar"}').call.function.arguments, {});
+  const { call } = parseReact('{"action": "f", "action_input": {"id": 1234567890123456789}}');
+  assert.equal(JSON.stringify(call.function.arguments), '{"id":1234567890123456789}');
+});
+
+Deno.test("the answer's marker is told from the same words in a thought", () => {
+  for (
+    const text of [
+      "**Thought:** I know.\n**Final Answer:** 391",
+      "**Final Answer**: 391",
+      "### **Final Answer: 391**",
+      "Thought: I now know the final answer:\nFinal Answer: 391",
+      "Thought: I have the final answer: it is big. Final Answer: 391",
+      "Final Answer: 391\nFinal Answer: 391",
+    ]
+  ) assert.deepEqual(parseReact(text), { answer: "391" }, text);
+  assert.deepEqual(parseReact("Final Answer: **391**"), { answer: "**391**" });
+  const thought = "Thought: I need a tool for the final answer: 17 * 23.\n";
+  assert.equal(parseReact(thought + sum("17 * 23")).call.function.name, "calculator");
+  assert.ok(parseReact(`${thought}Action: calculator`).fault);
+});
