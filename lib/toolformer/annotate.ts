@@ -3,7 +3,7 @@ import { interruptible } from "../display/interrupt.ts";
 import { type View, Viewable } from "../display/view.ts";
 import { LocalModel } from "../models/local/local.ts";
 import type { Model } from "../models/model.ts";
-import { type InlineCall, splice, writeCall } from "./inline.ts";
+import { type InlineCall, parseInline, splice, writeCall } from "./inline.ts";
 import {
   copyWithCalls,
   finishCalls,
@@ -74,6 +74,18 @@ async function propose(model: Model, task: Task, text: string, signal: AbortSign
   return finishCalls(model, task, text, places, signal);
 }
 
+/** A text may be annotated a second time, and a model copies the calls that it finds there. */
+function withoutRepeats({ calls, problems }: Proposed, text: string): Proposed {
+  const written = ({ name, input }: InlineCall) => writeCall({ name, input });
+  const held = parseInline(text).calls.map(written);
+  const repeats = calls.filter((call) => held.includes(written(call)));
+  const why = (call: InlineCall) => `${written(call)} is in the text already, so it was not run.`;
+  return {
+    calls: calls.filter((call) => !repeats.includes(call)),
+    problems: [...problems, ...repeats.map(why)],
+  };
+}
+
 function leftOut({ name, input, result }: InlineCall): string {
   return `${writeCall({ name, input })} failed, so it was left out. ${result}`;
 }
@@ -92,7 +104,7 @@ export async function annotate(
       signal.throwIfAborted();
       const { task, problem } = await route(model, text, tasks, { signal });
       const proposed = task
-        ? await propose(model, task, text, signal)
+        ? withoutRepeats(await propose(model, task, text, signal), text)
         : { calls: [], problems: problem ? [problem] : [] };
       const calls: InlineCall[] = await Promise.all(
         proposed.calls.map((call) => runInline(call, tasks, { ...rest, model, signal })),

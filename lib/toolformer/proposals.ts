@@ -2,6 +2,7 @@
 import { least, sum } from "d3-array";
 import { distance } from "fastest-levenshtein";
 import { TooltutorError } from "../base/errors.ts";
+import { DEFAULT_MAX_NEW_TOKENS } from "../models/hosted/hosted_model.ts";
 import type { LocalModel } from "../models/local/local.ts";
 import type { Model } from "../models/model.ts";
 import type { Message } from "../traces/trace.ts";
@@ -24,6 +25,15 @@ export interface Opening {
 }
 
 const neverClosed = (call: string) => `A call was never closed, so it was not run: ${call}`;
+
+const withoutCalls = (text: string) => parseInline(text).text;
+
+/** The end of each word, except inside a call that the text already holds. */
+function placesIn(text: string): number[] {
+  const whole = withoutCalls(text);
+  return wordEnds(text)
+    .filter((at) => withoutCalls(text.slice(0, at)) + withoutCalls(text.slice(at)) === whole);
+}
 
 /** Each example as a plain text and its annotated copy, and then `text`. */
 export function taskPrompt({ name, description, examples }: Task, text: string): Message[] {
@@ -60,7 +70,7 @@ export async function openings(model: LocalModel, task: Task, text: string): Pro
   const copied = promptWithCopy(model, task, text);
   const marker = model.tokenizer.encodeAfter("word", MARKER);
   const found = await Promise.all(
-    wordEnds(text).map(async (at) => {
+    placesIn(text).map(async (at) => {
       return { at, chance: Math.exp(sum(await model.score(copied(at), marker))) };
     }),
   );
@@ -109,14 +119,16 @@ export async function copyWithCalls(
   text: string,
   signal?: AbortSignal,
 ): Promise<Proposed> {
-  const maxNewTokens = text.length + 4 * MAX_CALL_TOKENS;
+  // The copy, and then the usual room for the calls and any hidden reasoning.
+  const maxNewTokens = text.length + DEFAULT_MAX_NEW_TOKENS;
   const reply = await model.chat(taskPrompt(task, text), { maxNewTokens, signal });
   const copy = parseInline(reply.content);
   const editDistance = (inCopy: number) => (at: number) =>
-    distance(copy.text.slice(0, inCopy), text.slice(0, at)) +
-    distance(copy.text.slice(inCopy), text.slice(at));
+    distance(copy.text.slice(0, inCopy), withoutCalls(text.slice(0, at))) +
+    distance(copy.text.slice(inCopy), withoutCalls(text.slice(at)));
+  const places = placesIn(text);
   const calls = copy.calls
-    .map(({ name, input, at }) => ({ name, input, at: least(wordEnds(text), editDistance(at))! }));
+    .map(({ name, input, at }) => ({ name, input, at: least(places, editDistance(at))! }));
   const problems = copy.unclosed.map(neverClosed);
   if (reply.refusal) problems.push(`The model refused: ${reply.refusal}`);
   else if (reply.finish === "length") problems.push("The model's copy was cut off.");

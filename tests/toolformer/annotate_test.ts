@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { annotate, loadTasks } from "../../lib/mod.ts";
-import { newProject, refusal, tempFile } from "../helpers.ts";
+import { newProject, refusal, tempFile, withEnv } from "../helpers.ts";
 import { scriptedModel } from "../scripted_model.ts";
 
 const taskFile = (name, run, examples = [`Say [${name}(x)] x.`]) =>
@@ -130,4 +130,26 @@ Deno.test("a faulty task or text is refused by name", async () => {
   assert.match(await refusal(() => only(" \n", [])), /empty/);
   assert.match(await refusal(() => only("a\n".repeat(10_001), [])), /limit of 20000/);
   assert.match(await refusal(() => only(`a\n${"b".repeat(1001)}`, [])), /Line 2 .*limit of 1000/);
+});
+
+Deno.test("Search reads the corpus whatever the provider, and finds one that is added", async () => {
+  const { project } = await newProject({ tool: { provider: "tavily", corpus: "mine" } });
+  const searched = async () => {
+    const replies = ["Search", "It costs [Search(diesel price)] 2."];
+    const run = () => only("It costs 2.", replies, { project });
+    return (await withEnv({ TAVILY_API_KEY: "" }, run)).pieces[0].calls[0].result;
+  };
+  assert.match(await searched(), /^Error: Search reads only the project's corpus.*mine/);
+  Deno.mkdirSync(project.path("mine"));
+  Deno.writeTextFileSync(project.path("mine/d.md"), "The diesel price is 2 euros.\n");
+  assert.equal(await searched(), "The diesel price is 2 euros. (d.md)");
+});
+
+Deno.test("a call that the text holds is not doubled, and a new one goes outside it", async () => {
+  const text = "It makes [Calculator(12 * 35) -> 420] 420 or 840 screws.";
+  const model = scriptedModel(["Calculator", text.replace(" or", " or [Calculator(420 * 2)]")]);
+  const annotation = await annotate(model, text);
+  assert.equal(annotation.text, text.replace(" or", " or [Calculator(420 * 2) -> 840]"));
+  assert.match(annotation.pieces[0].problems.join(), /12 \* 35\)\] is in the text already/);
+  assert.ok(model.asked[1].options.maxNewTokens > 1024, "there is room for hidden reasoning");
 });

@@ -1,10 +1,25 @@
+import { existsSync } from "node:fs";
+import { once } from "../../base/once.ts";
 import type { Project } from "../../config/project.ts";
-import { openSearch } from "../../tools/project.ts";
 import type { Tool } from "../../tools/tool.ts";
+import { localSearch } from "../../tools/web_search.ts";
 import { sourcesIn } from "../../traces/view.ts";
 import type { Task } from "../task.ts";
 
-const opened = new WeakMap<Project, Promise<Tool>>();
+const opened = new WeakMap<Project, () => Promise<Tool>>();
+
+/** Never the service in `tool.provider`, since a query is made from text that may be private. */
+async function openCorpus(project: Project): Promise<Tool> {
+  const { corpus, max_results, max_result_tokens } = project.config.tool;
+  const folder = project.path(corpus);
+  if (!existsSync(folder)) {
+    throw new Error(
+      `Search reads only the project's corpus, and there is none at ${folder}. Put documents ` +
+        "there, or set tool.corpus.",
+    );
+  }
+  return await localSearch(folder, { maxResults: max_results, maxTokens: max_result_tokens });
+}
 
 export default {
   name: "Search",
@@ -18,8 +33,8 @@ export default {
   untimed: true,
   async run(query, { project }) {
     if (!project) throw new Error("searching needs a project's corpus; make one with `tt init`");
-    if (!opened.has(project)) opened.set(project, openSearch(project));
-    const search = await opened.get(project)!;
+    if (!opened.has(project)) opened.set(project, once(() => openCorpus(project)));
+    const search = await opened.get(project)!();
     const [best] = sourcesIn(await search.run({ query }))!;
     if (!best) throw new Error("nothing was found");
     return `${best.snippet} (${best.url})`;
