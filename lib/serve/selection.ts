@@ -10,10 +10,23 @@ import { failed, loadTasks } from "../toolformer/task.ts";
 import { type Grounding, groundingIn } from "../tools/grounding.ts";
 import { sentencesOf } from "../tools/words.ts";
 
+/** A line break in mid-sentence: not after a full stop, nor before a blank line or a list's item. */
+const WRAP = /(?<=[^\s.!?])[ \t]*\r?\n(?![ \t]*(?:[\r\n]|(?:[-*•|]|#+|\d\d?[.)])\s))/g;
+
+/** Sentences with spaces for their line breaks, one a character, so that no offset moves. */
+function unwrappedSentences(text: string): string[] {
+  let end = 0;
+  return sentencesOf(text.replace(WRAP, (gap) => " ".repeat(gap.length))).flatMap((sentence) => {
+    const lines = text.slice(end, end += sentence.length);
+    // So long a run of lines is more likely a list or a table than a sentence.
+    return sentence.trim().length > MAX_PIECE_LENGTH ? sentencesOf(lines) : [sentence];
+  });
+}
+
 /** The router picks one task for each piece of text, so a selection is split into sentences. */
 function piecesOf(text: string): { text: string; at: number }[] {
   let end = 0;
-  return sentencesOf(text).map((sentence) => {
+  return unwrappedSentences(text).map((sentence) => {
     end += sentence.length;
     return { text: sentence.trim(), at: end - sentence.trimStart().length };
   }).filter((piece) => piece.text);

@@ -27,3 +27,28 @@ Deno.test("a selection is routed a sentence at a time, and keeps every character
     assert.match(error.message, expected);
   }
 });
+
+Deno.test("a wrapped sentence is routed whole, and a list a line at a time", async () => {
+  const routed = [];
+  const annotator = writingModel(({ content }, _, [instructions]) => {
+    if (instructions.content.startsWith("Copy")) {
+      return content.replace("makes", "makes [Calculator(12 * 35)]");
+    }
+    routed.push(content);
+    return content.includes("makes") ? "Calculator" : "None";
+  });
+  await using server = await served(() => "", { annotator });
+  const annotate = (text) => server.post("/tooltutor/annotate", { text });
+  const text = "12 boxes of 35,\r\nwhich makes\n420 screws.\n2 lists\n\nBuy\n- nails\n1. glue";
+  const answer = await annotate(text);
+  assert.equal(answer.text, text.replace("makes", "makes [Calculator(12 * 35) -> 420]"));
+  assert.deepEqual(routed.splice(0), [
+    "12 boxes of 35,  which makes 420 screws.",
+    "2 lists",
+    "Buy",
+    "- nails",
+    "1. glue",
+  ]);
+  await annotate(`${"row ".repeat(150)}\n`.repeat(2));
+  assert.equal(routed.length, 2);
+});
