@@ -9,7 +9,7 @@ from pathlib import Path
 
 from IPython import get_ipython
 
-from drive_copy import DriveCopy
+from drive_copy import DriveCopy, noting_starter_files
 from environment import UV, install_beside_torch, installed
 from typescript import PlainError, TypeScriptKernel
 
@@ -64,19 +64,20 @@ def set_up(preset: str, keep_on_drive: bool, drive_folder: str) -> None:
     shell = get_ipython()
     shell.register_magic_function(unfinished, "cell", "ts")
     running.close()
-    gpu, is_new = gpu_name(), not (PROJECT / "deno.json").exists()
+    gpu = gpu_name()
     init = ["--config", f"{SOURCE}/deno.json", f"{SOURCE}/lib/cli/init_main.ts", "init"]
     if not (PROJECT / "config.yaml").exists():
         init += ["--preset", preset if preset != "auto" else "t4" if gpu else "quick"]
     try:
         install_deno()
         command = ["deno", "run", "-qA", *init, "--path", str(PROJECT)]
-        subprocess.run(command, check=True, capture_output=True, text=True)
+        with noting_starter_files(PROJECT):
+            subprocess.run(command, check=True, capture_output=True, text=True)
     except subprocess.CalledProcessError as error:
         cause = error.stderr or "PyPI did not serve Deno. Check that the internet is on."
         raise PlainError(f"{cause}\nThen run this cell again.") from None
     if keep_on_drive and mount_drive():
-        copy = DriveCopy(PROJECT, MOUNT / "MyDrive/tooltutor" / drive_folder, is_new)
+        copy = DriveCopy(PROJECT, MOUNT / "MyDrive/tooltutor" / drive_folder)
         running.callback(copy.close)
         print(f"Your jobs and files are copied to tooltutor/{drive_folder} on your Drive.")
     kernel = TypeScriptKernel(PROJECT)

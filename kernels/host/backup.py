@@ -5,8 +5,10 @@ two files are written over in turn, and if a copy is cut short the other one is 
 """
 
 import math
+import os
 import shutil
 import tempfile
+import time
 import zipfile
 from pathlib import Path
 
@@ -29,9 +31,10 @@ class Backup:
         self.files.reverse()
 
     def restore(self, job: Path) -> None:
-        """Brings the job's folder up to the copy that has got furthest."""
+        """Brings the job's folder up to the copy that has got furthest, or the later of equals."""
         progress = {}
-        for file in self.files:
+        self.files.sort(key=lambda file: os.path.getmtime(file) if os.path.exists(file) else 0)
+        for file in reversed(self.files):
             with tempfile.TemporaryDirectory(dir=job) as scratch:
                 progress[file] = self._unpack(file, Path(scratch))
                 if progress[file] > progress_of(job):
@@ -45,6 +48,9 @@ class Backup:
         try:
             with zipfile.ZipFile(file) as archive:
                 archive.extractall(folder)
+                if "adapter/" in archive.namelist():  # `tuned` finds the newest job by this time
+                    made_at = time.mktime((*archive.getinfo("adapter/").date_time, 0, 0, -1))
+                    os.utime(folder / "adapter", (made_at, made_at))
         except (zipfile.BadZipFile, EOFError):
             print(f"{file} was cut short, so it was passed over.", flush=True)
             return -1

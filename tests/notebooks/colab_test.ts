@@ -121,15 +121,12 @@ for path in (first / "deno.json", second / "deno.json", first / "config.yaml", f
 with contextlib.redirect_stdout(io.StringIO()) as said:
     for step in (1, 2, 3):
         write(first / job / f"checkpoints/step-{step:07d}/state.json")
-        copy = drive_copy.DriveCopy(first, drive, False)
-        while copy.copied.get(job) != step:
-            time.sleep(0.01)
-        copy.close()
+        drive_copy.DriveCopy(first, drive).close()
     backups = sorted(drive.rglob("*.zip"))
     backups[0].write_bytes(backups[0].read_bytes()[:-30])
-    drive_copy.DriveCopy(second, drive, True).close()
+    drive_copy.DriveCopy(second, drive).close()
 with contextlib.redirect_stderr(io.StringIO()) as warned:
-    copy = drive_copy.DriveCopy(first, first / "deno.json/no_folder", False)
+    copy = drive_copy.DriveCopy(first, first / "deno.json/no_folder")
     while not warned.getvalue():
         time.sleep(0.01)
     time.sleep(0.1)
