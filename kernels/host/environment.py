@@ -60,7 +60,9 @@ def ensure_python(home: Path) -> str:
 def install_beside_torch(folder: Path, python: str, wanted: list[str]) -> None:
     """The new environment sees this one's packages, and changes none of them."""
     venv.create(folder, clear=True, symlinks=True, with_pip=not installed("pip"))
-    own = [*site.getsitepackages(), site.getusersitepackages()]
+    own = site.getsitepackages()
+    if site.ENABLE_USER_SITE:
+        own = [site.getusersitepackages(), *own]  # in Python's own order
     packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
     Path(packages, "host.pth").write_text("\n".join(own) + "\n")
     subprocess.run([python, "-m", "pip", "install", "--progress-bar=off", *wanted], check=True)

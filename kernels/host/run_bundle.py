@@ -14,7 +14,7 @@ from typing import Any
 
 from backup import Backup
 from job_folder import JobFolder
-from outbox import Outbox
+from outbox import Outbox, Tail
 
 # How long a cancelled worker has to finish its step and save, before it is killed.
 CANCEL_GRACE_SECONDS = 60
@@ -56,12 +56,14 @@ class Run:
                 limit = self.spec["seconds"]
                 if limit and not self.stopped_at and time.monotonic() - self.began > limit:
                     cure = "Resume it, or raise launcher.time_limit_minutes."
+                    cure = "Training was over by then." if self.has("job/adapter") else cure
                     self.job.emit("notice", message=f"The job reached its time limit. {cure}")
                     self.stop()
                 if self.has("cancel"):
                     self.stop()
                 if self.stopped_at and time.monotonic() - self.stopped_at >= grace:
-                    self.job.emit("cancelled")
+                    if not self.has("job/adapter"):
+                        self.job.emit("cancelled")
                     break
                 self.outbox.relay()
                 self.outbox.publish_checkpoint()
@@ -92,7 +94,27 @@ class Run:
         command = [paths["python"], self.folder / "train.py", self.job.path, f"--weights={weights}"]
         command += [*self.spec["flags"], f"--machine={self.options.machine}"]
         env = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_TOKEN": ""}
-        return self.supervise(command, env, CANCEL_GRACE_SECONDS)
+        events = Tail(self.job.path / "events.jsonl")
+        list(events.lines())
+        code = self.supervise(command, env, CANCEL_GRACE_SECONDS)
+        if code and not any('"type": "failed"' in line for line in events.lines()):
+            self.report_death(code)
+        return code
+
+    def report_death(self, code: int) -> None:
+        """A worker that is killed can't say so itself."""
+        how = f"was killed by signal {-code}" if code < 0 else f"ended with code {code}"
+        if self.has("job/adapter"):
+            rest = (
+                "Its adapter is finished. If its replies are missing, evaluation runs the weights."
+            )
+            self.job.emit("notice", message=f"The worker {how} after training. {rest}")
+        elif not self.stopped_at:
+            cure = (
+                "If memory ran out, lower training.micro_batch_tokens or turn on "
+                "training.gradient_checkpointing. Train again to resume from the last checkpoint."
+            )
+            self.job.emit("failed", message=f"The worker {how}. {cure}")
 
 
 def main() -> int:

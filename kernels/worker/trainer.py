@@ -36,8 +36,11 @@ def run_job(job: JobFolder, options: Namespace) -> None:
         if (job.path / "decisions.json").exists():
             found |= measure_decisions(stepper, job.read("decisions.json"))
         job.emit("validation", **found)
-        if number and settings.get("keep_best"):
-            checkpoints.keep_if_best(found)
+        consider(found)
+
+    def consider(validation: dict[str, Any]) -> None:
+        if validation["step"] and settings.get("keep_best"):
+            checkpoints.keep_if_best(validation)
 
     precision = choose_precision(options.device, settings["bf16"])
     if options.expect_gpu and precision.device.type == "cpu":
@@ -79,6 +82,11 @@ def run_job(job: JobFolder, options: Namespace) -> None:
     )
     if done == 0:
         validate(0)
+    elif steps[done - 1]["validate"]:  # the checkpoint was saved before this validation
+        if logged := ranks.from_first(job.logged_validation(done) if job.is_main else None):
+            consider(logged)
+        else:
+            validate(done)
 
     for number, step in enumerate(steps[done:], start=done + 1):
         began = time.monotonic()
@@ -94,12 +102,15 @@ def run_job(job: JobFolder, options: Namespace) -> None:
             **({"overflows": stepper.overflows} if precision.needs_scaler else {}),
             **stepper.details,
         )
-        if step["validate"]:
-            validate(number)
         cancelled = ranks.from_first(job.cancel_requested())
-        if job.is_main and (cancelled or number % options.checkpoint_every == 0):
+        # A validation can outlast the time that a cancelled worker is given, so a save comes first.
+        validates = step["validate"] and plan["validation"]
+        if job.is_main and (cancelled or validates or number % options.checkpoint_every == 0):
             checkpoints.save(number)
             job.emit("checkpoint", step=number)
+        if validates and not cancelled:
+            validate(number)
+            cancelled = ranks.from_first(job.cancel_requested())
         if cancelled:
             job.emit("cancelled")
             return
@@ -134,5 +145,8 @@ def answer_prompts(job: JobFolder, model: Any, precision: Precision, shared: boo
         replies = write_replies(model, precision, shared, asked, job.cancel_requested)
         if replies:
             job.write("replies.json", replies)
+        else:
+            rest = "Its adapter is finished, and evaluation will run the weights instead."
+            job.emit("notice", message=f"The job was stopped before it had answered. {rest}")
     except Exception as error:
         job.emit("notice", message=f"The prompts went unanswered. {explain(error)}")

@@ -3,13 +3,19 @@ import weakref
 
 import pytest
 import torch
+from peft import IA3Config, LoraConfig, PeftModel, PromptTuningConfig, get_peft_model
 
 import decoding
 from decoding import PlainDecoder, TreeDecoder
+from failures import Failure
+from job_folder import JobFolder
 from layers import TREE_ARCHITECTURES
+from loading import load_model, trainable
 from methods import REST_SECONDS, Methods
+from precision import Precision
 from replies import write_replies
 from tiny import FP32, adapted, branching_examples, tiny_model
+from trainer import answer_prompts
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
 
@@ -94,6 +100,14 @@ def test_a_draft_is_checked_in_one_pass_where_trees_are_taken(shared):
         assert [token for [(token, _)] in rows] == best
 
 
+def test_a_stop_while_the_prompts_are_answered_is_noted(tmp_path):
+    job = JobFolder(tmp_path)
+    job.write("prompts.json", {"prompts": [[3]], "batch_size": 1})
+    (tmp_path / "cancel").touch()
+    answer_prompts(job, adapted(tiny_model()), FP32, shared=True)
+    assert "stopped before it had answered" in (tmp_path / "events.jsonl").read_text()
+
+
 def test_a_jobs_replies_are_written_in_smaller_batches_when_memory_runs_out(monkeypatch):
     model, real = adapted(tiny_model()), decoding.run_layers
     asked = {"prompts": [[3 + row] * 6 for row in range(5)], "batch_size": 4, "label": 0}
@@ -124,6 +138,66 @@ def test_an_adapter_that_is_folded_in_gives_the_same_scores(tmp_path):
     assert not any("lora" in name for name in methods._model.state_dict())
     expected = alone(model, [3, 4, 5])[-1].log_softmax(-1)[6].item()
     assert methods.score([[3, 4, 5]], [[6]]) == [[pytest.approx(expected, abs=1e-4)]]
+
+
+def lora(targets="all-linear", **options):
+    return LoraConfig(r=4, target_modules=targets, task_type="CAUSAL_LM", **options)
+
+
+def saved_with(folder, config):
+    tiny_model().save_pretrained(folder / "base")
+    model = get_peft_model(tiny_model(), config)
+    for weight in trainable(model).values():
+        weight.data += 0.1 * torch.randn_like(weight)
+    model.save_pretrained(folder / "adapter", save_embedding_layers=False)
+    return str(folder / "base"), str(folder / "adapter")
+
+
+ADAPTERS = {
+    "plain": lora(),
+    "q and v": lora(["q_proj", "v_proj"]),
+    "v": lora(["v_proj"]),
+    "up": lora(["up_proj"]),
+    "DoRA": lora(use_dora=True),
+    "alphas": lora(alpha_pattern={"v_proj": 32}),
+    "ranks": lora(rank_pattern={"v_proj": 8}, alpha_pattern={"v_proj": 16}),
+    "biases": lora(lora_bias=True),
+    "saved head": lora(modules_to_save=["lm_head"]),
+    "IA3": IA3Config(task_type="CAUSAL_LM"),
+}
+
+
+@pytest.mark.parametrize("kind", ADAPTERS)
+def test_an_adapter_in_16_bits_gives_pefts_own_logits(tmp_path, monkeypatch, kind):
+    half, methods = Precision(torch.device("cpu"), torch.bfloat16), Methods()
+    monkeypatch.setattr("methods.choose_precision", lambda *_: half)
+    base, adapter = saved_with(tmp_path, ADAPTERS[kind])
+    methods.load(base, "cpu", True, False, adapter)
+    assert isinstance(methods._decoder, TreeDecoder) == (kind == "plain")
+    theirs = PeftModel.from_pretrained(load_model(base, FP32), adapter)
+    for ids in ([3, 4, 5], [3, 4, 5, 6]):
+        [logits] = methods._decoder.next_logits([ids]).float()
+        torch.testing.assert_close(logits, alone(theirs, ids)[-1], atol=0.1, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2),
+        lora(alora_invocation_tokens=[4]),
+    ],
+)
+def test_an_adapter_that_a_cache_would_spoil_is_refused(tmp_path, config):
+    base, adapter = saved_with(tmp_path, config)
+    with pytest.raises(Failure, match="learned prompt or an activated LoRA"):
+        Methods().load(base, "cpu", False, False, adapter)
+
+
+def test_plain_decoding_computes_only_the_last_tokens_logits():
+    model, rows = tiny_model(), []
+    model.lm_head.register_forward_hook(lambda _, __, logits: rows.append(logits.shape[1]))
+    PlainDecoder(model, FP32).next_logits([[3, 4, 5]])
+    assert rows == [1]
 
 
 def test_a_request_that_fails_leaves_nothing_wrong_in_the_cache():
