@@ -38,10 +38,7 @@ export class Follower {
     this.#events = await countEvents(this.run.folder);
     let [wait, answeredAt] = [SHORTEST_WAIT_MS, Date.now()];
     while (this.run.isOpen && Date.now() - answeredAt < GIVE_UP_MS) {
-      if (!existsSync(this.#path(FILES.spec))) {
-        Deno.chdir(tmpdir()); // the job was deleted, and no program starts in a deleted folder
-        return await this.launcher.release();
-      }
+      if (!existsSync(this.#path(FILES.spec))) return await this.#releaseDeleted();
       const [asked_at, lines] = [Date.now(), this.run.record.log_lines];
       try {
         await this.#round(asked_at);
@@ -56,6 +53,16 @@ export class Follower {
       if (this.run.isOpen && await this.#untilCancel(AbortSignal.timeout(wait))) {
         wait = SHORTEST_WAIT_MS;
       }
+    }
+  }
+
+  /** Nothing else knows of a deleted job's machine, so a failure here is tried again. */
+  async #releaseDeleted(): Promise<void> {
+    Deno.chdir(tmpdir()); // no program starts in a deleted folder
+    const end = Date.now() + GIVE_UP_MS;
+    for (let wait = SHORTEST_WAIT_MS; Date.now() < end; wait *= 1.5) {
+      if (await this.launcher.release().then(() => true, () => false)) return;
+      await sleep(Math.min(wait, LONGEST_WAIT_MS));
     }
   }
 

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, relative } from "node:path";
 import { z } from "zod";
 import { readJson, writeJson } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
@@ -11,6 +11,8 @@ export const runSchema = z.object({
   /** Names the run's session, label and files on the service, so that it can be found again. */
   name: z.string().regex(/^tooltutor-[0-9a-f]{12}-[0-9a-f]{6}$/),
   launcher: SECTIONS.launcher,
+  /** `launcher.ssh_config` as seen from the job's folder, to find it in a project that has moved. */
+  ssh_config_from_job: z.string().optional(),
   /** "submitting" is saved before a machine is requested, so a crash can't hide a paid one. */
   phase: z.enum(["packed", "submitting", "running", "collected", "closed"]),
   /** The service's ids for the run's job, account or VM. */
@@ -41,12 +43,24 @@ export class Run {
   static create(folder: string, launcher: Config["launcher"]): Run {
     const name = `tooltutor-${basename(folder)}-${crypto.randomUUID().slice(0, 6)}`;
     const nothingYet = { handles: {}, log_lines: 0, offered: [], asked_at: 0 };
-    return new Run(folder, { format: 1, name, launcher, phase: "submitting", ...nothingYet });
+    const ssh_config_from_job = launcher.ssh_config
+      ? relative(folder, launcher.ssh_config)
+      : undefined;
+    const settings = { launcher, ssh_config_from_job };
+    return new Run(folder, { format: 1, name, ...settings, phase: "submitting", ...nothingYet });
   }
 
   static async read(folder: string): Promise<Run | undefined> {
     const path = join(folder, FILES.run);
     return existsSync(path) ? new Run(folder, await readJson(path, runSchema)) : undefined;
+  }
+
+  /** The launcher's settings, with `ssh_config` where it is now. */
+  get settings(): Config["launcher"] {
+    const { launcher, ssh_config_from_job } = this.record;
+    if (!ssh_config_from_job || existsSync(launcher.ssh_config!)) return launcher;
+    const moved = join(this.folder, ssh_config_from_job);
+    return existsSync(moved) ? { ...launcher, ssh_config: moved } : launcher;
   }
 
   /** True while a machine may be held for it. */

@@ -11,15 +11,19 @@ export class SshLauncher implements Launcher {
   readonly liveFiles = true;
   readonly place: string;
   readonly howToRelease: string;
-  readonly #hosts: SshHost[];
   readonly #folder: string;
 
   constructor(readonly run: Run) {
     const { launcher, name } = run.record;
-    this.#hosts = launcher.host!.map((host) => new SshHost(host, launcher));
     this.#folder = this.#hosts[0].path("runs", name);
     this.place = launcher.host!.join(" and ");
     this.howToRelease = `To end it, create the file ${this.#folder}/cancel on ${this.place}.`;
+  }
+
+  /** Made at each use, since the project and its `ssh_config` may move while the job runs. */
+  get #hosts(): SshHost[] {
+    const { settings } = this.run;
+    return settings.host!.map((host) => new SshHost(host, settings));
   }
 
   /** Hosts that share a file system must not share a folder. */

@@ -2,7 +2,10 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { parseConfig } from "../../lib/config/parse.ts";
 import { workerIsAlive, workerPid } from "../../lib/jobs/folder.ts";
+import { Follower } from "../../lib/launchers/follower.ts";
+import { Run } from "../../lib/launchers/run.ts";
 import { openJob, openProject, train } from "../../lib/mod.ts";
 import { lightModel, refusal, tempDir, tempFile, until, withEnv } from "../helpers.ts";
 import { hub } from "./stand_ins/hub.ts";
@@ -50,4 +53,30 @@ Deno.test("deleting a project releases its machine", async () => {
   Deno.removeSync(project.root, { recursive: true });
   Deno.kill(pid, "SIGCONT");
   await until(() => !service.held());
+});
+
+Deno.test("a deleted job's machine is released though the network fails at first", async () => {
+  const [cwd, folder] = [Deno.cwd(), tempDir()];
+  Deno.writeTextFileSync(join(folder, "events.jsonl"), "");
+  let tries = 0;
+  const release = () => ++tries < 2 ? Promise.reject(new Error("offline")) : Promise.resolve();
+  await new Follower(Run.create(folder, {}), { release }).follow().finally(() => Deno.chdir(cwd));
+  assert.equal(tries, 2);
+});
+
+Deno.test("an ssh_config is found after a rename, in the project or outside it", async () => {
+  const [root, moved, job] = [tempDir(), join(tempDir(), "renamed"), "outputs/jobs/0123456789ab"];
+  const [inside, outside] = [join(root, "hosts"), tempFile("", "hosts")];
+  Deno.writeTextFileSync(inside, "");
+  const { launcher } = parseConfig("launcher: {type: ssh, host: gpu}").config;
+  const create = (ssh_config) => Run.create(join(root, job), { ...launcher, ssh_config });
+  const [run, other] = [create(inside), create(outside)];
+  await run.save();
+  Deno.renameSync(root, moved);
+  const found = async () => (await Run.read(join(moved, job))).settings.ssh_config;
+  assert.deepEqual([await found(), other.settings.ssh_config], [join(moved, "hosts"), outside]);
+
+  // As an earlier Tooltutor wrote it.
+  await (await Run.read(join(moved, job))).save({ ssh_config_from_job: undefined });
+  assert.equal(await found(), inside);
 });
