@@ -8,6 +8,8 @@ const STEM_LENGTH = 5;
 const DENIED = "¬";
 const WORD = new RegExp(String.raw`(?:(?<![\p{L}\d])-)?\d+(?:[.:]\d+)?|${LETTERS}`, "gv");
 const MINUS = /−|(?<!\d )\b(?:minus|negative) (?=\d)/gi;
+/** As in ".5" and "$.99". */
+const BARE_POINT = /(?<=^|[\s(*=\p{Sc}−-])\.(?=\d)/gu;
 const NEGATED = /(?:\bnot|n['’]t|\bnever) (?:(?:yet|been|be|an?|the) )*(?=[\p{L}\d])/giu;
 const SPELT_OUT = /\b\p{L}(-\p{L}){2,}\b/gu;
 const YES_OR_NO = /^\W*(yes|no|not yet)(?=\s*([,.!;:–—-]|$))/i;
@@ -48,7 +50,10 @@ export function withoutPointers(answer: string): string {
 
 function withoutMarks(text: string): string {
   const joined = text.replace(SPELT_OUT, (letters) => letters.replaceAll("-", "").toLowerCase());
-  return joined.normalize("NFD").replace(/\p{M}|(?<=\d),(?=\d{3})|(?<=\d)(st|nd|rd|th)\b/gu, "");
+  return joined.replace(BARE_POINT, "0.").normalize("NFD").replace(
+    /\p{M}|(?<=\d),(?=\d{3})|(?<=\d)(st|nd|rd|th)\b/gu,
+    "",
+  );
 }
 
 /** In lower case, with each number in one spelling: "8.0" is "8", and "09:30" is "9:30". */

@@ -1,6 +1,5 @@
 /** The one comparer of a call's arguments with the right ones. */
-import { rounded } from "../base/big_integer.ts";
-import { isRecord } from "../base/json.ts";
+import { isRecord, jsonTypeOf } from "../base/json.ts";
 import { LETTERS } from "../tools/words.ts";
 import { calculator } from "../tools/calculator.ts";
 import { calendar } from "../tools/calendar.ts";
@@ -58,6 +57,12 @@ function sameText(given: string, wanted: string, said: string, isQuery: boolean)
 
 type SameText = (given: string, wanted: string) => boolean;
 
+/** A `BigInteger` keeps its digits, and 5.972e24 has them written out. */
+const digitsOf = (number: unknown) =>
+  typeof number === "number" && Math.abs(number) >= 1e21
+    ? number.toLocaleString("en", { useGrouping: false })
+    : String(number);
+
 /** A value that is left out or null stands for the schema's default. */
 function sameValue(given: unknown, wanted: unknown, schema: unknown, same: SameText): boolean {
   const { default: usual, enum: choices, items, properties } = Object(schema);
@@ -66,6 +71,9 @@ function sameValue(given: unknown, wanted: unknown, schema: unknown, same: SameT
   if (Array.isArray(ours) && Array.isArray(theirs)) {
     return ours.length === theirs.length &&
       ours.every((item, at) => sameValue(item, theirs[at], items, same));
+  }
+  if ([ours, theirs].every((value) => jsonTypeOf(value) === "number")) {
+    return digitsOf(ours) === digitsOf(theirs);
   }
   if (!isRecord(ours) || !isRecord(theirs)) return ours === theirs;
   return Object.keys({ ...ours, ...theirs })
@@ -78,10 +86,8 @@ export function argumentMistakes(
   wanted: ToolCall,
   { context, tools }: CallSetting,
 ): ArgumentMistake[] {
-  const [{ arguments: ours }, { name: tool, arguments: theirs }] = rounded([
-    given.function,
-    wanted.function,
-  ]);
+  const ours = given.function.arguments;
+  const { name: tool, arguments: theirs } = wanted.function;
   const properties = propertiesOf(tools.find((spec) => spec.function.name === tool));
   const said = context.map(({ content }) => content).join("\n");
   const same: SameText = (a, b) => sameText(a, b, said, tool === SEARCH_TOOL);
