@@ -23,6 +23,7 @@ Deno.test("a benchmark is named in any case, with or without a path", async () =
   assert.match(await refusal(() => load("mmlu")), /Use one of simpleqa, browsecomp/);
   assert.match(await refusal(() => load("gaia:")), /has no path/);
   assert.match(await refusal(() => load("gaia:/no/such.parquet")), /no file at/);
+  assert.match(await refusal(() => load(`gaia:${tempDir()}`)), /has no metadata.parquet/);
 });
 
 Deno.test("SimpleQA reads the same however it was saved, and faults are named by line", async () => {

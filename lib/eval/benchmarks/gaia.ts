@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { TooltutorError } from "../../base/errors.ts";
@@ -60,7 +60,12 @@ export async function loadGaia(path?: string): Promise<Benchmark> {
     const inside = ["", SPLIT].flatMap((at) =>
       [PARQUET, OLDER_JSONL].map((f) => join(path, at, f))
     );
-    return readGaia(inside.find((file) => existsSync(file)) ?? path);
+    const file = inside.find((file) => existsSync(file));
+    if (file || !existsSync(path) || !statSync(path).isDirectory()) return readGaia(file ?? path);
+    throw new TooltutorError(
+      `${path} has no ${PARQUET} or ${OLDER_JSONL}, nor has ${SPLIT} inside it. Give GAIA's ` +
+        "folder, or the file itself.",
+    );
   }
   const terms = `${hubUrl()}/datasets/gaia-benchmark/GAIA`;
   const publisher = { benchmark: "gaia", url: `${terms}/resolve/main/${SPLIT}`, terms };

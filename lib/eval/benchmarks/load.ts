@@ -18,6 +18,11 @@ type Rows = Pick<Benchmark, "rows" | "leftOut" | "excluded">;
 export const isSplit = (name: string): name is "test" | "validation" =>
   name === "test" || name === "validation";
 
+/** A shell leaves the `~` of `local:~/test.csv` as it is. Other paths start where the user is. */
+export function withHomeExpanded(project: Project, spec: string): string {
+  return spec.replace(/(?<=^[^:]+:)~(\/.*)?$/s, (path) => project.absolute(path));
+}
+
 function rowsOfTraces(traces: Trace[], source: string): Required<Omit<Rows, "leftOut">> {
   const ids = traces.filter((trace) => !scorablePart(trace)).map(({ id }) => id);
   const why = "they are plain text, or begin with a reply that is not to be learned";
@@ -77,7 +82,7 @@ export async function loadBenchmark(
     throw new TooltutorError(`The limit is ${limit}. Use a whole number from 1 up.`);
   }
   const split = isSplit(spec) ? await loadData(project) : undefined;
-  const whole = await wholeBenchmark(project, spec, split);
+  const whole = await wholeBenchmark(project, withHomeExpanded(project, spec), split);
   const { rows: all, ...benchmark } = exposure?.origins.length
     ? withoutSeen(whole, exposure, split ?? await tracesIfAny(project), isSplit(spec))
     : whole;
