@@ -7,7 +7,16 @@ import { columnNamed, COLUMNS, FALLBACK_QUESTION_KEYS, QUESTION_KEYS } from "./c
 import type { RowLog } from "./formats/log.ts";
 import { literalIn } from "./literal.ts";
 import { allItems, parseRows } from "./read_rows.ts";
-import { lineRows, MAX_ROW_LENGTH, plainName, type Raw, type SourceRow, TOO_LONG } from "./row.ts";
+import {
+  lineRows,
+  MAX_ROW_LENGTH,
+  plainName,
+  type Raw,
+  type SourceRow,
+  TOO_LONG,
+  withoutNulls,
+} from "./row.ts";
+import { isPlaceholder } from "./sheet_calls.ts";
 import { readSource } from "./source.ts";
 import { findHeader, tableRows } from "./table_rows.ts";
 import { idSchema } from "./trace.ts";
@@ -127,8 +136,9 @@ function questionOf(
     if (error) log.fault(`${key}: ${issuesOf(error)[0]}`);
     return data;
   };
+  const isEmpty = (key: string, value: unknown) => isBlank(value) || isPlaceholder(value, key, log);
   const given = take(notArguments(COLUMNS.id));
-  const id = isBlank(given) ? "" : checked("id", idSchema, given) ?? "";
+  const id = isEmpty("id", given) ? "" : checked("id", idSchema, given) ?? "";
   const question = checked("question", questionSchema, take(questionKeys) ?? "") ?? "";
   const answerKeys = notArguments(ANSWER_KEYS);
   const answer = take(answerKeys, (value) => !isRecord(value) && !Array.isArray(value));
@@ -140,7 +150,7 @@ function questionOf(
 
   const rest = [...own, ...nested];
   const isLabel = ([key]: [string, unknown]) => LABEL_KEYS.includes(headingOf(key));
-  const labelFields = rest.filter(isLabel).filter(([, value]) => !isBlank(value));
+  const labelFields = rest.filter(isLabel).filter(([key, value]) => !isEmpty(key, value));
   const labels = labelFields.flatMap(([key, value]) => checked(key, labelSchema, value) ?? []);
   if (new Set(labels).size > 1) {
     log.fault(`${labelFields.map(([key]) => key).join(" and ")} differ; keep one`);
@@ -148,7 +158,7 @@ function questionOf(
   return {
     id,
     question,
-    ...isBlank(answer) ? {} : { answer: String(answer) },
+    ...isEmpty("answer", answer) ? {} : { answer: String(answer) },
     ...labels.length ? { requiresSearch: labels[0] } : {},
     metadata: Object.fromEntries(rest.filter((field) => !isLabel(field))),
     place,
@@ -181,14 +191,13 @@ async function withoutTitle(source: string, rows: SourceRow[]): Promise<SourceRo
 }
 
 /**
- * Reads questions from JSON Lines, JSON, Parquet, CSV, TSV, xlsx or plain text, in a file or a Hub
- * data set. It throws with every fault, by line. In a sheet with a column for each argument, those
- * that `parameters` names stay in the metadata, even one named `id`.
+ * The questions, and the columns that no row fills. In a sheet with a column for each argument,
+ * those that `parameters` names stay in the metadata, even one named `id`.
  */
-export async function readQuestions(
+export async function readQuestionSheet(
   source: string,
-  parameters: string[] = [],
-): Promise<Question[]> {
+  parameters: string[],
+): Promise<{ questions: Question[]; emptyColumns: string[] }> {
   const written = await withoutTitle(source, await readSource(source, textRows));
   const rows = written.map((row) =>
     typeof row.value === "string" ? { ...row, value: { question: row.value } } : row
@@ -206,5 +215,18 @@ export async function readQuestions(
   });
   const questions = await allItems(source, report);
   await announceNearLabels(source, questions);
-  return questions;
+  const columns = new Set(rows.flatMap((row) => row.columns ?? Object.keys(row.value as Raw)));
+  const filled = new Set(rows.flatMap((row) => Object.keys(withoutNulls(row.value as Raw))));
+  return { questions, emptyColumns: [...columns.difference(filled)].filter(Boolean) };
+}
+
+/**
+ * Reads questions from JSON Lines, JSON, Parquet, CSV, TSV, xlsx or plain text, in a file or a Hub
+ * data set. It throws with every fault, by line.
+ */
+export async function readQuestions(
+  source: string,
+  parameters: string[] = [],
+): Promise<Question[]> {
+  return (await readQuestionSheet(source, parameters)).questions;
 }

@@ -9,12 +9,11 @@ import type { RowReport } from "./report.ts";
 import { plainName, someOf, type SourceRow } from "./row.ts";
 import { withoutSecrets } from "./secrets.ts";
 import {
-  ARGUMENTS_WITHOUT_TOOL,
   callIn,
-  NO_TOOL,
-  parameterNames,
+  noCallFault,
+  type Sheet,
+  sheetOf,
   toolNamed,
-  unknownTool,
   withoutPlaceholders,
 } from "./sheet_calls.ts";
 import { readSource } from "./source.ts";
@@ -29,14 +28,6 @@ const DECISION = /^(ask|decline|answer)$/i;
 const METADATA = ["topic", "skill", "category", "kind", "answer"];
 
 type Cells = Record<string, string>;
-
-interface Sheet {
-  tools: ToolSpec[];
-  /** The name that this sheet has for each known column. */
-  columns: Partial<Record<keyof typeof COLUMNS, string>>;
-  /** The columns that hold one argument each. */
-  ofArguments: string[];
-}
 
 function readTable(source: string): Promise<SourceRow[]> {
   return readSource(source, (name, text) => {
@@ -55,43 +46,10 @@ export async function isSheetOfExamples(source: string): Promise<boolean> {
   return isTable(source) && Boolean(columnNamed(columnsOf(await readTable(source)), COLUMNS.tool));
 }
 
-function sheetOf(all: string[], tools: ToolSpec[]): Sheet {
-  const [request, tool, json] = [COLUMNS.request, COLUMNS.tool, COLUMNS.arguments]
-    .map((names) => columnNamed(all, names));
-  const parameters = json ? [] : tools.flatMap(parameterNames).map(plainName);
-  const others = all.filter((name) => name !== request && name !== tool);
-  // A tool's own `id` or `reply` comes before our use of that name.
-  const ofArguments = others.filter((name) => parameters.includes(plainName(name)));
-  const [id, system, reply] = [COLUMNS.id, COLUMNS.system, COLUMNS.reply]
-    .map((names) => columnNamed(others.filter((name) => !ofArguments.includes(name)), names));
-  return { tools, ofArguments, columns: { request, tool, arguments: json, id, system, reply } };
-}
-
-/** JSON Schema allows any other name unless it says not to, but in a sheet that is a slip. */
-function undeclared(names: string[], tool: ToolSpec): string[] {
-  const { properties, additionalProperties: others, ...rest } = tool.function.parameters;
-  const isOpen = !properties || others === true || Object.keys(Object(others)).length > 0 ||
-    ["$ref", "allOf", "anyOf", "oneOf", "then", "patternProperties"].some((key) => key in rest);
-  return isOpen ? [] : names.filter((name) => !parameterNames(tool).includes(name));
-}
-
 function calling(tool: ToolSpec, cells: Cells, sheet: Sheet, log: RowLog): Message | undefined {
-  const { columns, ofArguments } = sheet;
-  const given = Object.entries(cells)
-    .filter(([name]) => name === columns.arguments || ofArguments.includes(name));
-  const call = callIn(Object.fromEntries(given), tool, log, cells[columns.request!]);
+  const { columns } = sheet;
+  const call = callIn(cells, tool, sheet, log);
   if (!call) return;
-  const taken = Object.keys(call.function.arguments);
-  const unknown = [
-    ...undeclared(taken, tool),
-    ...ofArguments.filter((name) => name in cells && !columnNamed(taken, [plainName(name)])),
-  ];
-  if (unknown.length) {
-    return log.fault(
-      `${tool.function.name} has no argument "${unknown[0]}" (it has: ` +
-        `${parameterNames(tool).join(", ") || "none"}); mend the row or the tool`,
-    );
-  }
   if (columns.reply && cells[columns.reply]) {
     log.note("A reply beside a call is not learned, as the tool's result is not known");
   }
@@ -99,15 +57,9 @@ function calling(tool: ToolSpec, cells: Cells, sheet: Sheet, log: RowLog): Messa
 }
 
 function replying(named: string, cells: Cells, sheet: Sheet, log: RowLog): Message | undefined {
-  const { tools, columns, ofArguments } = sheet;
-  if (named && !NO_TOOL.test(named) && !DECISION.test(named)) {
-    return log.fault(unknownTool(named, tools));
-  }
-  const json = cells[columns.arguments ?? ""] ?? "";
-  const hasArguments = /\w/.test(json) && !NO_TOOL.test(json) ||
-    ofArguments.some((name) => name in cells);
-  if (hasArguments) return log.fault(ARGUMENTS_WITHOUT_TOOL);
-  const content = cells[columns.reply ?? ""];
+  const fault = noCallFault(DECISION.test(named) ? "" : named, cells, sheet);
+  if (fault) return log.fault(fault);
+  const content = cells[sheet.columns.reply ?? ""];
   if (content) return { role: "assistant", content };
   if (/^(ask|answer)$/i.test(named)) {
     return log.fault(`"${named}" needs the words to learn; write them in a column named reply`);
@@ -116,11 +68,16 @@ function replying(named: string, cells: Cells, sheet: Sheet, log: RowLog): Messa
   return { role: "assistant", content: DEFAULT_REPLY };
 }
 
-function traceOf(row: Cells, fallbackId: string, sheet: Sheet, log: RowLog): Trace | undefined {
+function traceOf(
+  row: Cells,
+  ofRequest: string,
+  fallbackId: string,
+  sheet: Sheet,
+  log: RowLog,
+): Trace | undefined {
   const { tools, columns, ofArguments } = sheet;
-  const { [columns.tool!]: named = "", ...written } = row;
-  const request = row[columns.request!];
-  if (!request) return log.fault(`its ${columns.request} is empty; write it, or remove the row`);
+  const { [columns.tool!]: named = "", [ofRequest]: request, ...written } = row;
+  if (!request) return log.fault(`its ${ofRequest} is empty; write it, or remove the row`);
   const tool = toolNamed(tools, named);
   const cells = withoutPlaceholders(written, tool, request, log);
   const [system, id = fallbackId] = [columns.system, columns.id].map((name) => cells[name ?? ""]);
@@ -144,7 +101,8 @@ function traceOf(row: Cells, fallbackId: string, sheet: Sheet, log: RowLog): Tra
 /** A trace for each row of CSV, TSV or xlsx. Each is offered all of `tools`. */
 export async function sheetTraces(source: string, tools: ToolSpec[]): Promise<RowReport<Trace>> {
   const rows = await readTable(source);
-  const sheet = sheetOf(columnsOf(rows), tools);
+  const request = columnNamed(columnsOf(rows), COLUMNS.request)!;
+  const sheet = sheetOf(columnsOf(rows).filter((name) => name !== request), tools);
   if (!sheet.columns.tool && columnsOf(rows).length) {
     throw new TooltutorError(
       `${source} holds questions, not traces: it has no column named "tool" (its columns are: ` +
@@ -154,6 +112,6 @@ export async function sheetTraces(source: string, tools: ToolSpec[]): Promise<Ro
   // With the file's name in its ids, one sheet can be trained on beside another.
   const name = basename(source, extname(source));
   return parseRows(rows, (cells, log, { row: { place } }) => {
-    return traceOf(cells as Cells, `${name}-${place.replaceAll(" ", "-")}`, sheet, log);
+    return traceOf(cells as Cells, request, `${name}-${place.replaceAll(" ", "-")}`, sheet, log);
   });
 }

@@ -1,4 +1,4 @@
-/** The call in a sheet's row. Training and evaluation read it alike. */
+/** A sheet's columns, and the call in a row. Training and evaluation read them alike. */
 import { isRecord } from "../base/json.ts";
 import { asWritten } from "./changed_values.ts";
 import { callFault, schemaFault } from "./check.ts";
@@ -14,7 +14,14 @@ import { distance } from "fastest-levenshtein";
 export const NO_TOOL = /^(none|no[ _]?(tool|call)|null|n\/?a|-)$/i;
 /** And in place of any other empty cell. "None" and "NA" are too often values. */
 const PLACEHOLDER = /^(#?n\/a|[-–—])$/i;
-export const ARGUMENTS_WITHOUT_TOOL = "it has arguments but no tool; name the tool, or empty them";
+
+export interface Sheet {
+  tools: ToolSpec[];
+  /** The name that this sheet has for each known column. */
+  columns: Partial<Record<Exclude<keyof typeof COLUMNS, "request">, string>>;
+  /** The columns that hold one argument each. */
+  ofArguments: string[];
+}
 
 const nameOf = (tool: ToolSpec) => tool.function.name;
 
@@ -27,7 +34,18 @@ export function toolNamed(tools: ToolSpec[], name: string): ToolSpec | undefined
     tools.find((tool) => plainName(nameOf(tool)) === plainName(name));
 }
 
-export function unknownTool(name: string, tools: ToolSpec[]): string {
+/** `all` is every column but the request's. */
+export function sheetOf(all: string[], tools: ToolSpec[]): Sheet {
+  const [tool, json] = [COLUMNS.tool, COLUMNS.arguments].map((names) => columnNamed(all, names));
+  const parameters = tool && !json ? tools.flatMap(parameterNames).map(plainName) : [];
+  // A tool's own `id` or `reply` comes before our use of that name.
+  const ofArguments = all.filter((name) => name !== tool && parameters.includes(plainName(name)));
+  const [id, system, reply] = [COLUMNS.id, COLUMNS.system, COLUMNS.reply]
+    .map((names) => columnNamed(all.filter((name) => !ofArguments.includes(name)), names));
+  return { tools, ofArguments, columns: { tool, arguments: json, id, system, reply } };
+}
+
+function unknownTool(name: string, tools: ToolSpec[]): string {
   const names = tools.map(nameOf);
   // Of a long list, only the nearest names are shown.
   if (names.length > 8) names.sort((a, b) => distance(a, name) - distance(b, name));
@@ -45,6 +63,12 @@ function isMeant(cell: string, column: string, tool: ToolSpec, request: string):
     request.toLowerCase().split(/[\s"'“”(),.:;?!]+/).includes(cell.toLowerCase());
 }
 
+export function isPlaceholder(cell: unknown, column: string, log: RowLog): boolean {
+  if (typeof cell !== "string" || !PLACEHOLDER.test(cell)) return false;
+  log.note(`A cell of "${cell}" counts as empty`, column);
+  return true;
+}
+
 export function withoutPlaceholders<Cell>(
   cells: Record<string, Cell>,
   tool: ToolSpec | undefined,
@@ -52,12 +76,10 @@ export function withoutPlaceholders<Cell>(
   log: RowLog,
 ): Record<string, Cell> {
   return Object.fromEntries(
-    Object.entries(cells).filter(([column, cell]) => {
-      if (typeof cell !== "string" || !PLACEHOLDER.test(cell)) return true;
-      if (tool && isMeant(cell, column, tool, request)) return true;
-      log.note(`A cell of "${cell}" counts as empty`, column);
-      return false;
-    }),
+    Object.entries(cells).filter(([column, cell]) =>
+      tool && typeof cell === "string" && isMeant(cell, column, tool, request) ||
+      !isPlaceholder(cell, column, log)
+    ),
   );
 }
 
@@ -76,30 +98,40 @@ function typed(text: string, name: string, tool: ToolSpec, log: RowLog): unknown
   return asWritten(list)[0];
 }
 
+const filledArguments = (cells: Raw, { ofArguments }: Sheet) =>
+  ofArguments.filter((name) => (cells[name] ?? "") !== "");
+
 /** From one column of JSON, or else from a column for each argument. */
-function argumentsIn(cells: Raw, tool: ToolSpec, log: RowLog): unknown {
-  const cellOf = (names: string[]) => cells[columnNamed(Object.keys(cells), names) ?? ""];
-  const whole = cellOf(COLUMNS.arguments);
+function argumentsIn(cells: Raw, tool: ToolSpec, sheet: Sheet, log: RowLog): unknown {
+  const whole = cells[sheet.columns.arguments ?? ""];
   if (typeof whole === "string") return whole.trim() ? asWritten(literalIn(whole)) : {};
   return whole ?? Object.fromEntries(
     parameterNames(tool).flatMap((name) => {
-      const cell = cellOf([plainName(name)]);
+      const cell = cells[columnNamed(filledArguments(cells, sheet), [plainName(name)]) ?? ""];
       if (cell == null) return [];
       return [[name, typeof cell === "string" ? typed(cell, name, tool, log) : cell]];
     }),
   );
 }
 
+/** JSON Schema allows any other name unless it says not to, but in a sheet that is a slip. */
+function undeclared(names: string[], tool: ToolSpec): string[] {
+  const { properties, additionalProperties: others, ...rest } = tool.function.parameters;
+  const isOpen = !properties || others === true || Object.keys(Object(others)).length > 0 ||
+    ["$ref", "allOf", "anyOf", "oneOf", "then", "patternProperties"].some((key) => key in rest);
+  return isOpen ? [] : names.filter((name) => !parameterNames(tool).includes(name));
+}
+
 /** The call of `tool` with the arguments in these cells, if they fit its schema. */
 export function callIn(
   cells: Raw,
   tool: ToolSpec,
+  sheet: Sheet,
   log: RowLog,
-  request = "",
 ): ToolCall | undefined {
   const unusable = schemaFault(tool);
   if (unusable) return log.fault(`${unusable}; mend the tool`);
-  const args = argumentsIn(withoutPlaceholders(cells, tool, request, log), tool, log);
+  const args = argumentsIn(cells, tool, sheet, log);
   if (!isRecord(args)) {
     return log.fault(
       'the arguments are not a JSON object; write them as {"name": "value"}, with straight quotes',
@@ -108,10 +140,30 @@ export function callIn(
   log.noteChanges(args);
   const call: ToolCall = { type: "function", function: { name: nameOf(tool), arguments: args } };
   const fault = callFault(call, [tool]);
-  if (!fault) return call;
-  const isMistyped = /expected (number|integer|boolean|array), received string/.test(fault);
-  const spelling = isMistyped
-    ? '. Write a number as 1250.5, a boolean as true and a list as ["a"]'
-    : "";
-  return log.fault(`${fault}; mend the row or the tool${spelling}`);
+  if (fault) {
+    const isMistyped = /expected (number|integer|boolean|array), received string/.test(fault);
+    const spelling = isMistyped
+      ? '. Write a number as 1250.5, a boolean as true and a list as ["a"]'
+      : "";
+    return log.fault(`${fault}; mend the row or the tool${spelling}`);
+  }
+  const taken = Object.keys(args);
+  const [unknown] = [
+    ...undeclared(taken, tool),
+    ...filledArguments(cells, sheet).filter((name) => !columnNamed(taken, [plainName(name)])),
+  ];
+  return unknown === undefined ? call : log.fault(
+    `${nameOf(tool)} has no argument "${unknown}" (it has: ` +
+      `${parameterNames(tool).join(", ") || "none"}); mend the row or the tool`,
+  );
+}
+
+/** Why a row that names none of the tools can't be read as one with no call. */
+export function noCallFault(named: string, cells: Raw, sheet: Sheet): string | undefined {
+  if (named && !NO_TOOL.test(named)) return unknownTool(named, sheet.tools);
+  const whole = cells[sheet.columns.arguments ?? ""] ?? "";
+  const json = typeof whole === "string" ? whole : JSON.stringify(whole);
+  if (/\w/.test(json) && !NO_TOOL.test(json) || filledArguments(cells, sheet).length) {
+    return "it has arguments but no tool; name the tool, or empty them";
+  }
 }

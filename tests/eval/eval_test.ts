@@ -1,5 +1,10 @@
 import assert from "node:assert/strict";
+import { homedir } from "node:os";
+import { relative } from "node:path";
+import { parseExact } from "../../lib/base/big_integer.ts";
 import { ASK, DECLINE } from "../../lib/data/decisions.ts";
+import { statesAnswer } from "../../lib/eval/answers.ts";
+import { argumentMistakes } from "../../lib/eval/arguments.ts";
 import { fileRows, loadBenchmark } from "../../lib/eval/benchmarks/load.ts";
 import { columnsOf, scoreDecisions } from "../../lib/eval/confusion.ts";
 import { MALFORMED, outcomeOf } from "../../lib/eval/decision.ts";
@@ -121,6 +126,101 @@ Deno.test("faulty questions are all reported, by line", async () => {
     await refusal(() => readQuestions(file)),
     /line 1: question: it is empty.*line 2: should_search.*line 3: .*differ.*line 4: the id/s,
   );
+});
+
+const listed = (name, ...names) => ({
+  name,
+  description: name,
+  parameters: {
+    type: "object",
+    properties: Object.fromEntries(names.map((name) => [name, { type: "string" }])),
+  },
+});
+const list = [listed("book", "city"), listed("find", "category", "kind", "decision", "query")];
+const { project: shop } = await newProject({
+  tool: { list: tempFile(JSON.stringify(list), "tools.json") },
+});
+const sheetRows = (...lines) => fileRows(shop, tempFile(lines.join("\n"), "sheet.csv"));
+const labelsOf = (rows) =>
+  rows.map((
+    { expected, category, steps },
+  ) => [expected, category, steps?.[0].call.function.arguments]);
+
+Deno.test("a sheet's N/A and dash are empty, as in training", async () => {
+  const rows = await sheetRows(
+    "id,prompt,tool,arguments,answer,system,category,requires_search",
+    "-,Thanks!,,N/A,N/A,-,-,N/A",
+    "-,Hi,N/A,none,-,N/A,N/A,-",
+  );
+  assert.deepEqual(
+    rows.map(({ context, gold, category, expected }) => [context.length, gold, category, expected]),
+    Array(2).fill([1, undefined, ANSWER, ANSWER]),
+  );
+});
+
+Deno.test("a sheet's row that training refuses is no reference", async () => {
+  assert.match(
+    await refusal(() =>
+      sheetRows("prompt,tool,city,query", "a,,Rome,", "b,book,Oslo,q", "c,ask,Rome,")
+    ),
+    /line 2: .*but no tool.*line 3: book has no argument "query".*line 4: .*but no tool/s,
+  );
+  assert.match(
+    await refusal(() => sheetRows("prompt,tool,arguments", "a,book,{'citty': 'Oslo'}")),
+    /line 2: book has no argument "citty"/,
+  );
+});
+
+Deno.test("a sheet's column counts though no row fills it", async () => {
+  const rowsOf = async (...lines) => labelsOf(await sheetRows(...lines));
+  assert.deepEqual(await rowsOf("prompt,tool,arguments", "Hi,,"), [[ANSWER, ANSWER, undefined]]);
+  for (const column of ["arguments", "city"]) {
+    assert.deepEqual(await rowsOf(`prompt,tool,${column}`, "a,book,"), [["book", "book", {}]]);
+  }
+});
+
+Deno.test("a sheet's column is a tool's argument or ours, never both", async () => {
+  assert.deepEqual(labelsOf(await sheetRows("prompt,tool,category,decision", "a,find,hats,ask")), [
+    ["find", "find", { category: "hats", decision: "ask" }],
+  ]);
+  assert.equal((await sheetRows("prompt,category", "a,easy"))[0].category, "easy");
+  const metadata = { written_as: "call", kind: "call", tool: "book" };
+  assert.deepEqual(labelsOf(await fileRows(shop, tempFile([{ question: "a", metadata }]))), [
+    ["book", "call", undefined],
+  ]);
+});
+
+Deno.test("a sheet in JSON has no value dropped for its type", async () => {
+  const read = (...rows) =>
+    fileRows(shop, tempFile(rows.map((row) => ({ question: "q", ...row }))));
+  assert.match(
+    await refusal(() =>
+      read({ tool: ["book"] }, { function: { name: "book" } }, { arguments: { city: "Oslo" } })
+    ),
+    /line 1: its tool is not text.*line 2: its function is not.*line 3: .*but no tool/s,
+  );
+  assert.deepEqual(
+    labelsOf(await read({ tool: "book", arguments: {}, category: 2 }, { expected_tool: "find" })),
+    [["book", "2", {}], ["find", "find", {}]],
+  );
+});
+
+Deno.test("a benchmark's path may begin with ~", async () => {
+  const path = relative(homedir(), tempFile("problem,answer,metadata\nWho?,Bo,{}", "s.csv"));
+  for (const name of ["local", "simpleqa"]) {
+    assert.equal((await loadBenchmark(plain, `${name}:~/${path}`)).rows[0].gold, "Bo");
+  }
+});
+
+Deno.test("a number is the same by all its digits, however it is written", () => {
+  const call = (id) => ({ function: { name: "f", arguments: parseExact(`{"ids": [${id}]}`) } });
+  const same = (a, b) => !argumentMistakes(call(a), call(b), { context: [], tools: [] }).length;
+  const id = "1234567890123456789";
+  assert.ok(same(id, id) && same("5.972e24", "5972000000000000000000000"));
+  assert.ok(!same("1234567890123456800", id) && !same("1234567890123456788", id));
+  assert.ok(!same(`"${id}"`, id));
+  assert.ok(statesAnswer("0.5", ".5") && statesAnswer("It is -.5", "-0.5"));
+  assert.ok(!statesAnswer("5", ".5") && statesAnswer("See p.5", "5"));
 });
 
 Deno.test("a preset samples the held-out rows in their own mix, and never a user's file", async () => {

@@ -1,85 +1,101 @@
 /** Rows from a file of questions, which may also give each one's answer, tool and arguments. */
-import { faultReport } from "../../base/errors.ts";
+import { isText } from "../../base/json.ts";
 import type { Project } from "../../config/project.ts";
 import { labelNamed, NO_SEARCH } from "../../data/decisions.ts";
 import { tracesIfAny } from "../../data/pairs.ts";
 import { announce } from "../../display/output.ts";
 import { toolSetOf } from "../../tools/project.ts";
 import { SEARCH_TOOL } from "../../tools/web_search.ts";
-import { COLUMNS as SHEET_COLUMNS } from "../../traces/columns.ts";
-import { RowLog } from "../../traces/formats/log.ts";
-import { type Question, readQuestions } from "../../traces/questions.ts";
-import { plainName } from "../../traces/row.ts";
+import { columnNamed, COLUMNS } from "../../traces/columns.ts";
+import type { RowLog } from "../../traces/formats/log.ts";
+import { type Question, readQuestionSheet } from "../../traces/questions.ts";
+import { allItems, parseRows } from "../../traces/read_rows.ts";
+import { plainName, withoutNulls } from "../../traces/row.ts";
 import {
-  ARGUMENTS_WITHOUT_TOOL,
   callIn,
   NO_TOOL,
+  noCallFault,
   parameterNames,
+  sheetOf,
   toolNamed,
-  unknownTool,
+  withoutPlaceholders,
 } from "../../traces/sheet_calls.ts";
 import { ANSWER, type Message, type ToolSpec } from "../../traces/trace.ts";
 import type { Benchmark, BenchmarkRow } from "./benchmark.ts";
 
-/** Each column's names, as `plainName` spells them. */
-const COLUMNS = {
-  tool: SHEET_COLUMNS.tool,
-  arguments: SHEET_COLUMNS.arguments,
-  decision: ["decision", "expecteddecision"],
-  category: ["category", "kind"],
-  system: SHEET_COLUMNS.system,
-  /** `tt questions` writes this, and beside it the tool that a question is about. */
-  writtenAs: ["writtenas"],
-};
-
-function cellOf({ metadata }: Question, names: string[]): unknown {
-  return Object.entries(metadata).find(([key]) => names.includes(plainName(key)))?.[1];
-}
-
-function textOf(question: Question, column: keyof typeof COLUMNS): string | undefined {
-  const cell = cellOf(question, COLUMNS[column]);
-  return typeof cell === "string" && cell.trim() || undefined;
-}
+/** The columns that training does not read, as `plainName` spells them. */
+const DECISION = ["decision", "expecteddecision"];
+const CATEGORY = ["category", "kind"];
+/** `tt questions` writes this, and beside it a `kind` and the tool that a question is about. */
+const WRITTEN_AS = ["writtenas"];
 
 /** The project's tools. If the sheet names others, the list in the project's traces that has them. */
-async function toolsFor(project: Project, specs: ToolSpec[], named: string[]): Promise<ToolSpec[]> {
+async function toolsFor(
+  project: Project,
+  specs: ToolSpec[],
+  questions: Question[],
+): Promise<ToolSpec[]> {
+  const cells = questions.map(({ metadata }) =>
+    metadata[columnNamed(Object.keys(metadata), COLUMNS.tool) ?? ""]
+  );
+  const named = [...new Set(cells)].filter(isText).filter((n) =>
+    !NO_TOOL.test(n) && !labelNamed(n)
+  );
   const found = (tools: ToolSpec[]) => named.filter((name) => toolNamed(tools, name)).length;
   if (found(specs) === named.length) return specs;
   const lists = (await tracesIfAny(project))?.train.map((trace) => trace.tools) ?? [];
   return lists.reduce((best, tools) => found(tools) > found(best) ? tools : best, specs);
 }
 
-interface Sheet {
-  tools: ToolSpec[];
-  hasTools: boolean;
-  hasArguments: boolean;
-}
-
-/** The right decision and call, or what is wrong with the row. */
-function labelsOf(
+function rowOf(
   question: Question,
-  sheet: Sheet,
-): Pick<BenchmarkRow, "expected" | "steps"> | string {
-  const [inColumn, decision, kind] = (["tool", "decision", "writtenAs"] as const)
-    .map((column) => textOf(question, column));
+  columns: string[],
+  tools: ToolSpec[],
+  log: RowLog,
+): BenchmarkRow | undefined {
+  const { id, question: request, answer: gold, requiresSearch } = question;
+  const written = withoutNulls(question.metadata);
+  // The row's own names come first, since each row of JSON may spell them in its own way.
+  const sheet = sheetOf(
+    [...Object.keys(written), ...columns].filter((name) => columns.includes(name)),
+    tools,
+  );
+  const ours = Object.keys(written).filter((name) => !sheet.ofArguments.includes(name));
+  const textOf = (column = "", cells = written) => {
+    const cell = cells[column] ?? "";
+    if (typeof cell === "string") return cell.trim() || undefined;
+    return log.fault(`its ${column} is not text; write it as one string, or leave it out`);
+  };
+  const inColumn = textOf(sheet.columns.tool);
+  const cells = withoutPlaceholders(written, toolNamed(tools, inColumn ?? ""), request, log);
+  const [system, decision, kind] = [COLUMNS.system, DECISION, WRITTEN_AS]
+    .map((names) => textOf(columnNamed(ours, names), cells));
+  if (log.faults.length) return;
+
+  const context: Message[] = [{ role: "user", content: request }];
+  if (system) context.unshift({ role: "system", content: system });
+  const group = cells[columnNamed(ours, CATEGORY) ?? ""] ?? "";
+  const given = typeof group === "string" ? group.trim() : JSON.stringify(group);
+  const expecting = (expected?: string): BenchmarkRow => {
+    const category = given || (sheet.columns.tool && expected);
+    return { id, context, tools, gold, category, expected };
+  };
+  if (kind && kind !== "call") return expecting(labelNamed(kind) ?? ANSWER);
   // A decision that is no label must be a tool's name, or it would go unread.
-  const named = inColumn ?? (labelNamed(decision) ? undefined : decision);
-  if (kind && kind !== "call") return { expected: labelNamed(kind) ?? ANSWER };
-  const tool = named && toolNamed(sheet.tools, named);
-  if (!tool) {
-    const label = labelNamed(decision) ?? labelNamed(named);
-    if (label) return { expected: label };
-    if (named && !NO_TOOL.test(named)) return unknownTool(named, sheet.tools);
-    if (!named && /\w/.test(textOf(question, "arguments") ?? "")) return ARGUMENTS_WITHOUT_TOOL;
-    const { requiresSearch } = question;
-    if (requiresSearch !== undefined) return { expected: requiresSearch ? SEARCH_TOOL : NO_SEARCH };
-    return { expected: sheet.hasTools || named ? ANSWER : undefined };
+  const named = inColumn ?? (labelNamed(decision) ? undefined : decision) ?? "";
+  const tool = toolNamed(tools, named);
+  if (tool) {
+    const row = expecting(tool.function.name);
+    if (!sheet.columns.arguments && !sheet.ofArguments.length) return row;
+    const call = callIn(cells, tool, sheet, log);
+    return call && { ...row, steps: [{ call, round: 0 }] };
   }
-  const expected = tool.function.name;
-  if (!sheet.hasArguments) return { expected };
-  const log = new RowLog();
-  const call = callIn(question.metadata, tool, log, question.question);
-  return call ? { expected, steps: [{ call, round: 0 }] } : log.faults[0];
+  const label = labelNamed(decision) ?? labelNamed(named);
+  const fault = noCallFault(label ? "" : named, cells, sheet);
+  if (fault) return log.fault(fault);
+  if (label) return expecting(label);
+  if (requiresSearch !== undefined) return expecting(requiresSearch ? SEARCH_TOOL : NO_SEARCH);
+  return expecting(sheet.columns.tool || named ? ANSWER : undefined);
 }
 
 export async function questionRows(
@@ -87,35 +103,24 @@ export async function questionRows(
   path: string,
 ): Promise<Pick<Benchmark, "rows" | "leftOut">> {
   const { specs } = await toolSetOf(project);
-  const questions = await readQuestions(path, specs.flatMap(parameterNames));
-  const named = new Set(questions.flatMap((question) => textOf(question, "tool") ?? []));
-  const tools = await toolsFor(
-    project,
-    specs,
-    [...named].filter((n) => !NO_TOOL.test(n) && !labelNamed(n)),
+  const { questions, emptyColumns } = await readQuestionSheet(path, specs.flatMap(parameterNames));
+  const tools = await toolsFor(project, specs, questions);
+  const filled = [...new Set(questions.flatMap(({ metadata }) => Object.keys(metadata)))];
+  // The `kind` that `tt questions` wrote is no tool's argument.
+  const isWritten = columnNamed(filled, WRITTEN_AS);
+  const columns = [...filled, ...emptyColumns].filter((name) => !isWritten || name !== "kind");
+  const report = parseRows(
+    questions.map(({ place, metadata }) => ({ place, value: metadata })),
+    (_, log, { index }) => rowOf(questions[index], columns, tools, log),
   );
-  const parameters = named.size ? tools.flatMap(parameterNames) : [];
-  const ofArguments = [...COLUMNS.arguments, ...parameters.map(plainName)];
-  const columns = [...new Set(questions.flatMap(({ metadata }) => Object.keys(metadata)))];
-  const hasArguments = columns.some((name) => ofArguments.includes(plainName(name)));
+  const rows = await allItems(path, report);
 
-  const hasTools = columns.some((name) => COLUMNS.tool.includes(plainName(name)));
-
-  const faults: string[] = [];
-  const rows = questions.flatMap((question): BenchmarkRow[] => {
-    const labels = labelsOf(question, { tools, hasTools, hasArguments });
-    if (typeof labels === "string") return faults.push(`${question.place}: ${labels}`), [];
-    const isArgument = !cellOf(question, COLUMNS.arguments) && parameters.includes("system");
-    const system = isArgument ? undefined : textOf(question, "system");
-    const context: Message[] = [{ role: "user", content: question.question }];
-    if (system) context.unshift({ role: "system", content: system });
-    const category = textOf(question, "category") ?? (named.size ? labels.expected : undefined);
-    return [{ id: question.id, context, tools, gold: question.answer, category, ...labels }];
-  });
-  if (faults.length) throw faultReport(path, faults);
-
-  const read = [...Object.values(COLUMNS).flat(), ...ofArguments];
-  const unread = columns.filter((name) => !read.includes(plainName(name)));
+  const read = [COLUMNS.tool, COLUMNS.arguments, COLUMNS.system, DECISION, CATEGORY, WRITTEN_AS]
+    .flat();
+  const { ofArguments } = sheetOf(columns, tools);
+  const unread = filled.filter((name) =>
+    !read.includes(plainName(name)) && !ofArguments.includes(name)
+  );
   if (unread.length) await announce(`${path}: evaluation does not read ${unread.join(", ")}.`);
   return {
     rows,
