@@ -32,7 +32,8 @@ class Checkpoints:
 
     def keep_if_best(self, validation: dict[str, Any]) -> None:
         def merit(of: dict[str, Any]) -> tuple[float, float]:
-            return of.get("decision_accuracy", 0), -of["loss"]
+            # Rounded, since as floats 23/48 + 23/48 is not 24/48 + 22/48.
+            return round(of.get("decision_accuracy", 0), 10), -of["loss"]
 
         if self.best is None or merit(validation) >= merit(self.best):
             self.best = validation

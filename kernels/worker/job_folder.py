@@ -4,7 +4,6 @@ import fcntl
 import json
 import os
 import shutil
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -58,18 +57,11 @@ class JobFolder:
         for _ in range(20):  # a watcher takes the lock for an instant to see if it is free
             with suppress(BlockingIOError):
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                threading.Thread(target=self._beat, daemon=True).start()
+                with suppress(OSError):  # if the disk is full, the training loop will report it
+                    self.write("heartbeat.json", {"pid": os.getpid()})
                 return True
             time.sleep(0.05)
         return False
-
-    def _beat(self) -> None:
-        draft = self.path / "heartbeat.tmp"
-        while True:
-            with suppress(OSError):  # if the disk is full, the training loop will report it
-                draft.write_text(json.dumps({"pid": os.getpid(), "time": time.time()}))
-                draft.replace(self.path / "heartbeat.json")
-            time.sleep(2)
 
     def emit(self, kind: str, **fields: Any) -> None:
         if not self.is_main and kind != "failed":
@@ -81,6 +73,17 @@ class JobFolder:
                 if log.read(1) != b"\n":  # the last worker was killed in mid-line
                     log.write(b"\n")
             log.write(line.encode() + b"\n")
+
+    def logged_validation(self, step: int) -> dict[str, Any] | None:
+        """The validation that followed the step, the last time that it was taken."""
+        found = None
+        for line in (self.path / "events.jsonl").read_bytes().splitlines():
+            with suppress(ValueError):  # a line that a kill cut short
+                event = json.loads(line)
+                if event.get("step") == step and event["type"] in ("step", "validation"):
+                    event.pop("time", None)
+                    found = event if event.pop("type") == "validation" else None
+        return found
 
     def write(self, name: str, value: Any) -> None:
         draft = self.path / f".{name}.draft"

@@ -43,7 +43,7 @@ class Stepper:
         self.budgets = budgets(model, precision, most_tokens, may_recompute) if shared else iter([])
         self.budget = next(self.budgets, None)
         if may_recompute and not shared:
-            model.gradient_checkpointing_enable({"use_reentrant": False})
+            model.activation_checkpointing_enable({"use_reentrant": False})
         self.parameters = list(trainable(model).values())
         ranks.copy_first(self.parameters)
         self.preference = Preference(model, precision, **dpo) if dpo else None

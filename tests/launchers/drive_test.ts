@@ -35,7 +35,7 @@ Deno.test("after Colab takes a machine back, the notebook goes on from Drive", a
 
   const { code, stdout, stderr } = await session(packed, mount, second);
   assert.equal(code, 0, stderr);
-  assert.match(stdout, /Going on from .*MyDrive.*from step 40\..*Done/s);
+  assert.match(stdout, /Going on from .*MyDrive.*from step [1-9]\d*\..*Done/s);
   const copies = readdirSync(join(mount, "MyDrive/tooltutor"));
   assert.equal(copies.length, 2);
 

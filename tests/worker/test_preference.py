@@ -2,6 +2,7 @@ import copy
 import json
 import random
 import shutil
+from contextlib import suppress
 
 import pytest
 import torch
@@ -155,7 +156,9 @@ def test_the_best_step_is_kept_through_a_resume_and_a_tie_goes_to_the_lower_loss
     job, options = job_with(tmp_path / "long", 16, keep_best=True)
     job.write("decisions.json", {})
     # At steps 0, 1, 6, 11 and 16.
-    accuracies, losses = iter([1, 0.8, 0.8, 0.8, 0.7]), iter([0, 3, 2, 2.5, 1])
+    low, high = sorted([(23 / 48 + 23 / 48) / 2, (24 / 48 + 22 / 48) / 2])
+    assert low < high
+    accuracies, losses = iter([1, high, low, high, 0.4]), iter([0, 3, 2, 2.5, 1])
     found = lambda *_: {"decision_accuracy": next(accuracies)}  # noqa: E731
     monkeypatch.setattr(trainer, "measure_decisions", found)
     monkeypatch.setattr(Stepper, "validation_loss", lambda *_: next(losses))
@@ -164,3 +167,35 @@ def test_the_best_step_is_kept_through_a_resume_and_a_tie_goes_to_the_lower_loss
     torch.testing.assert_close(
         load_file(job.path / ADAPTER), load_file(short.path / ADAPTER), atol=0, rtol=0
     )
+
+
+@pytest.mark.parametrize("stop", ["cancel before", "cancel during", "kill during"])
+@pytest.mark.parametrize("best", [6, 11])
+def test_a_stop_at_a_validation_loses_no_step_and_no_validation(tmp_path, monkeypatch, stop, best):
+    stops = []
+
+    def loss(_, number, __):
+        if number == best and stops:
+            assert stops.pop() != "cancel before"
+            if stop == "kill during":
+                raise KeyboardInterrupt
+        return abs(number - best)
+
+    def cancelled():
+        return not stops or (stop == "cancel before" and len(events(job, "step")) == best)
+
+    monkeypatch.setattr(Stepper, "validation_loss", loss)
+    unbroken, options = job_with(tmp_path / "unbroken", 11, keep_best=True)
+    trainer.run_job(unbroken, options)
+    job, options = job_with(tmp_path / "broken", 11, keep_best=True)
+    options.checkpoint_every = 20
+    stops.append(stop)
+    with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+        patch.setattr(job, "cancel_requested", cancelled)
+        trainer.run_job(job, options)
+    stops.clear()
+    trainer.run_job(job, options)
+    assert [event["step"] for event in events(job, "started")] == [0, best]
+    assert [event["step"] for event in events(job, "validation")] == [0, 1, 6, 11]
+    assert [event["step"] for event in events(job, "kept")] == [best]
+    assert (job.path / ADAPTER).read_bytes() == (unbroken.path / ADAPTER).read_bytes()

@@ -92,7 +92,7 @@ def test_pitfall_24_resume_passes_over_a_partial_checkpoint(tmp_path, monkeypatc
         partial.write_bytes(partial.read_bytes()[:-100])
     trainer.run_job(broken, options)
 
-    assert [event["step"] for event in events(broken, "started")] == [0, 10]
+    assert [event["step"] for event in events(broken, "started")] == [0, 16]
     assert "step-0000020" in events(broken, "notice")[0]["message"]
     name = "adapter/adapter_model.safetensors"
     torch.testing.assert_close(
@@ -134,6 +134,7 @@ def test_an_architecture_that_takes_no_tree_trains_unshared_and_says_so(tmp_path
     assert all(step["tokens"] == step["unshared_tokens"] for step in events(job, "step"))
 
 
+@pytest.mark.filterwarnings("error:.*checkpointing:FutureWarning")
 def test_a_job_whose_trees_fail_their_check_trains_unshared_to_the_same_weights(
     tmp_path, monkeypatch
 ):
@@ -160,13 +161,13 @@ def test_a_full_disk_during_a_save_says_what_to_do_and_leaves_no_draft(tmp_path,
     monkeypatch.setattr(checkpoints, "save_file", full)
     monkeypatch.setattr(train.os, "dup2", lambda *_: None)
     monkeypatch.chdir(tmp_path)  # so that the folder which main() changes is put back
-    monkeypatch.setattr(train.JobFolder, "_beat", lambda _: None)  # it would outlive this test
     argv = ["train.py", str(tmp_path), "--weights", options.weights, "--checkpoint-every", "1"]
     monkeypatch.setattr(sys, "argv", argv)
     assert train.main() == 1
     gc.unfreeze()  # main() expects to be the whole process
     assert "The disk is full. Free some space" in events(job, "failed")[0]["message"]
     assert list((tmp_path / "checkpoints").iterdir()) == []
+    assert job.read("heartbeat.json") == {"pid": os.getpid()}
 
 
 def test_running_out_of_memory_says_what_to_lower():
@@ -181,3 +182,7 @@ def test_a_torn_last_line_does_not_swallow_the_next_event(tmp_path):
     (tmp_path / "events.jsonl").write_text('{"type": "st')
     job.emit("launched")
     assert (tmp_path / "events.jsonl").read_text().splitlines()[1].startswith('{"type": "launched"')
+    job.emit("validation", step=1, loss=2.0)
+    assert job.logged_validation(1) == {"step": 1, "loss": 2.0}
+    job.emit("step", step=1)
+    assert job.logged_validation(1) is None
