@@ -139,7 +139,9 @@ class PlainDecoder:
             cache = earlier.pop(ids[:-1], None)
             tokens = torch.tensor([ids if cache is None else ids[-1:]], device=self.model.device)
             with self.precision.autocast():
-                output = self.model(input_ids=tokens, past_key_values=cache, use_cache=True)
+                output = self.model(
+                    input_ids=tokens, past_key_values=cache, use_cache=True, logits_to_keep=1
+                )
             self._caches[ids], logits[ids] = output.past_key_values, output.logits[0, -1].clone()
         return torch.stack([logits[tuple(ids)] for ids in sequences])
 

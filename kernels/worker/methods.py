@@ -15,6 +15,7 @@ from loading import add_lora, flat_gradient, load_model, through_nf4
 from machine import describe_machine, give_back_memory
 from merging import merge_adapter
 from precision import Precision, choose_precision
+from projections import is_plain_lora
 from stepper import Stepper
 from tree import Example
 
@@ -55,12 +56,21 @@ class Methods:
     ) -> None:
         precision = choose_precision(device, bf16)
         model = load_model(weights, precision, four_bit)
+        shared = takes_trees(model)
         if adapter:
             model = PeftModel.from_pretrained(model, adapter)
+            config = model.active_peft_config
+            if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+                raise Failure(
+                    f"The adapter in {adapter} is a learned prompt or an activated LoRA, which "
+                    "can't be run a token at a time here. Use an adapter that PEFT can merge."
+                )
             # Folded in, it costs nothing a token. Fewer bits would round part of it away.
             if precision.dtype == torch.float32 and not four_bit:
                 model = model.merge_and_unload()
-        self.use_model(model, precision, takes_trees(model))
+            else:
+                shared = shared and is_plain_lora(model)
+        self.use_model(model, precision, shared)
 
     def score(self, prompts: list[list[int]], replies: list[list[int]]) -> list[list[float]]:
         """The log-probability of each token of each reply."""

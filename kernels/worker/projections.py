@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import bitsandbytes as bnb
 import torch
 from peft.tuners.lora import LoraLayer
+from peft.tuners.tuners_utils import BaseTunerLayer
+from peft.utils import AuxiliaryTrainingWrapper
 from torch import Tensor
 
 from int8 import int8_of, rounded
@@ -38,6 +40,19 @@ class Recomputable(NamedTuple):
 
     make: Callable[..., Tensor]
     sources: tuple[Tensor, ...]
+
+
+def is_plain_lora(model: Any) -> bool:
+    """`project` needs LoRA of one rank and scale on every projection, and nothing else adapted."""
+    inside = model.get_decoder().layers.named_modules()
+    layers = [layer for name, layer in inside if name.endswith("_proj")]
+    adapted = BaseTunerLayer | AuxiliaryTrainingWrapper
+    return (
+        layers == [layer for layer in model.modules() if isinstance(layer, adapted)]
+        and all(isinstance(layer, LoraLayer) for layer in layers)
+        and not any(layer.lora_variant or layer.lora_bias["default"] for layer in layers)
+        and len({(layer.r["default"], layer.scaling["default"]) for layer in layers}) == 1
+    )
 
 
 def project(rows: Tensor | Recomputable, *layers: Any) -> tuple[Tensor, ...]:
