@@ -75,7 +75,10 @@ export async function openTrained(
   return load(project, name, { ...base, adapter }, options, job.spec.settings.load_in_4bit);
 }
 
-/** The same model as `openTrained` gives for the project's job, but merged, which is faster. */
+/**
+ * The project's job, merged, which is faster. In 16 bits the merged weights are rounded on loading,
+ * which loses part of the tuning. `openTrained` (`job:ID`) keeps the adapter apart.
+ */
 export async function openTuned(project: Project, options?: LocalOptions): Promise<LocalModel> {
   const { launcher, evaluation } = project.config;
   if (launcher.inference === "local" && !evaluation.load_in_4bit) {
