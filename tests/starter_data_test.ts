@@ -25,6 +25,7 @@ const all = [...data.train, ...data.validation, ...data.test];
 const distinct = (traces, of) => new Set(traces.flatMap(of));
 const sourcesOf = ({ messages }) => messages.flatMap((m) => sourcesIn(m.content) ?? []);
 
+const ARTICLES = ["articles", "paraphrases"];
 const bySkill = Map.groupBy(all, skillOf);
 
 Deno.test("every skill is in every split, with as many training traces as a preset asks for", () => {
@@ -54,7 +55,7 @@ Deno.test("the stored traces are what their sources and the tools give", async (
   const stored = starterLines(...bySkill.keys()).trim().split("\n").map((line) => JSON.parse(line));
   // Embedding every query would take a minute, so only some pages' searches are run again.
   const reading = await readingTraces(filesIn("reading").filter((_, at) => at % 15 === 0));
-  const articles = await articleTraces(filesIn("articles").slice(0, 2));
+  const articles = await articleTraces("articles", filesIn("articles").slice(0, 2));
   const written = stored.filter(({ metadata }) =>
     metadata.skill === "deciding" && /^[a-b]/.test(metadata.topic)
   );
@@ -108,7 +109,9 @@ Deno.test("in the whole corpus, nearly every test row's search still finds its p
       if (!best) continue;
       const results = sourcesIn(await search.run(call.function.arguments));
       // An article's `metadata.answer` is to its last question, and this search was for the first.
-      const answer = metadata.skill === "articles" ? messages[turn + 2].content : metadata.answer;
+      const answer = ARTICLES.includes(metadata.skill)
+        ? messages[turn + 2].content
+        : metadata.answer;
       found.push(results.some(({ snippet }) => snippet.includes(answer ?? best.snippet)));
     }
   }
@@ -149,9 +152,10 @@ Deno.test("a reading trace's answer is a short span of its results", () => {
 });
 
 Deno.test("on an article, it answers what the results hold, and else searches or says so", () => {
-  const answers = filesIn("articles").flatMap(({ text }) => paragraphsOf(text))
-    .flatMap(({ questions }) => questions);
-  const replies = bySkill.get("articles").flatMap((trace) => {
+  const sources = ARTICLES.flatMap(filesIn);
+  const replies = ARTICLES.flatMap((skill) => bySkill.get(skill)).flatMap((trace) => {
+    const { text } = sources.find(({ name }) => trace.metadata.topic.endsWith(`/${name}`));
+    const answers = paragraphsOf(text).flatMap(({ questions }) => questions);
     const results = sourcesOf(trace).map(({ snippet }) => snippet).join();
     const maySearch = answers.some(([question]) => question === trace.messages[4].content);
     return pairs(trace.messages.slice(4)).filter(([{ role }]) => role === "user")

@@ -132,6 +132,7 @@ def save_adapter(job: JobFolder, model: Any) -> None:
         model.save_pretrained(draft, save_embedding_layers=False)
         (draft / "README.md").unlink(missing_ok=True)  # PEFT's blank model card
         shutil.copytree(job.path / "tokenizer", draft, dirs_exist_ok=True)
+        draft.touch()  # the newest job is found by this time, which copytree has overwritten
 
 
 @torch.no_grad()

@@ -34,7 +34,7 @@ export interface Turn {
   sources: Source[];
   /** The sentences that the answer came from, or why no result supports it. */
   grounding?: Grounding;
-  /** The chance that the model gave to opening with a call. */
+  /** The chance of opening with a call, which was held against the threshold. */
   callProbability?: number;
   /** Why there is no whole answer. */
   problem?: string;
@@ -87,7 +87,8 @@ export class Chat extends Viewable implements AsyncDisposable {
     const onEvent = ({ message, reply }: LoopEvent) => {
       if (!message) return;
       if (lines.length === 1 && reply?.callProbability !== undefined) {
-        const chance = `chance of a call: ${reply.callProbability.toFixed(2)}`;
+        const why = reply.raised ? ", raised since your documents match" : "";
+        const chance = `chance of a call: ${reply.callProbability.toFixed(2)}${why}`;
         lines.push({ label: "decision", text: chance, tint: "transparent" });
       }
       lines.push(...linesOf(message));

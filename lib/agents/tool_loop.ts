@@ -1,4 +1,5 @@
 /** The one tool loop. Chat, evaluation, the teacher, the server and ReAct all consume its events. */
+import pTimeout from "p-timeout";
 import { ALWAYS_CALL, type Ask, NEVER_CALL, type Reply } from "../models/model.ts";
 import { ServiceError } from "../requests/retry.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
@@ -6,6 +7,9 @@ import type { Message, ToolCall } from "../traces/trace.ts";
 
 /** An endless reply could otherwise spend a month's searches on one question. */
 export const MAX_CALLS_A_REPLY = 8;
+
+/** A model can't know what a user's documents hold, so a match there multiplies its odds of a call. */
+const ODDS_WHEN_COVERED = 100;
 
 export interface LoopOptions {
   ask: Ask;
@@ -61,6 +65,17 @@ function assistant(content: string, calls: ToolCall[] = []): Message {
   return { role: "assistant", content, ...calls.length > 0 && { tool_calls: calls } };
 }
 
+async function callOddsFor(
+  last: Message | undefined,
+  { toolbox, signal }: LoopOptions,
+): Promise<number | undefined> {
+  if (last?.role !== "user" || !toolbox.covers) return;
+  // If search is broken, its call will say so. A message that needs none must still get a reply.
+  const looking = toolbox.covers(last.content).catch(() => false);
+  const isCovered = await pTimeout(looking, { milliseconds: Infinity, signal });
+  return isCovered ? ODDS_WHEN_COVERED : undefined;
+}
+
 /** Asks the model, runs what it calls, and asks again, until it answers. Stop throws. */
 export async function* toolLoop(
   history: Message[],
@@ -75,9 +90,10 @@ export async function* toolLoop(
     const threshold = forced
       ? { call: ALWAYS_CALL, answer: NEVER_CALL }[forced]
       : options.threshold;
+    const callOdds = forced ? undefined : await callOddsFor(messages.at(-1), options);
     let reply: Reply;
     try {
-      reply = await ask({ messages: [...messages], tools: toolbox.specs, threshold });
+      reply = await ask({ messages: [...messages], tools: toolbox.specs, threshold, callOdds });
     } catch (error) {
       // A tool's result can make the conversation too long. The caller's own input is an error.
       if (!(error instanceof ServiceError) || error.scope !== "request" || round === 0) throw error;

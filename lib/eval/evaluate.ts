@@ -18,7 +18,7 @@ import { RequestClient } from "../requests/client.ts";
 import { withKept } from "../requests/each_row.ts";
 import type { Meter } from "../requests/meter.ts";
 import type { Benchmark } from "./benchmarks/benchmark.ts";
-import { loadBenchmark } from "./benchmarks/load.ts";
+import { loadBenchmark, withHomeExpanded } from "./benchmarks/load.ts";
 import { Journal } from "./journal.ts";
 import { MATCH, openJudge } from "./judge.ts";
 import { differenceOf } from "./metrics.ts";
@@ -183,7 +183,10 @@ export async function evaluate(project: Project, options: EvaluateOptions = {}):
   const { benchmark: spec = "test", limit } = options;
   const { traces, more_traces } = project.config.data;
   const inputs = [traces, ...more_traces ?? []].map((file) => project.path(file));
-  await checkReportFolder(output, [...inputs, ...spec.match(/(?<=:).+/s) ?? []]);
+  await checkReportFolder(output, [
+    ...inputs,
+    ...withHomeExpanded(project, spec).match(/(?<=:).+/s) ?? [],
+  ]);
   const resolved: ResolvedModel[] = [];
   for (const name of models) resolved.push(await resolveModel(project, name));
   const exposure = options.keepSeen ? undefined : await exposureOf(project, resolved);

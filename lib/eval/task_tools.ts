@@ -160,6 +160,7 @@ export class TaskTools implements Disposable {
     return {
       specs: row.tools,
       notRun: row.tools.map((spec) => spec.function.name).filter((name) => !isLive(name)),
+      covers: isLive(SEARCH_TOOL) ? this.searcher!.covers : undefined,
       canRun(call) {
         const { name } = call.function;
         const isInvented = !offersTool(row, name);

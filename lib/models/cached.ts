@@ -178,14 +178,14 @@ export class CachedModel implements AsyncDisposable {
   };
 
   async #send(request: Request, maxNewTokens: number): Promise<Reply> {
-    const { messages, tools, threshold, constrain, form, stopAt } = request;
+    const { messages, form, stopAt, ...asked } = request;
     const [model, { signal }] = [await this.open(), this.client];
     if (form && model instanceof LocalModel) {
       return await fillForm(model, messages, form, { maxNewTokens, signal });
     }
     const [{ temperature }, stopWhen] = [this.settings, stopRule(stopAt, formatOf(model))];
-    const options = { tools, threshold, constrain, temperature, maxNewTokens, stopWhen, signal };
-    return await (tools ? replyTo(model, messages, options) : model.chat(messages, options));
+    const options = { ...asked, temperature, maxNewTokens, stopWhen, signal };
+    return await (asked.tools ? replyTo(model, messages, options) : model.chat(messages, options));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -114,7 +114,7 @@ export class ServedTurn {
 
   #toolbox(): Toolbox {
     const { serverTools, clientTools } = this.request;
-    const { specs, run, canRun: hasFunction } = toolboxOf(
+    const { specs, run, covers, canRun: hasFunction } = toolboxOf(
       serverTools,
       this.config.tool.timeout_seconds,
     );
@@ -123,7 +123,7 @@ export class ServedTurn {
     const canRun = (call: ToolCall) =>
       hasFunction(call) &&
       !clientTools.some((spec) => !specs.length || spec.function.name === call.function.name);
-    return { specs: [...specs, ...clientTools], canRun, run };
+    return { specs: [...specs, ...clientTools], canRun, run, covers };
   }
 
   #appendContent(piece: string): void {
@@ -132,7 +132,7 @@ export class ServedTurn {
   }
 
   async #reply(
-    { messages, tools, threshold: forced }: Request,
+    { messages, tools, callOdds, threshold: forced }: Request,
     usualTokens: number,
     signal: AbortSignal,
   ) {
@@ -152,7 +152,7 @@ export class ServedTurn {
       signal.throwIfAborted();
       const threshold = this.request.threshold ?? usual;
       const reply = await replyTo(model, messages, {
-        ...{ tools, maxNewTokens, stop, temperature, schema, signal },
+        ...{ tools, callOdds, maxNewTokens, stop, temperature, schema, signal },
         threshold: forced ?? threshold,
         constrain: this.config.chat.constrain,
         onText: this.#listener.onContent && ((draft) => show(proseSoFar(draft, formatOf(model)))),

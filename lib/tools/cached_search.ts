@@ -29,6 +29,7 @@ export interface Searcher {
   dollarsPerSearch: number;
   requestsPerMinute: number | null;
   search(query: string): Promise<{ query: string; found: FittedResults }>;
+  covers?: Toolbox["covers"];
 }
 
 type Backend = Omit<Searcher, "search"> & { sources(query: string): Promise<Source[]> };
@@ -56,6 +57,7 @@ async function localBackend(
     version,
     dollarsPerSearch: 0,
     requestsPerMinute: null,
+    covers: (question) => index.covers(question),
     sources(query) {
       const key = sha256(JSON.stringify(["local search", query, max_results]));
       return recorder.through(

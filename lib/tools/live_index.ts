@@ -22,6 +22,11 @@ export class LiveIndex {
     return await this.#index.search(query, limit);
   }
 
+  async covers(question: string): Promise<boolean> {
+    await this.refresh();
+    return await this.#index.covers(question);
+  }
+
   /** Reads only the files that have changed. If one can't be read, it throws until that is mended. */
   refresh(): Promise<void> {
     return this.#oneAtATime.add(async () => {

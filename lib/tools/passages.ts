@@ -10,6 +10,15 @@ const PIECE = /.{1,999}(?: |$)|.{1000}/gsu;
 /** Fenced code is matched too, so that its comments are not taken for headings. */
 const HEADING = /^ *(```(?=[^`\n]*$)|~~~)[^]*?^ *\1|^(?<marks>#{1,6}) (?<heading>.*)$/gm;
 
+export interface Passage extends Source {
+  /** The heading over its whole document. Search reads it, and results leave it out to be short. */
+  subject?: string;
+}
+
+/** All the headings above a passage. */
+export const headingsOf = ({ subject, title }: Passage): string =>
+  subject ? `${subject} › ${title}` : title;
+
 interface Section {
   /** 0 for the text above the first heading. */
   level: number;
@@ -52,9 +61,8 @@ function sectionsOf(text: string): Section[] {
 }
 
 /** Each paragraph is a passage, titled by the headings above it or else by its file. */
-export function passagesOf(text: string, url: string, untitled = parse(url).name): Source[] {
+export function passagesOf(text: string, url: string, untitled = parse(url).name): Passage[] {
   const sections = sectionsOf(text.replace(/\r\n?/g, "\n"));
-  // A heading over the whole document would lengthen every title, and tell none of them apart.
   const isOverAll = sections.slice(2).every(({ level }) => level > sections[1].level);
   let above: Section[] = [];
   return sections.flatMap((section, at) => {
@@ -63,12 +71,14 @@ export function passagesOf(text: string, url: string, untitled = parse(url).name
     above = at > (isOverAll ? 1 : 0) ? path : [];
     const title = path.map((part) => part.heading).join(" › ") || untitled;
     const snippets = body.split(/\n\s*\n/).flatMap(partsOf);
+    const subject = isOverAll && at > 1 && { subject: sections[1].heading };
     // A heading with nothing under it may be the fact itself, such as a phone number.
     const isLeaf = heading && sections.length > 2 && (sections[at + 1]?.level ?? 0) <= level;
     return (isLeaf && !snippets.length ? [heading] : snippets).map((snippet) => ({
       title,
       url,
       snippet,
+      ...subject,
     }));
   });
 }

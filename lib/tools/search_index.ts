@@ -5,12 +5,13 @@ import { count } from "../display/format.ts";
 import { Progress } from "../display/progress.ts";
 import type { Source } from "../traces/view.ts";
 import { embed, similarity } from "./embedding.ts";
-import { bestSentences } from "./snippets.ts";
+import { headingsOf, type Passage } from "./passages.ts";
+import { bestSentences, type Candidate } from "./snippets.ts";
 import { WordIndex } from "./word_index.ts";
 import { keywordsOf } from "./words.ts";
 
 /** Raise this when a query may find other passages than before, so that caches search again. */
-export const INDEX_VERSION = 4;
+export const INDEX_VERSION = 5;
 /** A model writes the query, and a very long one would be slow to run. */
 const MAX_QUERY_WORDS = 64;
 /** How many passages are read sentence by sentence. */
@@ -20,6 +21,11 @@ const MAX_EMBEDDED = 1e6;
 const SHORTLIST = 20;
 /** What BM25 counts for beside the cosine, fitted on SQuAD 2. */
 const BM25_WEIGHT = 0.2;
+/** A passage with this score is about what the question asks. */
+const CLOSE_MATCH = 0.5;
+
+/** The starter corpus stands in for the web, where nothing is seen before a search is paid for. */
+const isOwn = ({ url }: Source) => !url.startsWith("invented/");
 
 /** The model knows English. To it, all texts in another script look alike. */
 function isLatin(text: string): boolean {
@@ -31,7 +37,7 @@ export class SearchIndex {
   readonly #embedsAll: boolean;
   readonly #allVectors = once(() => this.#embed([...this.passages.keys()]));
 
-  constructor(readonly passages: Source[], words: WordIndex = WordIndex.of(passages)) {
+  constructor(readonly passages: Passage[], words: WordIndex = WordIndex.of(passages)) {
     this.#words = words;
     this.#embedsAll = sum(passages, ({ snippet }) => snippet.length) <= MAX_EMBEDDED;
   }
@@ -49,7 +55,8 @@ export class SearchIndex {
     const vectors = new Map<number, Float32Array>();
     await using bar = new Progress("Embedding passages", places.length, { quietSeconds: 3 });
     for (const at of places) {
-      vectors.set(at, await embed(`${this.passages[at].title}: ${this.passages[at].snippet}`));
+      const passage = this.passages[at];
+      vectors.set(at, await embed(`${headingsOf(passage)}: ${passage.snippet}`));
       bar.update(vectors.size);
     }
     return vectors;
@@ -72,6 +79,23 @@ export class SearchIndex {
     return { shares: new Map(words.map((word, at) => [word, weights[at] / total])), total };
   }
 
+  /** Best first. */
+  async #ranked(query: string, words: string[], total: number): Promise<Candidate[]> {
+    const bm25 = this.#words.best(words, this.#embedsAll ? this.passages.length : SHORTLIST);
+    return [...await this.#meanings(query, [...bm25.keys()])].map(([at, meaning]) => {
+      const score = meaning + BM25_WEIGHT * (bm25.get(at) ?? 0) / total;
+      return { passage: this.passages[at], meaning, score };
+    }).sort((a, b) => b.score - a.score);
+  }
+
+  /** Whether a passage of the user's own documents matches a question closely. */
+  async covers(question: string): Promise<boolean> {
+    const words = keywordsOf(question);
+    if (!words.length || words.length > MAX_QUERY_WORDS || !this.passages.some(isOwn)) return false;
+    const ranked = await this.#ranked(question, words, this.#weigh(words).total);
+    return ranked.some(({ passage, score }) => score >= CLOSE_MATCH && isOwn(passage));
+  }
+
   /** At most `limit` passages, best first, each cut down to the sentences that bear on the query. */
   async search(query: string, limit: number): Promise<Source[]> {
     const words = keywordsOf(query);
@@ -80,12 +104,7 @@ export class SearchIndex {
       throw new Error(`The query has ${words.length} words. Use at most ${MAX_QUERY_WORDS}.`);
     }
     const { shares, total } = this.#weigh(words);
-    const bm25 = this.#words.best(words, this.#embedsAll ? this.passages.length : SHORTLIST);
-    const ranked = [...await this.#meanings(query, [...bm25.keys()])].map(([at, meaning]) => {
-      const score = meaning + BM25_WEIGHT * (bm25.get(at) ?? 0) / total;
-      return { passage: this.passages[at], meaning, score };
-    });
-    ranked.sort((a, b) => b.score - a.score);
+    const ranked = await this.#ranked(query, words, total);
     return bestSentences(ranked.slice(0, Math.max(CANDIDATES, limit)), shares, limit);
   }
 }

@@ -12,7 +12,7 @@ const MARGIN = 0.3;
 /** The characters of all snippets together. */
 const MAX_LENGTH = 1000;
 /** A passage this short is given whole, as its sentences lean on each other. */
-const SHORT_PASSAGE = 200;
+const SHORT_PASSAGE = 400;
 
 export interface Candidate {
   passage: Source;

@@ -27,6 +27,8 @@ export interface Tool {
   run(args: Record<string, unknown>): Promise<string>;
   /** Like `run`, for a tool that sees to its own time limit, as one in another process does. */
   runWithin?(args: Record<string, unknown>, seconds: number, signal?: AbortSignal): Promise<string>;
+  /** Whether the documents that it searches are about a question. */
+  covers?(question: string): Promise<boolean>;
   /** True of a tool that is only described. A turn ends at its call, which is the app's to run. */
   readonly hasNoFunction?: boolean;
   /** True of a tool that may write or send, which a run over many rows calls only if told to. */

@@ -15,6 +15,7 @@ export interface Toolbox {
   canRun(call: ToolCall): boolean;
   /** What the model reads next. A tool's own failure is such a result, and is not thrown. */
   run(call: ToolCall, context: CallContext): Promise<string>;
+  covers?: Tool["covers"];
 }
 
 /**
@@ -27,5 +28,6 @@ export function toolboxOf(tools: Tool[], seconds?: number): Toolbox {
     canRun: ({ function: { name } }) =>
       !tools.some((tool) => tool.hasNoFunction && nameOf(tool) === name),
     run: (call, { signal }) => runCall(call, tools, seconds, signal),
+    covers: tools.find((tool) => tool.covers)?.covers,
   };
 }

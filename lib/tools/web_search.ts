@@ -35,7 +35,7 @@ export async function localSearch(
   await index.refresh();
   const tool = searchTool((query) => index.search(query, maxResults), maxTokens);
   // It has no time limit, since a first search may have to download a model and embed the corpus.
-  return { ...tool, runWithin: (args) => tool.run(args) };
+  return { ...tool, runWithin: (args) => tool.run(args), covers: (text) => index.covers(text) };
 }
 
 /** The service that the settings name, or none for the local index. */

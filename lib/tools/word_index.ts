@@ -1,6 +1,6 @@
 /** Finds passages by their words, with SQLite's full-text search. */
 import { DatabaseSync } from "node:sqlite";
-import type { Source } from "../traces/view.ts";
+import { headingsOf, type Passage } from "./passages.ts";
 import { UNSPACED_LETTER, usualWidth } from "./words.ts";
 
 /** Korean has spaces, but joins its particles to the word before. */
@@ -22,11 +22,11 @@ export class WordIndex {
     this.#db = db;
   }
 
-  static of(passages: Source[], db: DatabaseSync = new DatabaseSync(":memory:")): WordIndex {
+  static of(passages: Passage[], db: DatabaseSync = new DatabaseSync(":memory:")): WordIndex {
     db.exec(`CREATE VIRTUAL TABLE words USING fts5(
       title, snippet, content = '', tokenize = 'porter unicode61 remove_diacritics 2'); BEGIN`);
     const insert = db.prepare("INSERT INTO words (rowid, title, snippet) VALUES (?, ?, ?)");
-    passages.forEach(({ title, snippet }, at) => insert.run(at, indexed(title), indexed(snippet)));
+    passages.forEach((one, at) => insert.run(at, indexed(headingsOf(one)), indexed(one.snippet)));
     db.exec("COMMIT");
     return new WordIndex(db);
   }

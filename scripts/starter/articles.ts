@@ -45,7 +45,8 @@ function followUps(answered: Question[], unanswered: Question[], dice: Dice): Me
 
 /** The traces, and the corpus pages that they search, by address. */
 export async function articleTraces(
-  files = filesIn("articles"),
+  skill: "articles" | "paraphrases",
+  files = filesIn(skill),
 ): Promise<{ rows: Row[]; pages: Map<string, string> }> {
   const [rows, pages] = [[] as Row[], new Map<string, string>()];
   for (const { name, text: source } of files) {
@@ -67,9 +68,9 @@ export async function articleTraces(
       for (const next of answered) unasked.delete(next);
       const later = followUps(answered, unansweredBy(snippets.join("\n"), all), dice);
       const answer = later.at(-1)!.content;
-      const metadata = { topic: `articles/${name}`, skill: "articles", kind: "follow_up" };
+      const metadata = { topic: `${skill}/${name}`, skill, kind: "follow_up" };
       rows.push({
-        id: `articles-${name}-${all.indexOf(first) + 1}`,
+        id: `${skill}-${name}-${all.indexOf(first) + 1}`,
         messages: [user(first.question), ...turns, reply(first.answer), ...later],
         metadata: { ...metadata, ...answer && { answer }, invented: true },
       });

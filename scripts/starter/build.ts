@@ -29,15 +29,18 @@ async function starterFiles(): Promise<Map<string, string>> {
     .map((line) => JSON.parse(line));
   const written = (skill: string) =>
     stored.filter(({ metadata }) => metadata.skill === skill && metadata.kind !== "withheld");
-  const [reading, articles] = [await readingTraces(), await articleTraces()];
+  const searched = [
+    await readingTraces(),
+    await articleTraces("articles"),
+    await articleTraces("paraphrases"),
+  ];
   const rows = [
     ...await withFreshResults(written("deciding")),
     ...written("limits"),
     ...withRefusals(written("tools")),
     ...await sumTraces(),
     ...await dateTraces(),
-    ...reading.rows,
-    ...articles.rows,
+    ...searched.flatMap(({ rows }) => rows),
     ...requestTraces(),
     ...questionTraces(),
   ];
@@ -47,7 +50,7 @@ async function starterFiles(): Promise<Map<string, string>> {
     .map(([first]) => ({ ...first, metadata: { ...first.metadata, starter: true } }));
   return new Map([
     [TRACES, jsonLines(withoutTwins(distinct))],
-    ...[...reading.pages, ...articles.pages].map(([url, text]) =>
+    ...searched.flatMap(({ pages }) => [...pages]).map(([url, text]) =>
       [`data/corpus/${url}`, text] as const
     ),
   ]);

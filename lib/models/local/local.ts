@@ -79,18 +79,20 @@ export class LocalModel extends Viewable implements Model {
   }
 
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
-    const { tools = [], maxNewTokens = DEFAULT_NEW_TOKENS, threshold, constrain, schema, ...rest } =
-      options;
+    const { tools = [], threshold, callOdds = 1, constrain, schema, ...rest } = options;
+    const { maxNewTokens = DEFAULT_NEW_TOKENS } = rest;
     const prompt = this.prompt(messages, tools);
     const request: DecodeRequest = { prompt, tools, messages, constrain, schema };
     const proseFirst = (this.tuning?.origin.prose_before_calls ?? 0) > MAX_PROSE_BEFORE_CALLS;
-    let callProbability: number | undefined;
+    let decision: Partial<Reply> = {};
     if (threshold !== undefined && tools.length && (schema || !proseFirst)) {
-      [callProbability] = await this.callProbabilities([prompt]);
+      const [own] = await this.callProbabilities([prompt]);
+      const callProbability = own * callOdds / (1 + own * (callOdds - 1));
+      decision = { callProbability, ...callOdds > 1 && { raised: true } };
       request.opening = callProbability > threshold ? "call" : "answer";
     }
-    const [reply] = await this.generate([request], { maxNewTokens, ...rest });
-    return { ...reply, callProbability };
+    const [reply] = await this.generate([request], { ...rest, maxNewTokens });
+    return { ...reply, ...decision };
   }
 
   view(): View {
