@@ -102,16 +102,15 @@ Deno.test("in the whole corpus, nearly every test row's search still finds its p
   const [search] = await openTools(project);
   const found = [];
   for (const { messages, metadata } of data.test) {
-    if (metadata.kind === "not_found") continue;
+    // A paraphrase such as "what ID do I need" is written for its own page, and fits several.
+    if (metadata.kind === "not_found" || metadata.skill === "paraphrases") continue;
     for (const [turn, message] of messages.entries()) {
       const [call] = callsOf(message);
       const [best] = call && sourcesIn(messages[turn + 1]?.content ?? "") || [];
       if (!best) continue;
       const results = sourcesIn(await search.run(call.function.arguments));
       // An article's `metadata.answer` is to its last question, and this search was for the first.
-      const answer = ARTICLES.includes(metadata.skill)
-        ? messages[turn + 2].content
-        : metadata.answer;
+      const answer = metadata.skill === "articles" ? messages[turn + 2].content : metadata.answer;
       found.push(results.some(({ snippet }) => snippet.includes(answer ?? best.snippet)));
     }
   }

@@ -62,6 +62,8 @@ async function score(name, rows, measures, { overrides, ...options } = {}) {
 const share = (holds) => (rows) => rate(rows.filter(holds).length, rows.length);
 const metric = (name) => (_, { metrics }) => metrics[name];
 const searched = share((row) => row.searches > 0);
+/** By the model's own choice, with its odds not raised by a match in the documents. */
+const unprompted = share((row) => row.greedy.decision === "web_search");
 
 async function sums() {
   const rows = wordProblems(sharedPath(""), dev);
@@ -96,16 +98,17 @@ async function read(name, measures) {
   await score(
     system ? name : `${name}-no-system`,
     questions.map((row) => ({ ...row, ...prompt })),
-    { ...measures, searched, "answer in the results": metric("query_quality") },
+    { ...measures, searched, unprompted, "answer in the results": metric("query_quality") },
     { overrides: { tool, evaluation: { max_new_tokens: 80 } } },
   );
 }
 
 /** A user's own few documents, with questions that they answer and messages that need no search. */
 async function documents() {
-  const tool = { provider: "local", corpus: `${import.meta.dirname}/documents` };
-  const measures = { right: share((row) => row.right), searched };
-  for (const [kind, rows] of Map.groupBy(ownRows("documents.jsonl"), (row) => row.kind)) {
+  const set = `documents/${dev ? "dev" : "test"}`;
+  const tool = { provider: "local", corpus: `${import.meta.dirname}/${set}` };
+  const measures = { right: share((row) => row.right), searched, unprompted };
+  for (const [kind, rows] of Map.groupBy(ownRows(`${set}.jsonl`), (row) => row.kind)) {
     const shown = kind === "chat" ? { searched } : measures;
     await score(`documents-${kind}`, rows, shown, { overrides: { tool } });
   }

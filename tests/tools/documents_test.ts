@@ -90,9 +90,9 @@ Deno.test("a passage is titled by the headings above it, and a bare heading is k
   const html = `<h1>Offices</h1><h2>Berlin</h2><h3>Hours</h3><p>9 to 5.
     <h2>Paris</h2><h3>Hours</h3><p>10 to 6.<h2>Phone: 555 0100</h2>`;
   assert.deepEqual(await read(html, "a.html"), [
-    ["Berlin › Hours", "a.html", "9 to 5."],
-    ["Paris › Hours", "a.html", "10 to 6."],
-    ["Phone: 555 0100", "a.html", "Phone: 555 0100"],
+    ["Berlin › Hours", "a.html", "9 to 5.", "Offices"],
+    ["Paris › Hours", "a.html", "10 to 6.", "Offices"],
+    ["Phone: 555 0100", "a.html", "Phone: 555 0100", "Offices"],
   ]);
   const chapters = await read("# Berlin\n## Hours\n9 to 5.\n# Paris\n## Hours\n10 to 6.", "a.md");
   assert.deepEqual(chapters.map(([title]) => title), ["Berlin › Hours", "Paris › Hours"]);

@@ -31,13 +31,27 @@ Deno.test("a result has the sentences that bear on the query, whole and in order
     "Dr. J. Orme built the lighthouse in 1871. ",
     "Sheep graze the north slope all through the summer, and are shipped off in October. ",
     "The only shop sells bread, stamps and rope, and shuts at noon on Wednesdays. ",
+    "Puffins nest on the western cliffs from April, where ropes keep walkers back from the edge. ",
+    "Fresh water comes from one well beside the chapel, and is rationed in any dry August. ",
     "A storm wrecked the lighthouse in 1903.",
   ];
   assert.deepEqual(sentencesOf(sentences.join("")), sentences);
   const index = new SearchIndex(passagesOf(sentences.join(""), "skarn.md"));
   const snippets = async (query) => (await index.search(query, 2)).map(({ snippet }) => snippet);
   assert.deepEqual(await snippets("When does the shop shut?"), [sentences[2].trim()]);
-  assert.deepEqual(await snippets("lighthouse"), [`${sentences[0]}… ${sentences[3]}`]);
+  assert.deepEqual(await snippets("lighthouse"), [`${sentences[0]}… ${sentences[5]}`]);
+  const short = sentences.slice(0, 3).join("").trim();
+  const [whole] = await new SearchIndex(passagesOf(short, "skarn.md")).search("shop", 2);
+  assert.equal(whole.snippet, short);
+});
+
+Deno.test("the heading over a document finds its sections, and is left out of their titles", async () => {
+  const page = (name, port) =>
+    passagesOf(`# ${name}\n## Network\nIt listens on port ${port}.`, "a.md");
+  const index = new SearchIndex([...page("Quillon", 81), ...page("Ledgerline", 82)]);
+  assert.deepEqual(await index.search("ledgerline port", 1), [
+    { title: "Network", url: "a.md", snippet: "It listens on port 82." },
+  ]);
 });
 
 Deno.test("a large corpus says that words choose what it embeds", async () => {
