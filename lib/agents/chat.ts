@@ -4,6 +4,7 @@ import { TINT } from "../display/html.ts";
 import { interruptible } from "../display/interrupt.ts";
 import { LiveOutput } from "../display/output.ts";
 import { DISPLAY, type View, Viewable } from "../display/view.ts";
+import { HostedModel } from "../models/hosted/hosted_model.ts";
 import type { Constrain, Model, Reply } from "../models/model.ts";
 import { chatTokens, replyTo } from "../models/reply.ts";
 import { resolveModel } from "../models/resolve.ts";
@@ -107,6 +108,7 @@ export class Chat extends Viewable implements AsyncDisposable {
           maxRounds,
           replyLimit: { tokens: maxNewTokens, setting: "chat.max_new_tokens" },
           threshold: options.threshold ?? threshold,
+          looksFirst: !(this.model instanceof HostedModel),
           signal,
         }, onEvent),
       options.signal,

@@ -8,9 +8,6 @@ import type { Message, ToolCall } from "../traces/trace.ts";
 /** An endless reply could otherwise spend a month's searches on one question. */
 export const MAX_CALLS_A_REPLY = 8;
 
-/** A model can't know what a user's documents hold, so a match there multiplies its odds of a call. */
-const ODDS_WHEN_COVERED = 100;
-
 export interface LoopOptions {
   ask: Ask;
   toolbox: Toolbox;
@@ -19,6 +16,8 @@ export interface LoopOptions {
   /** The limit that `ask` puts on a reply, and the setting that holds it, for a message. */
   replyLimit: { tokens?: number; setting: string };
   threshold?: number;
+  /** Looks for the question in the user's documents before the model decides. For a local model. */
+  looksFirst?: boolean;
   /** Makes the first decision for the model. */
   opening?: "call" | "answer";
   signal?: AbortSignal;
@@ -65,15 +64,15 @@ function assistant(content: string, calls: ToolCall[] = []): Message {
   return { role: "assistant", content, ...calls.length > 0 && { tool_calls: calls } };
 }
 
-async function callOddsFor(
+/** A model can't know what the user's documents hold, so a match there favours their search tool. */
+async function favouredFor(
   last: Message | undefined,
-  { toolbox, signal }: LoopOptions,
-): Promise<number | undefined> {
-  if (last?.role !== "user" || !toolbox.covers) return;
+  { toolbox: { documents }, looksFirst, signal }: LoopOptions,
+): Promise<string | undefined> {
+  if (!looksFirst || !documents || last?.role !== "user") return;
   // If search is broken, its call will say so. A message that needs none must still get a reply.
-  const looking = toolbox.covers(last.content).catch(() => false);
-  const isCovered = await pTimeout(looking, { milliseconds: Infinity, signal });
-  return isCovered ? ODDS_WHEN_COVERED : undefined;
+  const looking = documents.covers(last.content).catch(() => false);
+  return await pTimeout(looking, { milliseconds: Infinity, signal }) ? documents.tool : undefined;
 }
 
 /** Asks the model, runs what it calls, and asks again, until it answers. Stop throws. */
@@ -90,10 +89,10 @@ export async function* toolLoop(
     const threshold = forced
       ? { call: ALWAYS_CALL, answer: NEVER_CALL }[forced]
       : options.threshold;
-    const callOdds = forced ? undefined : await callOddsFor(messages.at(-1), options);
+    const favoured = forced ? undefined : await favouredFor(messages.at(-1), options);
     let reply: Reply;
     try {
-      reply = await ask({ messages: [...messages], tools: toolbox.specs, threshold, callOdds });
+      reply = await ask({ messages: [...messages], tools: toolbox.specs, threshold, favoured });
     } catch (error) {
       // A tool's result can make the conversation too long. The caller's own input is an error.
       if (!(error instanceof ServiceError) || error.scope !== "request" || round === 0) throw error;

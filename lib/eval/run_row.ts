@@ -105,6 +105,7 @@ export class RowRunner {
       maxRounds: row.checkCalls ? 1 : this.settings.config.chat.max_tool_rounds,
       replyLimit: { tokens: model.settings.maxNewTokens, setting: "evaluation.max_new_tokens" },
       threshold,
+      looksFirst: this.subject.local !== undefined,
       opening,
       signal: model.client.signal,
     });

@@ -152,6 +152,7 @@ export class TaskTools implements Disposable {
     const live = row.tools.filter((listed) => runnable.some((own) => isSameTool(listed, own)))
       .map((spec) => spec.function.name).filter((name) => searches || name !== SEARCH_TOOL);
     const isLive = (name: string) => live.includes(name);
+    const covers = isLive(SEARCH_TOOL) ? this.searcher!.covers : undefined;
     const recorded = (call: ToolCall) =>
       row.steps?.findLast((step) =>
         step.call.function.name === call.function.name &&
@@ -160,7 +161,7 @@ export class TaskTools implements Disposable {
     return {
       specs: row.tools,
       notRun: row.tools.map((spec) => spec.function.name).filter((name) => !isLive(name)),
-      covers: isLive(SEARCH_TOOL) ? this.searcher!.covers : undefined,
+      documents: covers && { tool: SEARCH_TOOL, covers },
       canRun(call) {
         const { name } = call.function;
         const isInvented = !offersTool(row, name);

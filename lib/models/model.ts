@@ -19,8 +19,8 @@ export interface ChatOptions extends CompleteOptions {
   tools?: ToolSpec[];
   /** Call a tool when the chance of a call is above this, and never otherwise. Unset: greedy. */
   threshold?: number;
-  /** Multiplies a local model's odds of a call, for evidence that is not in its prompt. */
-  callOdds?: number;
+  /** A tool that evidence outside the prompt speaks for. It raises a local model's chance of a call. */
+  favoured?: string;
   /** How a local model's calls are constrained. Unset: not at all. */
   constrain?: Constrain;
   /** A JSON Schema of an object, to which a local model's reply is held unless `threshold` makes it a call. */
@@ -39,7 +39,7 @@ export interface Reply extends ParsedReply {
   finish: "end" | "length" | "stop";
   /** The chance that the reply opens with a call, where a threshold was applied. */
   callProbability?: number;
-  /** True if `callOdds` raised that chance. */
+  /** True if a favoured tool raised that chance. */
   raised?: boolean;
   /** True if constrained decoding overruled the model somewhere in this reply. */
   steered?: boolean;
@@ -71,7 +71,7 @@ export interface Request {
   messages: Message[];
   tools?: ToolSpec[];
   threshold?: number;
-  callOdds?: number;
+  favoured?: string;
   constrain?: Constrain;
   /** The JSON that the prompt asks for. A local model's decoding is constrained to it. */
   form?: Form;

@@ -100,6 +100,7 @@ export class ServedTurn {
       replyLimit: maxTokens === undefined
         ? { tokens: usualTokens, setting: "chat.max_new_tokens" }
         : { tokens: maxTokens, setting: "max_tokens" },
+      looksFirst: !(model instanceof HostedModel),
       opening: choice === "required" ? "call" : undefined,
       signal,
     });
@@ -114,7 +115,7 @@ export class ServedTurn {
 
   #toolbox(): Toolbox {
     const { serverTools, clientTools } = this.request;
-    const { specs, run, covers, canRun: hasFunction } = toolboxOf(
+    const { specs, run, documents, canRun: hasFunction } = toolboxOf(
       serverTools,
       this.config.tool.timeout_seconds,
     );
@@ -123,7 +124,7 @@ export class ServedTurn {
     const canRun = (call: ToolCall) =>
       hasFunction(call) &&
       !clientTools.some((spec) => !specs.length || spec.function.name === call.function.name);
-    return { specs: [...specs, ...clientTools], canRun, run, covers };
+    return { specs: [...specs, ...clientTools], canRun, run, documents };
   }
 
   #appendContent(piece: string): void {
@@ -132,7 +133,7 @@ export class ServedTurn {
   }
 
   async #reply(
-    { messages, tools, callOdds, threshold: forced }: Request,
+    { messages, tools, favoured, threshold: forced }: Request,
     usualTokens: number,
     signal: AbortSignal,
   ) {
@@ -152,7 +153,7 @@ export class ServedTurn {
       signal.throwIfAborted();
       const threshold = this.request.threshold ?? usual;
       const reply = await replyTo(model, messages, {
-        ...{ tools, callOdds, maxNewTokens, stop, temperature, schema, signal },
+        ...{ tools, favoured, maxNewTokens, stop, temperature, schema, signal },
         threshold: forced ?? threshold,
         constrain: this.config.chat.constrain,
         onText: this.#listener.onContent && ((draft) => show(proseSoFar(draft, formatOf(model)))),

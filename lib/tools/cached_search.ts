@@ -13,7 +13,7 @@ import { openIndex } from "./kept_index.ts";
 import type { ToolSet } from "./project.ts";
 import { INDEX_VERSION, SearchIndex } from "./search_index.ts";
 import type { SearchService } from "./search_service.ts";
-import { runCall } from "./tool.ts";
+import { runCall, type Tool } from "./tool.ts";
 import type { Toolbox } from "./toolbox.ts";
 import { SEARCH_TOOL, searchServiceOf } from "./web_search.ts";
 import { WordIndex } from "./word_index.ts";
@@ -29,7 +29,8 @@ export interface Searcher {
   dollarsPerSearch: number;
   requestsPerMinute: number | null;
   search(query: string): Promise<{ query: string; found: FittedResults }>;
-  covers?: Toolbox["covers"];
+  /** Only a local corpus can be looked at for nothing. */
+  covers?: Tool["covers"];
 }
 
 type Backend = Omit<Searcher, "search"> & { sources(query: string): Promise<Source[]> };

@@ -1,7 +1,9 @@
 /** Ranks passages by their words and their meaning together. */
 import { sum } from "d3-array";
+import { messageOf } from "../base/errors.ts";
 import { once } from "../base/once.ts";
 import { count } from "../display/format.ts";
+import { announce } from "../display/output.ts";
 import { Progress } from "../display/progress.ts";
 import type { Source } from "../traces/view.ts";
 import { embed, similarity } from "./embedding.ts";
@@ -35,10 +37,12 @@ function isLatin(text: string): boolean {
 export class SearchIndex {
   readonly #words: WordIndex;
   readonly #embedsAll: boolean;
+  #canLook: boolean;
   readonly #allVectors = once(() => this.#embed([...this.passages.keys()]));
 
   constructor(readonly passages: Passage[], words: WordIndex = WordIndex.of(passages)) {
     this.#words = words;
+    this.#canLook = passages.some(isOwn);
     this.#embedsAll = sum(passages, ({ snippet }) => snippet.length) <= MAX_EMBEDDED;
   }
 
@@ -88,11 +92,20 @@ export class SearchIndex {
     }).sort((a, b) => b.score - a.score);
   }
 
+  /** Else every message would wait for the embedding model's download to fail again. */
+  async #stopLooking(error: unknown): Promise<[]> {
+    const isNews = this.#canLook;
+    this.#canLook = false;
+    if (isNews) await announce(`Messages are not matched to your documents. ${messageOf(error)}`);
+    return [];
+  }
+
   /** Whether a passage of the user's own documents matches a question closely. */
   async covers(question: string): Promise<boolean> {
     const words = keywordsOf(question);
-    if (!words.length || words.length > MAX_QUERY_WORDS || !this.passages.some(isOwn)) return false;
-    const ranked = await this.#ranked(question, words, this.#weigh(words).total);
+    if (!this.#canLook || !words.length || words.length > MAX_QUERY_WORDS) return false;
+    const ranked = await this.#ranked(question, words, this.#weigh(words).total)
+      .catch((error) => this.#stopLooking(error));
     return ranked.some(({ passage, score }) => score >= CLOSE_MATCH && isOwn(passage));
   }
 

@@ -15,7 +15,8 @@ export interface Toolbox {
   canRun(call: ToolCall): boolean;
   /** What the model reads next. A tool's own failure is such a result, and is not thrown. */
   run(call: ToolCall, context: CallContext): Promise<string>;
-  covers?: Tool["covers"];
+  /** The tool that searches the user's documents, if one does. */
+  documents?: { tool: string; covers(question: string): Promise<boolean> };
 }
 
 /**
@@ -23,11 +24,12 @@ export interface Toolbox {
  * gets an error to read.
  */
 export function toolboxOf(tools: Tool[], seconds?: number): Toolbox {
+  const search = tools.find((tool) => tool.covers);
   return {
     specs: tools.map((tool) => tool.spec),
     canRun: ({ function: { name } }) =>
       !tools.some((tool) => tool.hasNoFunction && nameOf(tool) === name),
     run: (call, { signal }) => runCall(call, tools, seconds, signal),
-    covers: tools.find((tool) => tool.covers)?.covers,
+    documents: search && { tool: nameOf(search), covers: search.covers! },
   };
 }

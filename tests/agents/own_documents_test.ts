@@ -49,6 +49,10 @@ Deno.test("chat, evaluation and the server all raise the odds of a call where th
       (await response.json()).tooltutor.call_probability,
     ];
     for (const chance of chances) near(odds(chance), odds(own) * (at ? 1 : 100));
+    const asked = { tools: builtInSpecs(), favoured: "calendar", maxNewTokens: 2 };
+    const reply = (threshold) => chat.model.chat([user(question)], { ...asked, threshold });
+    assert.match((await reply(own * 10)).text, /^<tool_call>\n\{"name": "calendar"/);
+    assert.doesNotMatch((await reply(own * 1000)).text, /^<tool_call>/);
   }
 });
 
@@ -56,8 +60,8 @@ Deno.test("a look at the documents that fails costs no reply, and one that hangs
   const reply = { text: "Hi.", content: "Hi.", calls: [], finish: "end" };
   const episode = (covers, signal) =>
     runEpisode([user("Hello")], {
-      ...{ ask: () => reply, maxRounds: 1, replyLimit: {}, signal },
-      toolbox: { specs: [], canRun: () => true, covers },
+      ...{ ask: () => reply, maxRounds: 1, replyLimit: {}, looksFirst: true, signal },
+      toolbox: { specs: [], canRun: () => true, documents: { tool: "web_search", covers } },
     });
   assert.equal((await episode(() => Promise.reject(new Error("offline")))).answer, "Hi.");
   const stop = new AbortController();

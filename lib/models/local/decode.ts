@@ -11,6 +11,8 @@ export interface DecodeRequest extends Pick<ChatOptions, "constrain" | "schema">
   prompt: number[];
   /** "call" forces a call's opener, such as `<tool_call>`. "answer" bans its first token. */
   opening?: "call" | "answer";
+  /** The tool that a forced call must name. */
+  tool?: string;
   /** Some call formats need the tools' schemas to parse a call. */
   tools?: ToolSpec[];
   /** The conversation in the prompt, whose spans `constrain` may favour. */
@@ -88,8 +90,12 @@ export async function decode(
   options: DecodeOptions,
   drafter?: Drafter,
 ): Promise<Reply> {
-  const { prompt, opening, tools = [], schema } = request;
-  let written = opening === "call" ? [...tokenizer.opener] : [];
+  const { prompt, opening, tool, tools = [], schema } = request;
+  let written = opening !== "call"
+    ? []
+    : tool
+    ? tokenizer.startOfCall(tool)
+    : [...tokenizer.opener];
   const calls = tools.map((tool) => tokenizer.startOfCall(tool.function.name));
   const constraint = constraintFor(tokenizer, request, written);
   const ask = async (ids: number[], count: number, draft?: number[]) => {

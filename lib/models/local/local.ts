@@ -13,6 +13,9 @@ import type { Likeliest } from "./logits.ts";
 import { type PromptLimit, promptWithin, withinLimit } from "./prompt_limit.ts";
 
 const DEFAULT_NEW_TOKENS = 160;
+/** A favoured tool multiplies the odds of a call by this, so a chance of 0.01 becomes 0.5. */
+const FAVOUR = 100;
+const raised = (chance: number) => FAVOUR * chance / (FAVOUR * chance + (1 - chance));
 
 /** A model that we decode ourselves: in a Python worker, here or on an SSH host, or from ONNX. */
 export class LocalModel extends Viewable implements Model {
@@ -79,7 +82,7 @@ export class LocalModel extends Viewable implements Model {
   }
 
   async chat(messages: Message[], options: ChatOptions = {}): Promise<Reply> {
-    const { tools = [], threshold, callOdds = 1, constrain, schema, ...rest } = options;
+    const { tools = [], threshold, favoured, constrain, schema, ...rest } = options;
     const { maxNewTokens = DEFAULT_NEW_TOKENS } = rest;
     const prompt = this.prompt(messages, tools);
     const request: DecodeRequest = { prompt, tools, messages, constrain, schema };
@@ -87,9 +90,11 @@ export class LocalModel extends Viewable implements Model {
     let decision: Partial<Reply> = {};
     if (threshold !== undefined && tools.length && (schema || !proseFirst)) {
       const [own] = await this.callProbabilities([prompt]);
-      const callProbability = own * callOdds / (1 + own * (callOdds - 1));
-      decision = { callProbability, ...callOdds > 1 && { raised: true } };
+      const callProbability = favoured ? raised(own) : own;
+      decision = { callProbability, ...favoured && { raised: true } };
       request.opening = callProbability > threshold ? "call" : "answer";
+      // The evidence is for that tool alone, and another might send or delete something.
+      if (own <= threshold && callProbability > threshold) request.tool = favoured;
     }
     const [reply] = await this.generate([request], { ...rest, maxNewTokens });
     return { ...reply, ...decision };
