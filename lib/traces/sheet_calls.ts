@@ -14,6 +14,8 @@ import { distance } from "fastest-levenshtein";
 export const NO_TOOL = /^(none|no[ _]?(tool|call)|null|n\/?a|-)$/i;
 /** And in place of any other empty cell. "None" and "NA" are too often values. */
 const PLACEHOLDER = /^(#?n\/a|[-–—])$/i;
+/** A column such as `date` may have the name of an argument by chance. */
+const OR_RENAME = ", or rename the column if it holds no argument";
 
 export interface Sheet {
   tools: ToolSpec[];
@@ -154,7 +156,8 @@ export function callIn(
   ];
   return unknown === undefined ? call : log.fault(
     `${nameOf(tool)} has no argument "${unknown}" (it has: ` +
-      `${parameterNames(tool).join(", ") || "none"}); mend the row or the tool`,
+      `${parameterNames(tool).join(", ") || "none"}); mend the row or the tool` +
+      (sheet.ofArguments.includes(unknown) ? OR_RENAME : ""),
   );
 }
 
@@ -163,7 +166,9 @@ export function noCallFault(named: string, cells: Raw, sheet: Sheet): string | u
   if (named && !NO_TOOL.test(named)) return unknownTool(named, sheet.tools);
   const whole = cells[sheet.columns.arguments ?? ""] ?? "";
   const json = typeof whole === "string" ? whole : JSON.stringify(whole);
-  if (/\w/.test(json) && !NO_TOOL.test(json) || filledArguments(cells, sheet).length) {
-    return "it has arguments but no tool; name the tool, or empty them";
-  }
+  const hasJson = /\w/.test(json) && !NO_TOOL.test(json);
+  const columns = hasJson ? [sheet.columns.arguments] : filledArguments(cells, sheet);
+  if (!columns.length) return;
+  const names = [...new Set(columns)].map((name) => `"${name}"`).join(", ");
+  return `it has arguments but no tool; name the tool, or empty ${names} in this row${OR_RENAME}`;
 }

@@ -171,12 +171,48 @@ Deno.test("a sheet's row that training refuses is no reference", async () => {
   );
 });
 
-Deno.test("a sheet's column counts though no row fills it", async () => {
-  const rowsOf = async (...lines) => labelsOf(await sheetRows(...lines));
-  assert.deepEqual(await rowsOf("prompt,tool,arguments", "Hi,,"), [[ANSWER, ANSWER, undefined]]);
-  for (const column of ["arguments", "city"]) {
-    assert.deepEqual(await rowsOf(`prompt,tool,${column}`, "a,book,"), [["book", "book", {}]]);
+Deno.test("a column that is an argument by chance is named, with the cure", async () => {
+  const file = tempFile("question,tool,date\nHi,none,2026-01-03\nSum,calculator,2026", "a.csv");
+  assert.match(
+    await refusal(() => fileRows(plain, file)),
+    /line 2: .*no tool; name the tool, or empty "date" in this row, or rename the column/,
+  );
+  assert.match(
+    await refusal(() => sheetRows("prompt,tool,query", "a,book,q")),
+    /book has no argument "query".*rename the column/,
+  );
+});
+
+async function withNotices(read) {
+  const [error, said] = [console.error, []];
+  console.error = (line) => said.push(line);
+  try {
+    return [labelsOf(await read()), said.join("\n")];
+  } finally {
+    console.error = error;
   }
+}
+
+Deno.test("a sheet in which no row gives arguments is scored on the tool alone", async () => {
+  const json = (args) => [{ question: "Who?", tool: "web_search", arguments: args }];
+  const csv = (column, cell) => tempFile(`prompt,tool,${column}\nWho?,web_search,${cell}`, "a.csv");
+  const files = ["", "N/A"].flatMap((cell) => [csv("arguments", cell), csv("query", cell)]);
+  for (const file of [...files, tempFile(json(null)), tempFile(json(""))]) {
+    const [labels, said] = await withNotices(() => fileRows(plain, file));
+    assert.deepEqual(labels, [["web_search", "web_search", undefined]]);
+    assert.match(said, /only the choice of tool is scored/);
+  }
+  const mixed = await sheetRows("prompt,tool,arguments", "a,book,", "b,book,{}");
+  assert.deepEqual(labelsOf(mixed), Array(2).fill(["book", "book", {}]));
+});
+
+Deno.test("a column of tools that is empty throughout expects no call, and says so", async () => {
+  const read = (...lines) => withNotices(() => sheetRows(...lines));
+  const [labels, said] = await read("question,answer,tool", "Hi,Hello,");
+  assert.deepEqual(labels, [[ANSWER, ANSWER, undefined]]);
+  assert.match(said, /"tool" is empty throughout, so no call is expected; remove it/);
+  assert.equal((await read("question,tool", "Hi,", "a,book"))[1], "");
+  assert.equal((await read("question,tool,requires_search", "Who?,,true"))[1], "");
 });
 
 Deno.test("a sheet's column is a tool's argument or ours, never both", async () => {

@@ -7,7 +7,7 @@ import { announce } from "../../display/output.ts";
 import { toolSetOf } from "../../tools/project.ts";
 import { SEARCH_TOOL } from "../../tools/web_search.ts";
 import { columnNamed, COLUMNS } from "../../traces/columns.ts";
-import type { RowLog } from "../../traces/formats/log.ts";
+import { RowLog } from "../../traces/formats/log.ts";
 import { type Question, readQuestionSheet } from "../../traces/questions.ts";
 import { allItems, parseRows } from "../../traces/read_rows.ts";
 import { plainName, withoutNulls } from "../../traces/row.ts";
@@ -16,6 +16,7 @@ import {
   NO_TOOL,
   noCallFault,
   parameterNames,
+  type Sheet,
   sheetOf,
   toolNamed,
   withoutPlaceholders,
@@ -47,19 +48,41 @@ async function toolsFor(
   return lists.reduce((best, tools) => found(tools) > found(best) ? tools : best, specs);
 }
 
+/** The row's own names come first, since each row of JSON may spell them in its own way. */
+function sheetFor({ metadata }: Question, columns: string[], tools: ToolSpec[]): Sheet {
+  const own = Object.keys(withoutNulls(metadata)).filter((name) => columns.includes(name));
+  return sheetOf([...own, ...columns], tools);
+}
+
+/** Whether a row, or any row of a sheet, fills these columns. */
+interface Filled {
+  tool: boolean;
+  arguments: boolean;
+}
+
+const asText = (cell: unknown) =>
+  cell == null ? "" : typeof cell === "string" ? cell.trim() : JSON.stringify(cell);
+
+function filledIn({ metadata, question }: Question, sheet: Sheet): Filled {
+  const named = asText(metadata[sheet.columns.tool ?? ""]);
+  const tool = toolNamed(sheet.tools, named);
+  const cells = withoutPlaceholders(metadata, tool, question, new RowLog());
+  const json = asText(cells[sheet.columns.arguments ?? ""]);
+  return {
+    tool: named !== "",
+    arguments: json ? !NO_TOOL.test(json) : sheet.ofArguments.some((name) => asText(cells[name])),
+  };
+}
+
 function rowOf(
   question: Question,
-  columns: string[],
-  tools: ToolSpec[],
+  sheet: Sheet,
+  anyRow: Filled,
   log: RowLog,
 ): BenchmarkRow | undefined {
   const { id, question: request, answer: gold, requiresSearch } = question;
   const written = withoutNulls(question.metadata);
-  // The row's own names come first, since each row of JSON may spell them in its own way.
-  const sheet = sheetOf(
-    [...Object.keys(written), ...columns].filter((name) => columns.includes(name)),
-    tools,
-  );
+  const { tools } = sheet;
   const ours = Object.keys(written).filter((name) => !sheet.ofArguments.includes(name));
   const textOf = (column = "", cells = written) => {
     const cell = cells[column] ?? "";
@@ -74,8 +97,7 @@ function rowOf(
 
   const context: Message[] = [{ role: "user", content: request }];
   if (system) context.unshift({ role: "system", content: system });
-  const group = cells[columnNamed(ours, CATEGORY) ?? ""] ?? "";
-  const given = typeof group === "string" ? group.trim() : JSON.stringify(group);
+  const given = asText(cells[columnNamed(ours, CATEGORY) ?? ""]);
   const expecting = (expected?: string): BenchmarkRow => {
     const category = given || (sheet.columns.tool && expected);
     return { id, context, tools, gold, category, expected };
@@ -87,6 +109,10 @@ function rowOf(
   if (tool) {
     const row = expecting(tool.function.name);
     if (!sheet.columns.arguments && !sheet.ofArguments.length) return row;
+    if (!anyRow.arguments) {
+      log.note("No row gives arguments, so only the choice of tool is scored");
+      return row;
+    }
     const call = callIn(cells, tool, sheet, log);
     return call && { ...row, steps: [{ call, round: 0 }] };
   }
@@ -95,6 +121,12 @@ function rowOf(
   if (fault) return log.fault(fault);
   if (label) return expecting(label);
   if (requiresSearch !== undefined) return expecting(requiresSearch ? SEARCH_TOOL : NO_SEARCH);
+  if (sheet.columns.tool && !anyRow.tool && !named) {
+    log.note(
+      `The column "${sheet.columns.tool}" is empty throughout, so no call is expected; remove it ` +
+        "to leave the choice unscored",
+    );
+  }
   return expecting(sheet.columns.tool || named ? ANSWER : undefined);
 }
 
@@ -109,9 +141,15 @@ export async function questionRows(
   // The `kind` that `tt questions` wrote is no tool's argument.
   const isWritten = columnNamed(filled, WRITTEN_AS);
   const columns = [...filled, ...emptyColumns].filter((name) => !isWritten || name !== "kind");
+  const sheets = questions.map((question) => sheetFor(question, columns, tools));
+  const byRow = questions.map((question, index) => filledIn(question, sheets[index]));
+  const anyRow = {
+    tool: byRow.some((row) => row.tool),
+    arguments: byRow.some((row) => row.arguments),
+  };
   const report = parseRows(
     questions.map(({ place, metadata }) => ({ place, value: metadata })),
-    (_, log, { index }) => rowOf(questions[index], columns, tools, log),
+    (_, log, { index }) => rowOf(questions[index], sheets[index], anyRow, log),
   );
   const rows = await allItems(path, report);
 
