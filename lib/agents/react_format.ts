@@ -11,8 +11,11 @@ const BLOB = '{"action": "the tool\'s name", "action_input": {"argument": "value
 const ACTION = /\baction:[^{]{0,200}\{|\{\s*"action"/i;
 const STRAY_INPUT = /^\W*(action[ _])?(input|arguments|args|parameters)\b/i;
 const ANSWER_LINE = /^[ \t#>-]*final answer:/im;
-/** Inside a line the words may be part of a thought, so they count only if no action follows. */
-const ANSWER_IN_LINE = /^.*final answer:(?!.*\n[ *_]*action[*_]*:)(.*)/is;
+/** Inside a line the words may be part of a thought, so an action on a later line overrules them. */
+const ANSWER_IN_LINE = /^.*final answer:(?!.*\n[ *_]*action[*_]*:(?![ *_]*none\b))(.*)/is;
+const ACTION_LINE = /\n[ \t#>*_`-]*(action[*_]*:(?![ *_]*none\b)|\{\s*"action")/i;
+const CLOSING_NO_ACTION = /(\n[ *_]*action( input)?[*_]*:[ *_]*none[.*_]*\s*)+$/i;
+const MARKER = /final answer[*_]*:/i;
 const EMPHASISED_MARKER = /(\*{1,3}|_{1,2})(final answer.*?)\1/gi;
 
 /** Strict, or arguments under another key would be dropped and the tool run without them. */
@@ -50,16 +53,26 @@ Thought: I know the answer.
 ${FINAL_ANSWER} your answer`;
 }
 
+/** The part that may hold an action. After the answer's marker, one must begin a later line. */
+function fromAction(text: string): string {
+  const [thought] = text.split(MARKER, 1);
+  if (ACTION.test(thought)) return text;
+  const after = text.slice(thought.length);
+  return ACTION_LINE.test(after) ? after.slice(after.search(ACTION_LINE)) : "";
+}
+
 /** An action wins over an answer after it, since that answer was written without the result. */
 export function parseReact(text: string): ReactStep {
   const plain = text.replace(EMPHASISED_MARKER, "$2");
   const [lead, ...answers] = plain.split(ANSWER_LINE);
-  if (!ACTION.test(lead)) {
-    const answer = (answers.find((one) => one.trim()) ?? lead.match(ANSWER_IN_LINE)?.[1])?.trim();
+  if (!ACTION.test(fromAction(lead))) {
+    const written = answers.find((one) => one.trim()) ?? lead.match(ANSWER_IN_LINE)?.[1];
+    const answer = written?.replace(CLOSING_NO_ACTION, "").trim();
     if (answer) return { answer };
     return { fault: `write "Action: ${BLOB}", or "${FINAL_ANSWER}" and your answer` };
   }
-  const rest = text.slice(text.indexOf("{", text.search(ACTION)));
+  const action = fromAction(text);
+  const rest = action.slice(action.indexOf("{", action.search(ACTION)));
   const end = firstJsonEnd(rest);
   try {
     const blob = blobSchema.safeParse(parseArguments(rest.slice(0, end))).data;

@@ -134,3 +134,25 @@ Deno.test("the answer's marker is told from the same words in a thought", () => 
   assert.equal(parseReact(thought + sum("17 * 23")).call.function.name, "calculator");
   assert.ok(parseReact(`${thought}Action: calculator`).fault);
 });
+
+Deno.test("after a marker inside a line, only an action that begins a later line counts", () => {
+  for (const answer of ['Send {"action": "stop"} to the API', "Take this action: fill in {name}"]) {
+    for (const marker of ["Final Answer:", "**Final Answer**:"]) {
+      const text = `Thought: done. ${marker} ${answer}`;
+      assert.deepEqual(parseReact(text), { answer });
+      for (const later of [sum("1"), '```json\n{"action": "calculator"}\n```']) {
+        assert.equal(parseReact(`${text}\n${later}`).call.function.name, "calculator");
+      }
+    }
+  }
+  for (
+    const text of [
+      "Thought: ok. Final Answer: 42\nAction: None",
+      "Thought: ok. Final Answer: 42\n\n**Action:** none.\nAction Input: None\n",
+      "Thought: ok.\nFinal Answer: 42\nAction: None",
+      "Thought: ok.\nAction: None\nFinal Answer: 42",
+    ]
+  ) assert.deepEqual(parseReact(text), { answer: "42" }, text);
+  assert.ok(parseReact(`Thought: ok. Final Answer: 42\nAction: None\n${sum("1")}`).call);
+  assert.deepEqual(parseReact("Action: None. Final Answer: {1, 2}"), { answer: "{1, 2}" });
+});
