@@ -87,15 +87,18 @@ async function firstMachine(t, account, { setUp, codeWith }) {
     }
     assert.match(textOf(await succeed(machine, codeWith("job.cancel()"))), /cancelled at step/);
     const kept = join(account.drive, "MyDrive/tooltutor/10_flow");
-    const isWhole = `import zipfile\nzipfile.is_zipfile("${kept}/outputs/jobs/tooltutor-${id}` +
-      '-backup-a.zip")';
-    await until(async () => textOf(await machine.run(isWhole)) === "True");
+    const [first, second] = [..."ab"].map((n) => `outputs/jobs/tooltutor-${id}-backup-${n}.zip`);
+    const untilWhole = (name) => {
+      const isWhole = `import zipfile\nzipfile.is_zipfile("${kept}/${name}")`;
+      return until(async () => textOf(await machine.run(isWhole)) === "True");
+    };
+    await untilWhole(first);
     await until(() => existsSync(join(kept, "data/corpus/notes.md")));
-    assert.deepEqual(globSync(["**/*.*", "**/.*"], { cwd: kept }).sort(), [
-      "config.yaml",
-      "data/corpus/notes.md",
-      `outputs/jobs/tooltutor-${id}-backup-a.zip`,
-    ]);
+    const files = globSync(["**/*.*", "**/.*"], { cwd: kept }).sort();
+    // A job also saves before each validation, so there may have been time for a second copy.
+    const backups = files.includes(second) ? [first, second] : [first];
+    assert.deepEqual(files, ["config.yaml", "data/corpus/notes.md", ...backups]);
+    for (const name of backups) await untilWhole(name);
   });
 }
 
