@@ -21,7 +21,7 @@ const folder = basename(given);
 
 using lock = await Deno.open(join(folder, FILES.workerLock), { create: true, write: true });
 // Written before locking, so that whoever finds the lock held never reads an old process id.
-await writeJson(join(folder, FILES.heartbeat), { pid: Deno.pid, time: Date.now() / 1000 });
+await writeJson(join(folder, FILES.heartbeat), { pid: Deno.pid });
 // `workerIsAlive` takes the lock for an instant, so one failed try doesn't mean that it is held.
 for (let tries = 0; !await lock.tryLock(true); tries++) {
   if (tries === 100) Deno.exit();
