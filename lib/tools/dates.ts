@@ -29,6 +29,9 @@ const OFFSETS = [
   String.raw`(?<span>${SPAN})(?<back> ago| back| earlier| (?:before|prior to) (?<date>.+))`,
   String.raw`(?<date>.+?) (?:\+|plus|(?<back>-|minus)) (?<span>${SPAN})`,
 ].map((pattern) => new RegExp(`^${pattern}$`));
+/** Where "a" is left out, as in "the day after" and "fortnight from today". */
+const UNCOUNTED =
+  /^(the )?(?=(day|week) (after|before))|^(?=(week|fortnight|month|year) (from|ago))/;
 const DAY_OR_MONTH_FIRST = /^(0?[1-9]|1[0-2])[/.-](?!0?\1\b)(0?[1-9]|1[0-2])([/.-]\d+)?$/;
 
 function nearest(monthDay: Temporal.PlainMonthDay, from: Day, direction: Direction): Day {
@@ -104,10 +107,8 @@ function parse(words: string, today: Day, from: Day, direction: Direction): Day 
 function plain(text: string, today: Day): string {
   if (text.length > MAX_LENGTH) throw new RangeError(`Use at most ${MAX_LENGTH} characters.`);
   const year = (which: string) => today.year + ["last", "this", "next"].indexOf(which) - 1;
-  return text.toLowerCase().replace(/^(the )?(?=(day|week) (after|before))/, "a ").replace(
-    /['’]|(?<=\p{L})\.|\bthe\b/gu,
-    "",
-  ).trim().replace(/\s+/g, " ")
+  return text.toLowerCase().replace(UNCOUNTED, "a ")
+    .replace(/['’]|(?<=\p{L})\.|\bthe\b/gu, "").trim().replace(/\s+/g, " ")
     .replace(/ (last|this|next) year\b/g, (_, which) => ` ${year(which)}`);
 }
 

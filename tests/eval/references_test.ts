@@ -4,7 +4,7 @@ import { statesAnswer, whyNotReference } from "../../lib/eval/answers.ts";
 import { traceRows } from "../../lib/eval/benchmarks/traces.ts";
 import { ASK } from "../../lib/data/decisions.ts";
 import { kindOfProse } from "../../lib/eval/decision.ts";
-import { gradeAnswer } from "../../lib/eval/grade.ts";
+import { expectsNothingFound, gradeAnswer } from "../../lib/eval/grade.ts";
 import { readTraces } from "../../lib/mod.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
 
@@ -130,8 +130,8 @@ Deno.test("each starter answer passes for its own trace, and hardly ever for ano
   const own = await judged((at) => rows[at].reference);
   assert.deepEqual(rows.filter((_, at) => own[at] && own[at] !== "correct"), []);
   assert.ok(own.filter(Boolean).length > 0.99 * rows.length);
-  // All `not_found` traces have one right answer, so theirs is lent to none.
-  const lent = ({ category, reference }) => category === "not_found" ? "Tomorrow." : reference;
+  // Many traces rightly end in the same "I couldn't find that", so that is lent to none.
+  const lent = (row) => expectsNothingFound(row) ? "Tomorrow." : row.reference;
   const others = await judged((at) => lent(rows[(at + 101) % rows.length]));
   assert.ok(others.filter((judgment) => judgment === "correct").length < 0.01 * rows.length);
 });

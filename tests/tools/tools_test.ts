@@ -85,6 +85,7 @@ Deno.test("the calendar reads dates in words, and refuses what it would have to 
     [{ date: "last Wednesday" }, "Wednesday 25 February 2026"],
     [{ date: "in two weeks and 3 days" }, "Saturday 21 March 2026"],
     [{ date: "a fortnight from now", add_days: -1 }, "Tuesday 17 March 2026"],
+    [{ date: "fortnight from today" }, "Wednesday 18 March 2026"],
     [{ date: "forty-five days" }, "Saturday 18 April 2026"],
     [{ date: "next week" }, "Wednesday 11 March 2026"],
     [{ date: "last year" }, "Tuesday 4 March 2025"],
