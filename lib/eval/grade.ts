@@ -23,9 +23,12 @@ const DECLINES =
 
 const conversationOf = ({ context }: BenchmarkRow) => context.map((m) => m.content).join("\n");
 
-/** A trace that searched and found nothing is rightly answered by saying so. */
-export function expectsNothingFound({ reference = "", steps = [] }: BenchmarkRow): boolean {
-  return steps.length > 0 && admitsNotFinding(reference);
+/** Where results, of this turn or an earlier one, lack the answer, it is right to say so. */
+export function expectsNothingFound(
+  { reference = "", steps = [], context }: BenchmarkRow,
+): boolean {
+  const hasResults = steps.length > 0 || context.some(({ role }) => role === "tool");
+  return hasResults && admitsNotFinding(reference);
 }
 
 /** The trace's answer, unless a tool now gives another result for the same call than it did then. */
@@ -101,7 +104,7 @@ export async function gradeAnswer(
   const ruled = row.checkAnswer?.(answer);
   if (ruled) return { judgment: ruled.right ? "correct" : "incorrect", reason: ruled.reason };
   if (judge) return await askJudge(judge, { question: questionOf(row), gold, answer });
-  if (!row.gold) return byReference(row, gold, stated, made);
+  if (!row.gold || expectsNothingFound(row)) return byReference(row, gold, stated, made);
   const whyNot = statesAnswer(stated, gold) ? undefined : "It lacks the gold words.";
   return graded(answer, whyNot, "It has the gold words.");
 }

@@ -130,6 +130,8 @@ Deno.test("each starter answer passes for its own trace, and hardly ever for ano
   const own = await judged((at) => rows[at].reference);
   assert.deepEqual(rows.filter((_, at) => own[at] && own[at] !== "correct"), []);
   assert.ok(own.filter(Boolean).length > 0.99 * rows.length);
+  const followUp = rows.find((row) => !row.steps?.length && expectsNothingFound(row));
+  assert.equal((await gradeAnswer(followUp, "The results don't say.", [])).judgment, "correct");
   // Many traces rightly end in the same "I couldn't find that", so that is lent to none.
   const lent = (row) => expectsNothingFound(row) ? "Tomorrow." : row.reference;
   const others = await judged((at) => lent(rows[(at + 101) % rows.length]));
