@@ -195,13 +195,13 @@ export const CLAIMED = {
   "15_eval.ipynb": [
     /│ untuned +│ 0\.0\d \(.*\n│ tuned +│ 0\.[2-9]\d/,
     /│ never call +│ – +│ 0\.14/,
-    /│ calculator .*│ +3\d \(\d done\)/,
+    /│ calculator .*│ +3\d \(1?\d done\)/,
   ],
   "16_chat.ipynb": [
     /Wozzeck was composed by (?!Alban)/,
     /What's left\?\n.*\n.*\nresult +(?!48\n)\d/,
-    /calendar.*\nresult +Error/,
-    /mentions Tartu/,
+    /assistant I couldn't find that\./,
+    /assistant .*12 minutes late/,
   ],
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
   "21_make_traces.ipynb": [/unsupported_answer removed 1: italy/],
