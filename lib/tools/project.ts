@@ -105,11 +105,17 @@ export async function unattendedToolSet(project: Project): Promise<ToolSet> {
   return { ...set, ready: set.ready.map(disarmed), readyOn, held };
 }
 
+/** Search over the project's corpus, whatever `tool.provider` is. */
+export function openLocalSearch(project: Project): Promise<Tool> {
+  const { tool } = project.config;
+  const limits = { maxResults: tool.max_results, maxTokens: tool.max_result_tokens };
+  return localSearch(project.path(tool.corpus), limits);
+}
+
 export async function openSearch(project: Project): Promise<Tool> {
   const { tool } = project.config;
   const service = searchServiceOf(tool);
-  const limits = { maxResults: tool.max_results, maxTokens: tool.max_result_tokens };
-  return service ? liveSearch(service, tool) : await localSearch(project.path(tool.corpus), limits);
+  return service ? liveSearch(service, tool) : await openLocalSearch(project);
 }
 
 /** The project's tools, ready to run. */

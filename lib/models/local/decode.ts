@@ -91,11 +91,8 @@ export async function decode(
   drafter?: Drafter,
 ): Promise<Reply> {
   const { prompt, opening, tool, tools = [], schema } = request;
-  let written = opening !== "call"
-    ? []
-    : tool
-    ? tokenizer.startOfCall(tool)
-    : [...tokenizer.opener];
+  const startOfCall = tool ? tokenizer.startOfCall(tool) : tokenizer.opener;
+  let written = opening === "call" ? [...startOfCall] : [];
   const calls = tools.map((tool) => tokenizer.startOfCall(tool.function.name));
   const constraint = constraintFor(tokenizer, request, written);
   const ask = async (ids: number[], count: number, draft?: number[]) => {

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { once } from "../../base/once.ts";
 import type { Project } from "../../config/project.ts";
+import { openLocalSearch } from "../../tools/project.ts";
 import type { Tool } from "../../tools/tool.ts";
-import { localSearch } from "../../tools/web_search.ts";
 import { sourcesIn } from "../../traces/view.ts";
 import type { Task } from "../task.ts";
 
@@ -10,15 +10,14 @@ const opened = new WeakMap<Project, () => Promise<Tool>>();
 
 /** Never the service in `tool.provider`, since a query is made from text that may be private. */
 async function openCorpus(project: Project): Promise<Tool> {
-  const { corpus, max_results, max_result_tokens } = project.config.tool;
-  const folder = project.path(corpus);
+  const folder = project.path(project.config.tool.corpus);
   if (!existsSync(folder)) {
     throw new Error(
       `Search reads only the project's corpus, and there is none at ${folder}. Put documents ` +
         "there, or set tool.corpus.",
     );
   }
-  return await localSearch(folder, { maxResults: max_results, maxTokens: max_result_tokens });
+  return await openLocalSearch(project);
 }
 
 export default {
