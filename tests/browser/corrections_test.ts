@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { FILES } from "../../lib/jobs/folder.ts";
 import { createJobFolder } from "../../lib/trainer/create_job.ts";
 import { prepare } from "../../lib/trainer/prepare.ts";
-import { newProject, tinyModel } from "../helpers.ts";
+import { newProject, tinyModel, until } from "../helpers.ts";
 import { served, untilAborted, writingModel } from "../serve/served.ts";
 import { launchChromium, testWithChromium } from "./chromium.ts";
 
@@ -96,7 +96,11 @@ testWithChromium("corrections and mishaps on the chat page", async (test) => {
   await test.step("both sides of a turn are kept, and one can be removed", async () => {
     await correct(card(3), "Left.");
     await correct(card(0, "base"), "Right.");
+    // Opening the list draws it again, and a button that is replaced in mid-click takes no click.
+    await button("Corrections (5)").waitFor();
+    const earlier = await page.locator("#saved-list li").first().elementHandle();
     await button("Corrections (5)").click();
+    await until(() => earlier.evaluate((item) => !item.isConnected), 60);
     await button("Remove", page.getByRole("listitem").filter({ hasText: "First." })).dblclick();
     await button("Corrections (4)").waitFor();
     await button("Close").click();

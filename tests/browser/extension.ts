@@ -30,21 +30,29 @@ export async function withExtension(context, server, url) {
   const { targetId } = targetInfos.find((target) => target.url === url);
 
   // The panel is in a closed shadow root, so it is read as a screen reader would read it.
+  const isPanel = ({ role, name }) =>
+    ["region", "group"].includes(role?.value) && name.value === "Tooltutor";
   const inPanel = async (role) => {
     const { nodes } = await tab.send("Accessibility.getFullAXTree");
     const under = (
       node,
     ) => [node, ...nodes.filter((n) => n.parentId === node.nodeId).flatMap(under)];
-    return nodes.filter((node) => node.role?.value === "region" || node.role?.value === "group")
-      .filter((node) => node.name.value === "Tooltutor").flatMap(under)
-      .filter((node) => node.role?.value === role);
+    return nodes.filter(isPanel).flatMap(under).filter((node) => node.role?.value === role);
   };
   const panelText = async () =>
     (await inPanel("StaticText")).map(({ name }) => name.value).join("");
   const panelWith = (text) => until(async () => (await panelText()).includes(text), 60);
+  const panelId = async () =>
+    (await tab.send("Accessibility.getFullAXTree")).nodes.find(isPanel)?.backendDOMNodeId;
+  // An earlier panel stays until the extension has read the selection, and must not pass for the new.
+  const openPanel = async (invoke) => {
+    const earlier = await panelId();
+    await invoke();
+    await until(async () => ![undefined, earlier].includes(await panelId()), 60);
+  };
   const pressToolbarButton = async () => {
     await page.bringToFront();
-    await browser.send("Extensions.triggerAction", { id, targetId });
+    await openPanel(() => browser.send("Extensions.triggerAction", { id, targetId }));
   };
   const fillIn = async (selector, within = page) => {
     await within.locator(selector).click({ position: { x: 1, y: 1 } });
@@ -63,10 +71,12 @@ export async function withExtension(context, server, url) {
   };
   // No protocol opens Chrome's own menu, so the event that a click on it sends is sent here.
   const chooseInMenu = (click) =>
-    worker.evaluate(async (click) => {
-      const [tab] = await chrome.tabs.query({ active: true });
-      chrome.contextMenus.onClicked.dispatch({ menuItemId: "fill", ...click }, tab);
-    }, click);
+    openPanel(() =>
+      worker.evaluate(async (click) => {
+        const [tab] = await chrome.tabs.query({ active: true });
+        chrome.contextMenus.onClicked.dispatch({ menuItemId: "fill", ...click }, tab);
+      }, click)
+    );
   // Nor can it press Allow in Chrome's prompt. Chrome skips that for a site allowed in its settings.
   const consentTo = async (origin) => {
     await options.goto("chrome://extensions");

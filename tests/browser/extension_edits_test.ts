@@ -57,7 +57,6 @@ testWithChromium("the extension's Replace", async (test) => {
     const markup = () => page.locator("#editor").innerHTML();
     const before = await markup();
     await fillIn("#editor");
-    await panelWith("Close");
     await page.evaluate(() => {
       const restore = () => getSelection().selectAllChildren(editor);
       document.addEventListener("selectionchange", restore, { once: true });
@@ -100,7 +99,6 @@ testWithChromium("the extension's Replace", async (test) => {
     await show(`${FIELD}<div contenteditable>${SUM}</div><input>`);
     for (const field of ["textarea", "div[contenteditable]"]) {
       await fillIn(field);
-      await panelWith("Close");
       await page.keyboard.insertText("Mine, and longer than before.");
       await refuses("The text has changed since.");
       const text = await page.locator(field).evaluate((it) => it.value ?? it.textContent);
@@ -108,7 +106,6 @@ testWithChromium("the extension's Replace", async (test) => {
     }
     await page.locator("textarea").fill(SUM);
     await fillIn("textarea");
-    await panelWith("Close");
     await page.locator("input").focus();
     await page.locator("textarea").evaluate((field) => field.disabled = true);
     await refuses("The text has changed since.");

@@ -52,7 +52,12 @@ export async function pauseAtCheckpoint(root) {
 
 /** As a restart of the laptop would. */
 export async function killFollower(job) {
-  if (await workerIsAlive(job.folder)) Deno.kill(await workerPid(job.folder), "SIGKILL");
+  try {
+    if (await workerIsAlive(job.folder)) Deno.kill(await workerPid(job.folder), "SIGKILL");
+  } catch (error) {
+    // The follower of a job that has just ended may leave by itself meanwhile.
+    if (!(error instanceof Deno.errors.NotFound)) throw error;
+  }
   await until(async () => !await workerIsAlive(job.folder));
 }
 

@@ -35,20 +35,24 @@ for name in ("makedirs", "chdir"):
     setattr(os, name, lambda path, *args, real=getattr(os, name), **options: real(
         "${disk}/content" if path == "/content" else path, *args, **options))`,
   );
-  const [port, secret] = [freePort(), crypto.randomUUID()];
+  const secret = crypto.randomUUID();
   const machine = new Machine(disk, [
     environmentProgram("jupyter-server"),
     "--allow-root",
     "--ip=127.0.0.1",
-    `--port=${port}`,
+    `--port=${freePort()}`,
     `--ServerApp.root_dir=${disk}`,
     `--ServerApp.base_url=/${secret}`,
     "--IdentityProvider.token=",
     "--ServerApp.disable_check_xsrf=True",
     "--ServerApp.jpserver_extensions=jupyterlab=False",
   ], {});
-  await until(() => machine.lines.some((line) => line.includes("is running at")));
-  return { machine, url: `http://127.0.0.1:${port}/${secret}` };
+  // It moves to another port if that one is taken by then, and names its address before it listens.
+  const [url] = await until(() =>
+    machine.lines.join("\n").match(`http://127.0.0.1:\\d+/${secret}`)
+  );
+  await until(() => fetch(`${url}/api`).then((reply) => reply.text(), () => false));
+  return { machine, url };
 }
 
 /** The real `colab` command, pointed at a loopback server that assigns such machines. */
