@@ -4,6 +4,8 @@ import { html, TINT } from "../display/html.ts";
 import { resultsText, type Step, stepsOf } from "../traces/steps.ts";
 import { callsOf, type Message } from "../traces/trace.ts";
 import { type Line, type Source, sourcesIn } from "../traces/view.ts";
+import { leansOnResults, sharesWords } from "./follow_up.ts";
+import { whySignDiffers } from "./signs.ts";
 import {
   admitsNotFinding,
   claimsOf,
@@ -49,6 +51,10 @@ const unsupported = (why: string): Grounding => ({
   unsupported: `Unsupported: ${why}.`,
 });
 const textOf = ({ title, snippet }: Source) => `${title}\n${snippet}`;
+const termsIn = (sources: Source[]) =>
+  termsOf(sources.map((source) => `${textOf(source)}\n${source.url}`).join("\n"));
+/** Less the "And" of "And Tartu?", which any text would be said to have. */
+const subjectsOf = (text: string) => [...new Set(namesIn(text))].filter((n) => termsOf(n).size);
 
 /** A number may be rounded, and either way: 7.2 busloads need 8 buses. */
 function withRoundings(result: string, answer: string): string {
@@ -58,14 +64,16 @@ function withRoundings(result: string, answer: string): string {
     ...[Math.floor(value), Math.ceil(value)],
     ...[1, 2, 3, 4].map((places) => value.toFixed(places)),
   ]);
-  return [result, ...rounded].join(" ");
+  return [result, ...rounded].join("\n");
 }
 
 /** `known` is all else that the model has read, from which it may repeat a number. */
 function whyMiscopied(known: string, computed: Step[], answer: string): string | undefined {
   const isDated = computed.some(({ call }) => call.function.name === "calendar");
   const claims = [...numbersIn(answer), ...isDated && answer.match(DATE_WORD) || []];
-  const results = termsOf(computed.map(({ result }) => withRoundings(result!, answer)).join("\n"));
+  const rounded = computed.map(({ result }) => withRoundings(result!, answer)).join("\n");
+  const [results, flipped] = [termsOf(rounded), whySignDiffers(rounded, answer)];
+  if (flipped) return flipped;
   if (!missingFrom(results, claims).length) return undefined;
   const inputs = computed.flatMap(({ call }) => Object.values(call.function.arguments));
   const given = termsOf(`${known}\n${inputs.join("\n")}`);
@@ -90,11 +98,16 @@ function whyPiecedTogether(known: string, sources: Source[], answer: string): st
 }
 
 /** Search gives its nearest passage, so the mayor of Rome may come back for the mayor of Tartu. */
-function whyOffSubject(question: string, sources: Source[]): string | undefined {
-  const names = [...new Set(namesIn(question))];
-  const found = termsOf(sources.map((source) => `${textOf(source)}\n${source.url}`).join("\n"));
-  const isOff = names.length > 0 && missingFrom(found, names).length === names.length;
-  return isOff ? `no result mentions ${names.slice(0, 5).join(", ")}` : undefined;
+function whyOffSubject(question: string, sources: Source[], what = "result"): string | undefined {
+  const names = subjectsOf(question);
+  const isOff = names.length > 0 && missingFrom(termsIn(sources), names).length === names.length;
+  return isOff ? `no ${what} mentions ${names.slice(0, 5).join(", ")}` : undefined;
+}
+
+/** The results that have any name or number that the answer adds to the question. */
+function holdersOf(question: string, sources: Source[], answer: string): Source[] {
+  const added = termsOf(claimsOf(answer).join("\n")).difference(termsOf(question));
+  return sources.filter((source) => !termsOf(textOf(source)).isDisjointFrom(added));
 }
 
 function partsOf(sentence: string, wanted: Set<string>): Quote["parts"] {
@@ -135,28 +148,33 @@ function quotesFor(question: string, sources: Source[], answer: string): Quote[]
   return quotes;
 }
 
-/** `other` is what the answer may also draw on, such as a calculator's result. */
+/**
+ * `other` is what the answer may also draw on, such as a calculator's result. `subject` is the part
+ * of the question whose names a result must mention.
+ */
 export function groundingIn(
   question: string,
   sources: Source[],
   cited: string,
-  other = "",
+  { other = "", subject = question } = {},
 ): Grounding | undefined {
   const answer = withoutCitations(cited);
-  const why = whyUnsupported(question, [...sources.map(textOf), other].join("\n"), answer);
+  const results = [...sources.map(textOf), other].join("\n");
+  const why = whyUnsupported(question, results, answer) ??
+    whySignDiffers(`${question}\n${results}`, answer);
   if (why) return unsupported(why);
   if (admitsNotFinding(answer)) return undefined;
   const pieced = whyPiecedTogether(`${question}\n${other}`, sources, answer);
   if (pieced) return unsupported(pieced);
   const quotes = quotesFor(question, sources, answer);
-  const offSubject = whyOffSubject(question, sources);
+  const offSubject = whyOffSubject(subject, sources);
   if (quotes.length) return offSubject ? unsupported(offSubject) : { quotes };
   return other.trim() ? undefined : unsupported("no result bears on the question");
 }
 
 /**
- * Checks the answer that ends a conversation. Undefined where there is nothing to show: no search
- * came before it, it says that nothing was found, or it repeats a computed result rightly.
+ * Checks the answer that ends a conversation. Undefined where there is nothing to show: it rests on
+ * no search, it says that nothing was found, or it repeats a computed result rightly.
  */
 export function groundingOf(messages: Message[]): Grounding | undefined {
   const last = messages.at(-1);
@@ -173,16 +191,36 @@ export function groundingOf(messages: Message[]): Grounding | undefined {
     .filter(({ call }) => ["calculator", "calendar"].includes(call.function.name));
   const steps = [...now, ...earlier].filter(worked);
   const known = `${question}\n${resultsText(steps.filter((step) => !computed.includes(step)))}`;
-  const miscopied = computed.length &&
-    whyMiscopied(known, computed, withoutCitations(last.content));
+  const answer = withoutCitations(last.content);
+  const miscopied = computed.length && whyMiscopied(known, computed, answer);
   if (miscopied) return unsupported(miscopied);
 
-  if (!now.some((step) => step.call.function.name === SEARCH_TOOL || found(step))) return undefined;
-  const other = steps.filter((step) => !found(step)).map(({ result }) =>
-    withRoundings(result!, last.content)
-  );
-  const sources = steps.flatMap((step) => found(step) ?? []);
-  return groundingIn(question, sources, last.content, other.join("\n"));
+  const [fresh, old] = [now, earlier].map((part) => part.flatMap((step) => found(step) ?? []));
+  const sources = [...fresh, ...old];
+  const searched = now.some((step) => step.call.function.name === SEARCH_TOOL || found(step));
+  if (!searched && (now.length || !old.length)) return undefined;
+
+  const turns = messages.filter(({ role }) => role === "user").map(({ content }) => content);
+  const latest = turns.at(-1) ?? "";
+  const subject = turns.findLast((turn) => subjectsOf(turn).length) ?? "";
+  const other = steps.filter((step) => !found(step))
+    .map(({ result }) => withRoundings(result!, answer)).join("\n");
+  const grounding = groundingIn(question, sources, answer, { other, subject });
+
+  // With no search, an answer may be small talk or from memory, and then the results are beside it.
+  const holders = holdersOf(question, sources, answer);
+  const terms = termsIn(sources);
+  const leans = searched ||
+    !whyOffSubject(subject, sources) && leansOnResults(latest, terms, answer);
+  const isCopied = holders.length > 0 && sharesWords(latest, terms) &&
+    !missingFrom(terms.union(termsOf(question)), claimsOf(answer)).length;
+  if (!leans && !isCopied) return undefined;
+
+  // Rome's page of an earlier turn says nothing of Tartu, even where Tartu's was found too.
+  const isStale = grounding?.quotes.length && holders.length &&
+    holders.every((source) => old.includes(source));
+  const offSubject = isStale && whyOffSubject(latest, holders, "result with this answer");
+  return offSubject ? unsupported(offSubject) : grounding;
 }
 
 export function groundingLines({ quotes, unsupported }: Grounding = { quotes: [] }): Line[] {

@@ -151,3 +151,60 @@ Deno.test("an answer from a passage on another subject is marked", () => {
   );
   assert.equal(grounded("Queen Ysolde", "Who opened the pier at Skarn?").unsupported, undefined);
 });
+
+const ROME = "Rome is a capital with two airports. Roberto Gualtieri has been mayor since 2021.";
+const afterRome = (question, answer, steps = []) =>
+  groundingOf([
+    ...[user("Who is the mayor of Rome?"), ...searching(ROME), says("Roberto Gualtieri.")],
+    ...[user(question), ...steps, says(answer)],
+  ]);
+
+Deno.test("a follow-up with no call is checked against the earlier results", () => {
+  for (const question of ["Since when?", "When was he elected?", "When did Gualtieri start?"]) {
+    assert.match(afterRome(question, "2021.").quotes[0].sentence, /mayor since 2021/, question);
+  }
+  for (const question of ["Since when?", "When was he elected?"]) {
+    assert.equal(afterRome(question, "1987.").unsupported, "Unsupported: no result has 1987.");
+  }
+  assert.match(afterRome("Who came before him?", "Raggi.").unsupported, /no result has Raggi/);
+});
+
+Deno.test("small talk and answers from memory get neither a quote nor a mark", () => {
+  for (
+    const [question, answer] of [
+      ["Thanks!", "Enjoy Rome!"],
+      ["How is it going?", "Fine, thanks."],
+      ["Who are you?", "I am Tooltutor."],
+      ["What is the capital of France?", "Paris"],
+      ["How many wings has a bird?", "Two."],
+      ["Who wrote Emma, and when did she die?", "Jane Austen, in 1817."],
+      ["Who came before him?", "The results don't say."],
+    ]
+  ) assert.equal(afterRome(question, answer), undefined, question);
+});
+
+Deno.test("the subject is that of the latest turn with names", () => {
+  const TARTU = "Urmas Klaas is the mayor of Tartu.";
+  for (const steps of [[], searching(ROME), searching(TARTU)]) {
+    const { unsupported } = afterRome("Who is the mayor of Tartu?", "Roberto Gualtieri.", steps);
+    assert.match(unsupported, /mentions Tartu/);
+  }
+  assert.match(afterRome("And Tartu?", "Gualtieri.", searching(ROME)).unsupported, /Tartu/);
+  assert.equal(afterRome("And Tartu?", "Urmas Klaas.", searching(TARTU)).quotes[0].sentence, TARTU);
+});
+
+Deno.test("a minus sign that is lost or added is marked", () => {
+  const why = (answer, passage) => grounded(answer, "How cold?", searching(passage)).unsupported;
+  for (const low of ["-5", "−5", "minus five"]) {
+    const passage = `The low was ${low} degrees.`;
+    assert.equal(why("5 degrees", passage), "Unsupported: it says 5, and the result has -5.");
+    for (const right of ["-5", "Minus 5", "5 below"]) assert.equal(why(right, passage), undefined);
+  }
+  assert.match(why("-5", "It was 5 degrees."), /it says -5/);
+  for (const passage of ["It was 3-5 degrees.", "From -5 to 5.", "Take the A-5."]) {
+    assert.equal(why("5", passage), undefined, passage);
+  }
+  const sum = [calls("calculator", { expression: "5 - 10" }), result("-5")];
+  assert.match(grounded("It is 5.", "5 - 10?", sum).unsupported, /has -5/);
+  assert.equal(grounded("5 - 10 = -5", "5 - 10?", sum), undefined);
+});
