@@ -19,6 +19,11 @@ const HOLIDAYS: Record<string, string> = {
   "new years eve": "12-31",
 };
 const WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const MONTHS =
+  "january february march april may june july august september october november december"
+    .split(" ");
+const ORDINALS = ["first", "second", "third", "fourth", "fifth"];
+const WEEKDAY = `(?<weekday>${WEEKDAYS.join("|")})`;
 const MAX_LENGTH = 200;
 const ISO_DATE = /^([+-]\d\d)?\d{4}-?\d\d-?\d\d([t ]\d\d:\S+)?$/;
 const SPAN = String
@@ -31,8 +36,32 @@ const OFFSETS = [
 ].map((pattern) => new RegExp(`^${pattern}$`));
 /** Where "a" is left out, as in "the day after" and "fortnight from today". */
 const UNCOUNTED =
-  /^(the )?(?=(day|week) (after|before))|^(?=(week|fortnight|month|year) (from|ago))/;
+  /^(the )?(?=(day|week) (after|before))|^(?=(week|fortnight|month|year) (from|on|ago))/;
+/** "A week on Friday" is a week from Friday. */
+const WEEK_ON = new RegExp(
+  `(?<=(?<!last |this |next )(?:week|fortnight)s?) on (?=${WEEKDAY})`,
+  "g",
+);
+const IN_WEEK = [
+  `${WEEKDAY},? (?:of )?(?<which>last|this|next) week`,
+  `(?<which>last|this|next) week,? (?:on )?${WEEKDAY}`,
+].map((pattern) => new RegExp(`^${pattern}$`));
+const NEXT_BUT_ONE = new RegExp(
+  `^(?:a )?(?<unit>${WEEKDAY}|week|month|year) (?:after next|(?<back>before last))$`,
+);
+const IN_MONTH = new RegExp(
+  String.raw`^(?<nth>last|${ORDINALS.join("|")}|[1-5](?:st|nd|rd|th)) (?:day|${WEEKDAY}) ` +
+    String
+      .raw`(?:of|in) (?:(?:(?<which>last|this|next) )?month|(?<month>[a-z]{3,}),?(?: (?<year>\d{4}))?)$`,
+);
+const BUSINESS_DAYS = /\b(business|working|work|week)[ -]?days?\b/;
 const DAY_OR_MONTH_FIRST = /^(0?[1-9]|1[0-2])[/.-](?!0?\1\b)(0?[1-9]|1[0-2])([/.-]\d+)?$/;
+
+/** A date that is understood but has no one answer. Its message says why. */
+class Refusal extends RangeError {}
+
+/** -1, 0 or 1. */
+const stepOf = (which = "this") => ["last", "this", "next"].indexOf(which) - 1;
 
 function nearest(monthDay: Temporal.PlainMonthDay, from: Day, direction: Direction): Day {
   for (let year = from.year;; year += direction) {
@@ -94,7 +123,51 @@ function add(start: Day, span: string, sign: number): Day {
     }, start);
 }
 
+/** "Friday next week". */
+function dayInWeek(words: string, today: Day): Day | undefined {
+  const found = IN_WEEK.map((form) => words.match(form)?.groups).find(Boolean);
+  if (!found) return undefined;
+  const wanted = WEEKDAYS.indexOf(found.weekday) + 1;
+  if ((wanted === 7) !== (today.dayOfWeek === 7)) {
+    throw new Refusal("it depends on whether a week starts on Sunday or Monday");
+  }
+  return today.add({ days: 7 * stepOf(found.which) + wanted - today.dayOfWeek });
+}
+
+/** "Tuesday after next", "the week before last". */
+function nextButOne(words: string, today: Day): Day | undefined {
+  const { unit, weekday, back } = words.match(NEXT_BUT_ONE)?.groups ?? {};
+  if (!unit) return undefined;
+  const sign = back ? -1 : 1;
+  if (!weekday) return add(today, `2 ${unit}`, sign);
+  return parseDay(weekday, today, today.add({ days: 8 * sign }), sign);
+}
+
+/** "First Monday of June", "last day of February 2028". */
+function dayInMonth(words: string, today: Day, from: Day, direction: Direction): Day | undefined {
+  const { nth, weekday, which, month, year } = words.match(IN_MONTH)?.groups ?? {};
+  if (!nth) return undefined;
+  const pick = (within: Day) =>
+    Array.from({ length: within.daysInMonth }, (_, at) => within.with({ day: at + 1 }))
+      .filter(({ dayOfWeek }) => !weekday || WEEKDAYS[dayOfWeek - 1] === weekday)
+      .at(nth === "last" ? -1 : (parseInt(nth) || ORDINALS.indexOf(nth) + 1) - 1);
+  let within = today.add({ months: stepOf(which) });
+  if (month) {
+    const number = MONTHS.findIndex((name) => name.startsWith(month)) + 1;
+    within = new Temporal.PlainDate(Number(year ?? from.year), number, 1);
+    const isPassed = direction * Temporal.PlainDate.compare(pick(within) ?? within, from) < 0;
+    if (!year && isPassed) within = within.add({ years: direction });
+  }
+  const day = pick(within);
+  if (!day) throw new Refusal("that month has only four of that weekday");
+  return day;
+}
+
 function parse(words: string, today: Day, from: Day, direction: Direction): Day {
+  if (BUSINESS_DAYS.test(words)) throw new Refusal("business days depend on local holidays");
+  const placed = dayInWeek(words, today) ?? nextButOne(words, today) ??
+    dayInMonth(words, today, from, direction);
+  if (placed) return placed;
   const offset = OFFSETS.map((form) => words.match(form)?.groups).find(Boolean);
   // "Next week" and "Boxing Day" look like spans, but begin with no number.
   if (!offset || Number.isNaN(amountOf(offset.span.split(" ")[0]))) {
@@ -106,10 +179,10 @@ function parse(words: string, today: Day, from: Day, direction: Direction): Day 
 
 function plain(text: string, today: Day): string {
   if (text.length > MAX_LENGTH) throw new RangeError(`Use at most ${MAX_LENGTH} characters.`);
-  const year = (which: string) => today.year + ["last", "this", "next"].indexOf(which) - 1;
   return text.toLowerCase().replace(UNCOUNTED, "a ")
     .replace(/['’]|(?<=\p{L})\.|\bthe\b/gu, "").trim().replace(/\s+/g, " ")
-    .replace(/ (last|this|next) year\b/g, (_, which) => ` ${year(which)}`);
+    .replace(/ (last|this|next) year\b/g, (_, which) => ` ${today.year + stepOf(which)}`)
+    .replace(WEEK_ON, " from ");
 }
 
 /** With no year, it is the nearest such day on or after `from`, or on or before it. */
@@ -117,7 +190,10 @@ export function parseDate(text: string, today: Day, from = today, direction: Dir
   const words = plain(text, today);
   try {
     return parse(words, today, from, direction);
-  } catch {
+  } catch (error) {
+    if (error instanceof Refusal) {
+      throw new RangeError(`"${text}" can't be worked out: ${error.message}.`);
+    }
     // It gives no example, since a small model would copy that and answer from it.
     throw new RangeError(`"${text}" is not a date. Give only a day, month and year, or a span.`);
   }

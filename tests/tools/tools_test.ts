@@ -120,6 +120,36 @@ Deno.test("the calendar reads dates in words, and refuses what it would have to 
   for (const date of unclear) assert.match(await ask({ date }), /^Error: .* is not a date/, date);
 });
 
+Deno.test("the calendar finds a day by its place in a week or month, or says why not", async () => {
+  const ask = (date, today = "2026-03-04") => call(calendar({ today }), { date });
+  for (
+    const [date, start] of [
+      ["Friday next week", "Friday 13 March 2026"],
+      ["last week on Monday", "Monday 23 February 2026"],
+      ["a week on Friday", "Friday 13 March 2026"],
+      ["two weeks on Monday", "Monday 23 March 2026"],
+      ["Tuesday after next", "Tuesday 17 March 2026"],
+      ["Wednesday after next", "Wednesday 18 March 2026"],
+      ["the Tuesday before last", "Tuesday 24 February 2026"],
+      ["the week after next", "Wednesday 18 March 2026"],
+      ["first Monday of June", "Monday 1 June 2026"],
+      ["first Monday of March", "Monday 1 March 2027"],
+      ["the 4th Thursday in Nov next year", "Thursday 25 November 2027"],
+      ["last day of February 2028", "Tuesday 29 February 2028"],
+      ["last Friday of next month", "Friday 24 April 2026"],
+      ["2 days before the last day of the month", "Sunday 29 March 2026"],
+      ["first Monday of January to today", "58 days from Monday 5 January 2026"],
+    ]
+  ) assert.equal((await ask(date)).slice(0, start.length), start, date);
+  assert.match(await ask("Sunday next week"), /^Error: .* week starts on Sunday or Monday/);
+  assert.match(await ask("Friday next week", "2026-03-08"), /^Error: .* week starts/);
+  assert.match(await ask("fifth Monday of February 2027"), /^Error: .* only four/);
+  assert.match(await ask("first Monday of term"), /^Error: .* is not a date/);
+  for (const date of ["5 business days from now", "last working day of May"]) {
+    assert.match(await ask(date), /^Error: .* business days depend on local holidays/);
+  }
+});
+
 Deno.test("the calendar's next and last are right at a month's end, and on the day itself", async () => {
   const ask = (today, date) => call(calendar({ today }), { date });
   assert.match(await ask("2026-01-31", "next month"), /28 February 2026/);
