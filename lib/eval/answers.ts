@@ -41,6 +41,10 @@ const MONTH_FIRST = new RegExp(String.raw`\b(${MONTHS.join("|")}) (\d\d?)\b`, "g
 const VALUE_BRACKET = /(?<=\b(?:is|are) |= ?)\[|^\[(?=[\d, ]+\]\W*$)/g;
 /** With no other number after it, "1. " may be the answer. */
 const NUMBERED_LIST = /^ *1[.)] [^]*\d/m;
+const ASKS_VERSION =
+  /\b(which|what)(['’]s| is| was)?( the)?( \w+)? version\b(?!['’]| price| cost)/i;
+const NAMES_VERSION = /\b(version |v)\d+\.\d/i;
+const DOTTED = /(?<![\p{Sc}\d.])\d+(?:\.\d+)+/gu;
 
 /** A citation and the number of a list's item state no fact. */
 export function withoutPointers(answer: string): string {
@@ -91,13 +95,24 @@ function respelt(text: string): string {
     .replace(ISO_DATE, (_, year, month, day) => `${day} ${MONTHS[month - 1]} ${year} `);
 }
 
+const hasCapital = (text: string, word: string) =>
+  withoutMarks(text).match(/\p{Lu}\p{L}+/gu)?.some((name) => name.toLowerCase() === word);
+const pluralsOf = (word: string) =>
+  word.length < 3
+    ? []
+    : [`${word}s`, word.replace(/(?<=[sxzho])$/, "es"), word.replace(/y$/, "ies")];
+
 function hasWords(text: string, gold: string): boolean {
   const articles = LETTER_A.test(gold) ? ["an", "the"] : undefined;
   const wanted = wordsOf(gold, articles);
   const words = wordsOf(wanted.join() === "a" ? text.replace(ARTICLE_A, "") : text, articles);
   const meansNo = wanted.length > 1 || !NO_KNOWLEDGE.test(text);
+  // "Williams" is not more than one "William".
+  const isName = (a: string, b: string) =>
+    !/days?$/.test(a) && hasCapital(text, a) && hasCapital(gold, b);
   const same = (a = "", b: string) => {
     if (isNumber(a) && isNumber(b)) return sameNumber(a, b);
+    if (a !== b && (pluralsOf(a).includes(b) || pluralsOf(b).includes(a))) return !isName(a, b);
     if (!/^(no|none)$/.test(a)) return a === b;
     return meansNo && (a === b || b === "0");
   };
@@ -110,6 +125,17 @@ export function statesAnswer(text: string, gold: string): boolean {
   const said = yesOrNoOf(text);
   if (said && /^(yes|no)\W*$/i.test(gold)) return said === yesOrNoOf(gold);
   return hasWords(text, gold) || hasWords(respelt(text), respelt(gold));
+}
+
+/** Version 3.10 is not 3.1, though as an amount it is. Only the words round it can tell. */
+export function whyNotVersion(answer: string, gold: string, question: string): string | undefined {
+  if (!ASKS_VERSION.test(question) && !NAMES_VERSION.test(gold)) return undefined;
+  const version = gold.match(DOTTED)?.find((number) => !question.includes(number));
+  const said = answer.match(DOTTED);
+  if (!version || !said || said.some((one) => `${one}.0.`.startsWith(`${version}.`))) {
+    return undefined;
+  }
+  return `It lacks the version, ${version}.`;
 }
 
 /** The numbers of an answer that are not in `sources`. */

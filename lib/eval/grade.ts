@@ -11,6 +11,7 @@ import {
   numbersBeyond,
   statesAnswer,
   whyNotReference,
+  whyNotVersion,
   withoutPointers,
 } from "./answers.ts";
 import { argumentMistakes } from "./arguments.ts";
@@ -61,6 +62,7 @@ function byReference(row: BenchmarkRow, reference: string, answer: string, made:
   const sources = [conversationOf(row), resultsText(made), reference].join("\n");
   const invented = made.length ? numbersBeyond(answer, sources) : [];
   const whyNot = whyNotReference(answer, reference, questionOf(row)) ??
+    whyNotVersion(answer, reference, questionOf(row)) ??
     (invented.length ? `No result has ${invented.join(", ")}.` : undefined);
   return graded(answer, whyNot, "It has the reference's facts.");
 }
@@ -105,6 +107,8 @@ export async function gradeAnswer(
   if (ruled) return { judgment: ruled.right ? "correct" : "incorrect", reason: ruled.reason };
   if (judge) return await askJudge(judge, { question: questionOf(row), gold, answer });
   if (!row.gold || expectsNothingFound(row)) return byReference(row, gold, stated, made);
-  const whyNot = statesAnswer(stated, gold) ? undefined : "It lacks the gold words.";
+  const whyNot = statesAnswer(stated, gold)
+    ? whyNotVersion(stated, gold, questionOf(row))
+    : "It lacks the gold words.";
   return graded(answer, whyNot, "It has the gold words.");
 }

@@ -86,7 +86,11 @@ Deno.test("a short answer may be spelt another way, but a letter or a number mus
   ];
   for (const [gold, rights, wrongs] of cases) {
     for (const answer of [...rights, ...wrongs]) {
-      const { judgment } = await gradeAnswer({ context: [], gold }, answer, []);
+      const { judgment } = await gradeAnswer(
+        { context: [{ role: "user", content: "What is it?" }], gold },
+        answer,
+        [],
+      );
       assert.equal(judgment === "correct", rights.includes(answer), `${gold}: ${answer}`);
     }
   }
@@ -143,4 +147,23 @@ Deno.test("asking how much is no closing offer", () => {
   for (const offer of ["Hello. How can I help?", "Done. How else can I help?"]) {
     assert.notEqual(kindOfProse(offer), ASK);
   }
+});
+
+Deno.test("a plural is the same word, unless it is another name", () => {
+  for (
+    const [one, many] of [["Thursday", "Thursdays"], ["tomato", "Tomatoes"], ["ferry", "ferries"]]
+  ) assert.ok(statesAnswer(`${many}.`, one) && statesAnswer(`${one}.`, many), one);
+  for (const [answer, gold] of [["Williams", "William"], ["It is", "I"], ["planes", "plan"]]) {
+    assert.ok(!statesAnswer(answer, gold), answer);
+  }
+});
+
+Deno.test("3.1 is the amount 3.10, but not the version", async () => {
+  const judged = async (content, gold, answer) =>
+    (await gradeAnswer({ context: [{ role: "user", content }], gold }, answer, [])).judgment;
+  assert.equal(await judged("Which Python version?", "3.10", "3.1"), "incorrect");
+  assert.equal(await judged("What do I need?", "version 3.1", "Version 3.10."), "incorrect");
+  assert.equal(await judged("Which Python version?", "3.10", "Python 3.10."), "correct");
+  assert.equal(await judged("What does the pro version cost?", "3.10", "$3.1"), "correct");
+  assert.equal(await judged("How much?", "$3.10", "3.1"), "correct");
 });
