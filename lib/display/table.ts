@@ -16,7 +16,14 @@ export interface TableOptions {
   tint?: (row: number, column: string) => string | undefined;
 }
 
-function cellText(value: unknown): string {
+/** A year takes no comma. A count that is taken for one only loses its own. */
+function holdsYears(column: string, rows: Row[]): boolean {
+  const numbers = rows.map((row) => row[column]).filter((value) => typeof value === "number");
+  return /(\b|_)year$/i.test(column) ||
+    numbers.every((value) => Number.isInteger(value) && value >= 1000 && value < 2200);
+}
+
+function cellText(value: unknown, useGrouping = true): string {
   if (typeof value !== "number") {
     const text = String(value ?? "");
     const isOpaque = typeof value === "object" && text.includes("[object Object]");
@@ -26,7 +33,7 @@ function cellText(value: unknown): string {
   const isTyped = Math.abs(value) < 0.001 && Number(value.toPrecision(3)) === value;
   return isTyped && value
     ? String(value)
-    : value.toLocaleString("en-US", { maximumFractionDigits: 3 });
+    : value.toLocaleString("en-US", { maximumFractionDigits: 3, useGrouping });
 }
 
 /** Shows records or a Polars frame. Polars' own HTML stops at 50 rows without saying so. */
@@ -39,25 +46,27 @@ export function table(data: Row[] | DataFrame, options: TableOptions = {}): View
     ? "No rows."
     : all.length > limit && `The first ${limit} of ${cellText(all.length)} rows.`;
   const aligns = columns.map((name) => typeof rows[0][name] === "number" ? "right" : "left");
+  const grouped = columns.map((name) => !holdsYears(name, rows));
+  const cells = rows.map((row) => columns.map((name, x) => cellText(row[name], grouped[x])));
 
   const text = new TextTable({
     head: columns.map(printable),
     colAligns: aligns,
     style: { head: [], border: [], compact: true },
   });
-  text.push(...rows.map((row) => columns.map((name) => printable(cellText(row[name])))));
+  text.push(...cells.map((row) => row.map(printable)));
 
   const size = compact ? ";font-size:11px;font-weight:normal;padding:5px 3px" : "";
   const styles = aligns.map((align) => `text-align:${compact ? "center" : align}${size}`);
   const head = columns.map((name, x) => tag("th", styles[x], name));
-  const body = rows.map((row, y) =>
+  const body = cells.map((row, y) =>
     tag(
       "tr",
       "",
       columns.map((name, x) => {
         const background = tint?.(y, name);
         const style = styles[x] + (background ? `;background:${background}` : "");
-        return tag("td", style, cellText(row[name]));
+        return tag("td", style, row[x]);
       }),
     )
   );

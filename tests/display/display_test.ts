@@ -29,6 +29,17 @@ Deno.test("a table shows a learning rate, an object and a Windows line break", (
   assert.match(shown, /│ 0\.0002 │ +0 │ \{ a: 1 \} │ a +│\n.*│ b +│/);
 });
 
+Deno.test("a table puts commas in counts, and none in years", async () => {
+  const rows = [{ year: 2024, built: 1872, people: 2024 }, {
+    year: 987,
+    built: null,
+    people: 35000,
+  }];
+  for (const form of Object.values(await table(rows).bundle())) {
+    assert.match(form, /2024.*1872.*2,024.*987.*35,000/s);
+  }
+});
+
 Deno.test("a chart comes as Vega-Lite 5 and as SVG", async () => {
   const spec = { mark: "bar", encoding: { x: { field: "name" } } };
   const bundle = await chart("T", [{ name: "<b>" }], spec).bundle();
