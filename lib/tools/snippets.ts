@@ -9,6 +9,8 @@ const RELATED = { meaning: 0.25, words: 0.4 };
 /** What a sentence gains by holding every word, and how far below the best it may score. */
 const WORDS_WEIGHT = 0.6;
 const MARGIN = 0.3;
+/** Half of the words is exactly that margin, and how such a tie rounds differs between CPUs. */
+const TIE = 1e-6;
 /** The characters of all snippets together. */
 const MAX_LENGTH = 1000;
 /** A passage this short is given whole, as its sentences lean on each other. */
@@ -65,7 +67,7 @@ export function bestSentences(
   let length = 0;
   for (const sentence of sentences) {
     const { passage, text, score } = sentence;
-    if (score < sentences[0].score - MARGIN) break;
+    if (score < sentences[0].score - MARGIN - TIE) break;
     if (!chosen.has(passage) && chosen.size === limit) continue;
     if (length && length + text.length > MAX_LENGTH) continue;
     chosen.set(passage, [...chosen.get(passage) ?? [], sentence]);
