@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { Command } from "commander";
-import { median, sum } from "d3-array";
+import { greatest, median, sum } from "d3-array";
 import pMap from "p-map";
 import { runEpisode } from "../../lib/agents/tool_loop.ts";
 import { writeJson } from "../../lib/base/files.ts";
@@ -82,12 +82,17 @@ async function timeTheirs() {
   const run = (rows, users, drafts) =>
     time(rows, users, (request, slot) => peer.reply(request, { slot, maxNewTokens, drafts }));
   await run(warmUp, 1, true);
-  await peer.fillSlots();
-  const together = await run(batch, SLOTS, false);
-  // With drafts first, so that it has not yet seen these replies.
-  const [drafted, plain] = [await run(oneUser, 1, true), await run(oneUser, 1, false)];
-  const drafts = drafted.tasks_a_second > plain.tasks_a_second;
-  return { batch: together, one_user: { ...drafts ? drafted : plain, drafts } };
+  await peer.saveSlot();
+  const faster = async (rows, users) => {
+    const tries = [];
+    // With drafts first, so that it has not yet seen these replies.
+    for (const drafts of [true, false]) {
+      await peer.restoreSlots();
+      tries.push({ ...await run(rows, users, drafts), drafts });
+    }
+    return greatest(tries, (tried) => tried.tasks_a_second);
+  };
+  return { batch: await faster(batch, SLOTS), one_user: await faster(oneUser, 1) };
 }
 
 const merged = await merge(project);

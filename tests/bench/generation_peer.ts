@@ -43,10 +43,10 @@ export async function startPeer(file, settings, folder, flags = []) {
         firstTokenMs: timings.prompt_ms,
       };
     },
-    /** Gives every slot the first one's cache, so that none has to read the tool list. */
-    async fillSlots() {
-      await post("/slots/0?action=save", { filename: "slot" });
-      for (let slot = 1; slot < SLOTS; slot++) {
+    saveSlot: () => post("/slots/0?action=save", { filename: "slot" }),
+    /** Gives every slot the saved cache, so that each holds the tool list and no later question. */
+    async restoreSlots() {
+      for (let slot = 0; slot < SLOTS; slot++) {
         await post(`/slots/${slot}?action=restore`, { filename: "slot" });
       }
     },
