@@ -99,9 +99,10 @@ class Products:
         weights = Products.weights(rows, k, bias, scale, len(q))
         of_weights = _scaled_product(gradient, v.mT, scale)
         of_scores = torch._softmax_backward_data(of_weights, weights, -1, q.dtype)
-        of_states = rows.mT.bmm(of_scores), gradient.mT.bmm(weights)
-        by_head = (part.unflatten(0, (len(q), -1)).sum(1).mT for part in of_states)
-        return of_scores.bmm(k).view_as(q), *by_head
+        of_states = [of_scores.mT.bmm(rows), weights.mT.bmm(gradient)]
+        if len(rows) > len(q):
+            of_states = [part[::2] + part[1::2] for part in of_states]
+        return of_scores.bmm(k).view_as(q), *of_states
 
 
 def _even_batch(rows: list[Tensor], states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
