@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 import torch
 
-from int8 import CPU_HAS_INT8
+from int8 import int8_is_faster
 from precision import Precision
 
 CGROUP = Path("/sys/fs/cgroup")
@@ -78,7 +78,7 @@ def describe_machine(precision: Precision) -> dict[str, Any]:
         "device": precision.device.type,
         "name": precision.device_name,
         "precision": precision.name,
-        "int8": CPU_HAS_INT8 and (precision.device.type, precision.name) == ("cpu", "float32"),
+        "int8": int8_is_faster(precision.device, precision.dtype),
         "memory": memory,
         "flops": matmul_rate(precision),
     }

@@ -134,9 +134,8 @@ class _Projections(torch.autograd.Function):
 def _add_product(total: Tensor | None, gradient: Tensor, base: Any) -> Tensor:
     """total + gradient @ the base's weight."""
     if int8 := int8_of(base):
-        product = int8.backward.times(rounded(gradient))
-    elif total is not None and gradient.dtype != torch.float32:
+        return int8.backward.times(rounded(gradient), total)
+    if total is not None and gradient.dtype != torch.float32:
         return total.addmm_(gradient, _dense(base).to(gradient.dtype))
-    else:
-        product = multiply(gradient, _dense(base).to(gradient.dtype).T)
+    product = multiply(gradient, _dense(base).to(gradient.dtype).T)
     return product if total is None else total.add_(product)

@@ -11,7 +11,7 @@ import ranks
 from budget import budgets
 from failures import Failure, is_out_of_memory
 from loading import trainable
-from loss import Loss, shared_loss, unshared_loss
+from loss import Loss, example_scores, shared_loss, unshared_loss
 from muon import Muon
 from precision import Precision
 from preference import Preference, pairs_of
@@ -22,6 +22,8 @@ Result = TypeVar("Result")
 MAX_GRADIENT_NORM = 1.0
 # Below this, float16 would round small gradients to zero. It is also the scale without a scaler.
 SMALLEST_LOSS_SCALE = 1.0
+# How far over the base model's the loss on trained examples may end, by chance in a short job.
+WORST_RISE = 1.0
 
 
 class Stepper:
@@ -90,6 +92,24 @@ class Stepper:
         if not math.isfinite(loss):
             raise self._not_finite(number)
         return loss
+
+    def check_not_diverged(self, trained_on: Sequence[Example]) -> None:
+        """Clipping keeps a diverged run's loss finite, so it would end as if it had learned."""
+        wanted = sorted(example for example in trained_on if sum(example.weights) > 0)
+        targets = max(1, sum(len(example.weights) for example in wanted))
+
+        def loss() -> float:
+            return -sum(example_scores(self.model, wanted, self.budget, self.precision)) / targets
+
+        self.model.eval()
+        with self.model.disable_adapter():
+            base = loss()
+        if not (tuned := loss()) <= base + WORST_RISE:
+            raise Failure(
+                f"Training diverged: on traces that it learned from, the loss is {tuned:.2f}, and "
+                f"the base model's {base:.2f}. No adapter was written. "
+                "Lower training.learning_rate."
+            )
 
     def _mean_loss(self, examples: Sequence[Example], seed: int) -> Loss:
         scale = self.scaler.scale(torch.ones((), device=self.precision.device)).item()

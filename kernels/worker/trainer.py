@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 import ranks
+from budget import FEWEST_TOKENS, spare_bytes
 from checkpoints import Checkpoints
 from decisions import measure_decisions
 from failures import explain
@@ -61,7 +62,9 @@ def run_job(job: JobFolder, options: Namespace) -> None:
         notice(f"This job trains without shared prefixes, which is slower: {reason}")
     # DPO subtracts the reference's exact scores from the model's, so rounding would swamp its loss.
     may_round = settings["bf16"] and not reason and "dpo" not in settings
-    int8_layers = use_int8(model) if may_round else 0
+    int8_layers = 0
+    if may_round:
+        int8_layers = use_int8(model, spare_bytes(model, precision, 2 * FEWEST_TOKENS), notice)
     most, may_recompute = options.micro_batch_tokens, options.gradient_checkpointing
     dpo, muon = settings.get("dpo"), settings.get("muon", False)
     stepper = Stepper(model, precision, most, may_recompute, not reason, notice, dpo, muon)
@@ -120,6 +123,8 @@ def run_job(job: JobFolder, options: Namespace) -> None:
         if checkpoints.best:
             checkpoints.return_to_best()
             job.emit("kept", **checkpoints.best)
+        if not dpo:  # it lowers the likelihood of its rejected replies on purpose
+            stepper.check_not_diverged(job.examples_of(steps[0]["traces"][:4]))
         save_adapter(job, model)
         answer_prompts(job, model, precision, shared=not reason)
         job.emit("done", peak_memory=peak_memory(precision.device))

@@ -114,7 +114,7 @@ export function addJobFlags(command: Command): Command {
     command.addOption(settingOption(flag, `training.${key}`));
   }
   return command.option("--bf16", "use bfloat16 where the hardware has it")
-    .option("--no-bf16", "never use bfloat16, or int8 in its place");
+    .option("--no-bf16", "never use bfloat16 or int8");
 }
 
 export async function checkOutputFlag(project: Project, { output }: TrainOptions): Promise<void> {

@@ -65,7 +65,8 @@ const LOGIT_ROWS = 128;
 /** Assumed: on a GPU, a small layer takes longer to launch than to compute. */
 const LEAST_SECONDS_A_LAYER = 0.01;
 /** The share of the matrix-product rate that a whole step reaches. float16's is assumed. */
-const EFFICIENCY = { float32: 0.55, bfloat16: 0.38, float16: 0.22, int8: 0.8 };
+const EFFICIENCY = { float32: 0.55, bfloat16: 0.38, float16: 0.22 };
+const INT8_GAIN = 1.4;
 
 export interface Needs {
   parameters: number;
@@ -94,7 +95,7 @@ function trainingSeconds(
   const operations = tokens * linear * (training.gradient_checkpointing ? 6 : 4);
   const rounds = machine.int8 && training.bf16 && !training.load_in_4bit;
   return Math.max(
-    operations / (machine.flops * EFFICIENCY[rounds ? "int8" : machine.precision]),
+    operations / (machine.flops * EFFICIENCY[machine.precision] * (rounds ? INT8_GAIN : 1)),
     steps * layers * LEAST_SECONDS_A_LAYER,
   );
 }

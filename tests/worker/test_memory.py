@@ -36,6 +36,8 @@ def test_a_container_s_limit_bounds_free_memory(monkeypatch, tmp_path, limit, st
         (1000, True, Budget(1000, 1000)),
         (300, True, Budget(2048, 0)),
         (300, False, Budget(300, math.inf)),
+        (100, False, Budget(2048, 0)),
+        (-100, False, Budget(2048, 0)),
     ],
 )
 def test_the_budget_follows_free_memory(monkeypatch, fitting, may_recompute, first):

@@ -76,6 +76,19 @@ def test_pitfall_16_a_nan_loss_fails_the_job_and_keeps_the_last_good_checkpoint(
     assert not (tmp_path / "adapter").exists()
 
 
+def test_a_run_that_diverges_with_a_finite_loss_writes_no_adapter(tmp_path):
+    model = tiny_model()
+    model.lm_head.weight.data *= 3  # the last norm bounds how wrong small logits can be
+    job, options = tiny_job(tmp_path, steps=7, model=model)
+    plan = job.read("plan.json")
+    for step in plan["steps"][4:]:
+        step["learning_rate"] = 1.0
+    job.write("plan.json", plan)
+    with pytest.raises(Failure, match="diverged.*Lower training.learning_rate"):
+        trainer.run_job(job, options)
+    assert not (tmp_path / "adapter").exists()
+
+
 @pytest.mark.parametrize("damage", ["missing file", "short file"])
 def test_pitfall_24_resume_passes_over_a_partial_checkpoint(tmp_path, monkeypatch, damage):
     unbroken, options = tiny_job(tmp_path / "unbroken", steps=25)
