@@ -16,6 +16,7 @@ import {
   TOO_LONG,
   withoutNulls,
 } from "./row.ts";
+import { withoutSecrets } from "./secrets.ts";
 import { isPlaceholder } from "./sheet_calls.ts";
 import { readSource } from "./source.ts";
 import { findHeader, tableRows } from "./table_rows.ts";
@@ -228,5 +229,11 @@ export async function readQuestions(
   source: string,
   parameters: string[] = [],
 ): Promise<Question[]> {
-  return (await readQuestionSheet(source, parameters)).questions;
+  const { questions } = await readQuestionSheet(source, parameters);
+  // Not in `readQuestionSheet`: evaluation reads arguments, even a `token`, from the metadata.
+  const report = parseRows(
+    questions.map(({ place, metadata }) => ({ place, value: metadata })),
+    (raw, log, { index }) => ({ ...questions[index], metadata: withoutSecrets(raw, log) }),
+  );
+  return allItems(source, report);
 }

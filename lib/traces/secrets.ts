@@ -1,7 +1,9 @@
-/** A log may hold the keys of its requests. Metadata is written to other files, so it must not. */
+/** A log may hold the keys of its requests. Rows are written to other files, so they must not. */
+import { parseExact } from "../base/big_integer.ts";
 import { isRecord } from "../base/json.ts";
 import type { RowLog } from "./formats/log.ts";
 import { plainName, type Raw } from "./row.ts";
+import type { Trace } from "./trace.ts";
 
 const REMOVED = "[removed]";
 /** As `plainName` spells them. Any header may be a key, so all of them go. */
@@ -10,6 +12,28 @@ const SECRET_NAME =
 /** A key inside an address, a command or JSON text. */
 const SECRET_TEXT =
   /\bbearer [\w.~+/-]{16}|\b(sk-|hf_|AIza)[\w-]{20}|[?&][\w-]*(key|token)=|(api.?key|authorization)\\?["']?[:=]|:\/\/[^\s/:]+:[^\s/@]+@/i;
+/** Turns are learned, so there only a key itself counts, and no talk of one. Both read JSON text. */
+const KEY_BY_FORM =
+  /(?:\b|\\[nrt])((?:sk-|hf_|tvly-|gh[pousr]_)[\w-]{0,99}?[A-Za-z\d]{20}[\w-]*|AIza[\w-]{35})/g;
+const KEY_BY_LABEL =
+  /(?:bearer |(?:api.?key|access.?token)[\\"' ]*[:=][\\"' ]*)([\w.~+/-]{15,}\w)/gi;
+
+/** A key goes wherever it recurs, or a call would hold a value that its request no longer gives. */
+export function withoutKeys<Turns>(turns: Turns, log: RowLog): Turns {
+  const json = JSON.stringify(turns);
+  const found = (pattern: RegExp) => [...json.matchAll(pattern)].map(([, key]) => key);
+  const labelled = found(KEY_BY_LABEL).filter((key) => /\d[a-z]|[a-z]\d/i.test(key));
+  const keys = [...found(KEY_BY_FORM), ...labelled].sort((a, b) => b.length - a.length);
+  if (!keys.length) return turns;
+  log.note(`What may be a key is replaced by ${REMOVED} in the turns`);
+  return parseExact(keys.reduce((text, key) => text.replaceAll(key, REMOVED), json)) as Turns;
+}
+
+export function traceWithoutSecrets(trace: Trace, log: RowLog): Trace {
+  const { messages, text, metadata } = trace;
+  const turns = withoutKeys(text === undefined ? { messages } : { text }, log);
+  return { ...trace, ...turns, metadata: withoutSecrets(metadata, log) };
+}
 
 export function withoutSecrets(metadata: Raw, log: RowLog): Raw {
   const cleaned = (value: unknown, name: string): unknown => {

@@ -7,7 +7,7 @@ import type { RowLog } from "./formats/log.ts";
 import { parseRows } from "./read_rows.ts";
 import type { RowReport } from "./report.ts";
 import { plainName, someOf, type SourceRow } from "./row.ts";
-import { withoutSecrets } from "./secrets.ts";
+import { traceWithoutSecrets } from "./secrets.ts";
 import {
   callIn,
   noCallFault,
@@ -95,7 +95,7 @@ function traceOf(
   if (!tool && DECISION.test(named)) metadata.decision = named.toLowerCase();
   const messages: Message[] = [{ role: "user", content: request }, reply];
   if (system) messages.unshift({ role: "system", content: system });
-  return { id, messages, tools, metadata: withoutSecrets(metadata, log) };
+  return traceWithoutSecrets({ id, messages, tools, metadata }, log);
 }
 
 /** A trace for each row of CSV, TSV or xlsx. Each is offered all of `tools`. */

@@ -422,6 +422,17 @@ Deno.test("a log's keys never reach a converted file", async () => {
   assert.equal(summary.notes.find(({ text }) => /password/.test(text)).places.length, 3);
 });
 
+Deno.test("a key in a turn is replaced wherever it recurs, and talk of keys stays", async () => {
+  const [key, own] = [`sk-proj-${"Ab1".repeat(9)}`, "0f3a".repeat(5)];
+  const talk = "Set api_key=settings.OPENAI_API_KEY, as sk-learn-tutorial-part-2-basics says.";
+  const turns = (key, own) => [user(`Use\n${key}. Or ${own}?`), says(`{"api_key": "${own}"}`)];
+  const rows = [{ messages: turns(key, own) }, { messages: [user(talk), says("A")] }];
+  const { traces, notes } = await importTraces(tempFile(rows));
+  assert.deepEqual(traces[0].messages, turns("[removed]", "[removed]"));
+  assert.equal(traces[1].messages[0].content, talk);
+  assert.deepEqual(notes.map(({ places }) => places), [["line 1"]]);
+});
+
 Deno.test("rows with no call get the project's tools, unless the file has only its own", async () => {
   const call = { role: "assistant", tool_calls: [sent("a", OSLO)] };
   const counts = async (rows, defaults = tools) =>

@@ -179,3 +179,8 @@ Deno.test("an answer keeps its digits, and what is not read is announced", async
   }
   assert.match(said.join(), /not "test" beside it.*answer that is a list.*item 1/);
 });
+
+Deno.test("a question's metadata loses its secrets", async () => {
+  const [{ metadata }] = await read("question,topic,api_key\nWhy?,sky,SECRET\n", "q.csv");
+  assert.deepEqual(metadata, { topic: "sky", api_key: "[removed]" });
+});

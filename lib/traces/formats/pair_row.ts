@@ -2,6 +2,7 @@
 import { traceFaults } from "../check.ts";
 import { type Pair, type RejectedTurn, traceOfPair } from "../pair.ts";
 import type { Raw } from "../row.ts";
+import { withoutKeys } from "../secrets.ts";
 import { callsOf, isUnlearned, type Message, type ToolSpec, type Trace } from "../trace.ts";
 import { RowLog } from "./log.ts";
 import { sidesOf } from "./pair_sides.ts";
@@ -41,7 +42,7 @@ function rejectedSide(
     if (verbatim !== true) log.note("A rejected call that can't be read is kept as it was written");
     const before = read([...turns.slice(0, -1), { role: "assistant", content: "" }], log);
     const last: RejectedTurn = { role: "assistant", content, verbatim: true, ...end };
-    return before?.messages.with(-1, last);
+    return before?.messages.with(-1, withoutKeys(last, log));
   }
   for (const fault of own.faults) log.fault(`rejected: ${fault}`);
   for (const text of own.notes.keys()) log.note(text);

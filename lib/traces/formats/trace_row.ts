@@ -1,6 +1,6 @@
 import { issuesOf } from "../../base/json.ts";
 import type { Raw } from "../row.ts";
-import { withoutSecrets } from "../secrets.ts";
+import { traceWithoutSecrets } from "../secrets.ts";
 import { isCorrection, type ToolSpec, type Trace, traceSchema } from "../trace.ts";
 import { foreignRow } from "./foreign.ts";
 import type { RowLog } from "./log.ts";
@@ -32,5 +32,5 @@ export function convertRow(
   if (log.faults.length) return;
   const { data, error } = traceSchema.safeParse({ id, ...row });
   for (const fault of error ? issuesOf(error) : []) log.fault(fault);
-  return data && withCorrectionWeights({ ...data, metadata: withoutSecrets(data.metadata, log) });
+  return data && withCorrectionWeights(traceWithoutSecrets(data, log));
 }
