@@ -7,7 +7,6 @@ import { isTable, packagePath, readText, writeText, writeWhole } from "../base/f
 import { addToGitignore } from "./gitignore.ts";
 import { backupPath, isTaken } from "./outputs.ts";
 import { parseConfig, readConfig } from "./parse.ts";
-import { FOR_A_SHEET } from "./presets.ts";
 import type { PresetName, Settings } from "./schema.ts";
 
 export const TEMPLATES = ["starter", "minimal"] as const;
@@ -78,17 +77,9 @@ function filesOf(template: Template, preset?: PresetName): Map<string, string> {
 
 function ownFiles({ tool, examples }: OwnFiles, preset: PresetName = "cpu"): Map<string, string> {
   const traces = examples ?? EMPTY_SHEET;
-  // A sheet has these by default. Logs in another format need them as much.
-  const { data, training } = isTable(traces) ? {} as typeof FOR_A_SHEET : FOR_A_SHEET;
-  const project = { paths_from: "config" };
-  const config = stringify({
-    version: 1,
-    preset,
-    project,
-    tool,
-    data: { traces, ...data },
-    training,
-  });
+  // Logs need a sheet's defaults too. Written out, those for SFT would bind every method.
+  const project = { paths_from: "config", ...!isTable(traces) && { own_data: true } };
+  const config = stringify({ version: 1, preset, project, tool, data: { traces } });
   const files = new Map([["config.yaml", config]]);
   return examples ? files : files.set(EMPTY_SHEET, "prompt,tool,arguments,reply\n");
 }
@@ -114,11 +105,12 @@ async function checkPreset(path: string, preset: PresetName): Promise<void> {
 export async function initProject(options: InitOptions = {}): Promise<InitResult> {
   const { path = ".", preset, template, force = false, own } = options;
   const config = join(path, "config.yaml");
-  let wanted = own ? ownFiles(own, preset) : filesOf(template ?? "starter", preset);
   // `tt init` is also run after an upgrade, when invented pages must not join a user's project.
-  if (!own && !template && !force && await hasOwnData(config)) {
-    wanted = new Map([...wanted].filter(([name]) => name === "config.yaml"));
-  }
+  const wanted = own
+    ? ownFiles(own, preset)
+    : !template && !force && await hasOwnData(config)
+    ? new Map([["config.yaml", configText(preset)]])
+    : filesOf(template ?? "starter", preset);
   if (
     own && !force && isTaken(config) && await readText(config, 1e6) !== wanted.get("config.yaml")
   ) {

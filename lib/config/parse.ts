@@ -137,9 +137,10 @@ function checkConfig(yaml: string, source: string, overrides: Settings = {}): Ch
   const preset = TOP_LEVEL.preset.parse(given.get("preset"));
   const method = SECTIONS.training.shape.method.parse(given.get("training.method"));
   const model = given.get("training.base_model") ?? PRESETS[preset].training?.base_model;
+  const isOwnData = chosen("project.own_data") || isTable(String(chosen("data.traces")));
   const overPreset = {
     ...!/smollm2/i.test(String(model)) && WITH_ADAMW,
-    ...isTable(String(chosen("data.traces"))) && FOR_A_SHEET,
+    ...isOwnData && FOR_A_SHEET,
     ...method !== "sft" && { training: defaultsOfMethod(preset, method) },
   };
   const sections = (Object.keys(SECTIONS) as Section[]).map((section) => {

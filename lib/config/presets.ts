@@ -83,7 +83,7 @@ export const PRESETS: Record<PresetName, Defaults> = {
   },
 };
 
-/** Laid over the preset where `data.traces` is a sheet. Presets are sized for the starter data. */
+/** Laid over the preset for a sheet or `project.own_data`. Presets are sized for the starter data. */
 export const FOR_A_SHEET: Defaults = {
   data: { augment: true, test_share: 0.1, validation_share: 0.03 },
   training: {

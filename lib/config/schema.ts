@@ -62,6 +62,7 @@ export const SECTIONS = {
     output_dir: text().default("./outputs"),
     paths_from: oneOf("cwd", "config").default("cwd"),
     today: orNull(date()),
+    own_data: flag().default(false),
   }),
   data: z.object({
     traces: text().default("./data/traces.jsonl"),

@@ -20,7 +20,7 @@ const TOOL_TRAINER_DEFAULTS: Record<string, unknown> = {
 
 /** A config with one of these keys is not tool-trainer's, so it needs no warning about defaults. */
 const TOOLTUTOR_ONLY_KEYS =
-  /^(version|preset|project\.(paths_from|today)|(data|launcher|merge|chat)\..*)$/;
+  /^(version|preset|project\.(paths_from|today|own_data)|(data|launcher|merge|chat)\..*)$/;
 
 export function settingOf(config: Config, key: string): unknown {
   return key.split(".").reduce<object>((part, name) => Reflect.get(part, name), config);

@@ -212,3 +212,24 @@ Deno.test("the table of settings spells out a mapping", async () => {
   const { project } = await newProject({ training: { mix: { sums: 3, dates: 1 } } });
   assert.match(String(project.view("training")), /training\.mix +│ \{"sums":3, "dates":1\}/);
 });
+
+Deno.test("a project made for logs has a sheet's defaults, whatever the method", async () => {
+  const settingsFor = async (examples, method) => {
+    const own = { tool: { list: "tools.json" }, examples };
+    const { config } = await initProject({ path: tempDir(), own });
+    const overrides = { training: { method } };
+    const { data, training } = parseConfig(Deno.readTextFileSync(config), { overrides }).config;
+    return { ...data, ...training, traces: undefined };
+  };
+  const expected = {
+    sft: ["muon", null],
+    dpo: ["adamw", 1],
+    rft: ["adamw", 1],
+    grpo: ["adamw", 1],
+  };
+  for (const [method, values] of Object.entries(expected)) {
+    const ofLogs = await settingsFor("logs.jsonl", method);
+    assert.deepEqual([ofLogs.optimizer, ofLogs.epochs], values);
+    assert.deepEqual(ofLogs, await settingsFor("rows.csv", method));
+  }
+});
