@@ -1,5 +1,6 @@
 /** The JSON files that describe a job, and how to read them. */
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { isAbsolute, join, resolve, sep } from "node:path";
 import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import { TooltutorError } from "../base/errors.ts";
@@ -114,12 +115,37 @@ export async function tuningOf(job: StoredJob): Promise<Tuning> {
   return { job: job.id, model: job.spec.model, origin };
 }
 
+/**
+ * A local model is recorded by its full path, which is part of the job's name. If it moved with the
+ * project, an end of that path leads from a folder above the job to files of the same revision.
+ */
+async function movedModel({ folder, spec: { model } }: StoredJob): Promise<string | undefined> {
+  if (!isAbsolute(model.id) || existsSync(model.id)) return;
+  const [above, parts] = [resolve(folder).split(sep), model.id.split(sep)];
+  const ends = parts.map((_, at) => parts.slice(at));
+  const places = above.flatMap((_, up) =>
+    ends.map((end) => resolve(folder, "../".repeat(up), ...end))
+  );
+  for (const place of places.filter((place) => existsSync(place))) {
+    const found = await fetchModel(place, { revision: model.revision, weights: false })
+      .catch(() => undefined);
+    if (found?.revision === model.revision) return place;
+  }
+  throw new TooltutorError(
+    `The job's base model, ${model.id}, is gone. Put it back, or train again.`,
+  );
+}
+
 /** A job's base model, at the revision it trained on. `weights: false` fetches only small files. */
 export async function baseModelOf(
-  { id, spec: { model } }: StoredJob,
+  job: StoredJob,
   weights = true,
 ): Promise<ModelFiles> {
-  const base = await fetchModel(model.id, { revision: model.revision, weights });
+  const { id, spec: { model } } = job;
+  const base = await fetchModel(await movedModel(job) ?? model.id, {
+    revision: model.revision,
+    weights,
+  });
   if (base.revision === model.revision) return base;
   throw new TooltutorError(`${model.id} has changed since job ${id}. Train again.`);
 }

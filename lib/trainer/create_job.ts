@@ -1,7 +1,7 @@
 /** Writes a prepared job to its folder. */
 import { existsSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { digest } from "../base/digest.ts";
 import { withLock, writeJson, writeJsonLines, writeText, writeWhole } from "../base/files.ts";
 import type { Project } from "../config/project.ts";
@@ -23,6 +23,7 @@ import { withWordings, wordingDigests } from "../jobs/wordings.ts";
 import type { ModelFiles } from "../runtime/hub.ts";
 import { saveTokenizer } from "../tokenize/files.ts";
 import { subjectOf } from "../traces/trace.ts";
+import { listJobs } from "./job.ts";
 import { groupedByTools } from "./plan.ts";
 import type { Prepared } from "./prepare.ts";
 
@@ -106,7 +107,14 @@ export async function createJobFolder(
   });
   // With keep_best, the decision prompts choose which adapter is kept, so they count in the name.
   const rows = spec.settings.keep_best && decisions ? [...examples, decisions] : examples;
-  const folder = project.output("jobs", jobId(spec, plan, rows));
+  // A local model's path is in the name, so a job from before the project moved has its old one.
+  const moved = (isAbsolute(id) ? await listJobs(project) : []).find((
+    { id: name, spec: { model } },
+  ) =>
+    model.revision === revision && !existsSync(model.id) &&
+    name === jobId({ ...spec, model }, plan, rows)
+  );
+  const folder = project.output("jobs", moved?.id ?? jobId(spec, plan, rows));
   // Other settings or files can give the same tokens, so an existing job gets these two afresh.
   const writeOrigin = async (into: string) => {
     await writeJson(join(into, FILES.origin), await originOf(project, prepared));
