@@ -33,10 +33,17 @@ const OPERATORS: Record<string, (a: number, b: number) => number> = {
 
 jsep.addBinaryOp("mod", jsep.binary_ops["*"]);
 
+function round(x: number, places = 0): number {
+  if (!Number.isInteger(places) || Math.abs(places) > 12) {
+    throw new RangeError("Round to a whole number of places, at most 12.");
+  }
+  return Math.round(tidy(x * 10 ** places)) / 10 ** places;
+}
+
 const FUNCTIONS = new Map<string, (x: number) => number>([
   ["sqrt", Math.sqrt],
   ["abs", Math.abs],
-  ["round", (x) => Math.round(tidy(x))],
+  ["round", round],
   ["floor", (x) => Math.floor(tidy(x))],
   ["ceil", (x) => Math.ceil(tidy(x))],
   ["percent", (x) => x / 100],
@@ -63,6 +70,7 @@ function kindOf(node: Node): "share" | "amount" | undefined {
 function valueOf(node: Node): number {
   const part = (key: string) => node[key] as Node;
   if (node.type === "Literal" && typeof node.value === "number") return node.value;
+  if (node.name === "pi" || node.name === "π") return Math.PI;
   if (node.operator === "**" && part("left").operator === "-" && part("left").prefix) {
     // The parser binds a sign first, but in arithmetic -2^2 is -4.
     return -valueOf({ ...node, left: part("left").argument });
@@ -82,6 +90,9 @@ function valueOf(node: Node): number {
     const apply = FUNCTIONS.get(String(part("callee").name));
     const inputs = node.arguments as Node[];
     if (apply && inputs.length === 1) return apply(valueOf(inputs[0]));
+    if (apply === round && inputs.length === 2) {
+      return round(valueOf(inputs[0]), valueOf(inputs[1]));
+    }
   }
   throw new SyntaxError("This is not arithmetic.");
 }
@@ -89,9 +100,10 @@ function valueOf(node: Node): number {
 /** Rewrites what people type as what the parser reads. */
 function toJavaScriptNotation(expression: string): string {
   return expression
-    .replace(/(?<![\d.,])\d{1,3}(,\d{3})+(?![\d,])/g, (number) => number.replaceAll(",", ""))
+    .replace(/(?<![\d.,])\d{1,3}(,\d{3})+(?!,?\d)/g, (number) => number.replaceAll(",", ""))
     .replaceAll("×", "*").replaceAll("÷", "/").replaceAll("−", "-").replaceAll("^", "**")
     .replace(/[$£€]/g, "").replace(/(?<=[\d)%]) (x|of) (?=[\d(])/g, "*")
+    .replace(/(?<=[\d)%])(?<!(?<![\d.])0)x(?=\d)/g, "*") // but 0x10 may be hexadecimal
     .replace(/([\d.]+)\s*%/g, "percent($1)")
     .replace(/(?<!\w\s*)\(|(?<=\bmod\s*)\(/g, "brackets("); // or the parser drops them, and (-2)^2 reads as -2^2
 }
@@ -100,7 +112,9 @@ export function calculate(expression: string): number {
   if (expression.length > MAX_LENGTH) throw new RangeError(`Use at most ${MAX_LENGTH} characters.`);
   let value: number;
   try {
-    value = valueOf(jsep(toJavaScriptNotation(expression)));
+    const notation = toJavaScriptNotation(expression);
+    if (/round\(-?\d+,\d+\)/.test(notation)) throw new SyntaxError("This may be a decimal comma.");
+    value = valueOf(jsep(notation));
   } catch (error) {
     if (error instanceof RangeError) throw error;
     throw new SyntaxError(`"${expression}" can't be worked out. ${HINT}`);

@@ -199,13 +199,37 @@ export function parseDate(text: string, today: Day, from = today, direction: Dir
   }
 }
 
+/** A start with no year is the last such day before the end. */
+function range(first: string, second: string, today: Day): [Day, Day] {
+  const end = parseDate(second, today, parseDate(first, today));
+  return [parseDate(first, today, end, -1), end];
+}
+
+function isDate(words: string, today: Day): boolean {
+  try {
+    return Boolean(parseDate(words, today));
+  } catch {
+    return false;
+  }
+}
+
+/** The dash may mean "to" or "minus", so both must give the same two days. */
+function dashedRange(words: string, today: Day): [Day, Day] | undefined {
+  const [, first, second] = words.match(/^(.+?) [-–] (.+)$/) ?? [];
+  // "1 May - 2 weeks" is one date.
+  if (!first || isDate(words.replace("–", "-"), today)) return undefined;
+  if (!isDate(first, today) || !isDate(second, today)) return undefined;
+  const [days, reversed] = [range(first, second, today), range(second, first, today)];
+  if (days[0].equals(reversed[1]) && days[1].equals(reversed[0])) return days;
+  throw new RangeError(
+    'The dash may mean "to" or "minus". Write "to", with the earlier date first.',
+  );
+}
+
 /** "3 March to today", "between 1 May and 9 June". Undefined for anything else. */
 export function parseRange(text: string, today: Day): [Day, Day] | undefined {
   const words = plain(text, today);
   const [, first, second] = words.match(/^between (.+?) and (.+)$/) ??
     words.match(/^(?:from )?(.+?)(?<! prior) (?:to|until|till) (.+)$/) ?? [];
-  if (!first) return undefined;
-  const end = parseDate(second, today, parseDate(first, today));
-  // A start with no year is the last such day before the end.
-  return [parseDate(first, today, end, -1), end];
+  return first ? range(first, second, today) : dashedRange(words, today);
 }

@@ -29,6 +29,11 @@ Deno.test("the calculator does arithmetic as people write it", async () => {
     "0.1 + 0.2 - 0.3": "0",
     "round(1.005 * 100) / 100": "1.01",
     "12 x 12": "144",
+    "10x4x2": "80",
+    "round(1.005, 2)": "1.01",
+    "round(10/3,2)": "3.33",
+    "round(1,250, -2)": "1300",
+    "round(pi * 2^2, 3)": "12.566",
     "658,893 / 11.4%": "5779763.15789",
     "2 * 3^2": "18",
     "2^3^2": "512",
@@ -45,6 +50,7 @@ Deno.test("the calculator does arithmetic as people write it", async () => {
 
 Deno.test("the calculator runs no code and guesses at nothing", async () => {
   const refused = ["Deno.exit(9)", "constructor(1)", "'a'", "1; 2", "1,5 + 1", "10 % 3", "", "(1"];
+  refused.push("0x10", "2x + 1", "round(2,5)", "round(1.5, 0.5)", "sqrt(4, 2)");
   for (const expression of [...refused, "120 / 80 - 100%", "9^9^9", "sqrt(-1)", "(".repeat(9999)]) {
     assert.match(await call(calculator, { expression }), /^Error: /, expression);
   }
@@ -103,6 +109,8 @@ Deno.test("the calendar reads dates in words, and refuses what it would have to 
     [{ date: "from 20 December 2019 until 5 January" }, "16 days"],
     [{ date: "20 December to 5 January 2020" }, "16 days"],
     [{ date: "2024-02-01 to 2024-03-01" }, "29 days"],
+    [{ date: "2024-03-01 - 2024-02-01" }, "29 days"],
+    [{ date: "today - 1 March 2026" }, "3 days"],
   ];
   for (const [args, start] of cases) {
     const result = await ask(args);
@@ -118,6 +126,7 @@ Deno.test("the calendar reads dates in words, and refuses what it would have to 
     "928",
   ];
   for (const date of unclear) assert.match(await ask({ date }), /^Error: .* is not a date/, date);
+  assert.match(await ask({ date: "Christmas - today" }), /^Error: The dash may mean/);
 });
 
 Deno.test("the calendar finds a day by its place in a week or month, or says why not", async () => {
