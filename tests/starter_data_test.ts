@@ -6,6 +6,7 @@ import { partOf } from "../lib/data/mix.ts";
 import { loadData, openTools } from "../lib/mod.ts";
 import { callsOf, lastDecision, skillOf } from "../lib/traces/trace.ts";
 import { sourcesIn } from "../lib/traces/view.ts";
+import { STARTER_TRAINING_TRACES } from "../lib/trainer/doctor.ts";
 import { articleTraces } from "../scripts/starter/articles.ts";
 import { dateTraces } from "../scripts/starter/dates.ts";
 import { paragraphsOf } from "../scripts/starter/pages.ts";
@@ -40,6 +41,10 @@ Deno.test("every skill is in every split, with as many training traces as a pres
       assert.ok(parts.get(part).length >= wanted, part);
     }
   }
+});
+
+Deno.test("the doctor's estimates count every training trace", () => {
+  assert.equal(STARTER_TRAINING_TRACES, data.train.length);
 });
 
 Deno.test("no question repeats, and no held-out template or page reaches training", () => {
