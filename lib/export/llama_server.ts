@@ -6,7 +6,7 @@ import type { DecisionRow } from "../data/decisions.ts";
 import { type Conversation, emptyReply, type RequestSettings } from "../models/hosted/backend.ts";
 import { pairCalls } from "../models/hosted/call_ids.ts";
 import { hostedReply } from "../models/hosted/hosted_reply.ts";
-import { chatFields, OPENAI_ID_PATTERN, readChunks } from "../models/hosted/openai_format.ts";
+import { chatFields, OPENAI_ID_PATTERN } from "../models/hosted/openai_format.ts";
 import { guardStream } from "../models/hosted/stream_guard.ts";
 import type { Reply } from "../models/model.ts";
 import type { ExportSettings, Runner, RunOptions } from "./format.ts";
@@ -129,19 +129,10 @@ export class LlamaServer implements Runner {
 
   /** Not through `HostedModel`, which renames tools with dots and so would change the prompt. */
   async reply(row: DecisionRow, { maxNewTokens, stopWhen, signal }: RunOptions): Promise<Reply> {
-    const { OpenAI } = await import("openai");
-    const { completions } = new OpenAI({
-      apiKey: "none",
-      baseURL: `${this.url}/v1`,
-      fetch: this.#fetch,
-      timeout: TIMEOUT_MS,
-      maxRetries: 0,
-      logLevel: "off",
-    }).chat;
-    const body = { ...chatFields(...chatRequest(row, maxNewTokens)), model: "export" };
-    async function* send(signal: AbortSignal) {
-      yield* readChunks(await completions.create({ ...body, stream: true }, { signal }));
-    }
+    const { connect } = await import("../models/hosted/openai.ts");
+    const url = `${this.url}/v1`;
+    const backend = connect({ model: "export", url, timeoutMs: TIMEOUT_MS, fetch: this.#fetch });
+    const send = (signal: AbortSignal) => backend.chat(...chatRequest(row, maxNewTokens), signal);
     let raw = emptyReply();
     try {
       for await (raw of guardStream(send, TIMEOUT_MS, signal)) {

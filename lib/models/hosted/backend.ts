@@ -11,6 +11,7 @@ export interface ClientSettings extends Access {
   model: string;
   timeoutMs: number;
   reasoningEffort?: ReasoningEffort;
+  fetch?: typeof fetch;
 }
 
 export interface RequestSettings {

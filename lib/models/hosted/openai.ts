@@ -20,10 +20,13 @@ async function* read(request: Promise<unknown>, stream: boolean): AsyncGenerator
  * OpenAI is asked through Responses, the only route on which its larger models take tools. Other
  * servers, such as vLLM, llama.cpp or Ollama, get Chat Completions unless they refuse it.
  */
-export function connect({ model, key, url, timeoutMs, reasoningEffort }: ClientSettings): Backend {
+export function connect(
+  { model, key, url, timeoutMs, reasoningEffort, fetch }: ClientSettings,
+): Backend {
   const client = new OpenAI({
     apiKey: key ?? "none", // the client requires a key, and a server without keys ignores it
     baseURL: url,
+    fetch,
     timeout: timeoutMs,
     maxRetries: 0,
     logLevel: "off", // it would log error bodies, which can contain the key
