@@ -32,7 +32,7 @@ export const WORKER_ENV = {
   GLIBC_TUNABLES,
   // An idle OpenMP thread spins for 300,000 turns by default. If another program is busy, that
   // takes the core which the thread that it waits for needs, and a step can be ten times slower.
-  GOMP_SPINCOUNT: "2000",
+  GOMP_SPINCOUNT: Deno.env.get("GOMP_SPINCOUNT") ?? "2000",
 };
 
 /** Starts a script of the worker in its own process group, where a notebook's Stop can't reach. */
