@@ -26,14 +26,14 @@ const GLIBC_TUNABLES = Object.entries({
   hugetlb: 1,
 }).map(([name, value]) => `glibc.malloc.${name}=${value}`).join(":");
 
-export const WORKER_ENV = {
+export const workerEnv = (): Record<string, string> => ({
   // The model is already downloaded. Online, bitsandbytes would fetch and run code from the Hub.
   HF_HUB_OFFLINE: "1",
   GLIBC_TUNABLES,
   // An idle OpenMP thread spins for 300,000 turns by default. If another program is busy, that
   // takes the core which the thread that it waits for needs, and a step can be ten times slower.
   GOMP_SPINCOUNT: Deno.env.get("GOMP_SPINCOUNT") ?? "2000",
-};
+});
 
 /** Starts a script of the worker in its own process group, where a notebook's Stop can't reach. */
 export async function spawnWorker(
@@ -43,7 +43,7 @@ export async function spawnWorker(
 ): Promise<Deno.ChildProcess> {
   return new Deno.Command(await ensurePython("worker"), {
     args: [packagePath(`kernels/worker/${script}`), ...args],
-    env: WORKER_ENV,
+    env: workerEnv(),
     stdin: io,
     stdout: io,
     stderr: io,

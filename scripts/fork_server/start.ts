@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { packagePath } from "../../lib/base/files.ts";
 import { ensurePython } from "../../lib/runtime/python.ts";
-import { WORKER_ENV } from "../../lib/runtime/worker.ts";
+import { workerEnv } from "../../lib/runtime/worker.ts";
 
 const FOLDER = packagePath("scripts/fork_server");
 
@@ -14,7 +14,7 @@ export async function startForkServer(): Promise<AsyncDisposable | undefined> {
   Deno.env.set("TEST_FORK_SERVER", address);
   const server = new Deno.Command(await ensurePython("worker", "lab", "dev"), {
     args: [join(FOLDER, "server.py"), address],
-    env: { ...WORKER_ENV, PYTHONUNBUFFERED: "" },
+    env: { ...workerEnv(), PYTHONUNBUFFERED: "" },
     stdin: "piped",
   }).spawn();
   return {
