@@ -103,8 +103,8 @@ class Stepper:
 
         self.model.eval()
         with self.model.disable_adapter():
-            base = loss()
-        if not (tuned := loss()) <= base + WORST_RISE:
+            base = self.within_memory(loss)
+        if not (tuned := self.within_memory(loss)) <= base + WORST_RISE:
             raise Failure(
                 f"Training diverged: on traces that it learned from, the loss is {tuned:.2f}, and "
                 f"the base model's {base:.2f}. No adapter was written. "

@@ -9,6 +9,10 @@ const WANTS_NAME = /\b(who|where|which)\b/i;
 export const sharesWords = (question: string, results: Set<string>): boolean =>
   !termsOf(question).isDisjointFrom(results);
 
+/** The question brought results of its own, and takes no subject from an earlier turn. */
+export const standsAlone = (question: string, fresh: Set<string>): boolean =>
+  !POINTS_BACK.test(question) && sharesWords(question, fresh);
+
 /** The question has no subject but that of the results, and the answer gives a name or number. */
 export function leansOnResults(question: string, results: Set<string>, answer: string): boolean {
   if (!QUESTION.test(question) || TO_ASSISTANT.test(question)) return false;

@@ -4,7 +4,7 @@ import { html, TINT } from "../display/html.ts";
 import { resultsText, type Step, stepsOf } from "../traces/steps.ts";
 import { callsOf, type Message } from "../traces/trace.ts";
 import { type Line, type Source, sourcesIn } from "../traces/view.ts";
-import { leansOnResults, sharesWords } from "./follow_up.ts";
+import { leansOnResults, sharesWords, standsAlone } from "./follow_up.ts";
 import { whySignDiffers } from "./signs.ts";
 import {
   admitsNotFinding,
@@ -202,7 +202,9 @@ export function groundingOf(messages: Message[]): Grounding | undefined {
 
   const turns = messages.filter(({ role }) => role === "user").map(({ content }) => content);
   const latest = turns.at(-1) ?? "";
-  const subject = turns.findLast((turn) => subjectsOf(turn).length) ?? "";
+  const subject = standsAlone(latest, termsIn(fresh))
+    ? latest
+    : turns.findLast((turn) => subjectsOf(turn).length) ?? "";
   const other = steps.filter((step) => !found(step))
     .map(({ result }) => withRoundings(result!, answer)).join("\n");
   const grounding = groundingIn(question, sources, answer, { other, subject });

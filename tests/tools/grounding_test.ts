@@ -193,6 +193,16 @@ Deno.test("the subject is that of the latest turn with names", () => {
   assert.equal(afterRome("And Tartu?", "Urmas Klaas.", searching(TARTU)).quotes[0].sentence, TARTU);
 });
 
+Deno.test("a new question is not held to an earlier turn's names, unless it points back", () => {
+  const afterHamlet = (question) =>
+    groundingOf([
+      ...[user("Who wrote Hamlet?"), says("Shakespeare."), user(question)],
+      ...[...searching("The pier is 300 metres long."), says("300 metres.")],
+    ]);
+  assert.equal(afterHamlet("How long is the pier?").quotes.length, 1);
+  assert.match(afterHamlet("How long is it?").unsupported, /Hamlet/);
+});
+
 Deno.test("a minus sign that is lost or added is marked", () => {
   const why = (answer, passage) => grounded(answer, "How cold?", searching(passage)).unsupported;
   for (const low of ["-5", "−5", "minus five"]) {
