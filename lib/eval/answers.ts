@@ -112,7 +112,9 @@ function hasWords(text: string, gold: string): boolean {
     !/days?$/.test(a) && hasCapital(text, a) && hasCapital(gold, b);
   const same = (a = "", b: string) => {
     if (isNumber(a) && isNumber(b)) return sameNumber(a, b);
-    if (a !== b && (pluralsOf(a).includes(b) || pluralsOf(b).includes(a))) return !isName(a, b);
+    if (a !== b && (pluralsOf(a).includes(b) || pluralsOf(b).includes(a))) {
+      return !isName(a, b) && !gold.match(SPELT_OUT); // "p-i-e-r" allows no other letter
+    }
     if (!/^(no|none)$/.test(a)) return a === b;
     return meansNo && (a === b || b === "0");
   };
