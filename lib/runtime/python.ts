@@ -6,7 +6,6 @@ import { digest } from "../base/digest.ts";
 import { messageOf, TooltutorError } from "../base/errors.ts";
 import { packagePath, withLock, writeText } from "../base/files.ts";
 import { announce } from "../display/output.ts";
-import { printable } from "../display/view.ts";
 import { homePath } from "./home.ts";
 
 const REQUIREMENTS = {
@@ -54,9 +53,7 @@ async function install(program: string, args: string[]): Promise<void> {
   await Promise.all([child.stdout, child.stderr].map(async (stream) => {
     for await (const line of createInterface(Readable.from(stream))) {
       output += `${line}\n`;
-      if (/^(Downloading|Prepared|Installed|Bytecode) /.test(line)) {
-        console.error(`  ${printable(line)}`);
-      }
+      if (/^(Downloading|Prepared|Installed|Bytecode) /.test(line)) await announce(`  ${line}`);
     }
   }));
   if ((await child.status).success) return;

@@ -23,7 +23,8 @@ export function assertOutputs(name, cells, verdict, { saved = false, withoutLive
     const [text, { outputs }] = [textOf(cell), cell];
     if (saved && hasTag(cell, "live")) return assert.deepEqual(outputs, [], name);
     assert.match(text, pattern, `${name}, code cell ${at + 1}:\n${text}`);
-    assert.ok(outputs.every((out) => out.output_type !== "error" && out.name !== "stderr"));
+    const faults = outputs.filter((out) => out.output_type === "error" || out.name === "stderr");
+    assert.deepEqual(faults, [], `${name}, code cell ${at + 1}:\n${JSON.stringify(faults)}`);
     if (text.includes("[Chart:")) assert.ok(outputs.some(({ data }) => data?.["image/svg+xml"]));
   });
   assert.deepEqual(patterns, [], name);
