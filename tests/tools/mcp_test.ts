@@ -13,7 +13,8 @@ import { scriptedModel } from "../scripted_model.ts";
 import { served } from "../serve/served.ts";
 
 const fixture = (name) => packagePath(`tests/tools/mcp/${name}`);
-const SERVER = ["run", "-A", "--frozen", "--config", fixture("deno.json"), fixture("server.ts")];
+// Quiet, or Deno's notes on downloads would be taken for the server's last words.
+const SERVER = ["run", "-qA", "--frozen", "--config", fixture("deno.json"), fixture("server.ts")];
 const DENO_DIR = Deno.env.has("DENO_DIR") ? ["env", `DENO_DIR=${Deno.env.get("DENO_DIR")}`] : [];
 // The server itself gets none of the variables that say where packages come from.
 await run(Deno.execPath(), ["install", "--frozen"], { cwd: fixture("") });
