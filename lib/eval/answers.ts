@@ -102,7 +102,7 @@ const pluralsOf = (word: string) =>
     ? []
     : [`${word}s`, word.replace(/(?<=[sxzho])$/, "es"), word.replace(/y$/, "ies")];
 
-function hasWords(text: string, gold: string): boolean {
+function hasWords(text: string, gold: string, takesPlural: boolean): boolean {
   const articles = LETTER_A.test(gold) ? ["an", "the"] : undefined;
   const wanted = wordsOf(gold, articles);
   const words = wordsOf(wanted.join() === "a" ? text.replace(ARTICLE_A, "") : text, articles);
@@ -113,7 +113,7 @@ function hasWords(text: string, gold: string): boolean {
   const same = (a = "", b: string) => {
     if (isNumber(a) && isNumber(b)) return sameNumber(a, b);
     if (a !== b && (pluralsOf(a).includes(b) || pluralsOf(b).includes(a))) {
-      return !isName(a, b) && !gold.match(SPELT_OUT); // "p-i-e-r" allows no other letter
+      return takesPlural && !isName(a, b);
     }
     if (!/^(no|none)$/.test(a)) return a === b;
     return meansNo && (a === b || b === "0");
@@ -126,7 +126,8 @@ function hasWords(text: string, gold: string): boolean {
 export function statesAnswer(text: string, gold: string): boolean {
   const said = yesOrNoOf(text);
   if (said && /^(yes|no)\W*$/i.test(gold)) return said === yesOrNoOf(gold);
-  return hasWords(text, gold) || hasWords(respelt(text), respelt(gold));
+  const takesPlural = !gold.match(SPELT_OUT); // "p-i-e-r" allows no other letter
+  return hasWords(text, gold, takesPlural) || hasWords(respelt(text), respelt(gold), takesPlural);
 }
 
 /** Version 3.10 is not 3.1, though as an amount it is. Only the words round it can tell. */
