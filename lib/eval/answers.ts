@@ -1,6 +1,6 @@
 /** Whether an answer says what it should, judged by its words where there is no judge. */
 import { admitsNotFinding, withoutCitations } from "../tools/support.ts";
-import { inDigits } from "../tools/number_words.ts";
+import { inDigits, MONTHS } from "../tools/number_words.ts";
 import { keywordsOf, LETTERS } from "../tools/words.ts";
 
 /** Words are compared by their beginnings, so that "tomato" finds "tomatoes". */
@@ -33,8 +33,6 @@ const NO_KNOWLEDGE = /\bno (idea|clue|information|results?|way of)\b/i;
 const LETTER_A = /(?<!\p{L})a(?!\p{L}| \S)/iu;
 const ARTICLE_A = /\ba (?=\w)|(?<=^|[.!?]\s)A (?!is\b|was\b)(?=\w)/g;
 const INITIALS = /(?<!\p{L})\p{LC}(\.\p{LC})+(?!\p{L})/gu;
-const MONTHS = ("January February March April May June July August September October " +
-  "November December").split(" ");
 const ISO_DATE = /\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)(?!\d)/g;
 const MONTH_FIRST = new RegExp(String.raw`\b(${MONTHS.join("|")}) (\d\d?)\b`, "gi");
 /** Opens a list that is the answer itself, as in "The primes are [2, 3]". */

@@ -1,6 +1,6 @@
 /** Reads a date as people write it. A small model copies words far better than it converts them. */
 import { casual } from "chrono-node/en";
-import { inDigits } from "./number_words.ts";
+import { inDigits, MONTHS } from "./number_words.ts";
 
 type Day = Temporal.PlainDate;
 /** Whether a date with no year is the next such day (1) or the last (-1). */
@@ -19,9 +19,6 @@ const HOLIDAYS: Record<string, string> = {
   "new years eve": "12-31",
 };
 const WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-const MONTHS =
-  "january february march april may june july august september october november december"
-    .split(" ");
 const ORDINALS = ["first", "second", "third", "fourth", "fifth"];
 const WEEKDAY = `(?<weekday>${WEEKDAYS.join("|")})`;
 const MAX_LENGTH = 200;
@@ -153,7 +150,7 @@ function dayInMonth(words: string, today: Day, from: Day, direction: Direction):
       .at(nth === "last" ? -1 : (parseInt(nth) || ORDINALS.indexOf(nth) + 1) - 1);
   let within = today.add({ months: stepOf(which) });
   if (month) {
-    const number = MONTHS.findIndex((name) => name.startsWith(month)) + 1;
+    const number = MONTHS.findIndex((name) => name.toLowerCase().startsWith(month)) + 1;
     within = new Temporal.PlainDate(Number(year ?? from.year), number, 1);
     const isPassed = direction * Temporal.PlainDate.compare(pick(within) ?? within, from) < 0;
     if (!year && isPassed) within = within.add({ years: direction });

@@ -1,4 +1,4 @@
-/** Reads whole numbers under a million that are spelt out in English. */
+/** English words for numbers: whole ones under a million that are spelt out, and the months. */
 
 /** Each stands at its own value. */
 export const NUMBER_WORDS =
@@ -30,3 +30,6 @@ function valueOf(spelt: string): number {
 /** "twenty-five days" becomes "25 days". */
 export const inDigits = (text: string): string =>
   text.replace(SPELT_NUMBER, (spelt) => String(valueOf(spelt)));
+
+export const MONTHS = ("January February March April May June July August September October " +
+  "November December").split(" ");
