@@ -45,17 +45,20 @@ def activation_bytes(config: Any, dtype: torch.dtype) -> int:
     return int(config.num_hidden_layers * numbers * dtype.itemsize)
 
 
+def _bytes_a_token(model: Any, precision: Precision) -> float:
+    return ALLOCATOR_SLACK * activation_bytes(model.config, precision.dtype)
+
+
 def spare_bytes(model: Any, precision: Precision, tokens: int = 0) -> float:
     """What would be left of the free memory while training on `tokens` at a time."""
     trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
     free = free_memory(precision.device) - RESERVE_BYTES - BYTES_FOR_A_TRAINED_WEIGHT * trained
-    return free - tokens * ALLOCATOR_SLACK * activation_bytes(model.config, precision.dtype)
+    return free - tokens * _bytes_a_token(model, precision)
 
 
 def budgets(model: Any, precision: Precision, most: int, may_recompute: bool) -> Iterator[Budget]:
     """The largest budget that fits free memory, then smaller ones to try if memory runs out."""
-    free = spare_bytes(model, precision)
-    fitting = int(free / (ALLOCATOR_SLACK * activation_bytes(model.config, precision.dtype)))
+    fitting = int(spare_bytes(model, precision) / _bytes_a_token(model, precision))
     # Where nothing else fits there is no second try, since a container's limit kills the worker.
     may_recompute |= fitting < FEWEST_TOKENS
     if fitting >= min(most, 2 * FEWEST_TOKENS) or not may_recompute:
