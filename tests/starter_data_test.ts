@@ -180,3 +180,19 @@ Deno.test("a quiz fact's reply holds the answer that it is graded by", () => {
     assert.ok(content.includes(metadata.answer), id);
   }
 });
+
+Deno.test("every kind of request and quiz question is now and then typed in a hurry", () => {
+  const traces = [...bySkill.get("requests"), ...bySkill.get("quiz")];
+  for (const [kind, own] of Map.groupBy(traces, ({ metadata }) => metadata.kind)) {
+    const share = own.filter(({ messages }) => /\w$/.test(messages[0].content)).length / own.length;
+    assert.ok(share > 0.05 && share < 0.3, `${kind}: ${share}`);
+  }
+});
+
+Deno.test('a count of days ends in "ago" only where its question asks how long ago', () => {
+  const asked = bySkill.get("dates").filter(({ messages }) =>
+    /\d days ago/.test(messages.at(-1).content)
+  );
+  assert.ok(asked.length > 0);
+  for (const { id, messages } of asked) assert.match(messages[0].content, /ago|back/, id);
+});

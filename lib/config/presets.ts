@@ -49,7 +49,7 @@ export const PRESETS: Record<PresetName, Defaults> = {
         "deciding/changing": 320,
         deciding: 200,
         everyday: 330,
-        quiz: 950,
+        quiz: 935,
         details: 100,
         sums: 360,
         hard_sums: 420,

@@ -25,7 +25,7 @@ import {
 } from "./estimate.ts";
 import { sample } from "./coverage.ts";
 
-export const STARTER_TRAINING_TRACES = 11_906;
+export const STARTER_TRAINING_TRACES = 11_887;
 
 export interface Outlook extends Needs {
   /** A preset's name, or "your config". */

@@ -48,8 +48,15 @@ async function starterFiles(): Promise<Map<string, string>> {
     metadata.kind === "withheld" ? id : messages[0].content.toLowerCase();
   const distinct = [...Map.groupBy(rows, sameQuestion).values()]
     .map(([first]) => ({ ...first, metadata: { ...first.metadata, starter: true } }));
+  const kept = withoutTwins(distinct);
+  const ids = new Set(kept.map(({ id }) => id));
+  const lost = ["deciding", "limits", "tools"].flatMap(written).filter(({ id }) => !ids.has(id));
+  if (lost.length) {
+    const names = lost.map(({ id }) => id).join(", ");
+    throw new Error(`${TRACES}: ${names} repeat other rows' questions. Reword or remove them.`);
+  }
   return new Map([
-    [TRACES, jsonLines(withoutTwins(distinct))],
+    [TRACES, jsonLines(kept)],
     ...searched.flatMap(({ pages }) => [...pages]).map(([url, text]) =>
       [`data/corpus/${url}`, text] as const
     ),

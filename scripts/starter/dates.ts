@@ -83,7 +83,9 @@ async function traceOf(form: string, template: string, id: string, topic: string
   const slip = tooMuch && dice.chance(0.04) ? await failed(tool, { date: tooMuch[0] + date }) : [];
   const turns = await called(tool, date ? { date } : {});
   const [day, distance] = turns[1].content.split(", ");
-  const answer = { distance, between: day.split(" from ")[0] }[form] ?? day;
+  // "How old is she in days?" is not answered by "12 days ago".
+  const count = /\b(ago|back)\b/.test(question) ? distance : distance?.replace(/ ago$/, "");
+  const answer = { distance: count, between: day.split(" from ")[0] }[form] ?? day;
   return {
     id,
     messages: [user(question), ...slip, ...turns, reply(`${answer}.`)],

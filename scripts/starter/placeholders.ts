@@ -9,8 +9,11 @@ const WOMEN = ("Maya Ruth Priya Elena Grace Nadia Chloe Amara Helen Yuki Rosa Te
   "Fiona Carmen Wendy Mei Olivia Zara Brenda Sofia Nora Keisha Alice Dana Imogen Lucy").split(" ");
 const MEN = ("Omar Luke Diego Henry Kofi Ravi Peter Jonas Marcus Ali Ethan Hugo Kenji Walter " +
   "Noah Ivan Samuel Theo Carlos Owen Victor Liam Felix Andre George Tariq Colin Max").split(" ");
+const HURRIED_SHARE = 0.15;
+/** Another first word may be a name, which a call would have to copy as it is. */
+const PLAIN_OPENER = /^(Wh(o|at|en|ere|ich|y)|How|Is|Are|Can|Could|Please|I|My|In|The)\b/;
 
-/** Random choices that depend on the seed alone, so editing one template changes no other. */
+/** Random choices that depend on the seed alone, so editing one story changes no other. */
 export class Dice {
   readonly #next: () => number;
 
@@ -44,7 +47,13 @@ export function wordFiller(dice: Dice): (text: string) => string {
 export function asTyped(text: string, dice: Dice, hurried: number): string {
   return dice.chance(hurried)
     ? text.toLowerCase().replace(/[?.]$/, "")
-    : text.replace(/(?<=^|[?!] |\p{Ll}{4}\. )\p{Ll}/gu, (letter) => letter.toUpperCase());
+    : text.replace(/(?<=^|[?!] |(?:\p{Ll}{4}|\d)\. )\p{Ll}/gu, (letter) => letter.toUpperCase());
+}
+
+/** Now and then as in a hurry, so that typing tells no kind from another. Names keep their case. */
+export function nowAndThenHurried(text: string): string {
+  if (!new Dice(text, "hurried").chance(HURRIED_SHARE)) return text;
+  return text.replace(PLAIN_OPENER, (word) => word.toLowerCase()).replace(/[?.]$/, "");
 }
 
 /** The files of a folder beside this one, by name. */

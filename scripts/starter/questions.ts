@@ -1,5 +1,5 @@
 /** Short messages that teach when to search. README.md gives the notation of questions/*.txt. */
-import { filesIn } from "./placeholders.ts";
+import { filesIn, nowAndThenHurried } from "./placeholders.ts";
 import { queryFor, reply, type Row, searching, user } from "./turns.ts";
 
 const KINDS: Record<string, string> = {
@@ -12,7 +12,9 @@ const KINDS: Record<string, string> = {
 /** A search is not run, since no page of the corpus has the true answer. */
 function rowOf(line: string, skill: string, subject: string, number: number): Row {
   const kind = KINDS[line[0]];
-  const [message, response = queryFor(message), answer] = line.slice(2).split(" | ");
+  const [written, ...rest] = line.slice(2).split(" | ");
+  const message = nowAndThenHurried(written);
+  const [response = queryFor(message), answer] = rest;
   const searches = kind === "obscure" || kind === "changing";
   return {
     id: `${skill}-${subject}-${number}`,

@@ -1,6 +1,5 @@
 /** Questions on long passages. README.md beside this file gives the notation of reading/*.txt. */
 import { shuffled } from "../../lib/data/split.ts";
-import { keywordsOf } from "../../lib/tools/words.ts";
 import type { Tool } from "../../lib/tools/tool.ts";
 import { sourcesIn } from "../../lib/traces/view.ts";
 import { pageOf, type Paragraph, paragraphsOf } from "./pages.ts";
@@ -22,12 +21,9 @@ function leftOutOf(paragraphs: Paragraph[]): Paragraph[] {
 /** Undefined where the results are not what the reply would teach: it has to be in them, or not. */
 async function turnsOf(search: Tool, question: string, answer: string, isLeftOut: boolean) {
   const turns = await called(search, { query: queryFor(question) });
-  const snippets = () => sourcesIn(turns.at(-1)!.content)!.map(({ snippet }) => snippet);
-  if (!snippets().length) {
-    if (!new Dice(question).chance(EMPTY_SHARE)) return undefined;
-    turns.push(...await called(search, { query: keywordsOf(question).join(" ") }));
-  }
-  if (snippets().some((snippet) => snippet.includes(answer)) === isLeftOut) return undefined;
+  const snippets = sourcesIn(turns[1].content)!.map(({ snippet }) => snippet);
+  if (!snippets.length && !new Dice(question).chance(EMPTY_SHARE)) return undefined;
+  if (snippets.some((snippet) => snippet.includes(answer)) === isLeftOut) return undefined;
   return [user(question), ...turns, reply(isLeftOut ? NOT_FOUND : answer)];
 }
 

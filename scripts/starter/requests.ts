@@ -1,6 +1,6 @@
 /** Tools, each with requests that it serves and near misses. README.md gives the notation. */
 import { calling } from "../../lib/data/made/maker.ts";
-import { filesIn } from "./placeholders.ts";
+import { filesIn, nowAndThenHurried } from "./placeholders.ts";
 import { reply, type Row, user } from "./turns.ts";
 
 const KINDS: Record<string, string> = {
@@ -22,7 +22,7 @@ export function requestTraces(): Row[] {
           : reply(response);
         return {
           id: `requests-${name}-${number + 1}-${at + 1}`,
-          messages: [user(request), turn],
+          messages: [user(nowAndThenHurried(request)), turn],
           tools: [tool],
           metadata: { topic: `requests/${name}`, skill: "requests", kind },
         };

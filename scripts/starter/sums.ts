@@ -11,6 +11,8 @@ const DRAWS = 200;
 const ANSWERED_SHARE = 0.3;
 const NUMBER = /\[([a-z])(?: ([\d.]+)-([\d.]+)| ?= ?([^\]]+))?\]/g;
 const LETTER = /\b[a-z]\b/g;
+/** As in "an 8-pack" and "an $11 cap". */
+const A_BEFORE_VOWEL = /(?:\ba|(?<=^|\. )A)(?= [$£€]?(?:8|1[18](?!\d)|eight|eleven))/g;
 
 type Numbers = Record<string, string>;
 const withNumbers = (expression: string, numbers: Numbers) =>
@@ -75,12 +77,10 @@ async function traceOf({ block, template, formula, answer }: Problem, nth: numbe
 
   const [fillWords, inWords] = [wordFiller(dice), dice.chance(0.15)];
   const fill = (text: string) =>
-    fillWords(text.replace(NUMBER, (match, letter, ...rest) => {
-      const standsAlone = /^(^| ) [a-z]/.test(
-        (text[rest[3] - 1] ?? "") + text.slice(rest[3] + match.length),
-      );
+    fillWords(text.replace(NUMBER, (match, letter, _low, _high, _formula, at) => {
+      const standsAlone = /^(^| ) [a-z]/.test((text[at - 1] ?? "") + text.slice(at + match.length));
       return inWords && standsAlone ? spelt(numbers[letter]) : numbers[letter];
-    }));
+    })).replace(A_BEFORE_VOWEL, "$&n");
   const question = /^[a-z]/.test(template) ? fill(template) : asTyped(fill(template), dice, 0.06);
   const expression = withNumbers(formula, numbers);
   const [call, result] = await called(calculator, { expression });

@@ -1,6 +1,6 @@
 /** The turns of a generated trace. Every result comes from running the call. */
 import { parseConfig } from "../../lib/config/parse.ts";
-import { calling } from "../../lib/data/made/maker.ts";
+import { calling, saying } from "../../lib/data/made/maker.ts";
 import { passagesOf } from "../../lib/tools/passages.ts";
 import { SearchIndex } from "../../lib/tools/search_index.ts";
 import { runCall, type Tool } from "../../lib/tools/tool.ts";
@@ -13,7 +13,7 @@ export type Row = Omit<Trace, "tools"> & Partial<Pick<Trace, "tools">>;
 export const NOT_FOUND = "I couldn't find that.";
 
 export const user = (content: string): Message => ({ role: "user", content });
-export const reply = (content: string): Message => ({ role: "assistant", content });
+export const reply = saying;
 export const queryFor = (question: string): string => question.replace(/\?$/, "");
 /** A search that is not run, for a trace that teaches only the decision and the query. */
 export const searching = (query: string): Message =>
