@@ -24,7 +24,8 @@ export type { Pair } from "./traces/pair.ts";
 export { type Question, readQuestions } from "./traces/questions.ts";
 export { readPairs, readTraces } from "./traces/read.ts";
 export type { Message, ToolCall, ToolSpec, Trace } from "./traces/trace.ts";
-export type { Grounding, Quote } from "./tools/grounding.ts";
+export type { Grounding } from "./tools/grounding.ts";
+export type { Quote } from "./tools/quotes.ts";
 export { showPair, showTrace, type Source } from "./traces/view.ts";
 
 export { calculator } from "./tools/calculator.ts";

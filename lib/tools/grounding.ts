@@ -1,34 +1,23 @@
 /** What an answer rests on. Chat, the page and the extension all show what `groundingOf` gives. */
-import { greatest } from "d3-array";
 import { html, TINT } from "../display/html.ts";
 import { resultsText, type Step, stepsOf } from "../traces/steps.ts";
 import { callsOf, type Message } from "../traces/trace.ts";
 import { type Line, type Source, sourcesIn } from "../traces/view.ts";
 import { leansOnResults, sharesWords, standsAlone } from "./follow_up.ts";
+import { whyMiscopied, withRoundings } from "./miscopied.ts";
+import { type Quote, quotesFor } from "./quotes.ts";
 import { whySignDiffers } from "./signs.ts";
 import {
   admitsNotFinding,
   claimsOf,
   missingFrom,
   namesIn,
-  NUMBER,
-  numbersIn,
   termsOf,
   whyUnsupported,
   withoutCitations,
 } from "./support.ts";
 import { isErrorResult } from "./tool.ts";
 import { SEARCH_TOOL } from "./web_search.ts";
-import { LETTERS, UNSPACED_LETTER } from "./words.ts";
-
-/** The sentence of a search result that an answer came from. */
-export interface Quote {
-  title: string;
-  url: string;
-  sentence: string;
-  /** The sentence in pieces, of which the answer's words are marked. */
-  parts: { text: string; marked: boolean }[];
-}
 
 export interface Grounding {
   /** Empty if the answer is unsupported. */
@@ -37,14 +26,7 @@ export interface Grounding {
   unsupported?: string;
 }
 
-const MOST_QUOTES = 3;
-/** A full stop after "Mr" or an initial ends nothing. */
-const SENTENCE_END = /(?<=(?<!\b\p{Lu}\p{Ll}?)[.!?]["”)]?) +(?!\p{Ll})|\n(?!\p{Ll})|(?<=[。！？])/u;
 const CLAUSE_END = /[.!?,;:]\s|[\n()、，。]|\s(?:and|but|or|while|than|whereas)\s/;
-const DATE_WORD =
-  /\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|(?:Jan|Febr)uary|March|April|May|June|July|August|[SOND]\w+ber)\b/g;
-const TOKEN = new RegExp(`(${NUMBER.source}|${LETTERS})`, "v");
-const UNSPACED = new RegExp(UNSPACED_LETTER, "v");
 
 const unsupported = (why: string): Grounding => ({
   quotes: [],
@@ -55,35 +37,6 @@ const termsIn = (sources: Source[]) =>
   termsOf(sources.map((source) => `${textOf(source)}\n${source.url}`).join("\n"));
 /** Less the "And" of "And Tartu?", which any text would be said to have. */
 const subjectsOf = (text: string) => [...new Set(namesIn(text))].filter((n) => termsOf(n).size);
-
-/** A number may be rounded, and either way: 7.2 busloads need 8 buses. */
-function withRoundings(result: string, answer: string): string {
-  if (Number.isNaN(Number(result))) return result;
-  const scales = /%|per ?cent/i.test(answer) ? [1, 100] : [1];
-  const rounded = scales.map((scale) => scale * Number(result)).flatMap((value) => [
-    ...[Math.floor(value), Math.ceil(value)],
-    ...[1, 2, 3, 4].map((places) => value.toFixed(places)),
-  ]);
-  return [result, ...rounded].join("\n");
-}
-
-/** `known` is all else that the model has read, from which it may repeat a number. */
-function whyMiscopied(known: string, computed: Step[], answer: string): string | undefined {
-  const isDated = computed.some(({ call }) => call.function.name === "calendar");
-  const claims = [...numbersIn(answer), ...isDated && answer.match(DATE_WORD) || []];
-  const rounded = computed.map(({ result }) => withRoundings(result!, answer)).join("\n");
-  const [results, flipped] = [termsOf(rounded), whySignDiffers(rounded, answer)];
-  if (flipped) return flipped;
-  if (!missingFrom(results, claims).length) return undefined;
-  const inputs = computed.flatMap(({ call }) => Object.values(call.function.arguments));
-  const given = termsOf(`${known}\n${inputs.join("\n")}`);
-  const news = results.isSubsetOf(given) ? results : results.difference(given);
-  const statesResult = !termsOf(claims.join("\n")).isDisjointFrom(news);
-  const wrong = missingFrom(statesResult ? given.union(results) : results, claims);
-  const { call, result } = computed.at(-1)!;
-  if (!wrong.length) return undefined;
-  return `it says ${wrong.slice(0, 5).join(", ")}, and the ${call.function.name} gave ${result}`;
-}
 
 /** An answer may draw on several results, but not for the parts of one statement. */
 function whyPiecedTogether(known: string, sources: Source[], answer: string): string | undefined {
@@ -108,44 +61,6 @@ function whyOffSubject(question: string, sources: Source[], what = "result"): st
 function holdersOf(question: string, sources: Source[], answer: string): Source[] {
   const added = termsOf(claimsOf(answer).join("\n")).difference(termsOf(question));
   return sources.filter((source) => !termsOf(textOf(source)).isDisjointFrom(added));
-}
-
-function partsOf(sentence: string, wanted: Set<string>): Quote["parts"] {
-  const letters = [...wanted].join("");
-  const isWanted = (token = "") =>
-    UNSPACED.test(token) ? letters.includes(token) : !termsOf(token).isDisjointFrom(wanted);
-  const parts: Quote["parts"] = [];
-  sentence.split(TOKEN).forEach((text, at, all) => {
-    const joinsTwo = /^[ :-]$/.test(text) && isWanted(all[at - 1]) && isWanted(all[at + 1]);
-    const marked = joinsTwo || isWanted(text);
-    if (parts.at(-1)?.marked === marked) parts.at(-1)!.text += text;
-    else if (text) parts.push({ text, marked });
-  });
-  return parts;
-}
-
-/** The best sentence, then others for the names and numbers that it lacks. */
-function quotesFor(question: string, sources: Source[], answer: string): Quote[] {
-  const [asked, said] = [termsOf(question), termsOf(answer)];
-  // "Rome" adds nothing to "Paris or Rome?"
-  const added = said.isSubsetOf(asked) ? said : said.difference(asked);
-  let left = termsOf(claimsOf(answer).join("\n")).intersection(added);
-  const sentences = sources.flatMap(({ title, url, snippet }) =>
-    snippet.split(SENTENCE_END).map((text) => {
-      const [terms, about] = [termsOf(text), termsOf(`${title}\n${text}`)];
-      const fit = 2 * terms.intersection(added).size + about.intersection(asked.union(added)).size;
-      return { title, url, sentence: text.trim(), terms, fit };
-    })
-  ).filter(({ sentence, fit }) => sentence && fit);
-  const quotes: Quote[] = [];
-  while (quotes.length < MOST_QUOTES) {
-    const best = greatest(sentences, ({ terms, fit }) => 100 * terms.intersection(left).size + fit);
-    if (!best || quotes.length && best.terms.isDisjointFrom(left)) break;
-    const { title, url, sentence, terms } = best;
-    quotes.push({ title, url, sentence, parts: partsOf(sentence, added) });
-    left = left.difference(terms);
-  }
-  return quotes;
 }
 
 /**
