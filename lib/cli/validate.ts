@@ -123,7 +123,7 @@ export function addValidate(tt: Command): void {
       "check these questions for generate, instead of the training data",
     )
     .option("--ping", "make one call to the teacher (the default, if the config names one)")
-    .option("--no-ping", "check that its key is set, and send nothing")
+    .option("--no-ping", "check that its key is set, and contact neither it nor a launcher")
     .action(async (options: TrainOptions & { questions?: string; ping?: boolean }) => {
       const { project, withoutFlags = project } = await openWithFlags(options);
       const data = options.data && absolutePath(options.data);

@@ -14,9 +14,11 @@ const SECRET_TEXT =
   /\bbearer [\w.~+/-]{16}|\b(sk-|hf_|AIza)[\w-]{20}|[?&][\w-]*(key|token)=|(api.?key|authorization)\\?["']?[:=]|:\/\/[^\s/:]+:[^\s/@]+@/i;
 /** Turns are learned, so there only a key itself counts, and no talk of one. Both read JSON text. */
 const KEY_BY_FORM =
-  /(?:\b|\\[nrt])((?:sk-|hf_|tvly-|gh[pousr]_)[\w-]{0,99}?[A-Za-z\d]{20}[\w-]*|AIza[\w-]{35})/g;
+  /(?:\b|\\[nrt])((?:sk-|hf_|tvly-|gh[pousr]_|github_pat_)[\w-]{0,99}?[A-Za-z\d]{20}[\w-]*|AIza[\w-]{35})/g;
 const KEY_BY_LABEL =
   /(?:bearer |(?:api.?key|access.?token)[\\"' ]*[:=][\\"' ]*)([\w.~+/-]{15,}\w)/gi;
+
+const holdsKey = (text: string) => SECRET_TEXT.test(text) || text.search(KEY_BY_FORM) >= 0;
 
 /** A key goes wherever it recurs, or a call would hold a value that its request no longer gives. */
 export function withoutKeys<Turns>(turns: Turns, log: RowLog): Turns {
@@ -39,7 +41,7 @@ export function withoutSecrets(metadata: Raw, log: RowLog): Raw {
   const cleaned = (value: unknown, name: string): unknown => {
     if (!value || value === REMOVED || ["number", "boolean"].includes(typeof value)) return value;
     if (name === "answer") return value; // a right answer may be about keys
-    if (SECRET_NAME.test(plainName(name)) || typeof value === "string" && SECRET_TEXT.test(value)) {
+    if (SECRET_NAME.test(plainName(name)) || typeof value === "string" && holdsKey(value)) {
       log.note("What may be a key or a password is removed from the metadata", name);
       return REMOVED;
     }

@@ -422,6 +422,15 @@ Deno.test("a log's keys never reach a converted file", async () => {
   assert.equal(summary.notes.find(({ text }) => /password/.test(text)).places.length, 3);
 });
 
+Deno.test("each service's key is known by its form, in a turn and under any name", async () => {
+  for (const prefix of ["sk-ant-api03-", "hf_", "tvly-dev-", "ghp_", "github_pat_", "AIza"]) {
+    const key = prefix + "Ab1Cd".repeat(7);
+    const rows = [{ messages: [user(`Use ${key}`), says("A")], metadata: { note: `was ${key}` } }];
+    const { traces: [{ messages, metadata }] } = await importTraces(tempFile(rows));
+    assert.deepEqual([messages[0].content, metadata.note], ["Use [removed]", "[removed]"], prefix);
+  }
+});
+
 Deno.test("a key in a turn is replaced wherever it recurs, and talk of keys stays", async () => {
   const [key, own] = [`sk-proj-${"Ab1".repeat(9)}`, "0f3a".repeat(5)];
   const talk = "Set api_key=settings.OPENAI_API_KEY, as sk-learn-tutorial-part-2-basics says.";

@@ -70,7 +70,8 @@ function diagnose(error: BackendError, { spec, service, access }: Endpoint): Dia
     return ["attempt", `the reply is not in this API's format. ${cure}`];
   }
   if (kind === "timeout" || status === 408 || status === 504) {
-    const cure = "Try again, ask for fewer tokens, or raise timeoutSeconds.";
+    const cure =
+      "Try again or ask for fewer tokens. With openHosted, you can raise timeoutSeconds.";
     return ["attempt", `the request timed out. ${cure}`];
   }
   if (status === 401 && says(/missing scopes/i)) {
