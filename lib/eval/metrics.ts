@@ -64,11 +64,13 @@ function estimate(values: Value[]): Rate | undefined {
     : average(known.map(Number));
 }
 
-/** The harmonic mean of accuracy and accuracy if attempted, as SimpleQA defines it. */
-export function fScore(rows: Pick<ScoredRow, "judgment">[]): number {
+/**
+ * The harmonic mean of accuracy and accuracy if attempted, as SimpleQA defines it. That is the share
+ * correct if a row that is not attempted counts as half a row, so it has a share's interval.
+ */
+export function fScore(rows: Pick<ScoredRow, "judgment">[]): Rate {
   const tally = (name: string) => rows.filter(({ judgment }) => judgment === name).length;
-  const correct = 2 * tally("correct");
-  return correct && correct / (correct + 2 * tally("incorrect") + tally("not_attempted"));
+  return { ...rate(tally("correct"), rows.length - tally("not_attempted") / 2), n: rows.length };
 }
 
 function macroF1(rows: ScoredRow[]): number {
@@ -88,7 +90,7 @@ export function metricsOf(all: ScoredRow[], decisionsOnly = false): Metrics {
     .filter(([name]) => !decisionsOnly || name !== "valid_calls")
     .map(([name, of]) => [name, estimate(rows.map(of))]);
   const overRows = [
-    ["f_score", graded.length ? bootstrap(graded, fScore) : undefined],
+    ["f_score", graded.length ? fScore(graded) : undefined],
     ["macro_f1", ranked.length ? bootstrap(ranked, macroF1) : undefined],
   ];
   return Object.fromEntries(

@@ -11,7 +11,9 @@ Deno.test("the F-score, the paired interval and McNemar's test match worked exam
     ["correct", "incorrect", "not_attempted"].flatMap((judgment, at) =>
       Array(counts[at]).fill({ judgment })
     );
-  assert.deepEqual(rounded([judged(5, 3, 2), judged(0, 0, 2)].map(fScore)), [0.5556, 0]);
+  const scores = [judged(5, 3, 2), judged(0, 0, 2), judged(8, 0, 0)].map(fScore);
+  assert.deepEqual(rounded(scores.map(({ value }) => value)), [0.5556, 0, 1]);
+  assert.deepEqual(rounded(scores[2].interval), [0.6756, 1]);
   const pairs = (...counts) =>
     [[true, true], [false, true], [true, false], [false, false]].flatMap((pair, at) =>
       Array(counts[at]).fill(pair)
