@@ -1,9 +1,12 @@
 /** Grades a final answer: by the benchmark's own rule, by a judge, or by its words. */
+import type { Episode } from "../agents/tool_loop.ts";
 import { DECLINE, questionOf } from "../data/decisions.ts";
+import { groundingOf } from "../tools/grounding.ts";
 import { admitsNotFinding } from "../tools/support.ts";
 import { isErrorResult } from "../tools/tool.ts";
 import { SEARCH_TOOL } from "../tools/web_search.ts";
-import { resultsText, type Step } from "../traces/steps.ts";
+import { resultsText, type Step, stepsOf } from "../traces/steps.ts";
+import { ANSWER, type Message } from "../traces/trace.ts";
 import {
   contradiction,
   factsOf,
@@ -16,11 +19,13 @@ import {
 } from "./answers.ts";
 import { argumentMistakes } from "./arguments.ts";
 import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
+import { isSearch } from "./calls.ts";
 import { kindOfProse } from "./decision.ts";
 import { askJudge, type Grade, type Judge } from "./judge.ts";
 
 const DECLINES =
   /\b(not sure|no idea|I have no|(do not|don['’]t) have (access|enough|that|any|the))\b/i;
+const SAYS_IT_LOOKED = /^\W*((I['’]m )?sorry,? (but )?)?I (could|did)(n['’]t| not) find\b/i;
 
 const conversationOf = ({ context }: BenchmarkRow) => context.map((m) => m.content).join("\n");
 
@@ -75,12 +80,24 @@ function byResult(answer: string, made: Step[]): Grade | undefined {
   return graded(answer, whyNot, "It has the tool's result.");
 }
 
+/** The warning that chat would show under the answer that ends `turns`. */
+export const unsupportedMark = (row: BenchmarkRow, turns: Message[]): string | undefined =>
+  groundingOf([...row.context, ...turns])?.unsupported;
+
 /**
  * How an answer that has no grade goes against the results. This can't show that one is right, so
  * it is no grade: an accuracy made of such grades would always be 0.
  */
-export function whyNotResults(row: BenchmarkRow, cited: string, made: Step[]): string | undefined {
+export function whyNotResults(
+  row: BenchmarkRow,
+  { answer: cited, messages }: Episode,
+): string | undefined {
+  const made = stepsOf(messages);
   const [answer, last] = [withoutPointers(cited), made.at(-1)?.result];
+  const hasNoResults = !made.length && !stepsOf(row.context).length;
+  if (row.expected === ANSWER && hasNoResults && SAYS_IT_LOOKED.test(answer)) {
+    return "It says that it found nothing, though there was nothing to look up.";
+  }
   if (!row.steps?.length || last === undefined) return undefined;
   const isNegative = /\b(not?|none|null|false|un\w+|error|fail\w*)\b|\[\]|^\W*$/i.test(last);
   if (!isNegative && kindOfProse(answer) === DECLINE) {
@@ -88,8 +105,10 @@ export function whyNotResults(row: BenchmarkRow, cited: string, made: Step[]): s
   }
   const added = numbersBeyond(answer, conversationOf(row));
   const invented = numbersBeyond(answer, `${conversationOf(row)}\n${resultsText(made)}`);
-  if (!added.length || invented.length < added.length) return undefined;
-  return `No result has ${invented.join(", ")}.`;
+  if (added.length && invented.length === added.length) {
+    return `No result has ${invented.join(", ")}.`;
+  }
+  return made.some(isSearch) ? unsupportedMark(row, messages) : undefined;
 }
 
 /** Undefined where there is nothing to check the answer against. `made` are the model's calls. */

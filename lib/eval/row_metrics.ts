@@ -1,13 +1,12 @@
 /** What the report says of an episode besides its verdict. */
 import type { Episode } from "../agents/tool_loop.ts";
-import { questionOf } from "../data/decisions.ts";
-import { whyUnsupported } from "../tools/support.ts";
 import { resultsText, stepsOf } from "../traces/steps.ts";
 import { statesAnswer } from "./answers.ts";
 import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
 import { finalAnswerIn } from "./benchmarks/gaia_match.ts";
 import { tokenF1 } from "./benchmarks/squad.ts";
 import { failedUnexpectedly, isSearch } from "./calls.ts";
+import { unsupportedMark } from "./grade.ts";
 import type { ScoredRow } from "./scored_row.ts";
 
 export function answerMetrics(
@@ -18,7 +17,7 @@ export function answerMetrics(
   const [found, searched] = [resultsText(made), made.some((step) => isSearch(step) && step.result)];
   const gold = row.checkCalls ? undefined : row.gold;
   return {
-    grounded: searched && answer ? !whyUnsupported(questionOf(row), found, answer) : undefined,
+    grounded: searched && answer ? !unsupportedMark(row, messages) : undefined,
     results_hold_answer: searched && gold ? statesAnswer(found, gold) : undefined,
     token_f1: gold ? tokenF1(finalAnswerIn(answer), gold) : undefined,
   };

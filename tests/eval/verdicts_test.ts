@@ -288,6 +288,29 @@ Deno.test("a check that can only fail an answer is in no accuracy", async () => 
   assert.deepEqual([answer_accuracy, f_score], [undefined, undefined]);
 });
 
+Deno.test("with no answer on record, one that chat would mark is not done", async () => {
+  const search = (id) => trace(id, calls("web_search", { query: "pier 1" }));
+  const reads = [calling("web_search", { query: "pier 1" }), "8 metres."];
+  const scripts = {
+    "How long is pier 1?": reads,
+    "How long is the pier at Tartu?": reads,
+    "yo": ["I'm sorry, I couldn't find that."],
+    "hi": ["Hello! I can't tell you how glad I am."],
+  };
+  await using at = sitting(scripts);
+  const rows = Object.keys(scripts)
+    .map((id) => id.includes("pier") ? search(id) : trace(id, says("Hello!")));
+  const report = await at.on(tempFile(rows));
+  const scored = report.rows[report.summary.model];
+  assert.deepEqual(scored.map(({ verdict, grounded }) => [verdict, grounded]), [
+    ["done", true],
+    ["wrong_answer", false],
+    ["wrong_answer", undefined],
+    ["done", undefined],
+  ]);
+  assert.match(scored[1].why, /no result mentions Tartu/);
+});
+
 Deno.test("a sheet's query may be worded otherwise, if that finds the answer", async () => {
   const searching = (query) => [calling("web_search", { query }), "8 metres."];
   await using at = sitting({ a: searching("length of jetty 1"), b: searching("hidden jetty") });
