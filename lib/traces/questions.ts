@@ -16,7 +16,7 @@ import {
   TOO_LONG,
   withoutNulls,
 } from "./row.ts";
-import { withoutSecrets } from "./secrets.ts";
+import { withoutKeys, withoutSecrets } from "./secrets.ts";
 import { isPlaceholder } from "./sheet_calls.ts";
 import { readSource } from "./source.ts";
 import { findHeader, tableRows } from "./table_rows.ts";
@@ -206,7 +206,7 @@ export async function readQuestionSheet(
   const questionKeys = questionKeysOf(rows);
   const timesAsked = new Map<string, number>();
   const report = parseRows(rows, (raw, log, { row }) => {
-    const question = questionOf(raw, row, { questionKeys, parameters }, log);
+    const question = withoutKeys(questionOf(raw, row, { questionKeys, parameters }, log), log);
     if (question.id) return question;
     // The id comes from the words, not the line, so a resumed run finds its rows after an edit.
     const name = `q-${digest(question.question.normalize().trim().replace(/\s+/g, " "))}`;

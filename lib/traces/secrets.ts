@@ -27,13 +27,13 @@ export function withoutKeys<Turns>(turns: Turns, log: RowLog): Turns {
   const labelled = found(KEY_BY_LABEL).filter((key) => /\d[a-z]|[a-z]\d/i.test(key));
   const keys = [...found(KEY_BY_FORM), ...labelled].sort((a, b) => b.length - a.length);
   if (!keys.length) return turns;
-  log.note(`What may be a key is replaced by ${REMOVED} in the turns`);
+  log.note(`What may be a key is replaced by ${REMOVED}`);
   return parseExact(keys.reduce((text, key) => text.replaceAll(key, REMOVED), json)) as Turns;
 }
 
 export function traceWithoutSecrets(trace: Trace, log: RowLog): Trace {
-  const { messages, text, metadata } = trace;
-  const turns = withoutKeys(text === undefined ? { messages } : { text }, log);
+  const { messages, tools, text, metadata } = trace;
+  const turns = withoutKeys(text === undefined ? { messages, tools } : { text }, log);
   return { ...trace, ...turns, metadata: withoutSecrets(metadata, log) };
 }
 

@@ -442,6 +442,16 @@ Deno.test("a key in a turn is replaced wherever it recurs, and talk of keys stay
   assert.deepEqual(notes.map(({ places }) => places), [["line 1"]]);
 });
 
+Deno.test("a key in a row's tool list is replaced", async () => {
+  const tool = (key) => ({
+    type: "function",
+    function: { name: "ping", description: `Uses ${key}.`, parameters: { type: "object" } },
+  });
+  const rows = [{ messages: [user("U"), says("A")], tools: [tool(`hf_${"Ab1".repeat(9)}`)] }];
+  const { traces: [{ tools }] } = await importTraces(tempFile(rows));
+  assert.equal(tools[0].function.description, "Uses [removed].");
+});
+
 Deno.test("rows with no call get the project's tools, unless the file has only its own", async () => {
   const call = { role: "assistant", tool_calls: [sent("a", OSLO)] };
   const counts = async (rows, defaults = tools) =>

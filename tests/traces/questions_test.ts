@@ -180,6 +180,13 @@ Deno.test("an answer keeps its digits, and what is not read is announced", async
   assert.match(said.join(), /not "test" beside it.*answer that is a list.*item 1/);
 });
 
+Deno.test("a key in a question is replaced, in its other columns too", async () => {
+  const key = "0f3a".repeat(5);
+  const sheet = `question,account\nIs api_key=${key} valid?,${key}\n`;
+  const [{ question, metadata }] = await read(sheet, "q.csv");
+  assert.deepEqual([question, metadata.account], ["Is api_key=[removed] valid?", "[removed]"]);
+});
+
 Deno.test("a question's metadata loses its secrets", async () => {
   const [{ metadata }] = await read("question,topic,api_key\nWhy?,sky,SECRET\n", "q.csv");
   assert.deepEqual(metadata, { topic: "sky", api_key: "[removed]" });
