@@ -56,6 +56,23 @@ export async function refusal(work) {
   assert.fail("It was not refused.");
 }
 
+/** What `work` tells the user. */
+export async function announced(work) {
+  const [error, said] = [console.error, []];
+  console.error = (line) => said.push(line);
+  try {
+    await work();
+  } finally {
+    console.error = error;
+  }
+  return said.join("\n");
+}
+
+export function freePort() {
+  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  return listener.addr.port;
+}
+
 export async function withEnv(values, work) {
   const before = Deno.env.toObject();
   for (const [name, value] of Object.entries(values)) Deno.env.set(name, value);
@@ -84,6 +101,14 @@ export async function run(program, args, { input = "", ...options } = {}) {
   const text = (bytes) => new TextDecoder().decode(bytes);
   return { code, stdout: text(stdout), stderr: text(stderr) };
 }
+
+/** A zombie has ended too: in a container, nothing may collect an orphan. */
+export const hasEnded = (pid) =>
+  until(async () => {
+    const { stdout, stderr } = await run("ps", ["-o", "stat=", "-p", pid]);
+    assert.equal(stderr, "");
+    return /^(Z|$)/.test(stdout.trim());
+  });
 
 export const tt = (args, options) =>
   run(Deno.execPath(), ["run", "-A", packagePath("lib/cli/main.ts"), ...args], options);

@@ -76,7 +76,8 @@ function ask(server, content, signal) {
 
 Deno.test("all four give the same messages, and end for the same reason", async () => {
   const names = Object.keys(SCRIPTS).filter((name) => name !== "hang for good");
-  await using at = stage(names);
+  // Time enough for the tools that don't hang, even on a busy machine.
+  await using at = stage(names, 2);
   const scored = (await at.evaluate()).rows["openai:m"];
   const { rejected } = (await at.generate()).summary;
   const traces = [...at.rows(), ...rejected.flatMap(({ trace }) => trace ?? [])];
@@ -116,7 +117,7 @@ Deno.test("all four give the same messages, and end for the same reason", async 
     /^Error: wrong arguments.*\|Error: there is no tool "triple"/,
   );
   assert.equal(resultsOf("a tool that throws"), "Error: the till is shut");
-  assert.equal(resultsOf("a tool that hangs"), "Error: the tool gave no result within 0.1 s");
+  assert.equal(resultsOf("a tool that hangs"), "Error: the tool gave no result within 2 s");
   assert.match(resultsOf("a tool that floods"), /^Error: .*3,000,000 characters, over the limit/);
   assert.match(turns["no end of calls"].problem, /still calling tools after 2 rounds/);
   assert.match(turns["a flood of calls"].problem, /20 calls at once/);

@@ -50,7 +50,7 @@ testWithChromium("JupyterLab shows the live curve, the matrix and a reply", asyn
     assert.equal(await matrices.count(), 2);
     const [left, right] = await Promise.all([0, 1].map((n) => matrices.nth(n).boundingBox()));
     assert.ok(left.y === right.y && left.x < right.x, "The matrices stand side by side.");
-    await scores.getByText(/tuned: \d+ wrong/).waitFor();
+    await scores.getByText(/\btuned: \d+ wrong/).waitFor();
 
     const turns = (await runAll(browser, lab, "16_chat")).filter({ hasText: "chance of a call" });
     await turns.nth(2).waitFor();

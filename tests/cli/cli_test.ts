@@ -5,8 +5,7 @@ import { writeText } from "../../lib/base/files.ts";
 import { prepareCourse } from "../../lib/cli/course.ts";
 import { initProject } from "../../lib/config/init.ts";
 import { openChat } from "../../lib/mod.ts";
-import { lightModel, newProject, tempDir, tempFile, tt } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import { announced, lightModel, newProject, tempDir, tempFile, tt } from "../helpers.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";
 
 async function json(args, options) {

@@ -5,8 +5,7 @@ import { sha256 } from "../../lib/base/digest.ts";
 import { writeText } from "../../lib/base/files.ts";
 import { program } from "../../lib/cli/program.ts";
 import { pierTeacher } from "../generate/services.ts";
-import { refusal, withEnv } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import { announced, refusal, withEnv } from "../helpers.ts";
 import { serveOpenAI } from "../models/stand_ins/openai.ts";
 import { releasedProject } from "../released/project.ts";
 

@@ -6,8 +6,7 @@ import { program } from "../../lib/cli/program.ts";
 import { settingsApart } from "../../lib/jobs/identity.ts";
 import { openJob, openProject, train } from "../../lib/mod.ts";
 import { bestJob, finishedJob } from "../../lib/trainer/tuned.ts";
-import { newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import { announced, newProject, tempDir, tempFile, tinyModel, tt } from "../helpers.ts";
 import { finish, storedJob } from "../trainer/stored_job.ts";
 import { KEY, serveWandb } from "../trainer/wandb_stand_in.ts";
 

@@ -3,8 +3,7 @@ import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { writeText } from "../../lib/base/files.ts";
 import { initProject, openProject } from "../../lib/mod.ts";
-import { run, tempDir } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import { announced, run, tempDir } from "../helpers.ts";
 
 /** A project in a folder of a new repository, with a key and an output. */
 async function inRepository(gitignore) {

@@ -4,8 +4,7 @@ import { dirname, join } from "node:path";
 import { writeText } from "../../lib/base/files.ts";
 import { linkLibrary } from "../../lib/config/deno_config.ts";
 import { checkOutput, writeOutput } from "../../lib/config/outputs.ts";
-import { refusal, tempDir, tempFile } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import { announced, refusal, tempDir, tempFile } from "../helpers.ts";
 
 const read = (path) => readFileSync(path, "utf8");
 const write = (path, text) => writeOutput(path, "convert", (draft) => writeText(draft, text));

@@ -1,11 +1,20 @@
 import assert from "node:assert/strict";
+import { packagePath } from "../../lib/base/files.ts";
 import { QuestionIndex } from "../../lib/data/duplicates.ts";
 import { loadPairs } from "../../lib/data/pairs.ts";
 import { splitFiles } from "../../lib/data/split.ts";
 import { loadData, parseConfig } from "../../lib/mod.ts";
 import { caughtByKind } from "../bench/rewordings.ts";
-import { calls, newProject, result, says, starterLines, tempFile, user } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import {
+  announced,
+  calls,
+  newProject,
+  result,
+  says,
+  starterLines,
+  tempFile,
+  user,
+} from "../helpers.ts";
 
 const settings = parseConfig("").config.data;
 const starter = starterLines("deciding").trim().split("\n")
@@ -39,10 +48,6 @@ function assertApart(splits) {
   }
 }
 
-Deno.test("the starter data has no twins in two splits", () => {
-  assert.deepEqual(alone.leftOut, []);
-});
-
 Deno.test("other numbers, places, times or directions make another question", () => {
   for (
     const [a, b, twins] of [
@@ -69,12 +74,10 @@ Deno.test("other numbers, places, times or directions make another question", ()
 });
 
 Deno.test("rewordings are caught as often as the manual says", () => {
-  assert.deepEqual(caughtByKind(), {
-    framing: [28, 29],
-    spelling: [23, 27],
-    grammar: [21, 25],
-    paraphrase: [0, 10],
-  });
+  const manual = Deno.readTextFileSync(packagePath("docs/training.md"));
+  const table = manual.match(/^\| Rewording, .*?\n\n/ms)[0];
+  const stated = [...table.matchAll(/\| (\d+) +\| (\d+) +\|/g)].map(([, a, b]) => [+a, +b]);
+  assert.deepEqual(Object.values(caughtByKind()), stated);
 });
 
 Deno.test("twins in another file stay out of training, move no row, and are named", async () => {

@@ -12,9 +12,8 @@ import { metricsOf } from "../../lib/eval/metrics.ts";
 import { meanOfRates, rate } from "../../lib/eval/statistics.ts";
 import { parseReply } from "../../lib/tokenize/call_format.ts";
 import { builtInSpecs } from "../../lib/tools/project.ts";
-import { readQuestions } from "../../lib/traces/questions.ts";
 import { ANSWER } from "../../lib/traces/trace.ts";
-import { newProject, refusal, tempFile } from "../helpers.ts";
+import { announced, newProject, refusal, tempFile } from "../helpers.ts";
 
 const tools = builtInSpecs();
 const SEARCH = '<tool_call>{"name": "web_search", "arguments": {"query": "q"}}</tool_call>';
@@ -184,13 +183,9 @@ Deno.test("a column that is an argument by chance is named, with the cure", asyn
 });
 
 async function withNotices(read) {
-  const [error, said] = [console.error, []];
-  console.error = (line) => said.push(line);
-  try {
-    return [labelsOf(await read()), said.join("\n")];
-  } finally {
-    console.error = error;
-  }
+  let labels;
+  const said = await announced(async () => labels = labelsOf(await read()));
+  return [labels, said];
 }
 
 Deno.test("a sheet in which no row gives arguments is scored on the tool alone", async () => {
@@ -265,7 +260,7 @@ Deno.test("a preset samples the held-out rows in their own mix, and never a user
   // A tenth of the split's 193, 191, 28 and 19.
   const names = [ANSWER, "web_search", "calculator", "calendar"];
   assert.deepEqual(names.map((name) => classes.get(name).length), [19, 19, 3, 2]);
-  const file = tempFile(Array.from({ length: 20 }, (_, id) => ({ id, question: "q" })));
-  assert.equal((await loadBenchmark(project, `local:${file}`)).rows.length, 20);
+  const file = tempFile(Array.from({ length: 50 }, (_, id) => ({ id, question: "q" })));
+  assert.equal((await loadBenchmark(project, `local:${file}`)).rows.length, 50);
   assert.match(await refusal(() => loadBenchmark(project, "mmlu")), /local:FILE/);
 });

@@ -10,7 +10,7 @@ const greetings = Array.from(
   { length: 40 },
   (_, at) => ({ question: `Greet ${at}.`, answer: "Hello" }),
 );
-/** A reply costs a dollar for each token of output. */
+/** A token of output costs ten cents, and a reply of the stand-in has seven. */
 const priced = (max_cost) => ({
   teacher: { model: "keen", input_price: 0, output_price: 1e5, max_new_tokens: 16 },
   generation: { max_cost },
@@ -50,7 +50,7 @@ Deno.test("the cap counts earlier attempts, and the judge", async () => {
     assert.match(await refusal(() => at.evaluate(options)), /could pass its cap/);
     const paid = at.requests();
     assert.match(await refusal(() => at.evaluate(options)), /could pass its cap/);
-    assert.ok(paid > 0);
+    assert.ok(paid > 0 && paid * 0.7 <= 6, `${paid} replies were paid for.`);
     assert.equal(at.requests(), paid);
     const overrides = { generation: { max_cost: 1000 } };
     assert.equal((await at.evaluate({ ...options, overrides })).summary.n, 40);

@@ -203,7 +203,7 @@ Deno.test("a vLLM export loads, and its command survives an awkward path", async
   assert.match(usage[0], /--enable-auto-tool-choice --tool-call-parser hermes .*-len 1184/);
 });
 
-Deno.test("every export decodes greedily, whatever the base model's settings", async () => {
+Deno.test("the vLLM and Hub exports decode greedily, whatever the base model's settings", async () => {
   for (const format of ["vllm", "hub"]) {
     const folder = h.tempDir();
     await FORMATS[format].write(project.output("merged"), folder, { tokenizer });

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { packagePath, withLock, writeText } from "../../lib/base/files.ts";
 import { converterPython } from "../../lib/export/llama_cpp.ts";
 import { homePath } from "../../lib/runtime/home.ts";
-import { run, tempDir, until } from "../helpers.ts";
+import { freePort, run, tempDir, until } from "../helpers.ts";
 
 /** conda-forge's newest. A later one takes minutes to build, so TEST_OLLAMA may name your own. */
 const VERSION = "0.24.0";
@@ -29,9 +29,7 @@ function installOllama() {
 
 export async function startOllama() {
   const ollama = NEWER ?? await installOllama();
-  const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  const [host, home] = [`127.0.0.1:${listener.addr.port}`, tempDir()];
-  listener.close();
+  const [host, home] = [`127.0.0.1:${freePort()}`, tempDir()];
   const env = { HOME: home, OLLAMA_MODELS: home, OLLAMA_HOST: host, OLLAMA_NO_CLOUD: "1" };
   const child = new Deno.Command(ollama, { args: ["serve"], env, stdout: "null", stderr: "null" })
     .spawn();

@@ -30,6 +30,7 @@ async function copyOf(folder, changes = {}) {
 const merged = await copyOf(await tinyModel(), {
   rope_parameters: { rope_type: "default", rope_theta: 500 },
 });
+Deno.writeTextFileSync(join(merged, "generation_config.json"), '{"do_sample": true}');
 const tokenizer = await readTokenizer(merged);
 const manifest = () => ({
   format: 1,
@@ -134,6 +135,7 @@ Deno.test("transformers.js's own pipeline reads the tools and gives the same rep
   const options = { tools, tokenize: false, add_generation_prompt: true };
   const prompt = generate.tokenizer.apply_chat_template(context, options);
   assert.equal(prompt, tokenizer.render(context, tools, { open: true }));
+  assert.equal(generate.model.generation_config.do_sample, false);
   assert.ok(generate.model.generation_config.eos_token_id.includes(tokenizer.endToken.id));
   assert.deepEqual(readdirSync(join(rounded, "onnx")).sort(), [
     "model_quantized.onnx",

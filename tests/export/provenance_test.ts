@@ -4,8 +4,8 @@ import { settingsFor } from "../../lib/export/settings.ts";
 import { commonestTools } from "../../lib/jobs/trained_tools.ts";
 import { maskNames } from "../../lib/data/mask.ts";
 import { merge, openProject } from "../../lib/mod.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
 import { CALLING, callingProject, TOOLS } from "./calling_model.ts";
+import { announced } from "../helpers.ts";
 
 const ADDED = { type: "function", function: { name: "added", description: "Never trained." } };
 

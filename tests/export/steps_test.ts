@@ -8,7 +8,7 @@ import { withoutPath } from "../../lib/export/record.ts";
 import { toolsForApp } from "../../lib/export/settings.ts";
 import { openProject } from "../../lib/config/project.ts";
 import * as h from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import { announced } from "../helpers.ts";
 
 Deno.test("an export names a local base without its path", () => {
   assert.equal(withoutPath({ id: "/home/me/base" }).id, "base");

@@ -6,8 +6,7 @@ import { addChecksum } from "../../lib/config/outputs.ts";
 import { estimateGeneration } from "../../lib/mod.ts";
 import { Cache, keyOf } from "../../lib/requests/cache.ts";
 import { retryAfterMs } from "../../lib/requests/retry.ts";
-import { refusal, until } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import { announced, refusal, until } from "../helpers.ts";
 import { killedTwice } from "./kills.ts";
 import {
   openAIError,
@@ -58,7 +57,7 @@ Deno.test("a miss names the row, and leaves the old output whole", async () => {
   await writeJsonLines(at.path("questions.jsonl"), pierQuestions(4));
   assert.match(await refusal(at.replay), /line 4 \(id q3\).* holds no reply.*is as it was/s);
   assert.equal(at.text(), before);
-  await refusal(() => at.replay({ output: at.path("new.jsonl") }));
+  assert.match(await refusal(() => at.replay({ output: at.path("new.jsonl") })), /holds no reply/);
   assert.ok(!existsSync(at.path("new.jsonl")));
   assert.match(await refusal(() => at.replay({ cache: at.path("none") })), /no cache at/);
   assert.match(await refusal(() => at.replay({ cache: at.path("config.yaml") })), /can't be used/);

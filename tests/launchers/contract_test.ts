@@ -5,6 +5,7 @@ import { checkpointsOf } from "../../lib/jobs/folder.ts";
 import { evaluate, merge, openProject, resumeJob, train } from "../../lib/mod.ts";
 import { environmentProgram } from "../../lib/runtime/python.ts";
 import {
+  announced,
   lightModel,
   NO_FORK_SERVER,
   refusal,
@@ -19,7 +20,6 @@ import { hub, TOKEN } from "./stand_ins/hub.ts";
 import { kaggle, KAGGLE_KEY } from "./stand_ins/kaggle.ts";
 import { sshHost } from "./stand_ins/sshd.ts";
 import {
-  announced,
   assertNowhere,
   killFollower,
   NO_SSHD,
@@ -69,7 +69,7 @@ async function assertDone(job, config, carried = true) {
   assert.equal(state, "done", await job.log());
   assert.deepEqual(training.map(({ step }) => step - 1), [...Array(STEPS).keys()]);
   const { weights, rows } = await unbroken();
-  assert.ok(weightsOf(job).every((byte, at) => byte === weights[at]), "The weights are the same.");
+  assert.ok(Buffer.from(weights).equals(weightsOf(job)), "The weights are the same.");
   if (!carried) return;
 
   for (const [at, threshold] of THRESHOLDS.entries()) {

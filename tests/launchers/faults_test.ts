@@ -1,13 +1,13 @@
 /** What the services do on a bad day. */
 import assert from "node:assert/strict";
 import { checkpointsOf } from "../../lib/jobs/folder.ts";
+import { secondsBefore } from "../../lib/launchers/launcher.ts";
 import { listJobs, openProject, resumeJob, train } from "../../lib/mod.ts";
-import { lightModel, refusal, tinyModel, until, withEnv } from "../helpers.ts";
+import { announced, lightModel, refusal, tinyModel, until, withEnv } from "../helpers.ts";
 import { colab, PROXY_TOKEN } from "./stand_ins/colab.ts";
 import { hub, TOKEN } from "./stand_ins/hub.ts";
 import { kaggle } from "./stand_ins/kaggle.ts";
 import {
-  announced,
   assertNowhere,
   ENDLESS,
   killFollower,
@@ -74,6 +74,7 @@ testOn("hf: a job stops itself before its time limit", openHub, async (service, 
   const job = await train(await change({ ...ENDLESS, launcher: { time_limit_minutes: 0.02 } }));
   assert.match(await announced(() => job.watch()), /time limit.*launcher\.time_limit_minutes/);
   assert.deepEqual([(await job.status()).state, service.held()], ["cancelled", 0]);
+  assert.deepEqual([5400, 600].map(secondsBefore), [5100, 480]);
 });
 
 testOn("kaggle: a refusal that exits with 0 is a refusal", kaggle, async (service, project) => {

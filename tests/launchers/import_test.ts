@@ -5,8 +5,8 @@ import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import yazl from "yazl";
 import { importJob, openJob, packJob } from "../../lib/mod.ts";
-import { refusal, tempDir, tempFile } from "../helpers.ts";
-import { announced, tinyProject } from "./tiny_jobs.ts";
+import { announced, refusal, tempDir, tempFile } from "../helpers.ts";
+import { tinyProject } from "./tiny_jobs.ts";
 
 const ADAPTER = "adapter/adapter_model.safetensors";
 

@@ -2,8 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, globSync } from "node:fs";
 import { join } from "node:path";
 import { evaluate, merge, openChat, openProject, train } from "../../lib/mod.ts";
-import { refusal, until } from "../helpers.ts";
-import { freePort } from "./stand_ins/common.ts";
+import { freePort, refusal, until } from "../helpers.ts";
 import { sshHost } from "./stand_ins/sshd.ts";
 import { ENDLESS, killFollower, NO_SSHD, tinyProject } from "./tiny_jobs.ts";
 
@@ -15,7 +14,7 @@ Deno.test({ name: "a job on SSH hosts", ignore: NO_SSHD }, async (t) => {
   );
   const on = (launcher) => openProject({ config, overrides: { launcher } });
 
-  await t.step("a host or a Python that isn't there is named, and nothing is left", async () => {
+  await t.step("a Python that isn't there is named, and nothing is left", async () => {
     const noPython = await on({ python: "python; touch pwned" });
     assert.match(await refusal(() => train(noPython)), /ssh gpu failed: .*not found.* -V` works/);
     assert.deepEqual([globSync("**/pwned", { cwd: host.root }), host.held()], [[], 0]);

@@ -75,15 +75,3 @@ export function assertNowhere(secrets, folder) {
     for (const secret of secrets) assert.ok(!text.includes(secret), `${secret} in ${file.name}`);
   }
 }
-
-/** What `work` tells the user. */
-export async function announced(work) {
-  const [error, said] = [console.error, []];
-  console.error = (line) => said.push(line);
-  try {
-    await work();
-  } finally {
-    console.error = error;
-  }
-  return said.join("\n");
-}

@@ -72,7 +72,7 @@ Deno.test("a required value is never forced, even by an invented key", async () 
   };
   const { text } = await reply(wanted, "schema", "Weather?", { onText: (d) => drafts.push(d) });
   assert.equal(text, call('{"days": 2}'));
-  assert.ok(drafts.every((draft) => text.startsWith(draft)));
+  assert.ok(drafts.length && drafts.every((draft) => text.startsWith(draft)));
 });
 
 Deno.test("a span wins unless the model is much surer of another value", async () => {

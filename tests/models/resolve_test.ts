@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { evaluate, openModel, openProject, train } from "../../lib/mod.ts";
 import { resolveModel } from "../../lib/models/resolve.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
-import { lightModel, newProject, refusal, tempDir, tempFile, user } from "../helpers.ts";
+import { announced, lightModel, newProject, refusal, tempDir, tempFile, user } from "../helpers.ts";
 
 Deno.test("a name means one model everywhere", async (t) => {
   const tiny = await lightModel();

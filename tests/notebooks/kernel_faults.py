@@ -75,7 +75,8 @@ seen["stop_in_run_all"] = statuses(reloaded, 2)
 
 # It blocks the thread as an endless loop does, without using a core.
 stuck = client.execute("Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)")
-time.sleep(0.5)
+while client.get_iopub_msg(timeout=120)["parent_header"].get("msg_id") != stuck:
+    pass
 manager.interrupt_kernel()
 seen["stuck"] = said(client, stuck, "\n")
 print(json.dumps(seen))

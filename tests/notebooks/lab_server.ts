@@ -1,9 +1,4 @@
-import { tempDir, until } from "../helpers.ts";
-
-function freePort() {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
-}
+import { freePort, tempDir, until } from "../helpers.ts";
 
 /** `tt lab`, as a student starts it, and the address that it prints. */
 export async function startLab([program, ...tt], flags, cwd) {
@@ -24,4 +19,20 @@ export async function startLab([program, ...tt], flags, cwd) {
     await Promise.all([child.status, logged]);
   };
   return { origin, token, end, [Symbol.asyncDispose]: end };
+}
+
+/** The value of `code` in a new kernel of that lab, as text. */
+export async function runCell({ origin, token }, code) {
+  const body = JSON.stringify({ name: "deno" });
+  const started = await fetch(`${origin}/api/kernels?token=${token}`, { method: "POST", body });
+  const { id } = await started.json();
+  const socket = new WebSocket(`${origin}/api/kernels/${id}/channels?token=${token}`);
+  const header = { msg_id: "1", msg_type: "execute_request", session: "1", version: "5.3" };
+  const request = { channel: "shell", header, parent_header: {}, metadata: {}, content: { code } };
+  const replies = [];
+  socket.onopen = () => socket.send(JSON.stringify(request));
+  socket.onmessage = ({ data }) => replies.push(JSON.parse(data).content);
+  const { data, evalue } = await until(() => replies.find(({ data, evalue }) => data ?? evalue))
+    .finally(() => socket.close());
+  return evalue ?? data["text/plain"];
 }

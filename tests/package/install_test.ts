@@ -7,7 +7,7 @@ import { packagePath } from "../../lib/base/files.ts";
 import { once } from "../../lib/base/once.ts";
 import { notebookNames } from "../../lib/cli/course.ts";
 import { NO_FORK_SERVER, repository, run, tempDir, tinyModel, tt, withEnv } from "../helpers.ts";
-import { startLab } from "../notebooks/lab_server.ts";
+import { runCell, startLab } from "../notebooks/lab_server.ts";
 import { assertOutputs, runSolved } from "../notebooks/lessons.ts";
 import { testRuntime } from "./app.ts";
 
@@ -117,7 +117,7 @@ Deno.test("outside the checkout", async (t) => {
     assert.match(stderr.slice(0, 1000), /the tools are: add\)/);
   });
 
-  await t.step("`tt lab` opens that project, and a lesson runs on the kernel", async () => {
+  await t.step("`tt lab` opens that project, its kernel starts, and a lesson runs", async () => {
     await using lab = await withEnv(withoutDeno(), () => startLab([packed.command], [], cwd));
     const ask = async (path) =>
       (await fetch(`${lab.origin}/api/${path}?token=${lab.token}`)).json();
@@ -126,7 +126,7 @@ Deno.test("outside the checkout", async (t) => {
       lessons.filter((name) => name.endsWith(".ipynb")).sort(),
       await notebookNames(),
     );
-    assert.equal((await ask("kernelspecs")).kernelspecs.deno.spec.language, "typescript");
+    assert.match(await runCell(lab, 'import.meta.resolve("tooltutor")'), /node_modules\/tooltutor/);
     assert.ok(!existsSync(join(cwd, "work")));
     for (const name of ["11_data.ipynb", "solutions/11_data.md", "deno.lock"]) {
       assert.ok(statSync(join(cwd, name)).mode & 0o200, `${name} can be written`);

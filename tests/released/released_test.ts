@@ -12,8 +12,7 @@ import {
   serve,
   train,
 } from "../../lib/mod.ts";
-import { tempDir, user, withEnv } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import { announced, tempDir, user, withEnv } from "../helpers.ts";
 import { JOB, RELEASED, releasedProject } from "./project.ts";
 
 const STALE = /settings or data have changed/;

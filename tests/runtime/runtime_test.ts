@@ -70,8 +70,12 @@ Deno.test("a download is retried after a temporary error, and not after a refusa
 });
 
 Deno.test("a name that is no model is refused without a request", async () => {
-  assert.match(await refusal(() => fetchModel("../a b")), /neither a folder nor a Hub name/);
-  assert.match(await refusal(() => fetchModel(tempDir())), /has no config\.json/);
+  let requests = 0;
+  await withHub(() => void requests++, async () => {
+    assert.match(await refusal(() => fetchModel("../a b")), /neither a folder nor a Hub name/);
+    assert.match(await refusal(() => fetchModel(tempDir())), /has no config\.json/);
+  });
+  assert.equal(requests, 0);
 });
 
 Deno.test("no Python says what to install", () =>

@@ -142,7 +142,7 @@ Deno.test("a stream ends with its client, its model's failure, or the server", a
 
 Deno.test("settings that make no sense are refused before listening", async () => {
   const cases = [
-    [{ port: 70_000 }, /port/],
+    [{ port: 70_000 }, /call of serve.*port/s],
     [{ models: [] }, /one or more/],
     [{ models: ["base", "base"] }, /name of its own/],
     [{ models: ["tunde"] }, /no model "tunde"/],

@@ -7,7 +7,7 @@ import { PDFDocument } from "@cantoo/pdf-lib";
 import { ZipFile } from "yazl";
 import { localSearch } from "../../lib/mod.ts";
 import { listCorpus, noticesOf, readCorpusFile } from "../../lib/tools/corpus.ts";
-import { refusal, tempDir, tempFile } from "../helpers.ts";
+import { announced, refusal, tempDir, tempFile } from "../helpers.ts";
 
 const PIXEL =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -136,15 +136,14 @@ Deno.test("a document that can't be read is named with its cure, and the rest ar
 
   writeFileSync(join(folder, "half.pdf"), await pdf([[["The ferry leaves at 7."]], "scan"]));
   writeFileSync(join(folder, "map.png"), "");
-  const [said, { error }] = [[], console];
-  console.error = (notice) => said.push(notice);
-  const search = await localSearch(folder).finally(() => console.error = error);
+  let search;
+  const said = await announced(async () => search = await localSearch(folder));
   for (const [, , message] of faults) {
     assert.match(refused, message);
-    assert.match(said.join("\n"), message);
+    assert.match(said, message);
   }
-  assert.match(said.join("\n"), /half\.pdf has no text on 1 of its 2 pages, such as page 2/);
-  assert.match(said.join("\n"), /skips 1 in .*map\.png/);
+  assert.match(said, /half\.pdf has no text on 1 of its 2 pages, such as page 2/);
+  assert.match(said, /skips 1 in .*map\.png/);
   assert.match(await search.run({ query: "ferry" }), /half\.pdf#page=1.*leaves at 7/);
 });
 

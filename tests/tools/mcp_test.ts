@@ -8,7 +8,7 @@ import { parseReply } from "../../lib/tokenize/call_format.ts";
 import { nameOf, runCall } from "../../lib/tools/tool.ts";
 import { ToolProcess } from "../../lib/tools/tool_process.ts";
 import { exam } from "../eval/exam.ts";
-import { refusal, run, tempDir, tempFile, until, withEnv } from "../helpers.ts";
+import { hasEnded, refusal, run, tempDir, tempFile, withEnv } from "../helpers.ts";
 import { scriptedModel } from "../scripted_model.ts";
 import { served } from "../serve/served.ts";
 
@@ -31,8 +31,6 @@ const projectWith = (tool) => new Project(parseConfig(JSON.stringify({ tool })).
 const call = async (tool, name, args = {}, seconds = 30) =>
   runCall({ function: { name, arguments: args } }, await openTools(projectWith(tool)), seconds);
 const written = (name) => `<tool_call>{"name": "${name}", "arguments": {"item": "M6"}}</tool_call>`;
-const hasEnded = (pid) =>
-  until(async () => /^(Z|$)/.test((await run("ps", ["-o", "stat=", "-p", pid])).stdout.trim()), 20);
 
 async function httpServer(port = "0") {
   const child = new Deno.Command(Deno.execPath(), {

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { packagePath, writeJson, writeText } from "../../lib/base/files.ts";
 import { runCall } from "../../lib/tools/tool.ts";
 import { openUserModule } from "../../lib/tools/user_module.ts";
-import { run, tempFile, until } from "../helpers.ts";
+import { hasEnded, tempFile, until } from "../helpers.ts";
 
 const MODULE = `let count = 0;
 const tool = (name, run) => ({ name, description: name, parameters: { type: "object" }, run });
@@ -31,10 +31,6 @@ function pidBeside(module) {
   const file = join(dirname(module), "pid");
   return until(() => existsSync(file) && readFileSync(file, "utf8").trim());
 }
-
-/** A zombie has ended too: in a container, nothing may collect an orphan. */
-const hasEnded = (pid) =>
-  until(async () => /^\s*(Z|$)/.test((await run("ps", ["-o", "stat=", "-p", pid])).stdout));
 
 Deno.test("a tool that loops or blocks is ended, and a call that waited for it runs", async () => {
   await Promise.all(["loops", "backtracks", "blocks"].map(async (name) => {

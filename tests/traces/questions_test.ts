@@ -1,6 +1,13 @@
 import { readQuestions } from "../../lib/traces/questions.ts";
 import { holdsTraces } from "../../lib/traces/read.ts";
-import { refusal, sharedPath, tempDir, tempFile, testWithSharedData } from "../helpers.ts";
+import {
+  announced,
+  refusal,
+  sharedPath,
+  tempDir,
+  tempFile,
+  testWithSharedData,
+} from "../helpers.ts";
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import pl from "nodejs-polars";
@@ -102,21 +109,16 @@ testWithSharedData("tool-trainer's questions and SimpleQA's table are read", asy
 });
 
 Deno.test("a title is never asked, and a misspelt label is announced", async () => {
-  const { error } = console;
-  const said = [];
-  console.error = (text) => said.push(text);
-  try {
+  const said = await announced(async () => {
     await read("A?\nName a fruit.", "q.txt");
     assert.match(await refusal(() => read("My list\n\nA?\nB?", "q.txt")), /line 1: .*title/);
     assert.equal((await read("# My list\nA?\nB?", "q.txt")).length, 2);
     await read("question,require_search\nA?,yes", "q.csv");
-  } finally {
-    console.error = error;
-  }
-  assert.equal(said.length, 2);
+  });
+  assert.equal(said.split("\n").length, 2);
   assert.match(
-    said.join(),
-    /line 1 is taken for a title.*"require_search" is not read as a label/,
+    said,
+    /line 1 is taken for a title.*"require_search" is not read as a label/s,
   );
 });
 
@@ -169,15 +171,10 @@ Deno.test("a question is never taken for the header, and a header may be wrapped
 Deno.test("an answer keeps its digits, and what is not read is announced", async () => {
   const [big] = await read('{"question": "A?", "answer": 1234567890123456789}');
   assert.equal(big.answer, "1234567890123456789");
-  const { error } = console;
-  const said = [];
-  console.error = (text) => said.push(text);
-  try {
+  const said = await announced(async () => {
     await read('{"train": [{"question": "A?", "answer": ["Paris"]}], "test": []}', "q.json");
-  } finally {
-    console.error = error;
-  }
-  assert.match(said.join(), /not "test" beside it.*answer that is a list.*item 1/);
+  });
+  assert.match(said, /not "test" beside it.*answer that is a list.*item 1/s);
 });
 
 Deno.test("a key in a question is replaced, in its other columns too", async () => {

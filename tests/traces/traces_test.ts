@@ -37,7 +37,9 @@ Deno.test("a faulty file is reported whole, by line", async () => {
     /line 11: messages\[0\]\.role/,
     /line 12: this is not an object/,
   ];
-  message.split("\n").forEach((text, at) => assert.match(text, expected[at]));
+  const lines = message.split("\n");
+  assert.equal(lines.length, expected.length);
+  lines.forEach((text, at) => assert.match(text, expected[at]));
 });
 
 Deno.test("a file reads the same as people save it", async () => {

@@ -6,7 +6,17 @@ import { workedExamples } from "../../lib/eval/shots.ts";
 import { proseBeforeCalls } from "../../lib/trainer/decision_points.ts";
 import { prepare } from "../../lib/trainer/prepare.ts";
 import { school } from "../generate/services.ts";
-import { calls, newProject, refusal, result, says, tempFile, tinyModel, user } from "../helpers.ts";
+import {
+  announced,
+  calls,
+  newProject,
+  refusal,
+  result,
+  says,
+  tempFile,
+  tinyModel,
+  user,
+} from "../helpers.ts";
 
 const wrong = (turn) => ({ ...turn, weight: 0 });
 const search = calls("web_search", { query: "pier" });
@@ -47,10 +57,9 @@ Deno.test("training takes more corrections than max_traces, and counts them", as
   const { project } = await newProject({ data: whole, training });
   const corrections = ["A", "B", "C"].map((id) => row(id, user(`${id}?`), says("Yes.")));
   Deno.writeTextFileSync(project.path("data/corrections.jsonl"), jsonLines(corrections));
-  const [said, { error }] = [[], console];
-  console.error = (line) => said.push(line);
-  const { plan } = await prepare(project).finally(() => console.error = error);
+  let plan;
+  const said = await announced(async () => ({ plan } = await prepare(project)));
   const planned = plan.steps.flatMap(({ traces }) => traces);
   assert.ok(corrections.every(({ id }) => planned.includes(id)));
-  assert.match(said.join("\n"), /Corrections from chat to train on: 3\./);
+  assert.match(said, /Corrections from chat to train on: 3\./);
 });

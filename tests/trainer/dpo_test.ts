@@ -100,6 +100,7 @@ Deno.test("SFT, pairs from its mistakes, then DPO from its adapter", async (t) =
         [sft, job].map(async (j) => (await tuningOf(j)).origin),
       );
       assert.ok(new Set(first.questions).isSubsetOf(new Set(second.questions)));
+      assert.ok(second.questions.length > first.questions.length);
       const advice = await settingsApart(project, job.folder);
       const advised = await openProject({ config, overrides: parse(advice.join("\n")) });
       assert.deepEqual(advised.config.training, dpo.config.training);

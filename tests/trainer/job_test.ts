@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { EventLog } from "../../lib/jobs/events.ts";
+import { workerPid } from "../../lib/jobs/folder.ts";
 import { merge, openJob, openProject, parseConfig, train } from "../../lib/mod.ts";
 import { makePlan } from "../../lib/trainer/plan.ts";
 import { newProject, refusal, tempDir, tempFile, tinyModel, until } from "../helpers.ts";
+import { pauseAtCheckpoint, weightsOf } from "../launchers/tiny_jobs.ts";
 
 async function tinyProject(training = {}) {
   const settings = { max_traces: 60, per_device_batch_size: 1, validation_traces: 2 };
@@ -13,8 +15,6 @@ async function tinyProject(training = {}) {
   }, { oneIn: 25 });
 }
 const jobsOf = (project) => readdirSync(project.output("jobs")).filter((name) => name[0] !== ".");
-const pidOf = (job) => JSON.parse(Deno.readTextFileSync(join(job.folder, "heartbeat.json"))).pid;
-const weightsOf = (job) => Deno.readFileSync(join(job.adapter, "adapter_model.safetensors"));
 const reach = (job, step) => until(async () => (await job.status()).step >= step);
 
 Deno.test("a plan uses each trace once an epoch, in a seeded order", () => {
@@ -44,7 +44,7 @@ Deno.test("a job's life", async (t) => {
   const [job, twin] = await Promise.all([train(project), train(project)]);
   // So small a job takes a second, and would end before the first steps below do.
   await until(() => existsSync(join(job.folder, "heartbeat.json")));
-  Deno.kill(pidOf(job), "SIGSTOP");
+  Deno.kill(await workerPid(job.folder), "SIGSTOP");
 
   await t.step("two cells at once start one worker, and a third attaches", async () => {
     assert.deepEqual([twin.id, (await openJob(project, job.id)).id], [job.id, job.id]);
@@ -56,10 +56,13 @@ Deno.test("a job's life", async (t) => {
     await job.watch({ signal: AbortSignal.timeout(100) });
     assert.equal((await job.status()).state, "running");
   });
-  Deno.kill(pidOf(job), "SIGCONT");
+  Deno.kill(await workerPid(job.folder), "SIGCONT");
   await t.step("cancel ends it with a checkpoint", async () => {
-    await reach(job, 2);
-    await job.cancel();
+    const worker = await pauseAtCheckpoint(job.folder);
+    const cancelling = job.cancel();
+    await until(() => existsSync(join(job.folder, "cancel")));
+    worker.goOn();
+    await cancelling;
     const { state, step } = await job.status();
     assert.equal(state, "cancelled");
     assert.ok(existsSync(join(job.folder, `checkpoints/step-${`${step}`.padStart(7, "0")}`)));
@@ -69,7 +72,7 @@ Deno.test("a job's life", async (t) => {
   await t.step("a killed worker is reported, with what to do", async () => {
     const { step } = await (await train(project)).status();
     await reach(job, step + 6);
-    Deno.kill(pidOf(job), "SIGKILL");
+    Deno.kill(await workerPid(job.folder), "SIGKILL");
     assert.match(await refusal(() => job.watch()), /killed.*memory.*Train again to resume/);
   });
   await t.step("resumed, it ends with the weights of an unbroken job", async () => {

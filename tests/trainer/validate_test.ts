@@ -7,6 +7,7 @@ import { openProject } from "../../lib/mod.ts";
 import { callsOf } from "../../lib/traces/trace.ts";
 import { prepare } from "../../lib/trainer/prepare.ts";
 import {
+  announced,
   calls,
   refusal,
   result,
@@ -17,7 +18,6 @@ import {
   user,
   withEnv,
 } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
 
 const base_model = await tinyModel({ vocabulary: 2048 });
 const rows = (size, make) => Array.from({ length: size }, (_, at) => make(at));
@@ -86,7 +86,7 @@ Deno.test("validate refuses each project that train does, in the same words", as
     [/holds questions.*--mode preference/, {}, "--method", "dpo", "--data", SHEET],
     [/sheet.csv/, { data: { more_traces: [SHEET] } }],
     [/--method dpo/, {}, "--data", tempFile(PAIRS)],
-    [/pair/, { training: { method: "dpo" } }, "--data", tempFile(GOOD)],
+    [/holds no pairs/, { training: { method: "dpo" } }, "--data", tempFile(GOOD)],
     [/DPO trains on pairs, and there is no/, { training: { method: "dpo" } }],
     [/no file at .*gone.jsonl/, { data: { traces: "gone.jsonl" } }],
     [/rows.jsonl/, { traces: "" }],

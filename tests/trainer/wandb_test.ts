@@ -5,8 +5,7 @@ import { inputsDigest } from "../../lib/jobs/identity.ts";
 import { train } from "../../lib/mod.ts";
 import { environmentProgram } from "../../lib/runtime/python.ts";
 import { setReporting } from "../../lib/trainer/wandb.ts";
-import { refusal, run, tempDir, withEnv } from "../helpers.ts";
-import { announced } from "../launchers/tiny_jobs.ts";
+import { announced, refusal, run, tempDir, withEnv } from "../helpers.ts";
 import { finish, storedJob } from "./stored_job.ts";
 import { KEY, serveWandb } from "./wandb_stand_in.ts";
 

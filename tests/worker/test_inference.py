@@ -1,5 +1,6 @@
 import signal
 import weakref
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -90,11 +91,13 @@ def test_a_full_cache_keeps_the_rows_that_were_used_last(monkeypatch):
 
 
 @pytest.mark.parametrize("shared", [True, False])
-def test_a_draft_is_checked_in_one_pass_where_trees_are_taken(shared):
+def test_a_draft_is_checked_in_one_pass_where_trees_are_taken(shared, monkeypatch):
+    monkeypatch.setattr(decoding, "run_layers", Mock(wraps=decoding.run_layers))
     methods, model = Methods(), tiny_model()
     methods.use_model(model, FP32, shared)
     sequences, drafts = [[3, 4, 5], [3, 4], [6]], [[7, 8, 9], [5, 6], []]
     answers = methods.likeliest(sequences, [1, 1, 1], drafts)
+    assert decoding.run_layers.call_count == int(shared)
     for ids, draft, rows in zip(sequences, drafts, answers, strict=True):
         best = alone(model, ids + draft * shared)[len(ids) - 1 :].argmax(-1).tolist()
         assert [token for [(token, _)] in rows] == best

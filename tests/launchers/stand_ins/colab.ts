@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { withLock } from "../../../lib/base/files.ts";
 import { homePath } from "../../../lib/runtime/home.ts";
 import { environmentProgram } from "../../../lib/runtime/python.ts";
-import { run, tempDir, until } from "../../helpers.ts";
-import { commandOnPath, freePort, Machine, PYTHON, serve } from "./common.ts";
+import { freePort, run, tempDir, until } from "../../helpers.ts";
+import { commandOnPath, Machine, PYTHON, serve } from "./common.ts";
 
 export const PROXY_TOKEN = "proxy-token-that-must-not-leak";
 const CLI = "google-colab-cli==0.7.5";

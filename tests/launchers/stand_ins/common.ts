@@ -18,11 +18,6 @@ export function serve(handler) {
   };
 }
 
-export function freePort() {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
-}
-
 /** Ends every process whose command line names this folder, as switching a machine off would. */
 export const killAllIn = (folder) => run("pkill", ["-9", "-f", folder]);
 

@@ -2,8 +2,8 @@ import { globSync, readdirSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { userInfo } from "node:os";
 import { join } from "node:path";
-import { FORK_SERVER, run, tempDir, until } from "../../helpers.ts";
-import { freePort, killAllIn, PYTHON } from "./common.ts";
+import { FORK_SERVER, freePort, run, tempDir, until } from "../../helpers.ts";
+import { killAllIn, PYTHON } from "./common.ts";
 
 export const SSHD = "/usr/sbin/sshd";
 
