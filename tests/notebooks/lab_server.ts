@@ -27,8 +27,10 @@ export async function runCell({ origin, token }, code) {
   const started = await fetch(`${origin}/api/kernels?token=${token}`, { method: "POST", body });
   const { id } = await started.json();
   const socket = new WebSocket(`${origin}/api/kernels/${id}/channels?token=${token}`);
-  const header = { msg_id: "1", msg_type: "execute_request", session: "1", version: "5.3" };
-  const request = { channel: "shell", header, parent_header: {}, metadata: {}, content: { code } };
+  const sender = { session: "1", username: "test", date: new Date().toISOString(), version: "5.3" };
+  const header = { ...sender, msg_id: "1", msg_type: "execute_request" };
+  const content = { code, silent: false, store_history: true, user_expressions: {} };
+  const request = { channel: "shell", header, parent_header: {}, metadata: {}, content };
   const replies = [];
   socket.onopen = () => socket.send(JSON.stringify(request));
   socket.onmessage = ({ data }) => replies.push(JSON.parse(data).content);

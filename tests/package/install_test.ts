@@ -126,7 +126,9 @@ Deno.test("outside the checkout", async (t) => {
       lessons.filter((name) => name.endsWith(".ipynb")).sort(),
       await notebookNames(),
     );
-    assert.match(await runCell(lab, 'import.meta.resolve("tooltutor")'), /node_modules\/tooltutor/);
+    const cell =
+      'import { calculator } from "tooltutor"; await calculator.run({ expression: "6*7" })';
+    assert.match(await runCell(lab, cell), /^\S*"42"/);
     assert.ok(!existsSync(join(cwd, "work")));
     for (const name of ["11_data.ipynb", "solutions/11_data.md", "deno.lock"]) {
       assert.ok(statSync(join(cwd, name)).mode & 0o200, `${name} can be written`);
