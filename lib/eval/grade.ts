@@ -19,7 +19,6 @@ import {
 } from "./answers.ts";
 import { argumentMistakes } from "./arguments.ts";
 import type { BenchmarkRow } from "./benchmarks/benchmark.ts";
-import { isSearch } from "./calls.ts";
 import { kindOfProse } from "./decision.ts";
 import { askJudge, type Grade, type Judge } from "./judge.ts";
 
@@ -108,7 +107,8 @@ export function whyNotResults(
   if (added.length && invented.length === added.length) {
     return `No result has ${invented.join(", ")}.`;
   }
-  return made.some(isSearch) ? unsupportedMark(row, messages) : undefined;
+  const searched = made.some(({ call }) => call.function.name === SEARCH_TOOL);
+  return searched ? unsupportedMark(row, messages) : undefined;
 }
 
 /** Undefined where there is nothing to check the answer against. `made` are the model's calls. */

@@ -18,7 +18,9 @@ Deno.test("a mistake has a kind, and another wording is none", async () => {
     [[says("It is 42.")], summed, "missed_call"],
     [[sum("1+1"), says("2.")], [search("Paris weather")], "wrong_tool"],
     [[calls("calculator", { e: "6*7" }), says("No.")], summed, "malformed_call"],
-    [[search("weather in paris today"), says("Rain.")], [search("Paris weather")], undefined],
+    [[search("weather in paris today"), nothing[2]], [search("Paris weather")], undefined],
+    // No result says so, and the trace has no answer to set against it.
+    [[search("weather in paris today"), says("Rain.")], [search("Paris weather")], "no_pair"],
     [[search("Paris weather 2019"), says("Rain.")], [search("Paris weather")], "wrong_arguments"],
     [[sum("7*6"), says("42.")], summed, undefined],
     [[sum("6+7"), says("It is 42.")], summed, "wrong_arguments"],
