@@ -206,7 +206,7 @@ export const CLAIMED = {
   "20_shared_prefixes.ipynb": [/as a tree.*│ 0\.0\d+ +│/],
   "21_make_traces.ipynb": [/unsupported_answer removed 1: italy/],
   "24_when_to_search.ipynb": [/│ +0\.0\d+ │ +0\.3\d+ │/, /Ryanair fleet\?\n.*\ncall +web_search/],
-  "25_preferences.ipynb": [/It is worse/, /gains 5 and loses 6.*Luck could/],
+  "25_preferences.ipynb": [/It is worse/, /gains 5 and loses 5.*Luck could/],
   "26_ship.ipynb": [/178377/, /all +│ +60 │ +5[0-5] │.*all +│ +60 │ +(5[89]|60) │/s],
   "22_own_tools.ipynb": [
     /book_taxi │ passengers │ +6 │/,
