@@ -103,12 +103,12 @@ export async function run(program, args, { input = "", ...options } = {}) {
 }
 
 /** A zombie has ended too: in a container, nothing may collect an orphan. */
-export const hasEnded = (pid) =>
+export const hasEnded = (pid, seconds) =>
   until(async () => {
     const { stdout, stderr } = await run("ps", ["-o", "stat=", "-p", pid]);
     assert.equal(stderr, "");
     return /^(Z|$)/.test(stdout.trim());
-  });
+  }, seconds);
 
 export const tt = (args, options) =>
   run(Deno.execPath(), ["run", "-A", packagePath("lib/cli/main.ts"), ...args], options);

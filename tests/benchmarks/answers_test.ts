@@ -65,7 +65,9 @@ Deno.test("BrowseComp decrypts the test vector, and no error shows a row", async
     [row.id, row.gold, row.expected, row.category, secret],
     ["browsecomp_00000", "Nicola", "web_search", "Art", true],
   );
-  assert.match(await refusal(() => load(spec("not base64!"))), /line 2: it does not decrypt/);
+  const message = await refusal(() => load(spec("not base64!")));
+  assert.match(message, /line 2: it does not decrypt/);
+  assert.doesNotMatch(message, /Lisbon/);
   const whole = JSON.stringify({ problem: VECTOR, answer: encrypted("Nicola"), canary: "demo" });
   const torn = await refusal(() => load(`browsecomp:${tempFile(`${whole}\n{"answer": Hush}\n`)}`));
   assert.match(torn, /line 2/);

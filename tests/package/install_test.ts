@@ -126,6 +126,7 @@ Deno.test("outside the checkout", async (t) => {
       lessons.filter((name) => name.endsWith(".ipynb")).sort(),
       await notebookNames(),
     );
+    assert.equal((await ask("kernelspecs")).kernelspecs.deno.spec.language, "typescript");
     const cell =
       'import { calculator } from "tooltutor"; await calculator.run({ expression: "6*7" })';
     assert.match(await runCell(lab, cell), /^\S*"42"/);

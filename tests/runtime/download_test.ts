@@ -112,7 +112,7 @@ Deno.test("a listing or a download that stalls is asked for again", async () => 
   await using hub = hubFor(store.url, stallsOnce);
   await fetchesWhole(hub, { HF_HUB_DOWNLOAD_TIMEOUT: "0.7" })
     .finally(() => silence.resolve(new Response()));
-  assert.ok(listings > 1 && store.served.length > 1);
+  assert.ok(listings > 1 && store.served.at(-1)[0] >= HALF);
 });
 
 Deno.test("after a kill, the next run goes on from there", async () => {

@@ -30,6 +30,7 @@ const root = tempDir();
 const projectWith = (tool) => new Project(parseConfig(JSON.stringify({ tool })).config, root);
 const call = async (tool, name, args = {}, seconds = 30) =>
   runCall({ function: { name, arguments: args } }, await openTools(projectWith(tool)), seconds);
+const endsSoon = (pid) => hasEnded(pid, 20);
 const written = (name) => `<tool_call>{"name": "${name}", "arguments": {"item": "M6"}}</tool_call>`;
 
 async function httpServer(port = "0") {
@@ -108,7 +109,7 @@ Deno.test("a server that dies or blocks is started again, and one that waits is 
   assert.equal(await call(SHOP, "pid"), pid);
   assert.match(await call(SHOP, "block", {}, 0.1), /no result within 0.1 s/);
   assert.equal(await call(SHOP, "stock", { item: "M6" }), "7 of M6");
-  await hasEnded(pid);
+  await endsSoon(pid);
 });
 
 Deno.test("a server that won't start is refused with the cause", async () => {
@@ -119,7 +120,7 @@ Deno.test("a server that won't start is refused with the cause", async () => {
   const silent = await ToolProcess.ofServer({ source, folder: root, keys: {}, seconds: 0.5 });
   const message = await refusal(() => silent.tools());
   assert.match(message, /no tools within 0.5 s.*raise tool.timeout_seconds/);
-  await hasEnded(message.match(/\d+$/)[0]);
+  await endsSoon(message.match(/\d+$/)[0]);
 });
 
 Deno.test("a program ends by itself, and its server with it, even after a kill", async () => {
@@ -132,7 +133,7 @@ Deno.test("a program ends by itself, and its server with it, even after a kill",
       const signal = AbortSignal.timeout(60_000);
       const { stdout, stderr } = await run(Deno.execPath(), args, { signal });
       assert.ok(!signal.aborted && Number(stdout), stderr);
-      await hasEnded(stdout.trim());
+      await endsSoon(stdout.trim());
     },
   ));
 });
