@@ -90,8 +90,8 @@ export const unsupportedMark = (row: BenchmarkRow, turns: Message[]): string | u
 export function whyNotResults(
   row: BenchmarkRow,
   { answer: cited, messages }: Episode,
+  made: Step[],
 ): string | undefined {
-  const made = stepsOf(messages);
   const [answer, last] = [withoutPointers(cited), made.at(-1)?.result];
   const hasNoResults = !made.length && !stepsOf(row.context).length;
   if (row.expected === ANSWER && hasNoResults && SAYS_IT_LOOKED.test(answer)) {

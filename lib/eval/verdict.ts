@@ -86,7 +86,7 @@ function wrongAnswer({ row, episode, made, calls, grade }: Findings): string | u
   if (grade?.judgment === "correct") return undefined;
   const failed = lastRound(made).find((step) => failedUnexpectedly(step, row));
   if (failed) return `The tool failed. ${failed.result}`;
-  if (!grade) return whyNotResults(row, episode);
+  if (!grade) return whyNotResults(row, episode, made);
   if (episode.handedOver) {
     return `It called ${
       made.at(-1)!.call.function.name
